@@ -1,0 +1,32 @@
+"""Convolve real images the way a CNN does."""
+
+from typing import TYPE_CHECKING
+
+from rgbconv_cli.errors import InputError, RgbconvError, UsageError
+
+if TYPE_CHECKING:
+    from rgbconv_cli.api import Kernel, Result, apply, conv2d, feature_maps, load_image, load_kernel
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "Kernel",
+    "Result",
+    "RgbconvError",
+    "UsageError",
+    "apply",
+    "conv2d",
+    "feature_maps",
+    "load_image",
+    "load_kernel",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        # NumPy loads on first use, so that `rgbconv shapes` never pays for it.
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from importlib import import_module
+
+        return getattr(import_module("rgbconv_cli.api"), name)

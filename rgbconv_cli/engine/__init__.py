@@ -1,0 +1,1 @@
+"""Arithmetic on arrays, with no files and no printing."""

@@ -1,0 +1,75 @@
+"""A convolution's result, available a few filters and rows at a time."""
+
+from collections.abc import Iterator
+from math import isfinite, prod
+
+import numpy as np
+
+from rgbconv_cli.engine.im2col import Im2col
+from rgbconv_cli.engine.large_filters import LargeFilters, factors
+from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Maps, Piece, part
+from rgbconv_cli.engine.tensor import Tensor
+from rgbconv_cli.model.geometry import Border, Sweep
+
+# A filter this much weaker than the strongest of its bank has died in training.
+_DEAD = 1e-8
+
+
+class Convolution(Maps):
+    """Cross-correlation of `x` with filters × channels in a group × height × width."""
+
+    def __init__(
+        self, x: Tensor, weights: Floats, bias: Floats | None, sweep: Sweep, border: Border
+    ) -> None:
+        self.x, self.weights, self.bias = x, weights, bias
+        self.shape = (len(weights), *sweep.output_size)
+        groups = x.shape[0] // weights.shape[1]
+        self.per_group = len(weights) // groups
+        scaled = weights if x.scale == 1 else (weights * np.float64(x.scale)).astype(np.float32)
+        grouped = scaled.reshape(groups, self.per_group, *weights.shape[1:])
+        self.method = choose_method(x, grouped, sweep)(x, grouped, sweep, border)
+        self.least_rows = self.method.least_rows
+        self.least_maps = len(weights)
+        self.mult_adds_per_value = prod(weights.shape[1:])
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        done = 0
+        for groups, filters in self._rectangles(piece.maps):
+            shape = (len(groups), len(filters), *out.shape[1:])
+            count = len(groups) * len(filters)
+            some = out[done : done + count].reshape(shape, copy=False)
+            self.method.fill(part(groups), part(filters), piece.rows, some)
+            done += count
+        if self.bias is not None:
+            out += self.bias[part(piece.maps), None, None]
+
+    def noise(self) -> Array:
+        strength = np.abs(self.weights).sum((1, 2, 3), dtype=np.float64)
+        terms = strength * self.x.peak + (0 if self.bias is None else np.abs(self.bias))
+        return np.where(strength < _DEAD * strength.max(), np.inf, ROUNDING * terms)
+
+    def _rectangles(self, maps: range) -> Iterator[tuple[range, range]]:
+        """`maps` as runs of whole groups, or of some filters of one group."""
+        start = maps.start
+        while start < maps.stop:
+            group, first = divmod(start, self.per_group)
+            whole_groups = 0 if first else (maps.stop - start) // self.per_group
+            filters = range(first, min(self.per_group, first + maps.stop - start))
+            groups = range(group, group + max(whole_groups, 1))
+            yield groups, filters
+            start += len(groups) * len(filters)
+
+
+def choose_method(x: Tensor, weights: Floats, sweep: Sweep) -> type[Im2col | LargeFilters]:
+    """Im2col, except where OpenCV's filters measure faster."""
+    filters, taps = weights.shape[1], prod(weights.shape[3:])
+    if any(axis.stride > 1 or axis.dilation > 1 or axis.outputs < 64 for axis in sweep):
+        return Im2col
+    # More filters share one lowering and fill the matrix units better; OpenCV does each afresh.
+    if taps < 49 * min(filters, 16):
+        return Im2col
+    if all(factors(weights[index]) for index in np.ndindex(weights.shape[:3])):
+        return LargeFilters
+    # OpenCV's Fourier transform would smear one NaN over a whole tile.
+    finite = x.stored.dtype.kind != "f" or isfinite(sum(x.stored_range))
+    return LargeFilters if finite and taps >= 150 * min(filters, 8) else Im2col

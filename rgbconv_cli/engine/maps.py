@@ -1,0 +1,129 @@
+"""Results that are computed a piece at a time, so that none needs to fit in memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rgbconv_cli.engine.threads import for_each
+
+Floats = NDArray[np.float32]
+Array = NDArray[Any]
+
+# How far float32 sums wander, as a share of the sum of their terms' sizes.
+ROUNDING = 8 * float(np.finfo(np.float32).eps)
+
+_PIECE_VALUES = 1 << 19
+MAPS_AT_ONCE = 64
+
+
+def part(span: range) -> slice:
+    return slice(span.start, span.stop, span.step)
+
+
+def split(span: range, most: int) -> list[range]:
+    """Nearly equal parts, none longer than `most`.
+
+    >>> split(range(10), 4)
+    [range(0, 3), range(3, 6), range(6, 10)]
+    """
+    parts = -(-len(span) // max(most, 1))
+    return [span[len(span) * i // parts : len(span) * (i + 1) // parts] for i in range(parts)]
+
+
+class Piece(NamedTuple):
+    maps: range
+    rows: range
+
+
+class Maps(ABC):
+    """Float32 maps × height × width, of which any piece can be asked for from any thread."""
+
+    shape: tuple[int, int, int]
+    # Fewer rows or maps than these in a piece would repeat much of its work.
+    least_rows = 1
+    least_maps = 1
+    mult_adds_per_value = 1
+
+    @abstractmethod
+    def fill(self, piece: Piece, out: Floats) -> None:
+        """Compute a piece into `out`, on this thread."""
+
+    def noise(self) -> Array:
+        """For each map, the spread that rounding alone could give it."""
+        return np.zeros(self.shape[0])
+
+    def read(self, piece: Piece) -> Floats:
+        """A piece's values. The caller must not change them."""
+        out = np.empty((len(piece.maps), len(piece.rows), self.shape[2]), np.float32)
+        self.fill(piece, out)
+        return out
+
+    def pieces(self, maps: range | None = None, *, together: int = 1) -> list[Piece]:
+        """Cache-sized pieces that cover `maps`, with at least `together` maps in each."""
+        count, height, width = self.shape
+        at_once = max(together, min(self.least_maps, MAPS_AT_ONCE), _PIECE_VALUES // height // width)
+        return [
+            Piece(some, rows)
+            for some in split(range(count) if maps is None else maps, at_once)
+            for rows in split(
+                range(height), max(self.least_rows, _PIECE_VALUES // len(some) // width)
+            )
+        ]
+
+    def visit(
+        self,
+        work: Callable[[Piece, Floats], Any],
+        pieces: list[Piece],
+        threads: int,
+        then: Callable[[Piece, Any], object] | None = None,
+    ) -> None:
+        """Hand each piece's values to `work`; `then` gets its outcomes in order."""
+
+        def read_and_work(piece: Piece) -> Any:
+            with np.errstate(all="ignore"):  # Infinities are reported with the range.
+                return work(piece, self.read(piece))
+
+        for_each(read_and_work, pieces, threads, then)
+
+    def compute(self, threads: int, maps: range | None = None, out: Floats | None = None) -> Floats:
+        """Whole maps as one array."""
+        maps = range(self.shape[0]) if maps is None else maps
+        whole = np.empty((len(maps), *self.shape[1:]), np.float32) if out is None else out
+
+        def fill(piece: Piece) -> None:
+            first = piece.maps.start - maps.start
+            with np.errstate(all="ignore"):
+                self.fill(piece, whole[first : first + len(piece.maps), part(piece.rows)])
+
+        for_each(fill, self._shares(maps, threads), threads)
+        return whole
+
+    def _shares(self, maps: range, threads: int) -> list[Piece]:
+        """Pieces to compute in place: as large as keeps every thread busy."""
+        _, height, width = self.shape
+        values = len(maps) * height * width
+        worthwhile = values * (self.mult_adds_per_value + 64) // 4_000_000
+        shares = min(threads * max(1, min(8, values // _PIECE_VALUES // 4)), worthwhile)
+        if threads == 1 or shares < 2:
+            return [Piece(maps, range(height))]
+        if len(maps) > prod(self.shape[1:]):  # Deep layers: reading the weights is the work.
+            return [Piece(some, range(height)) for some in split(maps, -(-len(maps) // shares))]
+        return [Piece(maps, rows) for rows in split(range(height), -(-height // shares))]
+
+
+class Derived(Maps):
+    """Maps made from the same maps of another result."""
+
+    def __init__(self, source: Maps) -> None:
+        self.source = source
+        self.shape = source.shape
+        self.least_rows = source.least_rows
+        self.least_maps = source.least_maps
+        self.mult_adds_per_value = source.mult_adds_per_value
+
+    def noise(self) -> Array:
+        return self.source.noise()

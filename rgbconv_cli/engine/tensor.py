@@ -1,0 +1,92 @@
+"""A tensor that lies in memory in any type and order, and becomes float32 a block at a time."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, part
+from rgbconv_cli.engine.scratch import scratch
+
+Selection = slice | Array
+Conversion = Callable[[Array], Array]
+
+
+class Tensor(Maps):
+    """`stored` (channels first), passed through `conversions`, times `scale`.
+
+    The scale is kept apart so that a convolution can fold it into its weights.
+    """
+
+    def __init__(
+        self,
+        stored: Array,
+        conversions: tuple[Conversion, ...] = (),
+        scale: float = 1.0,
+    ) -> None:
+        self.stored = stored
+        self.conversions = conversions
+        self.scale = scale
+        channels = len(self._convert(stored[:, :1, :1]))
+        self.shape = (channels, stored.shape[1], stored.shape[2])
+        self.least_maps = channels if conversions or _is_interleaved(stored) else 1
+
+    def block(self, rows: Selection, columns: Selection) -> Array:
+        """All channels, unscaled, in any real type; valid until this thread reads another."""
+        if isinstance(rows, slice) or isinstance(columns, slice):
+            return self._convert(_planar(self.stored[:, rows, columns]))
+        return self._convert(self.stored[:, rows[:, None], columns])
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        out[...] = self.block(part(piece.rows), slice(None))[part(piece.maps)]
+        if self.scale != 1:
+            # Dividing gives exactly the float32 that `pixels / 255` gives elsewhere.
+            out /= np.float32(1 / self.scale)
+
+    def read(self, piece: Piece) -> Floats:
+        if self.stored.dtype == np.float32 and not self.conversions and self.scale == 1:
+            return self.stored[part(piece.maps), part(piece.rows)]
+        return super().read(piece)
+
+    @cached_property
+    def stored_range(self) -> tuple[float, float]:
+        """NaN or infinite if any stored value is."""
+        low = 0 if self.stored.dtype.kind in "ub" else self.stored.min()
+        return float(low), float(self.stored.max())
+
+    @cached_property
+    def peak(self) -> float:
+        """A bound on the size of the finite values."""
+        low, high = self.stored_range
+        if not np.isfinite(high - low):
+            high = float(np.abs(self.stored[np.isfinite(self.stored)]).max(initial=0))
+            low = -high
+        # Conversions are linear in each channel, so the extremes lie at corners: here, with the
+        # last stored channel (alpha, if there is one) at either end.
+        corners = np.tile(np.float32([low, high, low, high]), (len(self.stored), 1, 1))
+        corners[-1] = [low, low, high, high]
+        return float(np.abs(self._convert(corners)).max()) * self.scale
+
+    def _convert(self, block: Array) -> Array:
+        for convert in self.conversions:
+            block = convert(block)
+        return block
+
+
+def _is_interleaved(block: Array) -> bool:
+    channels, item = len(block), block.itemsize
+    return 1 < channels <= 4 and (abs(block.strides[0]), block.strides[2]) == (item, channels * item)
+
+
+def _planar(block: Array) -> Array:
+    """Pull interleaved pixels apart, which OpenCV does seven times as fast as NumPy."""
+    if block.size < 4096 or block.dtype not in _SPLITTABLE or not _is_interleaved(block):
+        return block
+    order = slice(None, None, 1 if block.strides[0] > 0 else -1)
+    planes = scratch("planar", block.shape, block.dtype)
+    cv2.split(block[order].transpose(1, 2, 0), list(planes))
+    return planes[order]
+
+
+_SPLITTABLE = {np.dtype(kind) for kind in (np.uint8, np.uint16, np.float32)}

@@ -1,0 +1,1 @@
+"""Files in and out: images, kernels, networks and trained weights."""

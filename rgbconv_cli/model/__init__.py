@@ -1,0 +1,1 @@
+"""Layers, geometry and counts, worked out from shapes alone."""

@@ -1,0 +1,265 @@
+"""The layer types, and what each does to a shape."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, TypeAlias
+
+from rgbconv_cli.errors import UsageError
+from rgbconv_cli.model.geometry import Border, Shape, Sweep, Window
+from rgbconv_cli.model.words import count, dims
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Floats: TypeAlias = "NDArray[np.float32]"
+
+INPUT = "input"  # The name under which layers read the image.
+
+
+class Activation(NamedTuple):
+    name: str
+    arguments: tuple[float, ...] = ()
+
+    def __str__(self) -> str:
+        return ":".join([self.name, *(f"{argument:g}" for argument in self.arguments)])
+
+
+# Each activation with the defaults of its arguments.
+ACTIVATIONS: dict[str, tuple[float, ...]] = {
+    "relu": (),
+    "leaky_relu": (0.01,),
+    "sigmoid": (),
+    "tanh": (),
+    "abs": (),
+    "clip": (0, 255),
+    "uint8": (),
+    "uint8_floor": (),
+}
+
+
+class Effect(NamedTuple):
+    """What a layer makes of inputs of a given shape, and what that costs."""
+
+    shape: Shape
+    weight_shape: Shape = ()
+    biases: int = 0
+    mult_adds: int = 0
+    sweep: Sweep | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Layer:
+    name: str = ""
+    sources: tuple[str, ...] = ()
+
+    # Whether each output map comes from the same map of the input, and from nearby pixels alone.
+    is_local: ClassVar[bool] = False
+
+    @property
+    def type(self) -> str:
+        return self.__class__.__name__.lower()
+
+    @property
+    def untrained(self) -> bool:
+        return False
+
+    def effect(self, shape: Shape) -> Effect:
+        return Effect(shape)
+
+    def _need_maps(self, shape: Shape) -> None:
+        if len(shape) != 3:
+            raise UsageError(
+                f"it needs maps, but gets a vector of {shape[0]:,}", "Put it before the flatten."
+            )
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Weighted(Layer):
+    weights: "Floats | None" = None  # Without any, the layer runs on seeded random ones.
+    bias: "Floats | None" = None
+    has_bias: bool = False
+
+    @property
+    def untrained(self) -> bool:
+        return self.weights is None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Conv(Weighted):
+    """Weights are filters × channels in a group × height × width."""
+
+    filters: int
+    window: Window
+    border: Border = "zeros"
+    groups: int = 1
+    in_channels: int | None = None
+    # One map per channel, never summed. A single filter then serves every channel.
+    per_channel: bool = False
+    flip: bool = False
+    activation: Activation | None = None
+    labels: tuple[str, ...] = ()
+
+    def effect(self, shape: Shape) -> Effect:
+        self._need_maps(shape)
+        channels = shape[0]
+        if self.in_channels not in (None, channels):
+            raise UsageError(self._channel_mismatch(channels), self._channel_fix(channels))
+        groups, maps = (channels, channels) if self.per_channel else (self.groups, self.filters)
+        if channels % groups or maps % groups:
+            raise UsageError(
+                f"{count(channels, 'channel')} and {count(maps, 'filter')} "
+                f"cannot be split into {groups} groups",
+                "Choose a number of groups that divides both.",
+            )
+        sweep = self.window.place(shape[1:])
+        output = (maps, *sweep.output_size)
+        one_filter = (channels // groups, *self.window.size)
+        biases = max(self.filters, 1 if self.bias is None else len(self.bias)) * self.has_bias
+        mult_adds = prod(output) * (prod(one_filter) + self.has_bias)
+        return Effect(output, (self.filters, *one_filter), biases, mult_adds, sweep)
+
+    def _channel_mismatch(self, channels: int) -> str:
+        shape = dims((self.filters, (self.in_channels or 0) // self.groups, *self.window.size))
+        return (
+            f"its weights ({shape}, filters × channels × height × width) are for "
+            f"{count(self.in_channels or 0, 'channel')}, but its input has {channels}"
+        )
+
+    def _channel_fix(self, channels: int) -> str:
+        if self.sources != (INPUT,):
+            return f"Give each filter {count(channels, 'slice')}, one per map of the layer before."
+        if self.in_channels == 1:
+            return "Add --gray luma, or write 2-D weights to filter each channel."
+        return (
+            f"Give each filter {count(channels, 'slice')}; if the channels come last, "
+            "set the layout to hwc or hwio."
+        )
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Linear(Weighted):
+    """Weights are outputs × inputs."""
+
+    features: int
+    in_features: int | None = None
+
+    def effect(self, shape: Shape) -> Effect:
+        width = prod(shape)
+        if width != shape[0]:
+            raise UsageError(
+                f"it needs a vector, but gets {dims(shape)} maps", "Put a flatten layer before it."
+            )
+        if self.in_features not in (None, width):
+            raise UsageError(
+                f"its weights take {self.in_features:,} inputs, but it gets {width:,}",
+                f"Give it {self.features}×{width} weights (outputs × inputs), "
+                "or resize the image to the size that the network was made for.",
+            )
+        biases = self.features * self.has_bias
+        weights = (self.features, width)
+        return Effect((self.features,), weights, biases, prod(weights) + biases)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BatchNorm(Weighted):
+    """Inference only: (x - mean) / sqrt(variance + eps) × weights + bias."""
+
+    mean: "Floats | None" = None
+    variance: "Floats | None" = None
+    eps: float = 1e-5
+
+    is_local = True
+
+    @property
+    def untrained(self) -> bool:
+        return self.variance is None
+
+    def effect(self, shape: Shape) -> Effect:
+        channels = shape[0]
+        for values in (self.weights, self.bias, self.mean, self.variance):
+            if values is not None and values.shape != (channels,):
+                raise UsageError(
+                    f"it has {dims(values.shape)} values for {count(channels, 'channel')}",
+                    "Give it one weight, bias, mean and variance per channel.",
+                )
+        return Effect(shape, (channels,), channels, 2 * channels)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Pool(Layer):
+    kind: Literal["max", "avg"]
+    window: Window | None  # None takes in the whole map.
+    count_include_pad: bool = True
+
+    @property
+    def is_local(self) -> bool:  # type: ignore[override]
+        return self.window is not None
+
+    @property
+    def type(self) -> str:
+        return f"{self.kind}pool" if self.window else f"global_{self.kind}pool"
+
+    def effect(self, shape: Shape) -> Effect:
+        self._need_maps(shape)
+        sweep = (self.window or Window((shape[1], shape[2]))).place(shape[1:])
+        if any(max(axis.before, axis.after) >= axis.span for axis in sweep):
+            raise UsageError(
+                "some of its windows would hold only padding", "Pad by less than the window's size."
+            )
+        return Effect((shape[0], *sweep.output_size), sweep=sweep)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Pointwise(Layer):
+    activation: Activation
+
+    is_local = True
+
+    @property
+    def type(self) -> str:
+        return self.activation.name
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Softmax(Layer):
+    axis: int = 0
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Flatten(Layer):
+    order: Literal["chw", "hwc"] = "chw"
+
+    def effect(self, shape: Shape) -> Effect:
+        return Effect((prod(shape),))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Add(Layer):
+    """The sum of its sources, and of a constant that is broadcast over them."""
+
+    constant: "Floats | None" = None
+
+    is_local = True
+
+    def effect(self, shape: Shape) -> Effect:
+        if self.constant is None:
+            return Effect(shape)
+        stored = self.constant.shape
+        sizes = zip(reversed(stored), reversed(shape), strict=False)
+        if len(stored) > len(shape) or any(size not in (1, wanted) for size, wanted in sizes):
+            raise UsageError(f"its {dims(stored)} constant does not fit a {dims(shape)} input")
+        return Effect(shape, biases=self.constant.size, mult_adds=self.constant.size)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Unsupported(Layer):
+    """A node of an imported graph that cannot run. It keeps the layers before it in view."""
+
+    reason: str
+
+    def effect(self, shape: Shape) -> Effect:
+        raise UsageError(
+            f"rgbconv cannot run {self.reason}",
+            f"The layers before it still work: try --layer {self.sources[0]} or --layer all.",
+        )

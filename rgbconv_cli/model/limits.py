@@ -1,0 +1,48 @@
+"""The stated limits. Each is checked from a header or a plan, before memory is taken."""
+
+from collections.abc import Sequence
+from math import prod
+
+from rgbconv_cli.errors import LimitError
+from rgbconv_cli.model.layers import INPUT, Layer
+from rgbconv_cli.model.plan import Plan
+
+IMAGE_PIXELS = 250_000_000
+MAP_PIXELS = 300_000_000
+MAPS = 16_384
+WINDOW_SIDE = 4_096
+LAYER_WEIGHTS = 250_000_000
+RESULT_VALUES = 32_000_000_000  # Results are written in pieces, so this bounds only the disk.
+HELD_VALUES = 1_000_000_000  # Arrays, and the maps that one layer hands to the next.
+LAYER_MULT_ADDS = 20_000_000_000_000
+
+DOCUMENT_BYTES = 64_000_000
+DOCUMENT_VALUES = 5_000_000
+DOCUMENT_DEPTH = 32
+LAYERS = 2_000
+
+
+def check(what: str, amount: int, limit: int, fix: str = "") -> None:
+    if amount > limit:
+        raise LimitError(f"{what}: {amount:,} is over the limit of {limit:,}", fix)
+
+
+def check_plan(layers: Sequence[Layer], plan: Plan) -> None:
+    smaller = "Use less padding, fewer filters or --resize."
+    check("pixels after resizing", prod(plan.input_shape[1:]), IMAGE_PIXELS, "Use a smaller size.")
+    sizes = {INPUT: prod(plan.input_shape)}
+    for layer, step in zip(layers, plan.steps, strict=True):
+        shape, where = step.output_shape, f"layer {step.name}"
+        sizes[step.name] = prod(shape)
+        if len(shape) == 3:
+            check(f"maps of {where}", shape[0], MAPS, "Use fewer filters.")
+            check(f"pixels in a map of {where}", prod(shape[1:]), MAP_PIXELS, smaller)
+        check(f"values from {where}", prod(shape), RESULT_VALUES, smaller)
+        check(f"weights of {where}", step.weights, LAYER_WEIGHTS, smaller)
+        check(f"multiply-adds of {where}", step.mult_adds, LAYER_MULT_ADDS, smaller)
+        if not layer.is_local:
+            check(f"values into {where}", sizes[layer.sources[0]], HELD_VALUES, smaller)
+        if step.sweep and (layer.is_local or step.weights):
+            check(f"window of {where}", max(axis.kernel for axis in step.sweep), WINDOW_SIDE)
+            padded = prod(axis.before + axis.length + axis.after for axis in step.sweep)
+            check(f"padded pixels into {where}", padded, HELD_VALUES, smaller)

@@ -1,0 +1,107 @@
+"""A network's shapes, parameters and receptive fields for one input shape."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+from rgbconv_cli.errors import RgbconvError, UsageError
+from rgbconv_cli.model.geometry import Axis, Pair, Shape, Sweep
+from rgbconv_cli.model.layers import INPUT, Effect, Layer, Linear
+from rgbconv_cli.model.words import dims
+
+
+class Step(NamedTuple):
+    name: str
+    type: str
+    output_shape: Shape
+    weight_shape: Shape
+    biases: int
+    mult_adds: int
+    receptive_field: Pair
+    sweep: Sweep | None
+    untrained: bool
+
+    @property
+    def weights(self) -> int:
+        return prod(self.weight_shape) if self.weight_shape else 0
+
+    @property
+    def params(self) -> int:
+        return self.weights + self.biases
+
+
+class Plan(NamedTuple):
+    input_shape: Shape
+    steps: tuple[Step, ...]
+
+    @property
+    def total_params(self) -> int:
+        return sum(step.params for step in self.steps)
+
+    @property
+    def total_mult_adds(self) -> int:
+        return sum(step.mult_adds for step in self.steps)
+
+    def step(self, name: str) -> Step:
+        return next(step for step in self.steps if step.name == name)
+
+
+class _Field(NamedTuple):
+    """How a layer's values see the image along one axis."""
+
+    size: int  # Image pixels behind one value.
+    jump: int  # Image pixels from one value to the next.
+    positions: int
+
+    def through(self, axis: Axis) -> "_Field":
+        size = self.size + (axis.span - 1) * self.jump
+        return _Field(size, self.jump * axis.stride, axis.outputs)
+
+    def merged(self) -> "_Field":
+        return _Field(self.size + (self.positions - 1) * self.jump, self.jump, 1)
+
+
+def make_plan(layers: Sequence[Layer], input_shape: Shape) -> Plan:
+    shapes = {INPUT: input_shape}
+    fields = {INPUT: [_Field(1, 1, length) for length in input_shape[1:]]}
+    steps = []
+    for layer in layers:
+        effect = _effect(layer, shapes)
+        field = [max(fields[source][axis] for source in layer.sources) for axis in (0, 1)]
+        if effect.sweep:
+            field = [along.through(axis) for along, axis in zip(field, effect.sweep, strict=True)]
+        elif isinstance(layer, Linear):
+            field = [along.merged() for along in field]
+        shapes[layer.name], fields[layer.name] = effect.shape, field
+        steps.append(
+            Step(
+                name=layer.name,
+                type=layer.type,
+                output_shape=effect.shape,
+                weight_shape=effect.weight_shape,
+                biases=effect.biases,
+                mult_adds=effect.mult_adds,
+                receptive_field=(field[0].size, field[1].size),
+                sweep=effect.sweep,
+                untrained=layer.untrained,
+            )
+        )
+    return Plan(input_shape, tuple(steps))
+
+
+def _effect(layer: Layer, shapes: dict[str, Shape]) -> Effect:
+    inputs = [shapes[source] for source in layer.sources]
+    try:
+        if len(set(inputs)) > 1:
+            raise UsageError(
+                f"its inputs differ in shape: {' and '.join(map(dims, inputs))}",
+                "Use padding 'same' on the longer path, or a 1×1 conv on the shorter.",
+            )
+        return layer.effect(inputs[0])
+    except RgbconvError as error:
+        problem = f"layer {layer.name}: {error.problem}"
+        if len(shapes) > 1:
+            trail = [f"{name} {dims(shape)}" for name, shape in shapes.items()]
+            trail = trail if len(trail) < 16 else [trail[0], "…", *trail[-12:]]
+            problem += f". The sizes up to it: {' → '.join(trail)}"
+        raise type(error)(problem, error.fix) from None

@@ -1,0 +1,48 @@
+"""Shapes, counts and numbers as users read them."""
+
+from collections.abc import Iterable
+
+
+def dims(shape: Iterable[int]) -> str:
+    """
+    >>> dims((3, 224, 224))
+    '3×224×224'
+    """
+    return "×".join(map(str, shape))
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """
+    >>> count(1, "map"), count(1792, "bias", "biases")
+    ('1 map', '1,792 biases')
+    """
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def figure(value: float) -> str:
+    """Four decimals where they say enough, else four or five significant digits.
+
+    >>> [figure(value) for value in (-0.27361, 1020.0, 12.34567, 3e-9)]
+    ['-0.2736', '1020', '12.346', '3e-09']
+    """
+    size = abs(value)
+    if size < 1e6 and value == round(value):
+        return str(round(value))
+    if 1e-4 <= size < 10:
+        return f"{value:.4f}"
+    return f"{value:.5g}" if 10 <= size < 1e5 else f"{value:.3g}"
+
+
+def printable(text: str) -> str:
+    r"""Users' text with control characters and undecodable bytes spelled out.
+
+    >>> print(printable("a\x1b[2J\udcff.png"))
+    a\x1b[2J\udcff.png
+    """
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def channel_names(channels: int, order: str) -> tuple[str, ...]:
+    if channels == 3:
+        return ("red", "green", "blue") if order == "rgb" else ("blue", "green", "red")
+    return ("grey",) if channels == 1 else tuple(f"channel {index}" for index in range(channels))

@@ -1,0 +1,1 @@
+"""Float maps in, pixels out."""
