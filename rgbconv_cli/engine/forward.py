@@ -62,7 +62,7 @@ def applied_weights(layer: Conv, maps: int) -> tuple[Floats, Floats | None]:
     """One filter and one bias for each map, as they meet the image."""
     assert layer.weights is not None
     weights = layer.weights[..., ::-1, ::-1] if layer.flip else layer.weights
-    bias = None if layer.bias is None else np.broadcast_to(layer.bias, maps)
+    bias = None if layer.bias is None else np.broadcast_to(np.array(layer.bias, np.float32), maps)
     return np.broadcast_to(weights, (maps, *weights.shape[1:])), bias
 
 
@@ -105,5 +105,5 @@ def _run_on_whole(layer: Layer, values: Floats) -> Floats:
             return values.transpose(1, 2, 0) if layer.order == "hwc" else values
         case Linear() if layer.weights is not None:
             sums: Floats = layer.weights @ values.ravel()
-            return sums if layer.bias is None else sums + layer.bias
+            return sums if layer.bias is None else sums + np.array(layer.bias, np.float32)
     raise NotImplementedError(layer.type)

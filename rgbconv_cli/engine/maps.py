@@ -65,7 +65,9 @@ class Maps(ABC):
     def pieces(self, maps: range | None = None, *, together: int = 1) -> list[Piece]:
         """Cache-sized pieces that cover `maps`, with at least `together` maps in each."""
         count, height, width = self.shape
-        at_once = max(together, min(self.least_maps, MAPS_AT_ONCE), _PIECE_VALUES // height // width)
+        at_once = max(
+            together, min(self.least_maps, MAPS_AT_ONCE), _PIECE_VALUES // height // width
+        )
         return [
             Piece(some, rows)
             for some in split(range(count) if maps is None else maps, at_once)

@@ -30,7 +30,9 @@ def inside(positions: range, length: int) -> slice:
     return slice(first, last)
 
 
-def _stretches(positions: range, length: int, border: Border) -> list[tuple[slice, Selection | None]]:
+def _stretches(
+    positions: range, length: int, border: Border
+) -> list[tuple[slice, Selection | None]]:
     """Where each run of `positions` goes and where it comes from; None is a constant border."""
     within = inside(positions, length)
     stretches: list[tuple[slice, Selection | None]] = []

@@ -60,9 +60,9 @@ class Normalized(Derived):
     def __init__(self, source: Maps, layer: BatchNorm) -> None:
         super().__init__(source)
 
-        def column(values: Floats | None, default: float) -> Array:
+        def column(values: Floats | Sequence[float] | None, default: float) -> Array:
             given = np.full(self.shape[0], default) if values is None else values
-            return given.astype(np.float64)[:, None, None]
+            return np.array(given, np.float64)[:, None, None]
 
         gain = column(layer.weights, 1) / np.sqrt(column(layer.variance, 1) + layer.eps)
         self.gain = gain.astype(np.float32)

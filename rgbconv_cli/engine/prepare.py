@@ -115,7 +115,9 @@ def _resize(picture: Picture, size: Pair, resample: str) -> Picture:
 
     def resized(pixels: Array) -> Array:
         image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-        return np.atleast_3d(np.asarray(image.resize(size[::-1], Image.Resampling[resample.upper()])))
+        return np.atleast_3d(
+            np.asarray(image.resize(size[::-1], Image.Resampling[resample.upper()]))
+        )
 
     if picture.white == 255 and picture.shape[0] in (1, 3):
         return picture._replace(pixels=resized(picture.pixels))

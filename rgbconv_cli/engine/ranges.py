@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Maps, Piece, part
+from rgbconv_cli.engine.maps import ROUNDING, Array, Derived, Floats, Maps, Piece, part
+from rgbconv_cli.engine.threads import for_each
 
 
 class Extent(NamedTuple):
@@ -13,8 +14,20 @@ class Extent(NamedTuple):
     low: float
     high: float
     constant: bool = False  # But for rounding.
-    dead: bool = False  # Its filter's weights are as good as zero.
+    noise: float = 0.0  # What rounding could account for; infinite for a dead filter.
     finite: bool = True
+
+    @property
+    def level(self) -> float:
+        """A constant map's value."""
+        middle = (self.low + self.high) / 2
+        return 0.0 if abs(middle) <= (1e-6 if self.noise == np.inf else self.noise) else middle
+
+    @property
+    def remark(self) -> str:
+        if not self.finite:
+            return "has NaN or inf"
+        return "dead" if self.noise == np.inf else "constant" if self.constant else ""
 
 
 class Ranges:
@@ -49,8 +62,8 @@ class Ranges:
         for low, high, noise, finite in zip(*(column.tolist() for column in columns), strict=True):
             if low > high:
                 low = high = 0.0
-            constant = finite and high - low <= max(noise, ROUNDING / 2 * max(-low, high))
-            extents.append(Extent(low, high, constant, noise == np.inf, finite))
+            noise = max(noise, ROUNDING / 2 * max(-low, high))
+            extents.append(Extent(low, high, finite and high - low <= noise, noise, finite))
         return extents
 
 
@@ -58,3 +71,28 @@ def measure(maps: Maps, threads: int, which: range | None = None) -> list[Extent
     ranges = Ranges(maps)
     maps.visit(ranges.measure, maps.pieces(which), threads, ranges.add)
     return ranges.extents(which)
+
+
+class Held(Derived):
+    """Some of a result's maps, computed once into `buffer` and measured while still in cache."""
+
+    def __init__(self, source: Maps, which: range, buffer: Floats, threads: int) -> None:
+        super().__init__(source)
+        self.first, self.values = which.start, buffer
+        self.least_rows = self.least_maps = 1
+        ranges = Ranges(source)
+
+        def compute(piece: Piece) -> tuple[Array, Array, Array]:
+            with np.errstate(all="ignore"):
+                source.fill(piece, self.read(piece))
+            return ranges.measure(piece, self.read(piece))
+
+        for_each(compute, source.pieces(which), threads, ranges.add)
+        self.extents = ranges.extents(which)
+
+    def read(self, piece: Piece) -> Floats:
+        maps = slice(piece.maps.start - self.first, piece.maps.stop - self.first)
+        return self.values[maps, part(piece.rows)]
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        out[...] = self.read(piece)

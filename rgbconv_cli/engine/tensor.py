@@ -64,7 +64,7 @@ class Tensor(Maps):
             low = -high
         # Conversions are linear in each channel, so the extremes lie at corners: here, with the
         # last stored channel (alpha, if there is one) at either end.
-        corners = np.tile(np.float32([low, high, low, high]), (len(self.stored), 1, 1))
+        corners = np.tile(np.array([low, high, low, high], np.float32), (len(self.stored), 1, 1))
         corners[-1] = [low, low, high, high]
         return float(np.abs(self._convert(corners)).max()) * self.scale
 
@@ -76,7 +76,10 @@ class Tensor(Maps):
 
 def _is_interleaved(block: Array) -> bool:
     channels, item = len(block), block.itemsize
-    return 1 < channels <= 4 and (abs(block.strides[0]), block.strides[2]) == (item, channels * item)
+    return 1 < channels <= 4 and (abs(block.strides[0]), block.strides[2]) == (
+        item,
+        channels * item,
+    )
 
 
 def _planar(block: Array) -> Array:

@@ -70,13 +70,16 @@ class _WeightedByOpacity(Derived):
             values = block
             for convert in colour.conversions:
                 values = convert(values)
-            return np.multiply(values, block[-1] / white, dtype=np.float32)
+            return np.asarray(values * (block[-1] / white), np.float32)
 
         def clear(block: Array) -> Array:
             return np.broadcast_to(1 - block[-1:] / white, (colour.shape[0], *block.shape[1:]))
 
         # Convolving 1 - a leaves zero padding opaque, as it is for any other picture.
-        tensors = Tensor(colour.stored, (premultiplied,), colour.scale), Tensor(colour.stored, (clear,))
+        tensors = (
+            Tensor(colour.stored, (premultiplied,), colour.scale),
+            Tensor(colour.stored, (clear,)),
+        )
         self.signed = [Convolution(x, conv.weights, None, sweep, conv.border) for x in tensors]
         sizes = np.abs(conv.weights)
         self.unsigned = [Convolution(x, sizes, None, sweep, conv.border) for x in tensors]

@@ -1,5 +1,6 @@
 """The layer types, and what each does to a shape."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, TypeAlias
@@ -77,7 +78,7 @@ class Layer:
 @dataclass(kw_only=True, eq=False, repr=False)
 class Weighted(Layer):
     weights: "Floats | None" = None  # Without any, the layer runs on seeded random ones.
-    bias: "Floats | None" = None
+    bias: Sequence[float] | None = None
     has_bias: bool = False
 
     @property
@@ -100,9 +101,7 @@ class Conv(Weighted):
     activation: Activation | None = None
     labels: tuple[str, ...] = ()
 
-    def effect(self, shape: Shape) -> Effect:
-        self._need_maps(shape)
-        channels = shape[0]
+    def maps_from(self, channels: int) -> int:
         if self.in_channels not in (None, channels):
             raise UsageError(self._channel_mismatch(channels), self._channel_fix(channels))
         groups, maps = (channels, channels) if self.per_channel else (self.groups, self.filters)
@@ -112,9 +111,14 @@ class Conv(Weighted):
                 f"cannot be split into {groups} groups",
                 "Choose a number of groups that divides both.",
             )
+        return maps
+
+    def effect(self, shape: Shape) -> Effect:
+        self._need_maps(shape)
+        maps = self.maps_from(shape[0])
         sweep = self.window.place(shape[1:])
         output = (maps, *sweep.output_size)
-        one_filter = (channels // groups, *self.window.size)
+        one_filter = (1 if self.per_channel else shape[0] // self.groups, *self.window.size)
         biases = max(self.filters, 1 if self.bias is None else len(self.bias)) * self.has_bias
         mult_adds = prod(output) * (prod(one_filter) + self.has_bias)
         return Effect(output, (self.filters, *one_filter), biases, mult_adds, sweep)
@@ -165,8 +169,8 @@ class Linear(Weighted):
 class BatchNorm(Weighted):
     """Inference only: (x - mean) / sqrt(variance + eps) × weights + bias."""
 
-    mean: "Floats | None" = None
-    variance: "Floats | None" = None
+    mean: Sequence[float] | None = None
+    variance: Sequence[float] | None = None
     eps: float = 1e-5
 
     is_local = True
@@ -178,9 +182,9 @@ class BatchNorm(Weighted):
     def effect(self, shape: Shape) -> Effect:
         channels = shape[0]
         for values in (self.weights, self.bias, self.mean, self.variance):
-            if values is not None and values.shape != (channels,):
+            if values is not None and len(values) != channels:
                 raise UsageError(
-                    f"it has {dims(values.shape)} values for {count(channels, 'channel')}",
+                    f"it has {len(values)} values for {count(channels, 'channel')}",
                     "Give it one weight, bias, mean and variance per channel.",
                 )
         return Effect(shape, (channels,), channels, 2 * channels)
@@ -229,8 +233,14 @@ class Softmax(Layer):
 @dataclass(kw_only=True, eq=False, repr=False)
 class Flatten(Layer):
     order: Literal["chw", "hwc"] = "chw"
+    features: int | None = None  # An imported reshape may insist on a length.
 
     def effect(self, shape: Shape) -> Effect:
+        if self.features not in (None, prod(shape)):
+            raise UsageError(
+                f"it must make {self.features:,} values, but gets {dims(shape)}",
+                "Resize the image to the size that the network was made for.",
+            )
         return Effect((prod(shape),))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 from rgbconv_cli.errors import LimitError
+from rgbconv_cli.model.geometry import Shape
 from rgbconv_cli.model.layers import INPUT, Layer
 from rgbconv_cli.model.plan import Plan
 
@@ -14,6 +15,7 @@ WINDOW_SIDE = 4_096
 LAYER_WEIGHTS = 250_000_000
 RESULT_VALUES = 32_000_000_000  # Results are written in pieces, so this bounds only the disk.
 HELD_VALUES = 1_000_000_000  # Arrays, and the maps that one layer hands to the next.
+VECTOR_VALUES = 50_000_000  # A vector result, which is reported in full.
 LAYER_MULT_ADDS = 20_000_000_000_000
 
 DOCUMENT_BYTES = 64_000_000
@@ -27,9 +29,13 @@ def check(what: str, amount: int, limit: int, fix: str = "") -> None:
         raise LimitError(f"{what}: {amount:,} is over the limit of {limit:,}", fix)
 
 
+def check_framing(resized: Shape, tensor_shape: Shape) -> None:
+    pixels = max(prod(resized), prod(tensor_shape[1:]))
+    check("pixels after resizing or cropping", pixels, IMAGE_PIXELS, "Use a smaller size.")
+
+
 def check_plan(layers: Sequence[Layer], plan: Plan) -> None:
     smaller = "Use less padding, fewer filters or --resize."
-    check("pixels after resizing", prod(plan.input_shape[1:]), IMAGE_PIXELS, "Use a smaller size.")
     sizes = {INPUT: prod(plan.input_shape)}
     for layer, step in zip(layers, plan.steps, strict=True):
         shape, where = step.output_shape, f"layer {step.name}"

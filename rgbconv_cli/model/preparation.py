@@ -23,6 +23,11 @@ class Preparation(NamedTuple):
     mean: tuple[float, ...] | None = None
     std: tuple[float, ...] | None = None
 
+    def changes(self) -> dict[str, object]:
+        """The steps that differ from the defaults."""
+        pairs = zip(self._fields, self, Preparation(), strict=True)
+        return {name: value for name, value, default in pairs if value != default}
+
     def resized(self, size: Pair) -> Pair:
         """
         >>> Preparation(resize=256).resized((300, 451))

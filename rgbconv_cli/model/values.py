@@ -44,7 +44,7 @@ def _require(condition: object) -> None:
 
 
 def _word(value: object) -> str:
-    return str(value).strip().lower() if isinstance(value, str | bool) else ""
+    return str(value).strip().lower() if isinstance(value, str | int) else ""
 
 
 def _items(value: Any, separators: str = r"[,\s]") -> list[Any]:
@@ -145,7 +145,12 @@ def choice(*names: str, **synonyms: str) -> Kind:
 
 
 def _one_or_more(item: Schema, most: int | None = None) -> Schema:
-    several = {"type": "array", "items": item, "minItems": 1, **({"maxItems": most} if most else {})}
+    several = {
+        "type": "array",
+        "items": item,
+        "minItems": 1,
+        **({"maxItems": most} if most else {}),
+    }
     return {"anyOf": [item, several, {"type": "string"}]}
 
 

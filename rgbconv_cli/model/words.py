@@ -46,3 +46,11 @@ def channel_names(channels: int, order: str) -> tuple[str, ...]:
     if channels == 3:
         return ("red", "green", "blue") if order == "rgb" else ("blue", "green", "red")
     return ("grey",) if channels == 1 else tuple(f"channel {index}" for index in range(channels))
+
+
+def written_sum(terms: Iterable[float]) -> str:
+    """
+    >>> written_sum([-0.1146, 0.0011, -0.1601])
+    '-0.1146 + 0.0011 - 0.1601'
+    """
+    return " + ".join(map(figure, terms)).replace("+ -", "- ")

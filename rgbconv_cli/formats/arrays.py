@@ -1,0 +1,85 @@
+"""NumPy's .npy files, as inputs and as results."""
+
+import io
+from collections.abc import Callable
+from math import prod
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from rgbconv_cli.engine.maps import Array, Floats, Piece
+from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.errors import InputError
+from rgbconv_cli.model import limits
+from rgbconv_cli.model.geometry import Shape
+from rgbconv_cli.model.words import dims
+
+MAGIC = b"\x93NUMPY"
+
+
+def read_header(file: IO[bytes]) -> tuple[Shape, bool, np.dtype[Any]]:
+    first_version = npy.read_magic(file) == (1, 0)
+    return (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(file)
+
+
+def read_array(file: IO[bytes], check: Callable[[Shape], object] = id) -> Array:
+    """`check` sees the shape before the data is read."""
+    shape, _, dtype = read_header(file)
+    if dtype.kind not in "buif":
+        raise InputError(f"the array holds {dtype}", "Save plain real numbers, such as float32.")
+    if min(shape, default=0) < 1:
+        raise InputError(f"the array is empty or a single number (shape {shape})")
+    limits.check("values in the array", prod(shape), limits.HELD_VALUES)
+    check(shape)
+    start = file.tell()
+    if file.seek(0, io.SEEK_END) - start < prod(shape) * dtype.itemsize:
+        raise InputError("the file is truncated", "Save or copy it again.")
+    file.seek(0)
+    array: Array = npy.read_array(file)
+    return array.astype(dtype.newbyteorder("="), copy=False)
+
+
+def read_array_picture(
+    file: IO[bytes], check: Callable[[Shape], None], layout: str | None
+) -> Picture:
+    array = read_array(file, lambda shape: check(_channels_first(shape, layout)))
+    is_last = layout == "hwc" and array.ndim > 2
+    array = array.reshape((1, *array.shape)[-3:])
+    white = {"uint8": 255, "uint16": 65535, "bool": 1}.get(array.dtype.name)
+    if array.dtype == bool:
+        array = array.astype(np.uint8)
+    return Picture(array if is_last else array.transpose(1, 2, 0), white)
+
+
+def _channels_first(shape: Shape, layout: str | None) -> Shape:
+    if len(shape) == 2:
+        return 1, *shape
+    if len(shape) < 2 or prod(shape[:-3]) != 1:
+        raise InputError(
+            f"the array is {dims(shape)}", "Save one image, as channels × height × width."
+        )
+    first, middle, last = shape[-3:]
+    looks_last = first not in (1, 3) and (last in (1, 3) or last == 4 < min(first, middle))
+    if looks_last and not layout:
+        raise InputError(
+            f"the array is {dims(shape)}, which looks like height × width × channels",
+            "Say which it is with --input-layout hwc or --input-layout chw.",
+        )
+    return (last, first, middle) if layout == "hwc" else (first, middle, last)
+
+
+class ArrayWriter:
+    """Writes float32 maps to a seekable file, a piece at a time and in any order."""
+
+    def __init__(self, file: IO[bytes], shape: Shape) -> None:
+        npy.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
+        self.file, self.start = file, file.tell()
+        _, self.height, self.width = (*shape, 1, 1)[:3]
+
+    def write(self, piece: Piece, values: Floats) -> None:
+        values = np.ascontiguousarray(values, "<f4")
+        runs = values[None] if len(piece.rows) == self.height else values
+        for index, run in zip(piece.maps, runs, strict=False):
+            self.file.seek(self.start + 4 * self.width * (index * self.height + piece.rows.start))
+            self.file.write(run.data)

@@ -1,0 +1,95 @@
+"""Running a job on many inputs at once, on this machine."""
+
+import multiprocessing
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from multiprocessing.connection import wait
+from typing import Any
+
+import numpy as np
+
+from rgbconv_cli.errors import InputError
+from rgbconv_cli.jobs.one_image import ImageJob, Result, Task
+
+
+def in_threads(job: ImageJob, tasks: Iterator[Task], count: int) -> Iterator[list[Result]]:
+    """For the Python API, which must not fork its caller or ask for a `__main__` guard."""
+    from concurrent import futures
+
+    with futures.ThreadPoolExecutor(count) as pool:
+        running = {pool.submit(job, task) for task in islice(tasks, 2 * count)}
+        while running:
+            done, running = futures.wait(running, return_when=futures.FIRST_COMPLETED)
+            running |= {pool.submit(job, task) for task in islice(tasks, len(done))}
+            yield from (future.result() for future in done)
+
+
+def in_processes(job: ImageJob, tasks: Iterator[Task], count: int) -> Iterator[list[Result]]:
+    """Each worker has one task at a time, so that its death fails that file and no other.
+
+    The standard pools cannot do this: one death breaks the whole pool, or hangs it.
+    """
+    # Forking spares each worker the imports, but is safe only on Linux.
+    context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    processes: dict[Any, Any] = {}  # By our end of their pipe.
+    busy: dict[Any, Task] = {}
+
+    def start() -> Any:
+        ours, theirs = context.Pipe()
+        inherited = [ours, *processes] if context.get_start_method() == "fork" else []
+        process = context.Process(target=_serve, args=(job, theirs, inherited), daemon=True)
+        process.start()
+        processes[ours] = process
+        theirs.close()
+        return ours
+
+    def hand_over(pipe: Any) -> None:
+        if task := next(tasks, None):
+            pipe = pipe or start()
+            busy[pipe] = task
+            with suppress(OSError):  # A dead worker shows up as the end of its pipe.
+                pipe.send(task)
+
+    try:
+        for _ in range(count):
+            hand_over(None)
+        while busy:
+            ready: list[Any] = wait(list(busy))
+            for pipe in ready:
+                task = busy.pop(pipe)
+                try:
+                    results = pipe.recv()
+                except (EOFError, OSError):
+                    results = job.failed(task.source, _death(processes.pop(pipe)))
+                    pipe.close()
+                    pipe = None
+                hand_over(pipe)
+                yield results
+    finally:
+        for process in processes.values():
+            process.kill()
+        for process in processes.values():
+            process.join()
+
+
+def _death(process: Any) -> InputError:
+    process.join()
+    how = f"signal {-process.exitcode}" if process.exitcode < 0 else f"status {process.exitcode}"
+    return InputError(
+        f"the worker process died on it ({how})", "If memory ran out, use fewer --jobs."
+    )
+
+
+def _serve(job: ImageJob, pipe: Any, inherited: list[Any]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    for other in inherited:
+        other.close()  # Or the pipe would stay open after the parent's death.
+    # After freeing a block this large, glibc keeps smaller ones rather than fault them in anew.
+    np.empty(30 << 20, np.uint8)
+    with suppress(EOFError, OSError):
+        while True:
+            pipe.send(job(pipe.recv()))

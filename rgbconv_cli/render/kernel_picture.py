@@ -1,0 +1,50 @@
+"""A kernel's weights as a picture."""
+
+from collections.abc import Sequence
+
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.ranges import Extent
+from rgbconv_cli.model.words import dims, figure
+from rgbconv_cli.render import sheets
+from rgbconv_cli.render.tiles import Tile, filter_pixels, map_tile, span, weight_scale
+
+_MOST_SLICED = 3
+
+
+def kernel_picture(
+    name: str,
+    description: str,
+    weights: Array,
+    labels: Sequence[str],
+    slice_names: Sequence[str],
+    order: str,
+) -> Array:
+    """A few filters slice by slice, with their numbers; a larger bank, one tile to a filter."""
+    title = f"{name}: {dims(weights.shape)}"
+    names = [f"{index} {labels[index] if labels else ''}".strip() for index in range(len(weights))]
+    if len(weights) <= _MOST_SLICED and weights.shape[1] <= 4:
+        tiles = [
+            map_tile(
+                f"{names[index]}: {channel}" if len(weights) > 1 else channel,
+                plane,
+                _extent(plane),
+                weight_scale(weights),
+                "coolwarm",
+            )._replace(caption=f"sum {figure(round(float(plane.sum()), 6))}")
+            for index, slices in enumerate(weights)
+            for channel, plane in zip(slice_names, slices, strict=True)
+        ]
+        return sheets.contact_sheet(title, description, tiles, (270, 270), len(slice_names))
+    strongest = abs(weights).max()
+    tiles = []
+    for label, slices in zip(names[: sheets.MOST_TILES], weights, strict=False):
+        is_dead = abs(slices).max() <= 1e-8 * strongest
+        pixels = filter_pixels(slices * (not is_dead), order)
+        tiles.append(Tile(label, pixels, span(_extent(slices)), "dead" if is_dead else ""))
+    if len(weights) > sheets.MOST_TILES:
+        title += f", first {sheets.MOST_TILES} filters"
+    return sheets.contact_sheet(title, description, tiles, (160, 160))
+
+
+def _extent(weights: Array) -> Extent:
+    return Extent(float(weights.min()), float(weights.max()))

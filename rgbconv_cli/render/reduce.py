@@ -1,0 +1,55 @@
+"""Small copies of maps, made in one pass so that the full maps never exist."""
+
+from itertools import pairwise
+from typing import Any
+
+import cv2
+import numpy as np
+
+from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, part
+from rgbconv_cli.engine.ranges import Extent, Ranges
+from rgbconv_cli.model.geometry import Pair
+
+
+def fitted(size: Pair, box: Pair) -> Pair:
+    """The size, reduced if it must be to fit in a box."""
+    factor = min(box[0] / size[0], box[1] / size[1], 1)
+    return max(round(size[0] * factor), 1), max(round(size[1] * factor), 1)
+
+
+def reduce(maps: Maps, count: int, box: Pair, threads: int) -> tuple[Floats, list[Extent]]:
+    """The first `count` maps averaged down to fit in `box`, and their true extents."""
+    _, height, width = maps.shape
+    small_height, small_width = fitted((height, width), box)
+    # Each small row is the mean of the rows from one edge to the next.
+    edges = np.arange(small_height + 1) * height // small_height
+    small = np.zeros((count, small_height, small_width), np.float32)
+    ranges = Ranges(maps)
+
+    def shrink(piece: Piece, values: Floats) -> tuple[int, Array, Any]:
+        measured = ranges.measure(piece, values)
+        if not measured[2].all():
+            values = np.nan_to_num(values, posinf=0, neginf=0)
+        first, last = np.searchsorted(edges, [piece.rows[0], piece.rows[-1]], "right") - 1
+        cuts = edges[first : last + 2].clip(piece.rows.start, piece.rows.stop) - piece.rows.start
+        if small_height < height:
+            values = np.stack([values[:, top:end].sum(1) for top, end in pairwise(cuts)], 1)
+            values /= np.diff(edges[first : last + 2])[:, None]
+        rows = values.reshape(-1, width)
+        rows = np.asarray(cv2.resize(rows, (small_width, len(rows)), interpolation=cv2.INTER_AREA))
+        return first, rows.reshape(len(values), -1, small_width), measured
+
+    def add(piece: Piece, outcome: tuple[int, Array, Any]) -> None:
+        first, rows, measured = outcome
+        small[part(piece.maps), first : first + rows.shape[1]] += rows
+        ranges.add(piece, measured)
+
+    maps.visit(shrink, maps.pieces(range(count)), threads, add)
+    return small, ranges.extents(range(count))
+
+
+def as_reduced(values: Array, extent: Extent) -> Extent:
+    """Averaging narrows a range; stretching the narrower one keeps fine edges visible."""
+    if extent.constant or values.max() - values.min() <= extent.noise:
+        return extent
+    return extent._replace(low=float(values.min()), high=float(values.max()))

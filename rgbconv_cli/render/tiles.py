@@ -1,0 +1,54 @@
+"""The small labelled pictures that sheets and terminal previews are made of."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.ranges import Extent
+from rgbconv_cli.model.words import figure
+from rgbconv_cli.render.colormaps import colormap
+from rgbconv_cli.render.scales import Scale, quantize
+
+
+class Tile(NamedTuple):
+    title: str
+    pixels: Array  # Height × width × 3, uint8.
+    caption: str = ""
+    remark: str = ""
+    scale: Scale | None = None  # With `colours`, for a colour bar.
+    colours: Array | None = None
+    thumbnail: Array | None = None
+    numbers: Array | None = None  # Written into the cells, if they turn out large enough.
+
+
+def span(extent: Extent) -> str:
+    if extent.constant:
+        return figure(extent.level)
+    return f"{figure(extent.low)} to {figure(extent.high)}"
+
+
+def map_tile(title: str, values: Array, extent: Extent, scale: Scale, colours: str) -> Tile:
+    table = colormap(colours).colours
+    pixels = table[quantize(np.ascontiguousarray(values, np.float32), scale)]
+    return Tile(title, pixels, span(extent), extent.remark, scale, table, numbers=values)
+
+
+def colour_pixels(channels: Sequence[Array] | Array, scale: Scale) -> Array:
+    """One channel or three (red first) as a picture."""
+    planes = [quantize(np.ascontiguousarray(plane, np.float32), scale) for plane in channels]
+    return np.dstack(planes if len(planes) == 3 else planes[:1] * 3)
+
+
+def filter_pixels(weights: Array, order: str | None) -> Array:
+    """One filter at a glance: in colour if it reads the image (in `order`), else its mean slice."""
+    if order and len(weights) == 3 and not (weights == weights[0]).all():
+        return colour_pixels(weights[::-1] if order == "bgr" else weights, weight_scale(weights))
+    mean = weights.mean(0)
+    return colormap("gray").colours[quantize(mean.astype(np.float32), weight_scale(mean))]
+
+
+def weight_scale(weights: Array) -> Scale:
+    reach = float(np.abs(weights).max()) or 1
+    return Scale(-reach, reach, Extent(-reach, reach))

@@ -1,0 +1,112 @@
+"""The reports of `compare` and `diagnose`."""
+
+import os
+import shlex
+import subprocess
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+from rgbconv_cli.model.words import count, dims, figure, printable
+from rgbconv_cli.report.console import heading, table
+from rgbconv_cli.report.results import print_files, print_guesses
+
+if TYPE_CHECKING:
+    from rgbconv_cli.jobs.compare import Comparison
+    from rgbconv_cli.jobs.diagnose import Diagnosis, Fit
+
+_LISTED = 12
+
+
+def print_comparison(console: Console, comparison: "Comparison") -> None:
+    recipe = comparison.recipe
+    right = recipe.network.preparation.channel_order.upper()
+    heading(console, f"{comparison.input} → {recipe.name}: RGB against BGR")
+    console.print(f"The weights are for {right}. In the other order {comparison.verdict}.\n")
+    for order, guesses in comparison.guesses.items():
+        console.print(f"From {order.upper()}", style="cyan")
+        print_guesses(console, guesses, len(guesses), untrained=bool(recipe.untrained))
+        console.print()
+    if comparison.changes:
+        changes = table("Map", "Label", "Max diff", "Mean diff", "Of its range", text_columns=(1,))
+        for change in comparison.changes[:_LISTED]:
+            figures = (
+                figure(change.max_abs_diff),
+                figure(change.mean_abs_diff),
+                f"{change.share:.0%}",
+            )
+            changes.add_row(str(change.position), printable(change.label), *figures)
+        console.print(changes)
+        if len(comparison.changes) > _LISTED:
+            console.print(
+                f"The {_LISTED} of {len(comparison.changes)} that suffer most; --json has all.",
+                style="dim",
+            )
+        console.print()
+    print_files(console, comparison.outputs)
+
+
+def print_diagnosis(console: Console, diagnosis: "Diagnosis") -> None:
+    heading(
+        console,
+        f"{diagnosis.input} → {diagnosis.kernel}",
+        f"Observed: {dims(diagnosis.observed_shape)}",
+    )
+    if diagnosis.matches:
+        best, *others = diagnosis.matches
+        verdict = (
+            "The other program differs like this:"
+            if best.findings
+            else "The other program does just what rgbconv does."
+        )
+        console.print(f"Match. {verdict}", style="green")
+        _print_fit(
+            console, diagnosis, best, f"This reproduces it to within {figure(best.largest_error)}:"
+        )
+        if others:
+            console.print("\nOn this image, these fit equally well:")
+        for other in others:
+            differing = [finding for finding in other.findings if finding not in best.findings]
+            console.print(f"  • {'; '.join(differing)}")
+            console.print(
+                f"    {printable(_quoted(diagnosis.arguments(other)))}", style="dim", soft_wrap=True
+            )
+    elif nearest := diagnosis.nearest:
+        console.print(
+            "No match. The nearest is " + ("this:" if nearest.findings else "the kernel as given."),
+            style="red",
+        )
+        _print_fit(console, diagnosis, nearest, "This computes it:")
+        index, row, column = nearest.worst
+        console.print(
+            f"\nIt misses {nearest.wrong_share:.2%} of the values, {_where(nearest)}. The worst is "
+            f"off by {figure(nearest.largest_error)}, in map {index} at row {row}, column {column}."
+        )
+    else:
+        console.print("No match: no stride or padding gives that shape.", style="red")
+        console.print(
+            f"As given, the result is {dims(diagnosis.expected_shape or ())} (maps × height × width). "
+            "Try --resize, --crop or --dilation, if the other program does any of those."
+        )
+
+
+def _print_fit(console: Console, diagnosis: "Diagnosis", fit: "Fit", lead: str) -> None:
+    for finding in fit.findings:
+        console.print(f"  • {finding}")
+    console.print(f"\n{lead}")
+    command = ["rgbconv", "apply", diagnosis.input, "--kernel", diagnosis.given["kernel"][0]]
+    line = _quoted([*command, *diagnosis.arguments(fit), "--format", "npy"])
+    console.print(f"  {printable(line)}", style="bold", soft_wrap=True)
+
+
+def _where(fit: "Fit") -> str:
+    if fit.only_at_edges:
+        return "all where the window meets the padding: look at how the border is filled"
+    listed = ", ".join(map(str, fit.wrong_maps[:_LISTED]))
+    return f"in {count(len(fit.wrong_maps), 'map')}" + f" ({listed})" * (
+        len(fit.wrong_maps) <= _LISTED
+    )
+
+
+def _quoted(arguments: list[str]) -> str:
+    return subprocess.list2cmdline(arguments) if os.name == "nt" else shlex.join(arguments)
