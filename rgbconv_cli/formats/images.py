@@ -23,7 +23,7 @@ _READERS: dict[bytes, decoders.Reader] = {
     rb"qoif": decoders.read_with_pillow("Qoi"),
     rb"P[14]\s": decoders.read_with_pillow("Ppm"),
     rb"P[2356fF]\s": decoders.read_pnm,
-    rb"II[*+]\0|MM\0[*+]": decoders.read_tiff,
+    rb"II[*+]\0(?!....CR)|MM\0[*+]": decoders.read_tiff,
     rb"....ftyp(....){0,10}avi[fs]": decoders.read_avif,
     rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)": decoders.read_heic,
 }
@@ -32,12 +32,12 @@ _REFUSED = {
     rb"\xff\x0a|....JXL ": "JPEG XL",
     rb"....jP  |\xff\x4f\xff\x51": "JPEG 2000",
     rb"8BPS": "a Photoshop document",
-    rb"\0\0\1\0[^\0]": "an icon file",
-    rb"v/1\1|#\?R": "an HDR radiance file",
+    rb"\0\0\x01\0[^\0]": "an icon file",
+    rb"v/1\x01|#\?R": "an HDR radiance file",
     rb"P7\s": "PAM",
     rb"%PDF|%!PS": "a PDF or PostScript document",
     rb"\s*<": "HTML, SVG or other markup",
-    rb"PK\3\4": "a zip or .npz archive",
+    rb"PK\x03\x04": "a zip or .npz archive",
     rb"version https://git-lfs": "a Git LFS pointer",
 }
 _KINDS = "JPEG, PNG, WebP, GIF, BMP, TIFF, PNM, AVIF, HEIC, QOI or .npy"
@@ -99,11 +99,10 @@ def opened(path: str) -> Iterator[IO[bytes]]:
 def _reader_for(start: bytes) -> decoders.Reader:
     if not start:
         raise InputError("the file is empty", "Save or copy it again.")
-    if not start.startswith(b"\xff\xd8"):  # Spares the commonest kind a dozen patterns.
-        for pattern, kind in _REFUSED.items():
-            if re.match(pattern, start, re.DOTALL):
-                raise InputError(f"it is {kind}, which rgbconv does not read", f"Give it {_KINDS}.")
     for pattern, reader in _READERS.items():
         if re.match(pattern, start, re.DOTALL):
             return reader
+    for pattern, kind in _REFUSED.items():
+        if re.match(pattern, start, re.DOTALL):
+            raise InputError(f"it is {kind}, which rgbconv does not read", f"Give it {_KINDS}.")
     raise InputError("not an image of a kind that rgbconv reads", f"Give it {_KINDS}.")

@@ -24,13 +24,8 @@ def input_facts(recipe: Recipe, plan: Plan, *, plain_numbers: bool = False) -> F
     rows = [
         ("Input", f"{dims(plan.input_shape)} (channels × height × width), {', '.join(settings)}")
     ]
-    steps = (
-        [
-            f"{how.resample} resize to {how.resize if isinstance(how.resize, int) else dims(how.resize)}"
-        ]
-        if how.resize
-        else []
-    )
+    size = dims(how.resize) if isinstance(how.resize, tuple) else how.resize
+    steps = [f"{how.resample} resize to {size}"] if size else []
     steps += [f"centre crop {dims(how.crop)}"] if how.crop else []
     steps += [f"alpha {how.alpha}"] if how.alpha else []
     steps += ["orientation ignored"] * how.ignore_orientation

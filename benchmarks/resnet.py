@@ -1,0 +1,44 @@
+"""ResNet-18 with its published weights, against PyTorch and ONNX Runtime."""
+
+import json
+import warnings
+
+import numpy as np
+import onnxruntime
+import torch
+from harness import HERE, RACE_COLUMNS, RGBCONV, command, header, peer, race_row, require
+from huggingface_hub import hf_hub_download
+from peers.resnet_pytorch import load_model, load_photo
+
+from rgbconv_cli.jobs.options import read_options
+from rgbconv_cli.jobs.recipe import only_recipe
+from rgbconv_cli.jobs.running import Run, load
+
+
+def resnet(bench):
+    header(*RACE_COLUMNS)
+    weights = hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+    photo, exported = str(HERE.parent / "samples/photo.jpg"), bench.folder / "resnet18.onnx"
+    contenders = {
+        "rgbconv": command(RGBCONV, "apply", photo, "--network", "resnet18", "--weights", weights, "--json"),
+        "PyTorch": peer("resnet_pytorch.py", photo, weights),
+    }
+    ours, theirs = (json.loads(contender())["values"] for contender in contenders.values())
+    require(np.allclose(ours, theirs, atol=1e-3, rtol=0), "the logits differ from PyTorch's")
+    race_row("one photo, start to exit", bench.race(contenders), 2)
+
+    model, x = load_model(weights).requires_grad_(False), load_photo(photo)
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(model, (x,), exported, input_names=["x"], dynamo=False)
+    session = onnxruntime.InferenceSession(exported)
+    recipe = only_recipe(read_options({"network": "resnet18", "weights": weights}))
+    picture = Run(recipe, load(photo, recipe), 1).picture  # Already resized, as for the peers.
+    cores = torch.get_num_threads()
+    contenders = {
+        "rgbconv": lambda: Run(recipe, picture, cores).result().compute(1),
+        "ONNX Runtime": lambda: session.run(None, {"x": x.numpy()})[0],
+        "PyTorch": lambda: model(x).numpy(),
+    }
+    for name, contender in contenders.items():
+        require(np.allclose(contender().ravel(), theirs, atol=1e-3, rtol=0), f"{name}'s logits")
+    race_row("forward pass", bench.race(contenders, 3 * bench.rounds), 0.5)
