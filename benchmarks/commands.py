@@ -5,7 +5,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from harness import RACE_COLUMNS, RGBCONV, command, header, peak_megabytes, peer, race_row, require, row
+from harness import (
+    RACE_COLUMNS,
+    RGBCONV,
+    command,
+    header,
+    peak_megabytes,
+    peer,
+    race_row,
+    require,
+    row,
+)
 
 SCRIPTS = {
     "OpenCV": "with_opencv.py",
@@ -17,7 +27,9 @@ SCRIPTS = {
 
 def ours(source, bank, side, stride, out, *more):
     geometry = ("--padding", side // 2, "--stride", stride)
-    return command(RGBCONV, "apply", source, "-k", bank.replace(".npy", ".json"), *geometry, "-o", out, *more)
+    return command(
+        RGBCONV, "apply", source, "-k", bank.replace(".npy", ".json"), *geometry, "-o", out, *more
+    )
 
 
 def image_programs(source, bank, out):
@@ -25,18 +37,59 @@ def image_programs(source, bank, out):
     slices = np.load(bank)[0]
     found = {}
     if shutil.which("gmic"):
-        kernels = ["(" + ";".join(",".join(map(str, line)) for line in rows) + ")" for rows in slices]
-        steps = [word for index, kernel in enumerate(kernels) for word in (kernel, f"correlate[{index}]", "[-1],0", "rm[-1]")]
-        found["G'MIC"] = command("gmic", "v", "-99", source, "split", "c", *steps, "add", "normalize", "0,255", "round", "output", out / "G'MIC/map.png")
+        kernels = [
+            "(" + ";".join(",".join(map(str, line)) for line in rows) + ")" for rows in slices
+        ]
+        steps = [
+            word
+            for index, kernel in enumerate(kernels)
+            for word in (kernel, f"correlate[{index}]", "[-1],0", "rm[-1]")
+        ]
+        found["G'MIC"] = command(
+            "gmic",
+            "v",
+            "-99",
+            source,
+            "split",
+            "c",
+            *steps,
+            "add",
+            "normalize",
+            "0,255",
+            "round",
+            "output",
+            out / "G'MIC/map.png",
+        )
     if magick := shutil.which("magick") or shutil.which("convert-im6"):
         # Without floats, each channel's result has to be scaled and shifted into 0..1.
         scaled = slices / (2 * np.abs(slices).sum((1, 2)).max())
         steps = []
         for channel, rows in zip("RGB", scaled, strict=True):
-            steps += ["-channel", channel, "-morphology", "Correlate", "3x3:" + ",".join(f"{w:.8f}" for w in rows.ravel())]
+            steps += [
+                "-channel",
+                channel,
+                "-morphology",
+                "Correlate",
+                "3x3:" + ",".join(f"{w:.8f}" for w in rows.ravel()),
+            ]
         found["ImageMagick"] = command(
-            magick, source, "-virtual-pixel", "black", "-define", "convolve:bias=50%", *steps, "+channel", "-separate", "-evaluate-sequence", "mean",
-            "-auto-level", "-depth", "8", "-quality", "12", out / "ImageMagick/map.png",
+            magick,
+            source,
+            "-virtual-pixel",
+            "black",
+            "-define",
+            "convolve:bias=50%",
+            *steps,
+            "+channel",
+            "-separate",
+            "-evaluate-sequence",
+            "mean",
+            "-auto-level",
+            "-depth",
+            "8",
+            "-quality",
+            "12",
+            out / "ImageMagick/map.png",
         )
     return found
 
@@ -44,7 +97,9 @@ def image_programs(source, bank, out):
 def race_apply(bench, job, source, filters, side, stride, target, rounds=None):
     bank, out = bench.bank(filters, side, stride), bench.folder / "out"
     contenders = {"rgbconv": ours(source, bank, side, stride, out / "rgbconv")}
-    contenders |= {name: peer(script, source, bank, stride, out / name) for name, script in SCRIPTS.items()}
+    contenders |= {
+        name: peer(script, source, bank, stride, out / name) for name, script in SCRIPTS.items()
+    }
     if filters == 1 and Path(source).is_file():
         contenders |= image_programs(source, bank, out)
 
@@ -74,7 +129,10 @@ def commands(bench):
     race_apply(bench, "8 MP, 8 filters 3×3", bench.jpeg(8), 8, 3, 1, 2.5)
     race_apply(bench, "2 MP, 64 filters 7×7, stride 2", bench.jpeg(2), 64, 7, 2, 2)
     race_apply(bench, "1,000 photos of 480×640, 1 filter", bench.album(1000), 1, 3, 1, 2, rounds=3)
-    contenders = {"rgbconv": command(RGBCONV, "shapes", "--filters", 64), "torchinfo": peer("with_torchinfo.py")}
+    contenders = {
+        "rgbconv": command(RGBCONV, "shapes", "--filters", 64),
+        "torchinfo": peer("with_torchinfo.py"),
+    }
     report = contenders["rgbconv"]()
     require(all(number in report for number in contenders["torchinfo"]().split()), "torchinfo")
     race_row("`shapes --filters 64`", bench.race(contenders), 8, "", "")

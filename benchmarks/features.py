@@ -12,11 +12,15 @@ def features(bench):
     header("command", "time", "peak memory")
     folder, out = bench.folder, bench.folder / "out"
     pixels = bench.pixels(12)
-    ramp = np.linspace(0, 255, pixels.shape[1]).astype(np.uint8) * np.ones((len(pixels), 1), np.uint8)
+    ramp = np.linspace(0, 255, pixels.shape[1]).astype(np.uint8) * np.ones(
+        (len(pixels), 1), np.uint8
+    )
     cv2.imwrite(str(folder / "rgba.png"), np.dstack([pixels, ramp]))
     cv2.imwrite(str(folder / "deep.png"), pixels * np.uint16(257))
     bank = bench.bank(1, 3)
-    np.save(folder / "theirs.npy", one_map(cv2.split(cv2.imread(bench.jpeg(12))), np.load(bank)[0], 1))
+    np.save(
+        folder / "theirs.npy", one_map(cv2.split(cv2.imread(bench.jpeg(12))), np.load(bank)[0], 1)
+    )
     files = {
         "12MP": bench.jpeg(12),
         "100MP": bench.jpeg(100),
@@ -56,6 +60,10 @@ def features(bench):
         "diagnose 12MP -k DENSE --observed THEIRS",
     ]:
         writes = line.startswith(("apply", "compare")) and "--help" not in line
-        contender = command(RGBCONV, *(files.get(word, word) for word in line.split()), *["-o", out] * writes)
-        seconds = bench.race({line: contender}, 3, lambda _: shutil.rmtree(out, ignore_errors=True))[line]
+        contender = command(
+            RGBCONV, *(files.get(word, word) for word in line.split()), *["-o", out] * writes
+        )
+        seconds = bench.race(
+            {line: contender}, 3, lambda _: shutil.rmtree(out, ignore_errors=True)
+        )[line]
         row(f"`{line}`", milliseconds(seconds), f"{peak_megabytes(contender):.0f} MB")

@@ -29,7 +29,10 @@ class Bench:
         height, width = MEGAPIXELS.get(size, size)
         if height <= self.photo.shape[0] and width <= self.photo.shape[1]:
             return cv2.resize(self.photo, (width, height), interpolation=cv2.INTER_AREA)
-        more = [(0, max(wanted - has, 0)) for wanted, has in zip((height, width, 3), self.photo.shape, strict=True)]
+        more = [
+            (0, max(wanted - has, 0))
+            for wanted, has in zip((height, width, 3), self.photo.shape, strict=True)
+        ]
         return np.ascontiguousarray(np.pad(self.photo, more, "symmetric")[:height, :width])
 
     def jpeg(self, size):
@@ -78,7 +81,9 @@ def _mosaic():
     """8 MP with a real photo's detail at every pixel, which enlarging would not give."""
     tile = cv2.imread(str(HERE.parent / "samples/coffee.jpg"), cv2.IMREAD_COLOR_RGB)
     height, width = MEGAPIXELS[8]
-    return np.pad(tile, [(0, height - tile.shape[0]), (0, width - tile.shape[1]), (0, 0)], "symmetric")
+    return np.pad(
+        tile, [(0, height - tile.shape[0]), (0, width - tile.shape[1]), (0, 0)], "symmetric"
+    )
 
 
 def random_weights(filters, channels, side):
@@ -93,9 +98,23 @@ def conv_model(weights, stride=1, dilation=1, groups=1, *, interleaved=True):
         helper.make_node("Cast", ["planar"], ["x"], to=TensorProto.FLOAT),
     ] * interleaved
     source = "x" if interleaved else "pixels"
-    nodes.append(helper.make_node("Conv", [source, "w"], ["y"], pads=pads, strides=[stride] * 2, dilations=[dilation] * 2, group=groups))
+    nodes.append(
+        helper.make_node(
+            "Conv",
+            [source, "w"],
+            ["y"],
+            pads=pads,
+            strides=[stride] * 2,
+            dilations=[dilation] * 2,
+            group=groups,
+        )
+    )
     channels = weights.shape[1] * groups
-    kind, shape = (TensorProto.UINT8, [1, "h", "w", channels]) if interleaved else (TensorProto.FLOAT, [1, channels, "h", "w"])
+    kind, shape = (
+        (TensorProto.UINT8, [1, "h", "w", channels])
+        if interleaved
+        else (TensorProto.FLOAT, [1, channels, "h", "w"])
+    )
     graph = helper.make_graph(
         nodes,
         "conv",
@@ -103,7 +122,9 @@ def conv_model(weights, stride=1, dilation=1, groups=1, *, interleaved=True):
         [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)],
         [numpy_helper.from_array(weights, "w")],
     )
-    model = helper.make_model(graph, ir_version=9, opset_imports=[onnx.OperatorSetIdProto(version=19)])
+    model = helper.make_model(
+        graph, ir_version=9, opset_imports=[onnx.OperatorSetIdProto(version=19)]
+    )
     return model.SerializeToString()
 
 
@@ -124,11 +145,15 @@ def peer(script, *arguments):
 
 def peak_megabytes(contender):
     """Resident memory of a command and its children, sampled in a run that is not timed."""
-    process = psutil.Popen(list(map(str, contender.arguments)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = psutil.Popen(
+        list(map(str, contender.arguments)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     peak = 0
     while process.poll() is None:
         with suppress(psutil.Error):
-            peak = max(peak, sum(member.memory_info().rss for member in (process, *process.children())))
+            peak = max(
+                peak, sum(member.memory_info().rss for member in (process, *process.children()))
+            )
         time.sleep(0.002)
     return peak / 1e6
 
@@ -147,7 +172,13 @@ def row(*cells):
 
 
 def milliseconds(seconds):
-    return f"{seconds * 1e3:,.0f} ms" if seconds >= 0.02 else f"{seconds * 1e3:.2g} ms" if seconds < 0.01 else f"{seconds * 1e3:.1f} ms"
+    return (
+        f"{seconds * 1e3:,.0f} ms"
+        if seconds >= 0.02
+        else f"{seconds * 1e3:.2g} ms"
+        if seconds < 0.01
+        else f"{seconds * 1e3:.1f} ms"
+    )
 
 
 RACE_COLUMNS = ("job", "rgbconv", "fastest peer", "ratio", "target", "other peers")
@@ -155,7 +186,17 @@ RACE_COLUMNS = ("job", "rgbconv", "fastest peer", "ratio", "target", "other peer
 
 def race_row(job, times, target, *more):
     ours = times["rgbconv"]
-    (best, name), *others = sorted((seconds, name) for name, seconds in times.items() if name != "rgbconv")
+    (best, name), *others = sorted(
+        (seconds, name) for name, seconds in times.items() if name != "rgbconv"
+    )
     rest = ", ".join(f"{other} {milliseconds(seconds)}" for seconds, other in others)
     ratio = f"**{best / ours:.2f}×**" + " (short)" * bool(target and best / ours < target)
-    row(job, milliseconds(ours), f"{name} {milliseconds(best)}", ratio, f"{target}×" if target else "", rest, *more)
+    row(
+        job,
+        milliseconds(ours),
+        f"{name} {milliseconds(best)}",
+        ratio,
+        f"{target}×" if target else "",
+        rest,
+        *more,
+    )

@@ -10,7 +10,9 @@ from peers.with_opencv import one_map
 from rgbconv_cli import conv2d
 
 
-def race_conv(bench, job, pixels, weights, target=None, *, stride=1, dilation=1, groups=1, more=None):
+def race_conv(
+    bench, job, pixels, weights, target=None, *, stride=1, dilation=1, groups=1, more=None
+):
     """`pixels` are height × width × channels, in any memory order."""
     padding = dilation * (weights.shape[-1] // 2)
     x = pixels.transpose(2, 0, 1)
@@ -18,10 +20,21 @@ def race_conv(bench, job, pixels, weights, target=None, *, stride=1, dilation=1,
     contenders = {"rgbconv": lambda: conv2d(x, weights, **geometry), **(more or {})}
     if weights.shape[-1] < 15:  # Beyond that these two take seconds.
         interleaved = pixels.dtype == np.uint8
-        session = onnxruntime.InferenceSession(conv_model(weights, stride, dilation, groups, interleaved=interleaved))
+        session = onnxruntime.InferenceSession(
+            conv_model(weights, stride, dilation, groups, interleaved=interleaved)
+        )
         bank = torch.from_numpy(weights).contiguous(memory_format=torch.channels_last)
-        contenders["ONNX Runtime"] = lambda: session.run(None, {"pixels": pixels[None] if interleaved else x[None].astype("f4", order="C", copy=False)})[0][0]
-        contenders["PyTorch"] = lambda: torch.conv2d(torch.from_numpy(pixels)[None].permute(0, 3, 1, 2).float(), bank, **geometry)[0]
+        contenders["ONNX Runtime"] = lambda: session.run(
+            None,
+            {
+                "pixels": pixels[None]
+                if interleaved
+                else x[None].astype("f4", order="C", copy=False)
+            },
+        )[0][0]
+        contenders["PyTorch"] = lambda: torch.conv2d(
+            torch.from_numpy(pixels)[None].permute(0, 3, 1, 2).float(), bank, **geometry
+        )[0]
     if groups == dilation == 1 and len(x) <= 4 and (len(weights) <= 8 or weights.shape[-1] >= 15):
 
         def with_opencv():
@@ -50,18 +63,32 @@ def convolutions(bench):
         (12, 1, 31, 1, 1),
     ]:
         job = f"{size} MP, {filters} × {side}×{side}" + ", stride 2" * (stride > 1)
-        race_conv(bench, job, bench.pixels(size), random_weights(filters, 3, side), target, stride=stride)
+        race_conv(
+            bench, job, bench.pixels(size), random_weights(filters, 3, side), target, stride=stride
+        )
 
     pixels, zeros = bench.pixels(12), {"borderType": cv2.BORDER_CONSTANT}
     bell = cv2.getGaussianKernel(31, 5, cv2.CV_32F)
     small, large = random_weights(1, 1, 3)[0, 0], random_weights(1, 1, 31)[0, 0]
     for name, kernel, with_opencv in [
         ("3×3", small, lambda: cv2.filter2D(pixels, cv2.CV_32F, small, **zeros)),
-        ("31×31 Gaussian", bell @ bell.T, lambda: cv2.sepFilter2D(pixels, cv2.CV_32F, bell, bell, **zeros)),
+        (
+            "31×31 Gaussian",
+            bell @ bell.T,
+            lambda: cv2.sepFilter2D(pixels, cv2.CV_32F, bell, bell, **zeros),
+        ),
         ("31×31 dense", large, lambda: cv2.filter2D(pixels, cv2.CV_32F, large, **zeros)),
     ]:
         more = {"OpenCV": lambda run=with_opencv: run().transpose(2, 0, 1)}
-        race_conv(bench, f"12 MP, per channel, {name}", pixels, np.tile(kernel, (3, 1, 1, 1)), 0.9, groups=3, more=more)
+        race_conv(
+            bench,
+            f"12 MP, per channel, {name}",
+            pixels,
+            np.tile(kernel, (3, 1, 1, 1)),
+            0.9,
+            groups=3,
+            more=more,
+        )
 
 
 def sweep_convolutions(bench):
@@ -88,11 +115,17 @@ def sweep_convolutions(bench):
         (100, 1, 3, {}),
     ]:
         name = f"{size} MP" if isinstance(size, int) else f"{size[0]:,}×{size[1]:,}"
-        job = ", ".join([name, f"{filters} × {side}×{side}", *(f"{k} {v}" for k, v in geometry.items())])
+        job = ", ".join(
+            [name, f"{filters} × {side}×{side}", *(f"{k} {v}" for k, v in geometry.items())]
+        )
         weights = random_weights(filters, 3 // geometry.get("groups", 1), side)
         race_conv(bench, job, bench.pixels(size), weights, **geometry)
-    race_conv(bench, "8 MP 16-bit, 8 × 3×3", bench.pixels(8) * np.uint16(257), random_weights(8, 3, 3))
+    race_conv(
+        bench, "8 MP 16-bit, 8 × 3×3", bench.pixels(8) * np.uint16(257), random_weights(8, 3, 3)
+    )
     for side, channels, groups in [(56, 64, 1), (14, 256, 1), (112, 32, 32)]:
-        maps = np.random.default_rng(0).random((channels, side, side), np.float32).transpose(1, 2, 0)
+        maps = (
+            np.random.default_rng(0).random((channels, side, side), np.float32).transpose(1, 2, 0)
+        )
         job = f"{side}×{side}×{channels} to {channels}, 3×3" + ", depthwise" * (groups > 1)
         race_conv(bench, job, maps, random_weights(channels, channels // groups, 3), groups=groups)

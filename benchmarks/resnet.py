@@ -20,7 +20,9 @@ def resnet(bench):
     weights = hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
     photo, exported = str(HERE.parent / "samples/photo.jpg"), bench.folder / "resnet18.onnx"
     contenders = {
-        "rgbconv": command(RGBCONV, "apply", photo, "--network", "resnet18", "--weights", weights, "--json"),
+        "rgbconv": command(
+            RGBCONV, "apply", photo, "--network", "resnet18", "--weights", weights, "--json"
+        ),
         "PyTorch": peer("resnet_pytorch.py", photo, weights),
     }
     ours, theirs = (json.loads(contender())["values"] for contender in contenders.values())

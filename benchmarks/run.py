@@ -26,7 +26,9 @@ PACKAGES = "numpy opencv-python-headless onnxruntime torch pyvips pillow typer"
 def hardware():
     cpu, listing = platform.processor(), Path("/proc/cpuinfo")
     if listing.exists():
-        facts = dict(line.replace("\t", "").partition(": ")[::2] for line in listing.read_text().splitlines())
+        facts = dict(
+            line.replace("\t", "").partition(": ")[::2] for line in listing.read_text().splitlines()
+        )
         cpu = f"{facts.get('model name', cpu)} (family {facts.get('cpu family')})"
     packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES.split())
     return f"{cpu}, {os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}; {packages}"

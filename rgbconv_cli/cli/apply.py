@@ -1,4 +1,7 @@
+import sys
 from contextlib import closing
+from importlib import import_module
+from threading import Thread
 from typing import Annotated
 
 import typer
@@ -30,12 +33,20 @@ def apply(given: Given, inputs: Inputs = None) -> None:
     report = BatchReport(batch, options)
     for note in dict.fromkeys(note for recipe in batch.job.recipes for note in recipe.notes):
         lines.note(note)
+    if not batch.inputs.is_batch and not options.keys() & {"json", "quiet"}:
+        _preload("rgbconv_cli.report.results", "PIL.JpegImagePlugin", "PIL.TiffImagePlugin")
     with report.progress() as advance, closing(batch.results(isolated=True)) as finishing:
         for results in finishing:
             report.take(results)
             advance()
     report.close()
     raise typer.Exit(report.exit_status)
+
+
+def _preload(*modules: str) -> None:
+    """Import what is needed later on the core that stands idle while one image is decoded."""
+    sys.setswitchinterval(1e-4)  # Or each import would hold the real work up for 5 ms.
+    Thread(target=lambda: list(map(import_module, modules)), daemon=True).start()
 
 
 def register(app: typer.Typer) -> None:

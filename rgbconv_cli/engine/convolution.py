@@ -6,13 +6,15 @@ from math import isfinite, prod
 import numpy as np
 
 from rgbconv_cli.engine.im2col import Im2col
-from rgbconv_cli.engine.large_filters import LargeFilters, factors
+from rgbconv_cli.engine.large_filters import Fourier, Separable, factors, spectrum_values
 from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Maps, Piece, part
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.model.geometry import Border, Sweep
 
 # A filter this much weaker than the strongest of its bank has died in training.
 _DEAD = 1e-8
+LARGE_FROM = 14 * 14  # Taps.
+_MOST_SPECTRA = 40_000_000
 
 
 class Convolution(Maps):
@@ -60,16 +62,25 @@ class Convolution(Maps):
             start += len(groups) * len(filters)
 
 
-def choose_method(x: Tensor, weights: Floats, sweep: Sweep) -> type[Im2col | LargeFilters]:
-    """Im2col, except where OpenCV's filters measure faster."""
-    filters, taps = weights.shape[1], prod(weights.shape[3:])
-    if any(axis.stride > 1 or axis.dilation > 1 or axis.outputs < 64 for axis in sweep):
+def choose_method(x: Tensor, weights: Floats, sweep: Sweep) -> type[Im2col | Fourier | Separable]:
+    """Im2col, except where another way measures faster."""
+    filters, depth, taps = weights.shape[1], weights.shape[2], prod(weights.shape[3:])
+    down, across = sweep
+    # A stride spares im2col work, but not the others.
+    spared = down.stride * (across.stride if filters > 3 else 1)
+    is_plain = all(axis.dilation == 1 and axis.outputs >= 32 for axis in sweep)
+    if taps < LARGE_FROM * spared or not is_plain or not _is_tame(x):
         return Im2col
-    # More filters share one lowering and fill the matrix units better; OpenCV does each afresh.
-    if taps < 49 * min(filters, 16):
-        return Im2col
-    if all(factors(weights[index]) for index in np.ndindex(weights.shape[:3])):
-        return LargeFilters
-    # OpenCV's Fourier transform would smear one NaN over a whole tile.
-    finite = x.stored.dtype.kind != "f" or isfinite(sum(x.stored_range))
-    return LargeFilters if finite and taps >= 150 * min(filters, 8) else Im2col
+    planes = weights.reshape(-1, down.kernel, across.kernel)
+    if depth == down.stride == across.stride == 1 and all(map(factors, planes)):
+        return Separable
+    return Fourier if spectrum_values(weights, sweep) <= _MOST_SPECTRA else Im2col
+
+
+def _is_tame(x: Tensor) -> bool:
+    """The other ways would spread a NaN, or a huge value's rounding, over a whole tile."""
+    if x.stored.dtype.kind != "f" and x.stored.itemsize <= 2:
+        return True
+    low, high = x.stored_range
+    typical = np.abs(x.stored[:, ::7, ::7].astype(np.float64)).mean()
+    return bool(isfinite(high - low) and max(-low, high) <= 256 * typical)

@@ -1,119 +1,160 @@
-"""Convolution as matrix products over cache-sized tiles of the im2col matrix."""
+"""Convolution as matrix products over cache-sized tiles of the im2col matrix.
 
-from functools import cached_property
+A tile lies in memory as [row, channel, x]. An output row's taps are then consecutive rows of
+memory, so its column matrix is a view, and the offsets in y cost no copying.
+"""
+
 from math import gcd
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array, Floats, split
+from rgbconv_cli.engine.maps import Floats, split
 from rgbconv_cli.engine.padding import read_padded
-from rgbconv_cli.engine.scratch import scratch
+from rgbconv_cli.engine.scratch import scratch, windows
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.model.geometry import Border, Sweep
 
-TILE_VALUES = 750_000
+TILE_VALUES = 1_800_000
 # OpenBLAS multiplies without repacking while rows × columns × depth stays under this.
 _SMALL_PRODUCT = 1_000_000
+# More output maps than this in one product defeat the processor's prefetching.
+_STREAMS = 8
 # With fewer columns than this, a product for each row would be too thin.
 _WIDE_FROM = 96
 
 
-def _view(array: Array, shape: tuple[int, ...], steps: tuple[int, ...]) -> Floats:
-    """Overlapping windows on a contiguous float32 array; NumPy checks that they stay inside."""
-    return np.ndarray(shape, np.float32, array, 0, tuple(4 * step for step in steps))
+def multiply(matrix: Floats, columns: Floats, out: Floats) -> None:
+    """groups × M × K, times groups × rows × K × width, into groups × M × rows × width."""
+    groups, count, taps = matrix.shape
+    width = out.shape[3]
+    at_once = _STREAMS if count % _STREAMS == 0 and taps < 256 else count
+    block = _SMALL_PRODUCT // (at_once * taps)
+    blocks = 1 if count == 1 or block < 48 else -(-width // block)
+    block = -(-width // blocks // 16) * 16
+    matrix = matrix.reshape(groups, -1, 1, at_once, taps)
+    out = out.reshape((groups, -1, at_once, *out.shape[2:]), copy=False).swapaxes(2, 3)
+    for start in range(0, width, block):
+        some = slice(start, start + block)
+        np.matmul(matrix, columns[:, None, ..., some], out=out[..., some])
 
 
 class Im2col:
     """`weights` are groups × filters in a group × channels in a group × height × width."""
 
     def __init__(self, x: Tensor, weights: Floats, sweep: Sweep, border: Border) -> None:
-        self.x, self.weights, self.sweep, self.border = x, weights, sweep, border
+        self.x, self.sweep, self.border = x, sweep, border
+        groups, filters, self.depth = weights.shape[:3]
         rows, columns = sweep
-        self.wide = columns.outputs >= _WIDE_FROM
         # Output rows this far apart share their input rows, as if there were no dilation.
         self.row_step = rows.dilation // gcd(rows.stride, rows.dilation)
         self.row_stride = rows.stride * self.row_step // rows.dilation
 
-        per_pixel = x.shape[0] * max(columns.kernel, columns.stride)
-        if self.wide:
-            fewest_rows = 4 * rows.kernel
-            self.tile_width = max(TILE_VALUES // (per_pixel * fewest_rows), _WIDE_FROM)
-            width = min(self.tile_width, columns.outputs)
-            input_rows = TILE_VALUES // (per_pixel * width)
-            self.tile_height = max((input_rows - rows.kernel) // self.row_stride + 1, 1)
-        else:
+        per_pixel = x.shape[0] * (columns.kernel + columns.stride)
+        if columns.outputs < _WIDE_FROM and self.depth * filters > 1 or columns.outputs < 16:
+            self._convolve, order = self._lower_both, (0, 1, 2, 3, 4)
             per_pixel *= max(rows.kernel, self.row_stride)
             pixels = max(TILE_VALUES // per_pixel, min(256, 8 * TILE_VALUES // per_pixel), 1)
             self.tile_width = min(pixels, columns.outputs)
             self.tile_height = pixels // self.tile_width
+        else:
+            self._convolve, order = self._lower_x, (0, 1, 3, 2, 4)
+            few = filters <= (3 if columns.kernel > 3 else 1) or columns.kernel == 1
+            dense = columns.stride == 1 or 2 * columns.stride < columns.kernel
+            if few and dense and 1 in (groups, self.depth):
+                self._convolve, order = self._shift_after, (0, 1, 4, 3, 2)
+                partial_sums = groups * filters * columns.kernel * (columns.kernel > 1)
+                per_pixel = (x.shape[0] + partial_sums) * columns.stride
+            fewest_rows = min(4 * rows.kernel, rows.outputs + rows.kernel)
+            self.tile_width = max(
+                TILE_VALUES // (per_pixel * fewest_rows), _WIDE_FROM, columns.span
+            )
+            input_rows = TILE_VALUES // (per_pixel * min(self.tile_width, columns.outputs))
+            self.tile_height = max((input_rows - rows.kernel) // self.row_stride + 1, 1)
         self.least_rows = min(self.tile_height, 4 * rows.kernel) * min(self.row_step, 16)
-
-    @cached_property
-    def _matrix(self) -> Floats:
-        """One row per filter, its taps in the order in which the tile is lowered."""
-        weights = self.weights.transpose(0, 1, 3, 2, 4) if self.wide else self.weights
-        return np.ascontiguousarray(weights).reshape(*weights.shape[:2], -1)
+        # One row per filter, with its taps in the order in which the method wants them.
+        self.matrix = np.ascontiguousarray(weights.transpose(order)).reshape(groups, filters, -1)
 
     def fill(self, groups: slice, filters: slice, rows: range, out: Floats) -> None:
         """`out` is groups × filters × rows × width."""
-        matrix = self._matrix[groups, filters]
-        depth = self.weights.shape[2]
-        channels = slice(groups.start * depth, groups.stop * depth)
-        multiply = self._by_rows if self.wide else self._at_once
+        matrix = self.matrix[groups, filters]
+        channels = slice(groups.start * self.depth, groups.stop * self.depth)
+        down, across = self.sweep
+        blocks = split(range(out.shape[3]), self.tile_width)
         for phase in range(min(self.row_step, len(rows))):
             for strip in split(range(phase, len(rows), self.row_step), self.tile_height):
-                for columns in split(range(out.shape[3]), self.tile_width):
-                    down = slice(strip.start, strip.stop, strip.step)
-                    planes = self._planes(channels, rows[down], columns)
-                    multiply(matrix, planes, out[:, :, down, columns.start : columns.stop])
+                some = slice(strip.start, strip.stop, strip.step)
+                from_rows = down.reach(rows[some])[:: down.dilation]
+                for columns in blocks:
+                    from_columns = across.reach(columns)
+                    pitch = -(-(len(from_columns) + across.stride) // 16) * 16  # Whole cache lines.
+                    tile = scratch("tile", (len(from_rows), len(out) * self.depth, pitch))
+                    planes = tile[..., : len(from_columns)].swapaxes(0, 1)
+                    read_padded(self.x, channels, from_rows, from_columns, self.border, planes)
+                    self._convolve(matrix, tile, out[:, :, some, columns.start : columns.stop])
 
-    def _planes(self, channels: slice, rows: range, columns: range) -> Floats:
-        """The padded input under a tile, without the rows that dilation skips."""
-        from_rows = self.sweep.rows.reach(rows)[:: self.sweep.rows.dilation]
-        from_columns = self.sweep.columns.reach(columns)
-        shape = (channels.stop - channels.start, len(from_rows), len(from_columns))
-        planes = scratch("planes", shape)
-        read_padded(self.x, channels, from_rows, from_columns, self.border, planes)
-        return planes
+    def _lower_x(self, matrix: Floats, tile: Floats, out: Floats) -> None:
+        """Copy the tile once for each offset in x, as [row, channel, kx, x]."""
+        groups, _, height, width = out.shape
+        rows, channels, pitch = tile.shape
+        across, depth = self.sweep.columns, self.depth
+        line = -(-width // 16) * 16
+        lowered = scratch("lowered", (groups, rows, depth, across.kernel, line))
+        shape = (*lowered.shape[:4], width)
+        steps = (depth * pitch, channels * pitch, pitch, across.dilation, across.stride)
+        if across.dilation == 1 and 1 < across.stride <= across.kernel // 2:
+            # A strided copy is slow, so each phase of the stride is gathered only once.
+            for phase in range(across.stride):
+                taps = lowered[..., phase :: across.stride, :width]
+                run = width + taps.shape[3] - 1
+                gathered = scratch("phase", (rows, channels, run))
+                gathered[...] = tile[..., phase :: across.stride][..., :run]
+                taps[...] = windows(gathered, taps.shape, (depth * run, channels * run, run, 1, 1))
+        else:
+            lowered[..., :width] = windows(tile, shape, steps)
+        row = depth * across.kernel * line
+        steps_of_columns = (rows * row, self.row_stride * row, line, 1)
+        multiply(
+            matrix,
+            windows(lowered, (groups, height, matrix.shape[2], width), steps_of_columns),
+            out,
+        )
 
-    def _by_rows(self, matrix: Floats, planes: Floats, out: Floats) -> None:
-        """Lower along x only.
+    def _shift_after(self, matrix: Floats, tile: Floats, out: Floats) -> None:
+        """For few filters: multiply by each column of the kernel, and add the results shifted.
 
-        Laid out as [row, channel, kx, x], the column matrix of an output row is a view of
-        consecutive input rows, so nothing is copied for the offsets in y.
+        That moves fewer numbers than lowering, and gives BLAS a matrix instead of a vector.
         """
         groups, filters, height, width = out.shape
-        _, input_rows, pitch = planes.shape
-        depth, across, taps = self.weights.shape[2], self.sweep.columns, matrix.shape[2]
-        plane = input_rows * pitch
-        shape = (groups, input_rows, depth, across.kernel, width)
-        lowered = scratch("lowered", shape)
-        lowered[...] = _view(
-            planes, shape, (depth * plane, pitch, plane, across.dilation, across.stride)
-        )
-        row = depth * across.kernel * width
-        columns = _view(
-            lowered,
-            (groups, height, taps, width),
-            (input_rows * row, self.row_stride * row, width, 1),
-        )
-        block = _SMALL_PRODUCT // (filters * taps) // 16 * 16
-        block = block if filters > 1 and block >= 48 else width
-        for start in range(0, width, block):
-            some = slice(start, start + block)
-            np.matmul(matrix[:, None], columns[..., some], out=out[..., some].transpose(0, 2, 1, 3))
-
-    def _at_once(self, matrix: Floats, planes: Floats, out: Floats) -> None:
-        """Lower along both axes, for one product over the whole tile."""
-        groups, filters, height, width = out.shape
-        channels, input_rows, pitch = planes.shape
+        _, channels, pitch = tile.shape
         across = self.sweep.columns
-        shape = (channels, self.sweep.rows.kernel, across.kernel, height, width)
+        matrix = matrix.reshape(groups, filters * across.kernel, -1)
+        starts = (width - 1) * across.stride + 1
+        reach = starts + across.span - 1
+        steps = (pitch, self.row_stride * channels * pitch, groups * pitch, 1)
+        columns = windows(tile, (groups, height, matrix.shape[2], reach), steps)
+        if across.kernel == 1:
+            multiply(matrix, columns, out)
+            return
+        partial = scratch("lowered", (groups, height, filters * across.kernel, pitch))
+        multiply(matrix, columns, partial.swapaxes(1, 2)[..., :reach])
+        one = across.kernel * pitch
+        steps_of_terms = (height * filters * one, one, filters * one, pitch + across.dilation, 1)
+        terms = windows(partial, (groups, filters, height, across.kernel, starts), steps_of_terms)
+        sums = out if across.stride == 1 else scratch("product", (*out.shape[:3], starts))
+        np.matmul(np.ones((1, across.kernel), np.float32), terms, out=sums[:, :, :, None])
+        if sums is not out:
+            out[...] = sums[..., :: across.stride]
+
+    def _lower_both(self, matrix: Floats, tile: Floats, out: Floats) -> None:
+        """For narrow maps: the textbook column matrix, and one product over the whole tile."""
+        groups, filters, height, width = out.shape
+        _, channels, pitch = tile.shape
+        down, across = self.sweep
+        row = channels * pitch
+        shape = (channels, down.kernel, across.kernel, height, width)
         lowered = scratch("lowered", shape)
-        lowered[...] = _view(
-            planes,
-            shape,
-            (input_rows * pitch, pitch, across.dilation, self.row_stride * pitch, across.stride),
+        lowered[...] = windows(
+            tile, shape, (pitch, row, across.dilation, self.row_stride * row, across.stride)
         )
         product = scratch("product", (groups, filters, height * width))
         np.matmul(matrix, lowered.reshape(groups, -1, height * width), out=product)

@@ -1,15 +1,18 @@
-"""Large and separable filters, handed to OpenCV a tile at a time."""
+"""Large filters, for which there are shorter ways. Both are counterparts of `Im2col`."""
+
+from math import prod
 
 import cv2
 import numpy as np
 
-from rgbconv_cli.engine.maps import Floats, split
+from rgbconv_cli.engine.im2col import multiply
+from rgbconv_cli.engine.maps import Floats, part, split
 from rgbconv_cli.engine.padding import read_padded
-from rgbconv_cli.engine.scratch import scratch
+from rgbconv_cli.engine.scratch import scratch, windows
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.model.geometry import Border, Sweep
+from rgbconv_cli.model.geometry import Axis, Border, Sweep
 
-_TILE_SIDE = 1024
+_BLOCK = 32
 
 
 def factors(kernel: Floats) -> tuple[Floats, Floats] | None:
@@ -20,39 +23,114 @@ def factors(kernel: Floats) -> tuple[Floats, Floats] | None:
     return (row, column) if error <= 2e-7 * np.abs(kernel).sum() else None
 
 
-class LargeFilters:
-    """The counterpart of `Im2col`, for stride and dilation 1."""
+def _banded(taps: Floats) -> Floats:
+    """The matrix that takes one block of outputs from the inputs under it."""
+    matrix = np.zeros((_BLOCK, _BLOCK + len(taps) - 1), np.float32)
+    for row in range(_BLOCK):
+        matrix[row, row : row + len(taps)] = taps
+    return matrix
+
+
+class Separable:
+    """Filters of one channel each, as a pass along the rows and one down the columns.
+
+    Products with banded matrices do both in half the time of OpenCV's `sepFilter2D`.
+    """
 
     def __init__(self, x: Tensor, weights: Floats, sweep: Sweep, border: Border) -> None:
-        self.x, self.weights, self.sweep, self.border = x, weights, sweep, border
-        self.factors = {index: factors(weights[index]) for index in np.ndindex(weights.shape[:3])}
-        self.side = max(_TILE_SIDE, 2 * max(weights.shape[3:]))
-        self.least_rows = min(16 * sweep.rows.kernel, self.side)
+        self.x, self.sweep, self.border = x, sweep, border
+        self.passes = [
+            [
+                (_banded(pair[0]).T.copy(), _banded(pair[1]))
+                for pair in map(factors, group[:, 0])
+                if pair
+            ]
+            for group in weights
+        ]
+        self.least_rows = _BLOCK * max(6, sweep.rows.kernel // 8)
 
     def fill(self, groups: slice, filters: slice, rows: range, out: Floats) -> None:
-        depth = self.weights.shape[2]
-        channels = slice(groups.start * depth, groups.stop * depth)
         down, across = self.sweep
-        for strip in split(range(len(rows)), self.side - down.kernel + 1):
-            for columns in split(range(out.shape[3]), self.side - across.kernel + 1):
-                from_rows = down.reach(rows[strip.start : strip.stop])
-                from_columns = across.reach(columns)
-                planes = scratch("planes", (len(out) * depth, len(from_rows), len(from_columns)))
-                read_padded(self.x, channels, from_rows, from_columns, self.border, planes)
-                tile = out[:, :, strip.start : strip.stop, columns.start : columns.stop]
-                for group, index, channel in np.ndindex(*out.shape[:2], depth):
-                    which = (groups.start + group, filters.start + index, channel)
-                    filtered = self._filter(planes[group * depth + channel], which)
-                    if channel:
-                        tile[group, index] += filtered[: len(strip), : len(columns)]
-                    else:
-                        tile[group, index] = filtered[: len(strip), : len(columns)]
+        for strip in split(range(len(rows)), self.least_rows):
+            for columns in split(range(out.shape[3]), _BLOCK * max(32, across.kernel // 8)):
+                from_rows, from_columns = down.reach(rows[part(strip)]), across.reach(columns)
+                blocks = -(-len(columns) // _BLOCK)
+                planes = scratch(
+                    "tile", (len(out), len(from_rows), blocks * _BLOCK + across.kernel - 1)
+                )
+                planes[..., len(from_columns) :] = 0
+                used = planes[..., : len(from_columns)]
+                read_padded(self.x, groups, from_rows, from_columns, self.border, used)
+                for plane, passes, maps in zip(planes, self.passes[groups], out, strict=True):
+                    for (along, downwards), one in zip(passes[filters], maps, strict=True):
+                        self._filter(
+                            plane, blocks, along, downwards, one[part(strip), part(columns)]
+                        )
 
-    def _filter(self, plane: Floats, which: tuple[int, int, int]) -> Floats:
-        """Anchored at the top left, so that OpenCV's own border falls outside the part we keep."""
-        out = scratch("product", plane.shape)
-        if pair := self.factors[which]:
-            cv2.sepFilter2D(plane, -1, *pair, out, (0, 0), 0, cv2.BORDER_CONSTANT)
-        else:
-            cv2.filter2D(plane, -1, self.weights[which], out, (0, 0), 0, cv2.BORDER_CONSTANT)
-        return out
+    @staticmethod
+    def _filter(plane: Floats, blocks: int, along: Floats, downwards: Floats, out: Floats) -> None:
+        height, width = out.shape
+        pitch, reach = blocks * _BLOCK, downwards.shape[1]
+        half_done = scratch("lowered", (len(plane), blocks, _BLOCK))
+        inputs = windows(plane, (blocks, len(plane), len(along)), (_BLOCK, plane.shape[1], 1))
+        np.matmul(inputs, along, out=half_done.swapaxes(0, 1))
+        whole, rest = divmod(height, _BLOCK)
+        if whole:
+            inputs = windows(half_done, (whole, reach, width), (_BLOCK * pitch, pitch, 1))
+            in_blocks = out[: height - rest].reshape((1, whole, _BLOCK, width), copy=False)
+            multiply(downwards[None], inputs[None], in_blocks.swapaxes(1, 2))
+        if rest:
+            inputs = half_done.reshape(-1, pitch)[height - rest :, :width]
+            np.matmul(downwards[:rest, : len(inputs)], inputs, out=out[height - rest :])
+
+
+def _transform_length(axis: Axis) -> int:
+    needed = (axis.outputs - 1) * axis.stride + axis.kernel
+    return cv2.getOptimalDFTSize(min(max(384, 3 * axis.kernel), needed))
+
+
+def spectrum_values(weights: Floats, sweep: Sweep) -> int:
+    return prod(weights.shape[:3]) * prod(map(_transform_length, sweep))
+
+
+class Fourier:
+    """Channels are summed as spectra, so each channel and each map is transformed only once."""
+
+    def __init__(self, x: Tensor, weights: Floats, sweep: Sweep, border: Border) -> None:
+        self.x, self.sweep, self.border = x, sweep, border
+        self.size = height, width = _transform_length(sweep.rows), _transform_length(sweep.columns)
+        self.spectra = np.zeros((*weights.shape[:3], height, width), np.float32)
+        self.spectra[..., : weights.shape[3], : weights.shape[4]] = weights / np.float32(
+            height * width
+        )
+        for spectrum in self.spectra.reshape(-1, height, width):
+            cv2.dft(spectrum, spectrum)
+        self.least_rows = (height - sweep.rows.kernel) // sweep.rows.stride + 1
+        self.tile_width = (width - sweep.columns.kernel) // sweep.columns.stride + 1
+
+    def fill(self, groups: slice, filters: slice, rows: range, out: Floats) -> None:
+        down, across = self.sweep
+        depth = self.spectra.shape[2]
+        channels = slice(groups.start * depth, groups.stop * depth)
+        planes = scratch("tile", (len(out) * depth, *self.size))
+        total, term = scratch("product", (2, *self.size))
+        for strip in split(range(len(rows)), self.least_rows):
+            for columns in split(range(out.shape[3]), self.tile_width):
+                from_rows, from_columns = down.reach(rows[part(strip)]), across.reach(columns)
+                used = planes[:, : len(from_rows), : len(from_columns)]
+                read_padded(self.x, channels, from_rows, from_columns, self.border, used)
+                planes[:, len(from_rows) :] = planes[:, :, len(from_columns) :] = 0
+                for plane in planes:
+                    cv2.dft(plane, plane)
+                for group, index in np.ndindex(*out.shape[:2]):
+                    spectra = self.spectra[groups.start + group, filters.start + index]
+                    cv2.mulSpectrums(planes[group * depth], spectra[0], 0, total, conjB=True)
+                    for channel in range(1, depth):
+                        total += cv2.mulSpectrums(
+                            planes[group * depth + channel], spectra[channel], 0, term, conjB=True
+                        )
+                    cv2.dft(total, total, cv2.DFT_INVERSE | cv2.DFT_REAL_OUTPUT)
+                    strided = total[:: down.stride, :: across.stride]
+                    out[group, index, part(strip), part(columns)] = strided[
+                        : len(strip), : len(columns)
+                    ]

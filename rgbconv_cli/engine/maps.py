@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.threads import for_each
 
 Floats = NDArray[np.float32]
@@ -17,6 +18,8 @@ Array = NDArray[Any]
 ROUNDING = 8 * float(np.finfo(np.float32).eps)
 
 _PIECE_VALUES = 1 << 19
+_LARGEST_PIECE = 1 << 23
+_SHARES_PER_THREAD = 8
 MAPS_AT_ONCE = 64
 
 
@@ -58,16 +61,16 @@ class Maps(ABC):
 
     def read(self, piece: Piece) -> Floats:
         """A piece's values. The caller must not change them."""
-        out = np.empty((len(piece.maps), len(piece.rows), self.shape[2]), np.float32)
+        out = aligned((len(piece.maps), len(piece.rows), self.shape[2]))
         self.fill(piece, out)
         return out
 
     def pieces(self, maps: range | None = None, *, together: int = 1) -> list[Piece]:
         """Cache-sized pieces that cover `maps`, with at least `together` maps in each."""
         count, height, width = self.shape
-        at_once = max(
-            together, min(self.least_maps, MAPS_AT_ONCE), _PIECE_VALUES // height // width
-        )
+        affordable = _LARGEST_PIECE // (min(self.least_rows, height) * width)
+        at_once = min(self.least_maps, MAPS_AT_ONCE, affordable)
+        at_once = max(together, at_once, _PIECE_VALUES // height // width)
         return [
             Piece(some, rows)
             for some in split(range(count) if maps is None else maps, at_once)
@@ -91,10 +94,10 @@ class Maps(ABC):
 
         for_each(read_and_work, pieces, threads, then)
 
-    def compute(self, threads: int, maps: range | None = None, out: Floats | None = None) -> Floats:
+    def compute(self, threads: int, maps: range | None = None) -> Floats:
         """Whole maps as one array."""
         maps = range(self.shape[0]) if maps is None else maps
-        whole = np.empty((len(maps), *self.shape[1:]), np.float32) if out is None else out
+        whole = aligned((len(maps), *self.shape[1:]))
 
         def fill(piece: Piece) -> None:
             first = piece.maps.start - maps.start
@@ -109,12 +112,17 @@ class Maps(ABC):
         _, height, width = self.shape
         values = len(maps) * height * width
         worthwhile = values * (self.mult_adds_per_value + 64) // 4_000_000
-        shares = min(threads * max(1, min(8, values // _PIECE_VALUES // 4)), worthwhile)
+        shares = min(
+            threads * max(1, min(_SHARES_PER_THREAD, values // _PIECE_VALUES // 4)), worthwhile
+        )
         if threads == 1 or shares < 2:
             return [Piece(maps, range(height))]
         if len(maps) > prod(self.shape[1:]):  # Deep layers: reading the weights is the work.
             return [Piece(some, range(height)) for some in split(maps, -(-len(maps) // shares))]
-        return [Piece(maps, rows) for rows in split(range(height), -(-height // shares))]
+        most = -(-height // shares)
+        if height >= threads * self.least_rows:
+            most = -(-most // self.least_rows) * self.least_rows
+        return [Piece(maps, rows) for rows in split(range(height), most)]
 
 
 class Derived(Maps):

@@ -48,7 +48,7 @@ def _stretches(
 
 
 def read_padded(
-    x: Tensor, channels: slice, rows: range, columns: range, border: Border, out: Floats
+    x: Tensor, channels: slice, rows: range, columns: range, border: Border, out: Array
 ) -> None:
     """Fill `out` with the unscaled values of `x` at `rows` and `columns`."""
     across = _stretches(columns, x.shape[2], border)

@@ -31,20 +31,42 @@ def read_with_pillow(plugin: str) -> Reader:
 
 def read_jpeg(file: IO[bytes], check: Check) -> Picture:
     """Further pictures in the file, such as a phone's gain map, are not frames of the photo."""
-    image = _open("Jpeg", file, check)
-    if image.mode == "CMYK":
-        return _from_pillow(image)
-    # OpenCV gives the same pixels in half the time.
-    colour = cv2.IMREAD_GRAYSCALE if image.mode == "L" else cv2.IMREAD_COLOR_RGB
+    markers, frame = _jpeg_header(file)
+    if len(frame) < 6 or frame[0] != 8 or frame[5] not in (1, 3):
+        if frame and frame[0] != 8:
+            raise InputError(f"it is a {frame[0]}-bit JPEG, which rgbconv does not read", _CONVERT)
+        return _from_pillow(_open("Jpeg", file, check))
+    check((frame[5], int.from_bytes(frame[1:3]), int.from_bytes(frame[3:5])))
+    # OpenCV gives the same pixels in half the time, and need not wait for Pillow to load.
+    colour = cv2.IMREAD_GRAYSCALE if frame[5] == 1 else cv2.IMREAD_COLOR_RGB
     pixels = _imdecode(_bytes(file), colour | cv2.IMREAD_IGNORE_ORIENTATION)
-    return _described(image, pixels, 255)
+    has_metadata = markers & {0xE1, 0xE2}
+    return (
+        _described(_open("Jpeg", file, check), pixels, 255)
+        if has_metadata
+        else Picture(pixels, 255)
+    )
+
+
+def _jpeg_header(file: IO[bytes]) -> tuple[set[int], bytes]:
+    """The segments before the pixels; and the frame's bits, height, width and channels."""
+    markers, frame = set(), b""
+    file.seek(2)
+    while len(head := file.read(4)) == 4 and head[0] == 0xFF and head[1] != 0xDA:
+        if head[1] == 0xFF:  # A fill byte.
+            file.seek(-3, 1)
+            continue
+        markers.add(head[1])
+        body = file.read(max(int.from_bytes(head[2:]) - 2, 0))
+        if not frame and head[1] >> 4 == 0xC and head[1] not in (0xC4, 0xC8, 0xCC):
+            frame = body
+    return markers, frame if head[1:2] == b"\xda" else b""
 
 
 def read_png(file: IO[bytes], check: Check) -> Picture:
     image = _open("Png", file, check)
     data = _bytes(file)
     bits, colour_type = data[24:26]
-    file.seek(0)
     _open("Png", file, check).verify()  # Decoding alone overlooks bad checksums and a lost end.
     key = image.info.get("transparency")
     if bits < 8 and colour_type == 0:
@@ -55,6 +77,10 @@ def read_png(file: IO[bytes], check: Check) -> Picture:
         return _from_pillow(image)._replace(stored_white=white)
     if bits <= 8:
         return _from_pillow(image)
+    if image.is_animated or "loop" in image.info:
+        # OpenCV garbles 16-bit animations. Without this chunk, the file is its first picture.
+        start = data.index(b"acTL") - 4
+        data = data[:start] + data[start + 20 :]
     pixels = _decode_deep(data, np.uint16)
     if colour_type == 4:
         pixels = pixels[..., [0, -1]]
@@ -82,7 +108,8 @@ def read_heic(file: IO[bytes], check: Check) -> Picture:
 
     image = pi_heif.open_heif(file, convert_hdr_to_8bit=False, hdr_to_16bit=False)
     check((1 if image.mode[0] in "LI" else 3, image.size[1], image.size[0]))
-    pixels = np.atleast_3d(np.asarray(image))[:, : image.size[0]]
+    # A copy, because the library frees its pixels with the image, whatever still points at them.
+    pixels = np.atleast_3d(np.array(image))[:, : image.size[0]]
     white = 2 ** image.info["bit_depth"] - 1
     return Picture(
         _straighten(pixels, white) if image.premultiplied_alpha else pixels,
@@ -127,8 +154,9 @@ def read_tiff(file: IO[bytes], check: Check) -> Picture:
     colours = _tiff_colours(tiff, page)
     check((min(colours, 3), page.imagelength, page.imagewidth))
     orientation = int(page.tags.valueof(_ORIENTATION_TAG, 1))
-    if page.bitspersample <= 8:
-        file.seek(0)
+    is_planar = page.planarconfig == 2 and page.samplesperpixel > 1
+    is_odd_grey = page.samplesperpixel == 2 and (is_planar or tuple(page.extrasamples) != (2,))
+    if page.bitspersample < 8 or (page.bitspersample == 8 and not is_odd_grey):
         picture = _from_pillow(_open("Tiff", file, check))
         # Pillow and OpenCV both turn a TIFF while they decode it.
         picture = picture._replace(pixels=turn_back(picture.pixels, orientation))
@@ -136,17 +164,17 @@ def read_tiff(file: IO[bytes], check: Check) -> Picture:
             picture = picture._replace(stored_white=2**page.bitspersample - 1)
         return picture._replace(orientation=orientation)
 
-    # OpenCV garbles planar files and those with two samples, which tifffile reads if it can.
-    if (page.planarconfig == 2 and page.samplesperpixel > 1) or page.samplesperpixel == 2:
+    # Both libraries garble planar files and grey with alpha, which tifffile reads if it can.
+    if is_planar or page.samplesperpixel == 2:
         if page.compression not in (1, 8, 32773, 32946) or page.predictor == 3:
             raise InputError(
-                "it is a compressed TIFF of more than 8 bits in separate planes or grey with alpha",
+                "it is a compressed TIFF with deep separate planes, or grey with alpha",
                 "Save it uncompressed, with Deflate, or as a PNG.",
             )
         pixels = np.moveaxis(page.asarray(), page.axes.index("S"), -1)
     else:
         pixels = turn_back(_decode_deep(_bytes(file), page.dtype), orientation)
-    white = 1 if pixels.dtype.kind == "f" else 65535
+    white = 1 if pixels.dtype.kind == "f" else 2**page.bitspersample - 1
     if page.photometric == 0:
         pixels[..., 0] = white - pixels[..., 0]
     # As in Pillow, a fourth sample with no stated meaning is alpha, and an unspecified one is not.
@@ -180,7 +208,7 @@ def _tiff_colours(tiff: Any, page: Any) -> int:
         cause = f"of {page.bitspersample}-bit {'floats' if page.sampleformat == 3 else 'integers'}"
     elif page.imagedepth > 1 or not 0 <= page.samplesperpixel - colours[page.photometric] <= 1:
         cause = f"with {page.samplesperpixel * page.imagedepth} bands"
-    elif page.samplesperpixel == 2 and tuple(page.extrasamples) == (0,):
+    elif page.samplesperpixel == 2 and (tuple(page.extrasamples) == (0,) or page.photometric == 3):
         cause = "with 2 bands"
     else:
         return 3 if page.photometric == 3 else colours[page.photometric]
@@ -191,6 +219,7 @@ def _open(plugin: str, file: IO[bytes], check: Check) -> Any:
     """Only this plugin is loaded, which saves time and never starts Ghostscript."""
     from PIL import Image
 
+    file.seek(0)
     image = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(file)
     check((1 if image.mode in _GREY_MODES else 3, image.height, image.width))
     # Pillow's own guard would refuse a 200 MP photo that has just passed ours.

@@ -74,7 +74,9 @@ class Batch:
             # The files just before it are probably still running.
             running = sum(sizes[max(index - self.jobs + 1, 0) : index])
             threads = -(-self.jobs * size // (left + running))
-            yield Task(source, threads, detailed=index == 0)
+            yield Task(
+                source, threads, is_small=threads == 1 and size < 300_000, detailed=index == 0
+            )
             left -= size
 
     def _check_names(self, options: Options) -> ResultNames | None:

@@ -32,6 +32,7 @@ _SPELLED_OUT = 64  # A result with no more values than this is reported in full.
 class Task(NamedTuple):
     source: str
     threads: int = 1
+    is_small: bool = False
     detailed: bool = False  # Whether its report will be read closely enough to cost extra work.
 
 

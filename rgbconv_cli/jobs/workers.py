@@ -3,7 +3,8 @@
 import multiprocessing
 import signal
 import sys
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from multiprocessing.connection import wait
@@ -13,6 +14,8 @@ import numpy as np
 
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.jobs.one_image import ImageJob, Result, Task
+
+_QUEUED = 2
 
 
 def in_threads(job: ImageJob, tasks: Iterator[Task], count: int) -> Iterator[list[Result]]:
@@ -28,45 +31,55 @@ def in_threads(job: ImageJob, tasks: Iterator[Task], count: int) -> Iterator[lis
 
 
 def in_processes(job: ImageJob, tasks: Iterator[Task], count: int) -> Iterator[list[Result]]:
-    """Each worker has one task at a time, so that its death fails that file and no other.
+    """Each worker has its own queue, so that its death fails the file at hand and no other.
 
     The standard pools cannot do this: one death breaks the whole pool, or hangs it.
     """
     # Forking spares each worker the imports, but is safe only on Linux.
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     processes: dict[Any, Any] = {}  # By our end of their pipe.
-    busy: dict[Any, Task] = {}
+    queues: dict[Any, deque[Task]] = {}
 
-    def start() -> Any:
+    def start(inherited_tasks: Iterable[Task]) -> Any:
         ours, theirs = context.Pipe()
         inherited = [ours, *processes] if context.get_start_method() == "fork" else []
         process = context.Process(target=_serve, args=(job, theirs, inherited), daemon=True)
         process.start()
-        processes[ours] = process
+        processes[ours], queues[ours] = process, deque()
         theirs.close()
+        for task in inherited_tasks:
+            send(ours, task)
         return ours
 
-    def hand_over(pipe: Any) -> None:
-        if task := next(tasks, None):
-            pipe = pipe or start()
-            busy[pipe] = task
-            with suppress(OSError):  # A dead worker shows up as the end of its pipe.
-                pipe.send(task)
+    def send(pipe: Any, task: Task) -> None:
+        queues[pipe].append(task)
+        with suppress(OSError):  # A dead worker shows up as the end of its pipe.
+            pipe.send(task)
+
+    def top_up(pipe: Any) -> None:
+        """Behind small files the next ones wait ready; behind a large one, nothing does."""
+        queue = queues[pipe]
+        while (
+            len(queue) < _QUEUED
+            and (not queue or queue[-1].is_small)
+            and (task := next(tasks, None))
+        ):
+            send(pipe, task)
 
     try:
-        for _ in range(count):
-            hand_over(None)
-        while busy:
-            ready: list[Any] = wait(list(busy))
+        for first in islice(tasks, count):
+            start([first])
+        while busy := [pipe for pipe, queue in queues.items() if queue]:
+            ready: list[Any] = wait(busy)
             for pipe in ready:
-                task = busy.pop(pipe)
+                task = queues[pipe].popleft()
                 try:
                     results = pipe.recv()
                 except (EOFError, OSError):
                     results = job.failed(task.source, _death(processes.pop(pipe)))
                     pipe.close()
-                    pipe = None
-                hand_over(pipe)
+                    pipe = start(queues.pop(pipe))
+                top_up(pipe)
                 yield results
     finally:
         for process in processes.values():

@@ -85,7 +85,7 @@ def print_diagnosis(console: Console, diagnosis: "Diagnosis") -> None:
     else:
         console.print("No match: no stride or padding gives that shape.", style="red")
         console.print(
-            f"As given, the result is {dims(diagnosis.expected_shape or ())} (maps × height × width). "
+            f"As given, the result is {dims(diagnosis.expected_shape or ())}, maps first. "
             "Try --resize, --crop or --dilation, if the other program does any of those."
         )
 
