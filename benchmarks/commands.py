@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+
 from harness import (
     RACE_COLUMNS,
     RGBCONV,

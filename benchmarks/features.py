@@ -4,6 +4,7 @@ import shutil
 
 import cv2
 import numpy as np
+
 from harness import RGBCONV, command, header, milliseconds, peak_megabytes, row
 from peers.with_opencv import one_map
 

@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 import onnxruntime
 import torch
-from harness import RACE_COLUMNS, conv_model, header, race_row, random_weights, require
-from peers.with_opencv import one_map
 
 from rgbconv_cli import conv2d
+
+from harness import RACE_COLUMNS, conv_model, header, race_row, random_weights, require
+from peers.with_opencv import one_map
 
 
 def race_conv(

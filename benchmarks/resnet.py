@@ -6,13 +6,14 @@ import warnings
 import numpy as np
 import onnxruntime
 import torch
-from harness import HERE, RACE_COLUMNS, RGBCONV, command, header, peer, race_row, require
 from huggingface_hub import hf_hub_download
-from peers.resnet_pytorch import load_model, load_photo
 
 from rgbconv_cli.jobs.options import read_options
 from rgbconv_cli.jobs.recipe import only_recipe
 from rgbconv_cli.jobs.running import Run, load
+
+from harness import HERE, RACE_COLUMNS, RGBCONV, command, header, peer, race_row, require
+from peers.resnet_pytorch import load_model, load_photo
 
 
 def resnet(bench):

@@ -31,7 +31,8 @@ def hardware():
         )
         cpu = f"{facts.get('model name', cpu)} (family {facts.get('cpu family')})"
     packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES.split())
-    return f"{cpu}, {os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}; {packages}"
+    system = f"{platform.system()}, Python {platform.python_version()}"
+    return f"{cpu}, {os.cpu_count()} cores, {system}; {packages}"
 
 
 def main():

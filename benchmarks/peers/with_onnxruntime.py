@@ -1,4 +1,5 @@
 import onnxruntime
+
 from common import CORES, arguments, run
 
 photos, weights, _, folder = arguments()

@@ -1,5 +1,6 @@
 import cv2
 import numpy as np
+
 from common import arguments, name, on_all_cores, save_map
 
 

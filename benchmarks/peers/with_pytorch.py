@@ -1,5 +1,6 @@
 import numpy as np
 import torch
+
 from common import arguments, run
 
 photos, weights, stride, folder = arguments()

@@ -1,6 +1,7 @@
 import json
 
 import pyvips
+
 from common import arguments, name, on_all_cores
 
 photos, weights, stride, folder = arguments()

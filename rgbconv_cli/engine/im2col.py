@@ -50,7 +50,7 @@ class Im2col:
         self.row_stride = rows.stride * self.row_step // rows.dilation
 
         per_pixel = x.shape[0] * (columns.kernel + columns.stride)
-        if columns.outputs < _WIDE_FROM and self.depth * filters > 1 or columns.outputs < 16:
+        if columns.outputs < (_WIDE_FROM if self.depth * filters > 1 else 16):
             self._convolve, order = self._lower_both, (0, 1, 2, 3, 4)
             per_pixel *= max(rows.kernel, self.row_stride)
             pixels = max(TILE_VALUES // per_pixel, min(256, 8 * TILE_VALUES // per_pixel), 1)
