@@ -134,6 +134,13 @@ def explain(source: str, options: Options) -> Explanation:
     return explanation._replace(outputs=(path,) if path else ())
 
 
+def _shown(axis: Axis, outputs: range) -> range:
+    """The input under these outputs; at the far edge, also what the stride leaves unvisited."""
+    reach = axis.reach(outputs)
+    end = min(axis.length + axis.after, reach.start + _ANIMATED_CELLS)
+    return range(reach.start, end) if outputs.stop == axis.outputs else reach
+
+
 def _animate(run: Run, chosen: _Filter, explanation: Explanation, path: str) -> None:
     """Of a large image, only the neighbourhood of the position is shown."""
     from rgbconv_cli.render.animation import Scene, Stop, save_animation
@@ -151,7 +158,7 @@ def _animate(run: Run, chosen: _Filter, explanation: Explanation, path: str) -> 
 
     sweep = chosen.sweep
     down, across = nearby(sweep.rows, explanation.at[0]), nearby(sweep.columns, explanation.at[1])
-    rows, columns = sweep.rows.reach(down), sweep.columns.reach(across)
+    rows, columns = _shown(sweep.rows, down), _shown(sweep.columns, across)
     is_photo = chosen.conv.sources == (INPUT,) and run.picture.white
     seen = gather(
         run.as_seen() if is_photo else chosen.x,

@@ -65,6 +65,8 @@ def result_tiles(
             )
             for index in range(shown)
         ]
+    if maps.shape[1:] == (1, 1):  # A lone value is no news as a constant.
+        tiles = [tile._replace(remark="") for tile in tiles]
     conv = next((layer for layer in run.layers if layer.name == getattr(origin, "name", "")), None)
     conv = run.layers[0] if run.recipe.is_kernel else conv
     if isinstance(conv, Conv):

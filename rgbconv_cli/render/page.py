@@ -12,8 +12,8 @@ from rgbconv_cli.model.words import figure, printable
 
 INK, FAINT, RULE, ALERT = "#1c1f24", "#646b76", "#c9cdd4", "#c2410c"
 MARGIN = 28
-# Pillow's built-in font has little beyond ASCII.
-_PLAIN = str.maketrans({"×": "x", "→": "->", "…": "...", "−": "-", "°": " deg"})
+# Pillow's built-in font has little beyond ASCII, and a very narrow space.
+_PLAIN = str.maketrans({" ": "  ", "×": "x", "→": "->", "…": "...", "−": "-", "°": " deg"})
 
 
 @cache

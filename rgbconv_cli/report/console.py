@@ -1,6 +1,6 @@
 """The look that all tables share. Users' text is never read as markup."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import TextIO
 
 from rich import box
@@ -44,6 +44,15 @@ def table(*headers: str, text_columns: Iterable[int] = (0,)) -> Table:
             made.add_column(header, overflow="fold")
         else:
             made.add_column(header, justify="right", no_wrap=True)
+    return made
+
+
+def filled_table(columns: dict[str, list[str]], text: Container[str]) -> Table:
+    """A table from its columns, without those that are empty."""
+    used = {header: cells for header, cells in columns.items() if any(cells)}
+    made = table(*used, text_columns=[index for index, header in enumerate(used) if header in text])
+    for row in zip(*used.values(), strict=True):
+        made.add_row(*row)
     return made
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from rgbconv_cli.model.words import count, dims, figure, printable
-from rgbconv_cli.report.console import heading, table
+from rgbconv_cli.report.console import filled_table, heading
 from rgbconv_cli.report.results import print_files, print_guesses
 
 if TYPE_CHECKING:
@@ -28,15 +28,15 @@ def print_comparison(console: Console, comparison: "Comparison") -> None:
         print_guesses(console, guesses, len(guesses), untrained=bool(recipe.untrained))
         console.print()
     if comparison.changes:
-        changes = table("Map", "Label", "Max diff", "Mean diff", "Of its range", text_columns=(1,))
-        for change in comparison.changes[:_LISTED]:
-            figures = (
-                figure(change.max_abs_diff),
-                figure(change.mean_abs_diff),
-                f"{change.share:.0%}",
-            )
-            changes.add_row(str(change.position), printable(change.label), *figures)
-        console.print(changes)
+        worst = comparison.changes[:_LISTED]
+        columns = {
+            "Map": [str(change.position) for change in worst],
+            "Label": [printable(change.label) for change in worst],
+            "Max diff": [figure(change.max_abs_diff) for change in worst],
+            "Mean diff": [figure(change.mean_abs_diff) for change in worst],
+            "Of its range": [f"{change.share:.0%}" for change in worst],
+        }
+        console.print(filled_table(columns, text=("Label",)))
         if len(comparison.changes) > _LISTED:
             console.print(
                 f"The {_LISTED} of {len(comparison.changes)} that suffer most; --json has all.",

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
 from rgbconv_cli.jobs.one_image import Result
 from rgbconv_cli.jobs.prediction import Guess
 from rgbconv_cli.jobs.recipe import Recipe
 from rgbconv_cli.model.words import count, dims, figure, printable
-from rgbconv_cli.report.console import facts, heading, path_line, table
+from rgbconv_cli.report.console import facts, filled_table, heading, path_line
 from rgbconv_cli.report.plans import input_facts, kernel_facts, print_layers
 
 _LISTED_FILES = 8
@@ -43,30 +42,26 @@ def print_result(console: Console, recipe: Recipe, result: Result) -> None:
 
 
 def _print_ranges(console: Console, result: Result, labels: Sequence[str]) -> None:
-    rows = [
-        (str(index), printable(label), figure(extent.low), figure(extent.high), extent.remark)
-        for index, (label, extent) in enumerate(zip(labels, result.ranges, strict=True))
-    ]
-    headers = ("Map", "Label", "Min", "Max", "")
-    used = [column for column in range(5) if any(row[column] for row in rows)]
-    if len(rows) <= _TABLED_MAPS:
-        ranges = table(
-            *(headers[c] for c in used), text_columns=[used.index(c) for c in (1, 4) if c in used]
-        )
-        for row in rows:
-            ranges.add_row(*(row[column] for column in used))
-        console.print(ranges)
+    columns = {
+        "Map": [str(index) for index in range(len(labels))],
+        "Label": [printable(label) for label in labels],
+        "Min": [figure(extent.low) for extent in result.ranges],
+        "Max": [figure(extent.high) for extent in result.ranges],
+        "": [extent.remark for extent in result.ranges],
+    }
+    if len(labels) <= _TABLED_MAPS:
+        console.print(filled_table(columns, text=("Label", "")))
         return
     # Many maps go side by side as plain lines, which rich also prints far faster than cells.
-    widths = [max(len(row[column]) for row in (headers, *rows)) for column in range(5)]
-    cells = [
-        " ".join(row[c].ljust(widths[c]) if c in (1, 4) else row[c].rjust(widths[c]) for c in used)
-        for row in (headers, *rows)
-    ]
-    across = max((console.width + 3) // (len(cells[0]) + 3), 1)
-    down = -(-len(rows) // across)
-    console.print("   ".join([cells[0]] * -(-len(rows) // down)).rstrip(), style="bold")
-    lines = ("   ".join(cells[1 + row :: down]).rstrip() for row in range(down))
+    padded = []
+    for header, cells in columns.items():
+        align = str.ljust if header in ("Label", "") else str.rjust
+        width = max(map(len, (header, *cells)))
+        padded += [[align(cell, width) for cell in (header, *cells)]] * any(cells)
+    head, *rows = map(" ".join, zip(*padded, strict=True))
+    down = -(-len(rows) // max((console.width + 3) // (len(head) + 3), 1))
+    console.print("   ".join([head] * len(rows[::down])).rstrip(), style="bold")
+    lines = ("   ".join(rows[row::down]).rstrip() for row in range(down))
     console.print("\n".join(lines), soft_wrap=True)
 
 
@@ -92,26 +87,16 @@ def print_guesses(
         label = f" ({guess.label})" if guess.label else ""
         console.print(facts([(name, figure(guess.value) + label)]))
         return
-    scored = guesses[0].probability != guesses[0].value
-    top = table(
-        "Class",
-        "Label",
-        "Value" * scored,
-        "Probability" * (guesses[0].probability is not None),
-        "",
-        text_columns=(1, 4),
-    )
-    for guess in guesses:
-        probability = guess.probability if guess.probability == guess.probability else None
-        top.add_row(
-            str(guess.position),
-            printable(guess.label),
-            figure(guess.value) * scored,
-            "" if probability is None else f"{probability:.4f}",
-            Text("█" * round(16 * (probability or 0)), "blue"),
-        )
-    top.columns = [column for column in top.columns if any(map(str, column.cells))]
-    console.print(top)
+    columns = {
+        "Class": [str(guess.position) for guess in guesses],
+        "Label": [printable(guess.label) for guess in guesses],
+        "Value": [figure(guess.value) * (guess.value != guess.probability) for guess in guesses],
+    }
+    probabilities = [guess.probability for guess in guesses if guess.probability is not None]
+    if all(0 <= probability <= 1 for probability in probabilities):
+        columns["Probability"] = [f"{probability:.4f}" for probability in probabilities]
+        columns[""] = ["█" * round(16 * probability) for probability in probabilities]
+    console.print(filled_table(columns, text=("Label", "")))
 
 
 def print_files(console: Console, paths: Sequence[str]) -> None:

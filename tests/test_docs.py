@@ -1,0 +1,72 @@
+"""The manual's examples run, and it matches the program."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rgbconv_cli.formats.library import built_in
+from rgbconv_cli.formats.schema import json_schema
+from rgbconv_cli.jobs.options import OPTIONS, flag
+from rgbconv_cli.model.output import COLORMAPS
+
+from support import ROOT, SAMPLES
+
+PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+MANUAL = "".join(path.read_text(encoding="utf-8") for path in PAGES.values())
+BLOCK = re.compile(r"(?:`([\w.]+)`:\n+)?^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+def blocks(page):
+    return BLOCK.findall(PAGES[page].read_text(encoding="utf-8"))
+
+
+# The batch recipes need a messy folder, and have tests of their own.
+RUNNABLE = [
+    page
+    for page in PAGES
+    if page != "batches.md" and any(kind in ("sh", "python") for _, kind, _ in blocks(page))
+]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the examples are for a POSIX shell")
+@pytest.mark.parametrize("page", RUNNABLE)
+def test_examples_run_and_print_what_they_show(page):
+    shutil.copytree(SAMPLES, "samples")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    printed = ""
+    for name, kind, text in blocks(page):
+        if kind in ("yaml", "json") and name:
+            Path(name).write_text(text, encoding="utf-8")
+        elif kind in ("sh", "python"):
+            program = ["sh", "-ec"] if kind == "sh" else [sys.executable, "-c"]
+            done = subprocess.run(
+                [*program, text],
+                capture_output=True,
+                encoding="utf-8",
+                env=os.environ | {"PATH": path},
+            )
+            assert done.returncode == 0, f"{text}\n{done.stderr}"
+            printed = done.stdout
+        elif kind == "text":
+            assert " ".join(text.split()) in " ".join(printed.split())
+
+
+def test_flags_colour_maps_and_built_in_names_are_documented():
+    names = [*map(flag, OPTIONS), *COLORMAPS, *built_in()]
+    assert [name for name in names if not re.search(f"`{name}[` ]", MANUAL)] == []
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", PAGES[page].read_text(encoding="utf-8"))
+    assert [target for target in targets if not (PAGES[page].parent / target).exists()] == []
+
+
+def test_the_schema_is_current():
+    assert json.loads((ROOT / "docs/rgbconv.schema.json").read_text()) == json_schema()

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from support import PHOTO, SAMPLES, noise, read_pixels, save_image, save_json
+
+EXAMPLE = (SAMPLES / "example.png", "-k", SAMPLES / "example.json")
+
+
+def test_explains_the_worked_example(rgbconv):
+    assert "-0.1146 + 0.0011 - 0.1601 = -0.2736" in rgbconv("explain", *EXAMPLE, "--at", "0,0").out
+    record = rgbconv("explain", *EXAMPLE, "--at", "0,0", "--json").record
+    np.testing.assert_allclose(
+        [*record["channel_sums"], record["bias"], record["value"]],
+        [-0.1146, 0.0011, -0.1601, 0, -0.2736],
+        atol=5e-5,
+    )
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-k edges --stride 2 --dilation 2 --flip --bias 0.3 --activation tanh",
+        "-k opponent --channel-order bgr --padding full --border circular --mean 0.1,0.2,0.3",
+        "-k gaussian_blur --border zeros",
+        "--filters 6 --groups 3 --padding 2,1,0,3",
+        "--network resnet18 --resize 32 --layer layer1.0.conv2",
+    ],
+)
+def test_explain_gives_the_value_that_apply_writes(rgbconv, maps, flags):
+    image = save_image("in.png", noise(11, 14, 3))
+    result = maps(image, *flags.split())
+    for index, row, column in [(0, 0, 0), (1, 2, 3), np.array(result.shape) - 1]:
+        arguments = ("explain", image, *flags.split(), "--filter", index, "--at", f"{row},{column}")
+        assert rgbconv(*arguments, "--json").record["value"] == pytest.approx(
+            result[index, row, column], abs=1e-4
+        )
+        assert max(map(len, rgbconv(*arguments).out.splitlines()[1:])) <= 80
+
+
+def test_padding_cells_are_marked(rgbconv):
+    assert rgbconv("explain", *EXAMPLE, "--padding", 1).out.count("(0)") == 3 * 5
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [("--at 2,0", "last position is 1,1"), ("--filter 1", "only 1 map"), ("-o x.png", ".gif")],
+)
+def test_explain_refuses(rgbconv, flags, words):
+    outcome = rgbconv("explain", *EXAMPLE, *flags.split())
+    assert outcome.status == 2 and words in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "frames"),
+    [
+        ((*EXAMPLE, "--padding", 1), 16),
+        ((*EXAMPLE, "--stride", 2), 1),
+        ((PHOTO, "-k", "sobel", "--at", "99,99"), 64),
+    ],
+)
+def test_the_animation_has_a_frame_per_output(rgbconv, arguments, frames):
+    assert rgbconv("explain", *arguments, "-o", "a.gif").status == 0
+    with Image.open("a.gif") as animation:
+        assert animation.n_frames == frames
+
+
+def test_compare_measures_each_filter_worst_first(rgbconv, maps):
+    gaps = np.abs(
+        maps(PHOTO, "-k", "opponent") - maps(PHOTO, "-k", "opponent", "--channel-order", "bgr")
+    )
+    record = rgbconv("compare", PHOTO, "-k", "opponent", "--json").record
+    assert record["max_abs_diff"] == pytest.approx(gaps.max())
+    assert [change["index"] for change in record["filters"]] == np.argsort(
+        -gaps.max((1, 2))
+    ).tolist()
+    for change in record["filters"]:
+        assert change["mean_abs_diff"] == pytest.approx(gaps[change["index"]].mean(), rel=1e-4)
+    assert read_pixels(record["outputs"][0]).std() > 10
+
+
+@pytest.mark.parametrize("kernel", ["green", "edges", "gaussian_blur"])
+def test_compare_finds_kernels_that_treat_red_and_blue_alike(rgbconv, kernel):
+    assert rgbconv("compare", PHOTO, "-k", kernel, "--json").record["max_abs_diff"] == 0
+    assert "alike" in rgbconv("compare", PHOTO, "-k", kernel).out
+
+
+def test_a_grey_photo_does_not_clear_the_kernel(rgbconv):
+    assert "on this image" in " ".join(
+        rgbconv("compare", save_image("g.png", noise(9, 9)), "-k", "red").out.split()
+    )
+
+
+def test_compare_shows_both_predictions(rgbconv):
+    layers = [{"type": "global_avgpool"}, {"type": "flatten"}, {"type": "softmax"}]
+    network = save_json("n.json", {"layers": layers, "labels": ["first", "second", "third"]})
+    top = rgbconv("compare", PHOTO, "--network", network, "--json").record["top"]
+    assert (top["rgb"][0]["label"], top["bgr"][0]["label"]) == ("first", "third")
