@@ -64,5 +64,8 @@ def test_refuses_a_size_that_is_unclear_or_too_small(rgbconv, size):
 
 
 def test_needs_no_array_library():
-    script = "import sys; from rgbconv_cli.cli.main import run; run(['shapes', '--filters', '64']); sys.exit('numpy' in sys.modules)"
+    script = (
+        "import sys; from rgbconv_cli.cli.main import run;"
+        "run(['shapes', '--filters', '64']); sys.exit('numpy' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

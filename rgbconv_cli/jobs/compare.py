@@ -76,16 +76,12 @@ def _draw(both: BothOrders, title: str, guesses: dict[str, list[Guess]], output:
         stages = []
         for order in ORDERS:
             seen = "rgb" if order == both.right_order else "bgr"
-            tile = input_tile(both.runs[order], sheets.STAGE_BOX, order=seen)._replace(caption="")
+            tile = input_tile(both.runs[order], sheets.stage_box(1), order=seen)
             stages.append(
-                sheets.Stage(
-                    order.upper(),
-                    "as the weights see it",
-                    tiles=[tile],
-                    bars=guess_bars(guesses[order]),
-                )
+                sheets.Stage(f"from {order.upper()}", "as the weights see it", tiles=[tile])
             )
-        return sheets.network_sheet(title, subtitle, stages)
+            stages.append(sheets.Stage(both.layer, "", bars=guess_bars(guesses[order])))
+        return sheets.network_sheet(title, subtitle, stages, columns=2)
     worst = both.changes[:_DRAWN]
     box = (400, 400) if len(worst) == 1 else (300, 300)
     chosen = [change.position for change in worst]

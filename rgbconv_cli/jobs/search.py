@@ -1,6 +1,7 @@
 """Trying every combination of suspects on a few patches of the image."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
@@ -19,9 +20,10 @@ from rgbconv_cli.formats.kernel_file import KernelFile
 from rgbconv_cli.jobs import suspects
 from rgbconv_cli.jobs.options import Options, read_options
 from rgbconv_cli.jobs.recipe import Recipe, kernel_recipe
-from rgbconv_cli.jobs.suspects import AS_GIVEN, Suspect
+from rgbconv_cli.jobs.suspects import AS_GIVEN, Suspect, flags_of
 from rgbconv_cli.model.geometry import Axis, Border, Pair, Sweep, Window
-from rgbconv_cli.model.layers import Activation
+from rgbconv_cli.model.layers import Activation, Conv
+from rgbconv_cli.model.preparation import Preparation
 
 _SAMPLES = 4  # Along each axis.
 _MOST_SURVIVORS = 150
@@ -54,7 +56,7 @@ class Candidate(NamedTuple):
 
     @property
     def flags(self) -> dict[str, str | bool]:
-        return {name: value for suspect in self.suspects for name, value in suspect.flags.items()}
+        return flags_of(self.suspects)
 
 
 def tolerance(sums: Convolution) -> Floats:
@@ -152,54 +154,53 @@ class Search:
             yield from self.try_out(varied, edges=True)
 
     def _setups(self) -> Iterator[Setup]:
-        how = self.base.preparation
-        keys = {**self.kernel.keys, **self.options}
-        arrangements = []
-        for arrangement in suspects.arrangements(keys, self.base.conv):
-            try:
-                arrangements.append(
-                    (arrangement, self.recipe(arrangement[0].flags | arrangement[1].flags))
-                )
-            except RgbconvError:
-                continue  # The weights make no sense in that layout.
-        for turned, behind in product(
-            suspects.orientations(self.picture, how), suspects.backgrounds(self.picture, how)
+        arrangements = self._arrangements()
+        for loading, picture, how, stored_range in self._loadings():
+            for arranging, conv in arrangements:
+                try:
+                    channels = how.tensor_shape(picture.shape, conv.in_channels)[0]
+                    weights, bias = applied_weights(conv, conv.maps_from(channels))
+                    x = to_tensor(picture, how, channels)
+                except RgbconvError:
+                    continue  # These weights do not suit this image.
+                x.stored_range = stored_range
+                size = x.shape[1:]
+                for observed in (view for view in self.observed if len(view) == len(weights)):
+                    for window, *moving in suspects.geometries(
+                        conv.window, size, observed.shape[1:]
+                    ):
+                        blamed = (*loading, *arranging, *moving)
+                        yield Setup(
+                            blamed, observed, x, weights, bias, window.place(size), conv.border
+                        )
+
+    def _loadings(
+        self,
+    ) -> Iterator[tuple[tuple[Suspect, ...], Picture, Preparation, tuple[float, float]]]:
+        """Each way to load the image, with the range of its pixels, which is slow to find."""
+        picture, given = self.picture, self.base.preparation
+        for framing in product(
+            suspects.orientations(picture, given), suspects.backgrounds(picture, given)
         ):
-            framing = how._replace(**read_options(turned.flags | behind.flags))
-            framed = frame(self.picture, framing)
+            framed = frame(picture, given._replace(**read_options(flags_of(framing))))
             stored_range = Tensor(framed.pixels.transpose(2, 0, 1)).stored_range
-            for order, scaling in product(
-                suspects.orders(self.picture, how), suspects.scalings(self.picture, how)
+            for valuing in product(
+                suspects.orders(picture, given), suspects.scalings(picture, given)
             ):
-                varied = framing._replace(**read_options(order.flags | scaling.flags))
-                seen: list[Floats] = []
-                for arrangement, recipe in arrangements:
-                    conv = recipe.conv
-                    try:
-                        channels = varied.tensor_shape(framed.shape, conv.in_channels)[0]
-                        maps = conv.maps_from(channels)
-                        x = to_tensor(framed, varied, channels)
-                    except RgbconvError:
-                        continue
-                    x.stored_range = stored_range
-                    weights, bias = applied_weights(conv, maps)
-                    if any(np.array_equal(weights, earlier) for earlier in seen):
-                        continue
-                    seen.append(weights)
-                    for observed in (view for view in self.observed if len(view) == maps):
-                        for window, stride, padding in suspects.geometries(
-                            conv.window, x.shape[1:], observed.shape[1:]
-                        ):
-                            blamed = (turned, behind, order, scaling, *arrangement, stride, padding)
-                            yield Setup(
-                                blamed,
-                                observed,
-                                x,
-                                weights,
-                                bias,
-                                window.place(x.shape[1:]),
-                                conv.border,
-                            )
+                how = given._replace(**read_options(flags_of((*framing, *valuing))))
+                yield (*framing, *valuing), framed, how, stored_range
+
+    def _arrangements(self) -> list[tuple[tuple[Suspect, ...], Conv]]:
+        """Each different way to read the weights: a symmetric kernel is not suspected of a flip."""
+        found: dict[object, tuple[tuple[Suspect, ...], Conv]] = {}
+        for arranging in suspects.arrangements(
+            {**self.kernel.keys, **self.options}, self.base.conv
+        ):
+            with suppress(RgbconvError):  # The bias or the labels rule that layout out.
+                conv = self.recipe(flags_of(arranging)).conv
+                weights, _ = applied_weights(conv, conv.filters)
+                found.setdefault((weights.shape, weights.tobytes()), (arranging, conv))
+        return list(found.values())
 
 
 def ranked(candidates: list[Candidate]) -> list[Candidate]:

@@ -1,6 +1,6 @@
 """The conventions that programs disagree on: each as flags for `apply`, and in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import NamedTuple, get_args
 
@@ -37,6 +37,10 @@ _ENDINGS = {
     "uint8": "it rounds and clips the result to uint8",
     "uint8_floor": "it clips the result to uint8, dropping fractions",
 }
+
+
+def flags_of(suspects: Iterable[Suspect]) -> dict[str, str | bool]:
+    return {name: value for suspect in suspects for name, value in suspect.flags.items()}
 
 
 def orientations(picture: Picture, how: Preparation) -> list[Suspect]:

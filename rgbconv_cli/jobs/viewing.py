@@ -35,15 +35,21 @@ def input_tile(run: Run, box: Pair, title: str = "input", order: str = "rgb") ->
     return Tile(title, colour_pixels(small, scale), caption)
 
 
+def _in_colour(run: Run, step: Step, output: Output) -> bool:
+    """Whether a result is drawn as one picture, rather than as a map for each channel."""
+    is_picture = run.recipe.network.yields(step.name) == "picture"
+    return is_picture and step.output_shape[0] in (1, 3) and output.colormap == "gray"
+
+
 def result_tiles(
     run: Run, step: Step, maps: Maps, most: int, box: Pair, output: Output
 ) -> tuple[list[Tile], Sequence[Extent]]:
-    """Tiles for the first maps, and the extents if that was all of them."""
+    """Tiles for the first maps, and their true extents."""
     shown = min(most, maps.shape[0])
     small, extents = reduce(maps, shown, box, run.threads)
     reduced = [as_reduced(*pair) for pair in zip(small, extents, strict=True)]
     origin = run.recipe.network.yields(step.name)
-    if origin == "picture" and maps.shape[0] in (1, 3) and output.colormap == "gray":
+    if _in_colour(run, step, output):
         channels = small[::-1] if run.how.channel_order == "bgr" else small
         scale, whole = picture_scale(run, reduced, output), merge(extents)
         tile = Tile(
@@ -76,7 +82,7 @@ def result_tiles(
             tile._replace(thumbnail=filter_pixels(weights[index] * (tile.remark != "dead"), order))
             for index, tile in enumerate(tiles)
         ]
-    return tiles, extents if shown == maps.shape[0] else ()
+    return tiles, extents
 
 
 def preview(run: Run, step: Step, maps: Maps, output: Output) -> list[Tile]:
@@ -91,15 +97,10 @@ class Sheet:
         self.title = f"{os.path.basename(source)} through {run.recipe.name}"
         last = run.plan.steps[-1]
         self.by_stages = run.recipe.layer_option == ALL_LAYERS or len(last.output_shape) == 1
-        tiles = min(last.output_shape[0], sheets.MOST_TILES)
-        is_picture = run.recipe.network.yields(last.name) == "picture" and output.colormap == "gray"
-        self.box = (
-            sheets.STAGE_BOX if self.by_stages else sheets.tile_box(2 if is_picture else tiles + 1)
-        )
+        tiles = 1 if _in_colour(run, last, output) else last.output_shape[0]
+        self.box = sheets.stage_box(1) if self.by_stages else sheets.tile_box(tiles + 1)
         self.tiles = [input_tile(run, self.box)]
-        self.stages = [
-            sheets.Stage("input", self.tiles[0].caption, tiles=[self.tiles[0]._replace(caption="")])
-        ]
+        self.stages = [sheets.Stage("input", self.tiles[0].caption, tiles=self.tiles[:1])]
         # A very deep network is shown by evenly spaced layers.
         self.wanted = set(run.recipe.shown[:: -1 - len(run.recipe.shown) // sheets.MOST_STAGES])
 
@@ -114,10 +115,14 @@ class Sheet:
             self.stages.append(stage._replace(bars=guess_bars(guesses)))
             return ()
         most = sheets.STAGE_TILES if self.by_stages else sheets.MOST_TILES
-        tiles, extents = result_tiles(self.run, step, maps, most, self.box, self.output)
+        in_colour = _in_colour(self.run, step, self.output)
+        box = sheets.stage_box(1 if in_colour else maps.shape[0]) if self.by_stages else self.box
+        tiles, extents = result_tiles(self.run, step, maps, most, box, self.output)
         self.tiles += tiles
-        self.stages.append(stage._replace(tiles=tiles))
-        return extents
+        is_whole = len(extents) == maps.shape[0]
+        footnote = span(merge(extents)) + ("" if is_whole else f" in the first {len(extents)}")
+        self.stages.append(stage._replace(tiles=tiles, footnote=footnote))
+        return extents if is_whole else ()
 
     def draw(self) -> Array:
         plan, last = self.run.plan, self.run.plan.steps[-1]

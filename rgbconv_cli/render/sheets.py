@@ -1,7 +1,7 @@
 """Laying tiles out: a contact sheet, or a photo's way through a network."""
 
 from collections.abc import Sequence
-from math import sqrt
+from math import ceil, sqrt
 from typing import NamedTuple
 
 from rgbconv_cli.engine.maps import Array
@@ -10,15 +10,14 @@ from rgbconv_cli.render.page import ALERT, FAINT, MARGIN, RULE, Page, shown_size
 from rgbconv_cli.render.tiles import Tile
 
 MOST_TILES = 256
-MOST_STAGES = 120
-STAGE_BOX = (96, 96)
-STAGE_TILES = 8
+MOST_STAGES = 100
+STAGE_TILES = 9
 
 _HEADING = 100
 _GAP = 24
 _ABOVE, _BELOW = 48, 36  # Room for a tile's words, and for its colour bar.
 _NARROWEST_TILE = 160
-_STAGE_LABEL = 190
+_CARD, _CARD_GAP = 250, 5
 
 
 class Bar(NamedTuple):
@@ -35,6 +34,7 @@ class Stage(NamedTuple):
     remark: str = ""
     tiles: Sequence[Tile] = ()
     bars: Sequence[Bar] = ()
+    footnote: str = ""
 
 
 def tile_box(tiles: int) -> Pair:
@@ -77,33 +77,64 @@ def _draw_tile(page: Page, x: int, y: int, tile: Tile, box: Pair, width: int) ->
         page.colour_bar(x, y + _ABOVE + height + 8, bar_width, tile.colours, tile.scale[:2])
 
 
-def network_sheet(title: str, subtitle: str, stages: Sequence[Stage]) -> Array:
-    """A row per layer, top to bottom, in as many columns as keep the sheet compact."""
-    pitch = STAGE_BOX[1] + 10
-    tiles = max(5, *(len(stage.tiles) + 5 * bool(stage.bars) for stage in stages))
-    across, down = _STAGE_LABEL + tiles * pitch + _GAP, STAGE_BOX[0] + 36
-    columns = 1 if len(stages) <= 12 else 2 if len(stages) <= 36 else 3
-    rows = -(-len(stages) // columns)
-    page = Page(_HEADING + rows * down + MARGIN // 2, 2 * MARGIN + columns * across - _GAP)
+def stage_box(maps: int) -> Pair:
+    """The room for each of a stage's maps, of which up to three by three are shown."""
+    across = min(ceil(sqrt(maps)), 3)
+    side = (_CARD - _CARD_GAP * (across - 1)) // across
+    return side, side
+
+
+def network_sheet(
+    title: str, subtitle: str, stages: Sequence[Stage], columns: int | None = None
+) -> Array:
+    """A card per layer, to be read like text."""
+    columns = columns or (len(stages) if len(stages) <= 5 else ceil(sqrt(len(stages) * 1.6)))
+    across, down = _CARD + 44, _ABOVE + _CARD + 48
+    width = max(2 * MARGIN + columns * across - 44, 760)
+    page = Page(_HEADING + -(-len(stages) // columns) * down, width)
     page.heading(title, subtitle)
     for index, stage in enumerate(stages):
-        column, row = divmod(index, rows)
+        row, column = divmod(index, columns)
         x, y = MARGIN + column * across, _HEADING + row * down
-        page.draw.line((x, y - 8, x + across - _GAP - 10, y - 8), RULE)
-        page.text(x, y, stage.name, 17, room=_STAGE_LABEL - 10)
-        page.text(x, y + 26, stage.caption, 13, FAINT, room=_STAGE_LABEL - 10)
-        page.text(x, y + 46, stage.remark, 13, ALERT)
-        x += _STAGE_LABEL
-        for position, tile in enumerate(stage.tiles):
-            left = x + position * pitch
-            height, _ = page.picture(left, y, tile.pixels, STAGE_BOX, tile.numbers)
-            colour = ALERT if tile.remark else FAINT
-            page.text(left, y + height + 4, tile.remark or tile.caption, 11, colour, room=pitch)
-        x += len(stage.tiles) * pitch
-        for position, bar in enumerate(stage.bars):
-            top = y + 2 + position * 21
-            end = x + 180 + round(250 * bar.share)
-            page.text(x + 170, top, bar.label, 14, anchor="ra", room=170)
-            page.draw.rectangle((x + 180, top + 1, end, top + 15), "#3b6fd4")
-            page.text(end + 8, top, bar.text, 14, FAINT)
+        page.text(x, y, stage.name, 17, room=across - 10)
+        page.text(x, y + 24, stage.caption, 13, FAINT, room=across - 10)
+        y += _ABOVE
+        if column:
+            middle = y + _CARD // 2
+            page.draw.polygon([(x - 28, middle - 9), (x - 14, middle), (x - 28, middle + 9)], RULE)
+        bottom = (
+            _draw_maps(page, x, y, stage.tiles)
+            if stage.tiles
+            else _draw_bars(page, x, y, stage.bars)
+        )
+        page.text(x, bottom + 6, stage.footnote, 13, FAINT, room=across - 10)
+        page.text(x, bottom + 23, stage.remark, 13, ALERT)
     return page.pixels()
+
+
+def _draw_maps(page: Page, x: int, y: int, tiles: Sequence[Tile]) -> int:
+    """Returns where they end."""
+    box = stage_box(len(tiles))
+    height, width = shown_size((tiles[0].pixels.shape[0], tiles[0].pixels.shape[1]), box)
+    for index, tile in enumerate(tiles):
+        row, column = divmod(index, ceil(sqrt(len(tiles))))
+        left, top = x + column * (width + _CARD_GAP), y + row * (height + _CARD_GAP)
+        page.picture(left, top, tile.pixels, box, tile.numbers)
+        if tile.remark:
+            page.draw.rectangle((left, top, left + width - 1, top + 15), "white")
+            page.text(left + 2, top + 1, tile.remark, 12, ALERT, room=box[1])
+    return top + height
+
+
+def _draw_bars(page: Page, x: int, y: int, bars: Sequence[Bar]) -> int:
+    pitch = _CARD // 5
+    page.draw.rectangle((x - 1, y - 1, x + _CARD, y + _CARD), outline=RULE)
+    for index, bar in enumerate(bars):
+        top = y + (_CARD - len(bars) * pitch) // 2 + index * pitch + 6
+        page.text(x + 10, top, bar.label, 15, room=_CARD - 90)
+        page.text(x + _CARD - 10, top, bar.text, 15, anchor="ra")
+        page.draw.rectangle((x + 10, top + 22, x + _CARD - 10, top + 32), "#eceef2")
+        page.draw.rectangle(
+            (x + 10, top + 22, x + 10 + round((_CARD - 20) * bar.share), top + 32), "#3b6fd4"
+        )
+    return y + _CARD

@@ -82,6 +82,11 @@ def print_diagnosis(console: Console, diagnosis: "Diagnosis") -> None:
             f"\nIt misses {nearest.wrong_share:.2%} of the values, {_where(nearest)}. The worst is "
             f"off by {figure(nearest.largest_error)}, in map {index} at row {row}, column {column}."
         )
+        if "resize" in diagnosis.given:
+            console.print(
+                "rgbconv resizes as Pillow does, and cv2.resize gives other pixels. "
+                "To rule that out, save the other program's resized image and diagnose that."
+            )
     else:
         console.print("No match: no stride or padding gives that shape.", style="red")
         console.print(
