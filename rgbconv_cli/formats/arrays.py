@@ -30,7 +30,10 @@ def read_array(file: IO[bytes], check: Callable[[Shape], object] = id) -> Array:
         raise InputError(f"the array holds {dtype}", "Save plain real numbers, such as float32.")
     if min(shape, default=0) < 1:
         raise InputError(f"the array is empty or a single number (shape {shape})")
-    limits.check("values in the array", prod(shape), limits.HELD_VALUES)
+    if prod(shape) > limits.HELD_VALUES:
+        raise InputError(
+            f"the array is {dims(shape)}, which is over the limit of {limits.HELD_VALUES:,} values"
+        )
     check(shape)
     start = file.tell()
     if file.seek(0, io.SEEK_END) - start < prod(shape) * dtype.itemsize:

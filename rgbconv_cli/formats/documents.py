@@ -12,21 +12,27 @@ from rgbconv_cli.model import limits
 _DECIMAL = r"[-+−]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _TYPED_NUMBER = rf'"(?:[^"\\]|\\.)*+"?|((?>{_DECIMAL})(?: */ *{_DECIMAL})?)'
 
+_TOO_LARGE = "Keep large weights in a .safetensors or .npz file."
+_TOO_DEEP = f"nested deeper than the limit of {limits.DOCUMENT_DEPTH}"
+
 
 def read_document(path: str) -> Any:
+    """None for an empty file."""
     data = read_bounded(path)
+    if not data.strip():
+        return None
     return parse_json(data) if path.lower().endswith(".json") else parse_yaml(data)
 
 
 def read_bounded(path: str) -> bytes:
-    advice = "Keep large weights in a .safetensors or .npz file."
     try:
-        limits.check("bytes", os.path.getsize(path), limits.DOCUMENT_BYTES, advice)
+        size = os.path.getsize(path)
+        limits.check("bytes", size, limits.DOCUMENT_BYTES, _TOO_LARGE)
         with open(path, "rb") as file:
-            data = file.read(limits.DOCUMENT_BYTES + 1)  # A pipe has no size to go by.
+            data = file.read(size or limits.DOCUMENT_BYTES + 1)  # A pipe has no size to go by.
     except OSError as error:
         raise UsageError(f"cannot read it: {error.strerror}") from None
-    limits.check("bytes", len(data), limits.DOCUMENT_BYTES, advice)
+    limits.check("bytes", len(data), limits.DOCUMENT_BYTES, _TOO_LARGE)
     return data
 
 
@@ -35,24 +41,44 @@ def parse_json(data: bytes) -> Any:
     >>> parse_json(b'{"weights": [[1/9, .5]]}')
     {'weights': [['1/9', '.5']]}
     """
-    limits.check("values", data.count(b","), limits.DOCUMENT_VALUES)
+    _check_values(data, b",", b"[", b"{")
     try:
         try:
-            return json.loads(data, object_pairs_hook=_without_duplicates)
+            document = json.loads(data, object_pairs_hook=_without_duplicates)
         except json.JSONDecodeError as error:
             quoted = re.sub(_TYPED_NUMBER, _quote_number, error.doc)
-            return json.loads(quoted, object_pairs_hook=_without_duplicates)
+            document = json.loads(quoted, object_pairs_hook=_without_duplicates)
     except json.JSONDecodeError as error:
         raise UsageError(
             f"line {error.lineno}: not valid JSON: {error.msg.removesuffix(' at')}",
             "Look for a missing or extra comma, bracket or quote. Comments need a .yaml file.",
         ) from None
     except RecursionError:
-        raise LimitError(f"nested deeper than the limit of {limits.DOCUMENT_DEPTH}") from None
+        raise LimitError(_TOO_DEEP) from None
     except UsageError:
         raise
     except ValueError as error:
         raise UsageError(f"not readable as JSON: {error}", "Save it as UTF-8 text.") from None
+    _check_depth(document)
+    return document
+
+
+def _check_values(data: bytes, *marks: bytes) -> None:
+    """Each of the marks starts a value, and counting them takes no parsing."""
+    limits.check("values", sum(map(data.count, marks)), limits.DOCUMENT_VALUES, _TOO_LARGE)
+
+
+def _check_depth(document: Any) -> None:
+    level = [document]
+    for _ in range(limits.DOCUMENT_DEPTH):
+        level = [
+            item
+            for outer in level
+            if isinstance(outer, (list, dict))
+            for item in (outer.values() if isinstance(outer, dict) else outer)
+        ]
+    if any(isinstance(item, list | dict) for item in level):
+        raise LimitError(_TOO_DEEP)
 
 
 def _quote_number(match: re.Match[str]) -> str:
@@ -78,6 +104,7 @@ def parse_yaml(data: bytes) -> Any:
     """
     import yaml
 
+    _check_values(data, b",", b"[", b"{", b"- ")
     builder = _YamlBuilder()
     try:
         for event in yaml.parse(data, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
@@ -125,7 +152,8 @@ class _YamlBuilder:
             value, size = self.anchors[event.anchor]
             self._add(value, None, size, size)
         elif kind in ("SequenceStart", "MappingStart"):
-            limits.check("nesting", len(self.open), limits.DOCUMENT_DEPTH)
+            if len(self.open) > limits.DOCUMENT_DEPTH:
+                raise LimitError(_TOO_DEEP)
             self.open.append(([], event.anchor, self.values))
         elif kind in ("SequenceEnd", "MappingEnd"):
             items, anchor, before = self.open.pop()

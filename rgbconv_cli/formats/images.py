@@ -10,27 +10,30 @@ from typing import IO
 
 from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.errors import InputError, RgbconvError
-from rgbconv_cli.formats import arrays, decoders
+from rgbconv_cli.formats import arrays
+from rgbconv_cli.formats.decoders import heif, jpeg, png, pnm, tiff
+from rgbconv_cli.formats.decoders.common import Reader, read_with_pillow, unreadable
 from rgbconv_cli.model import limits
 from rgbconv_cli.model.geometry import Shape
 
-_READERS: dict[bytes, decoders.Reader] = {
-    rb"\xff\xd8\xff": decoders.read_jpeg,
-    rb"\x89PNG": decoders.read_png,
-    rb"RIFF....WEBP": decoders.read_with_pillow("WebP"),
-    rb"GIF8": decoders.read_with_pillow("Gif"),
-    rb"BM": decoders.read_with_pillow("Bmp"),
-    rb"qoif": decoders.read_with_pillow("Qoi"),
-    rb"P[14]\s": decoders.read_with_pillow("Ppm"),
-    rb"P[2356fF]\s": decoders.read_pnm,
-    rb"II[*+]\0(?!....CR)|MM\0[*+]": decoders.read_tiff,
-    rb"....ftyp(....){0,10}avi[fs]": decoders.read_avif,
-    rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)": decoders.read_heic,
+_READERS: dict[bytes, Reader] = {
+    rb"\xff\xd8\xff": jpeg.read_jpeg,
+    rb"\x89PNG(?!........CgBI)": png.read_png,
+    rb"RIFF....WEBP": read_with_pillow("WebP"),
+    rb"GIF8": read_with_pillow("Gif"),
+    rb"BM": read_with_pillow("Bmp"),
+    rb"qoif": read_with_pillow("Qoi"),
+    rb"P[14]\s": read_with_pillow("Ppm"),
+    rb"P[2356fF]\s": pnm.read_pnm,
+    rb"II[*+]\0(?!....CR)|MM\0[*+]": tiff.read_tiff,
+    rb"....ftyp(....){0,10}avi[fs]": heif.read_avif,
+    rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)": heif.read_heic,
 }
 _REFUSED = {
     rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILM|FOVb|....ftypcrx ": "a camera raw file",
     rb"\xff\x0a|....JXL ": "JPEG XL",
     rb"....jP  |\xff\x4f\xff\x51": "JPEG 2000",
+    rb"\x89PNG........CgBI": "a PNG in Xcode's private form",
     rb"8BPS": "a Photoshop document",
     rb"\0\0\x01\0[^\0]": "an icon file",
     rb"v/1\x01|#\?R": "an HDR radiance file",
@@ -96,7 +99,7 @@ def opened(path: str) -> Iterator[IO[bytes]]:
         ) from None
 
 
-def _reader_for(start: bytes) -> decoders.Reader:
+def _reader_for(start: bytes) -> Reader:
     if not start:
         raise InputError("the file is empty", "Save or copy it again.")
     for pattern, reader in _READERS.items():
@@ -104,5 +107,5 @@ def _reader_for(start: bytes) -> decoders.Reader:
             return reader
     for pattern, kind in _REFUSED.items():
         if re.match(pattern, start, re.DOTALL):
-            raise InputError(f"it is {kind}, which rgbconv does not read", f"Give it {_KINDS}.")
+            raise unreadable(kind, f"Give it {_KINDS}.")
     raise InputError("not an image of a kind that rgbconv reads", f"Give it {_KINDS}.")

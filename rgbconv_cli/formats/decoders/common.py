@@ -1,0 +1,105 @@
+"""Asking Pillow and OpenCV for pixels, as every reader does."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import IO, Any
+
+import cv2
+import numpy as np
+
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.errors import InputError
+from rgbconv_cli.model.geometry import Shape
+
+Check = Callable[[Shape], None]
+Reader = Callable[[IO[bytes], Check], Picture]
+
+ORIENTATION_TAG = 274
+_GREY_MODES = ("1", "L", "LA", "La", "I", "I;16", "I;16B", "F")
+FIRST_FRAME = ("it has several frames; the first is used",)
+CONVERT = "Convert it to an RGB or grey PNG or TIFF first."
+
+
+def unreadable(kind: str, fix: str = CONVERT) -> InputError:
+    return InputError(f"it is {kind}, which rgbconv does not read", fix)
+
+
+def read_with_pillow(plugin: str) -> Reader:
+    return lambda file, check: from_pillow(open_with_pillow(plugin, file, check))
+
+
+def open_with_pillow(plugin: str, file: IO[bytes], check: Check) -> Any:
+    """Only this plugin is loaded, which saves time and never starts Ghostscript."""
+    from PIL import Image
+
+    file.seek(0)
+    image = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(file)
+    check((1 if image.mode in _GREY_MODES else 3, image.height, image.width))
+    # Pillow's own guard would refuse a 200 MP photo that has just passed ours.
+    if (Image.MAX_IMAGE_PIXELS or np.inf) < image.width * image.height:
+        Image.MAX_IMAGE_PIXELS = image.width * image.height
+    return image
+
+
+def from_pillow(image: Any) -> Picture:
+    image.load()
+    mode = ("L" if image.mode in _GREY_MODES else "RGB") + "A" * image.has_transparency_data
+    converted = image if image.mode == mode else image.convert(mode)
+    return described(image, np.atleast_3d(np.asarray(converted)), 255)
+
+
+def described(image: Any, pixels: Array, white: int, *, may_turn: bool = True) -> Picture:
+    return Picture(
+        pixels,
+        white,
+        has_alpha=pixels.shape[2] in (2, 4),
+        orientation=_orientation(image) if may_turn else 1,
+        profile=image.info.get("icc_profile"),
+        notes=FIRST_FRAME if getattr(image, "is_animated", False) else (),
+    )
+
+
+def _orientation(image: Any) -> int:
+    try:
+        code = image.getexif().get(ORIENTATION_TAG)
+    except Exception:  # Viewers show a photo with broken metadata as it is stored.
+        return 1
+    return known_orientation(code)
+
+
+def known_orientation(code: Any) -> int:
+    return int(code) if code in range(1, 9) else 1
+
+
+def all_bytes(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    return file.read()
+
+
+def imdecode(data: bytes, flags: int) -> Array:
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    if pixels is None:
+        raise ValueError("the pixel data ends early or cannot be decoded")
+    return np.atleast_3d(pixels)
+
+
+def decode_deep(data: bytes, dtype: Any) -> Array:
+    pixels = imdecode(data, cv2.IMREAD_UNCHANGED)
+    if dtype is not None and pixels.dtype != dtype:
+        raise InputError("it cannot be decoded at its full depth", CONVERT)
+    if pixels.shape[2] < 3:
+        return pixels
+    if pixels.dtype == np.float64:
+        pixels = pixels.astype(np.float32)
+    swap = cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA
+    return cv2.cvtColor(pixels, swap, pixels)
+
+
+def straighten(pixels: Array, white: float) -> Array:
+    """Undo premultiplied alpha."""
+    colour, alpha = pixels[..., :-1].astype(np.float32), pixels[..., -1:]
+    np.divide(colour * white, alpha, out=colour, where=alpha > 0)
+    if pixels.dtype.kind != "f":
+        colour = np.rint(colour).clip(0, white)
+    return np.dstack([colour.astype(pixels.dtype), alpha])
