@@ -75,6 +75,13 @@ def test_a_tiff_tile_cannot_outgrow_the_limit():
         load_image("image")
 
 
+@pytest.mark.usefixtures("little_memory")
+def test_an_array_header_cannot_claim_gigabytes():
+    Path("a.npy").write_bytes(b"\x93NUMPY\2\0\xff\xff\xff\x7f{")
+    with pytest.raises(InputError, match="damaged"):
+        load_image("a.npy")
+
+
 def test_an_oversized_image_or_array_fails_alone(rgbconv):
     Path("big.png").write_bytes(CLAIMING["png"](20_000))
     Path("big.npy").write_bytes(npy_header(2_000, 1_000, 1_000))

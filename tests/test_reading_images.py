@@ -380,6 +380,7 @@ REFUSED = {
     "Xcode": b"\x89PNG\r\n\x1a\n" + chunk(b"CgBI", b"\0" * 4) + EACH["png"][8:],
     "12-bit JPEG": by_pillow(COLOUR, "JPEG").replace(b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c"),
     "grey AVIF with alpha": (DATA / "grey_alpha10.avif").read_bytes(),
+    "rare kind .Unsupported BMP compression": EACH["bmp"][:30] + b"\4" + EACH["bmp"][31:],
     "CIELAB": tiff(COLOUR, photometric="cielab"),
     "signed": tiff(DEEP.astype(np.int16)),
     "32-bit integers": tiff(DEEP.astype(np.uint32)),

@@ -19,8 +19,11 @@ MAGIC = b"\x93NUMPY"
 
 
 def read_header(file: IO[bytes]) -> tuple[Shape, bool, np.dtype[Any]]:
-    first_version = npy.read_magic(file) == (1, 0)
-    return (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(file)
+    start = io.BytesIO(file.read(1 << 14))  # A damaged header may claim gigabytes for itself.
+    first_version = npy.read_magic(start) == (1, 0)
+    header = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(start)
+    file.seek(start.tell())
+    return header
 
 
 def read_array(file: IO[bytes], check: Callable[[Shape], object] = id) -> Array:

@@ -94,6 +94,8 @@ def opened(path: str) -> Iterator[IO[bytes]]:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"cannot read it: {error.strerror}") from None
         cause = str(error).strip().splitlines() or [type(error).__name__]
+        if cause[0].startswith("Unsupported"):  # Pillow's word for a sound file of a rare kind.
+            raise unreadable(f"of a rare kind ({cause[0]})") from None
         raise InputError(
             f"the file is damaged or truncated ({cause[0].rstrip('.')})", "Save or copy it again."
         ) from None

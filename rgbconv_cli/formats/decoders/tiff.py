@@ -92,8 +92,8 @@ def _garbled_by_both(tiff: Any, page: Any) -> str | None:
 
 
 def _packing(page: Any) -> str:
-    name: str = getattr(page.compression, "name", "unknown").removeprefix("ADOBE_")
-    return f"compression {name}" + " with float prediction" * (page.predictor == 3)
+    name = getattr(page.compression, "name", "unknown").removeprefix("ADOBE_")
+    return f"compression {name}" + (" with float prediction" if page.predictor == 3 else "")
 
 
 def _never(_: object) -> bool:
