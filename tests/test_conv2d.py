@@ -131,6 +131,12 @@ def test_a_flat_image_gives_a_constant_map_by_every_method(side, depth):
     assert extent.constant
 
 
+def test_a_stride_or_dilation_that_is_never_taken_costs_nothing():
+    x, weights = noise(2, 5, 200), noise(3, 2, 1, 1)
+    assert (conv2d(x, weights, stride=10**15) == conv2d(x, weights)[:, :1, :1]).all()
+    assert (conv2d(x, weights, dilation=10**15) == conv2d(x, weights)).all()
+
+
 def test_takes_a_few_filters_without_the_memory_for_all():
     x, weights = noise(1000, 1000, 3).transpose(2, 0, 1), np.ones((64, 3, 3, 3), np.float32)
     tracemalloc.start()

@@ -9,7 +9,7 @@ from rgbconv_cli.engine.im2col import Im2col
 from rgbconv_cli.engine.large_filters import Fourier, Separable, factors, spectrum_values
 from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Maps, Piece, part
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.model.geometry import Border, Sweep
+from rgbconv_cli.model.geometry import Axis, Border, Sweep
 
 # A filter this much weaker than the strongest of its bank has died in training.
 _DEAD = 1e-8
@@ -29,6 +29,7 @@ class Convolution(Maps):
         self.per_group = len(weights) // groups
         scaled = weights if x.scale == 1 else (weights * np.float64(x.scale)).astype(np.float32)
         grouped = scaled.reshape(groups, self.per_group, *weights.shape[1:])
+        sweep = Sweep(*map(_without_idle_steps, sweep))
         self.method = choose_method(x, grouped, sweep)(x, grouped, sweep, border)
         self.least_rows = self.method.least_rows
         self.least_maps = len(weights)
@@ -60,6 +61,14 @@ class Convolution(Maps):
             groups = range(group, group + max(whole_groups, 1))
             yield groups, filters
             start += len(groups) * len(filters)
+
+
+def _without_idle_steps(axis: Axis) -> Axis:
+    """A stride or dilation that is never taken may be of any size, and must not cost memory."""
+    return axis._replace(
+        stride=axis.stride if axis.outputs > 1 else 1,
+        dilation=axis.dilation if axis.kernel > 1 else 1,
+    )
 
 
 def choose_method(x: Tensor, weights: Floats, sweep: Sweep) -> type[Im2col | Fourier | Separable]:

@@ -198,7 +198,7 @@ class Search:
         ):
             with suppress(RgbconvError):  # The bias or the labels rule that layout out.
                 conv = self.recipe(flags_of(arranging)).conv
-                weights, _ = applied_weights(conv, conv.filters)
+                weights, _ = applied_weights(conv, conv.maps_from(conv.in_channels or 1))
                 found.setdefault((weights.shape, weights.tobytes()), (arranging, conv))
         return list(found.values())
 
