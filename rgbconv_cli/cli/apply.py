@@ -35,10 +35,13 @@ def apply(given: Given, inputs: Inputs = None) -> None:
         lines.note(note)
     if not batch.inputs.is_batch and not options.keys() & {"json", "quiet"}:
         _preload("rgbconv_cli.report.results", "PIL.JpegImagePlugin", "PIL.TiffImagePlugin")
-    with report.progress() as advance, closing(batch.results(isolated=True)) as finishing:
-        for results in finishing:
-            report.take(results)
-            advance()
+    try:
+        with report.progress() as take, closing(batch.results(isolated=True)) as finishing:
+            for results in finishing:
+                take(results)
+    except KeyboardInterrupt:
+        report.interrupted()
+        raise
     report.close()
     raise typer.Exit(report.exit_status)
 

@@ -1,20 +1,24 @@
 """The entry point: the one place where errors become exit statuses."""
 
+import _thread
+import errno
 import gc
 import io
 import os
 import signal
 import sys
+import time
 import warnings
 from contextlib import suppress
 from importlib import import_module
+from threading import Timer
 from typing import Annotated, NoReturn
 
 import typer
 
 from rgbconv_cli import __version__
 from rgbconv_cli.cli.declare import PipeClosedError, examples
-from rgbconv_cli.errors import InputError, RgbconvError
+from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.report import lines
 
 COMMANDS = ("apply", "shapes", "explain", "compare", "diagnose", "kernels")
@@ -69,10 +73,20 @@ def run(arguments: list[str]) -> int:
     except RgbconvError as error:
         lines.error(error)
         return error.exit_status
-    except (MemoryError, OSError) as error:
-        lines.error(InputError(getattr(error, "strerror", None) or "out of memory"))
+    except MemoryError:
+        lines.failure("out of memory")
+        return 1
+    except OSError as error:
+        lines.failure(_explained(error))
         return 1
     return 0
+
+
+def _explained(error: OSError) -> str:
+    # The faults of writing a result file have been put in words long before they get here.
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename:
+        return f"cannot write to stdout: {error.strerror}"
+    return f"{error.filename}: " * bool(error.filename) + (error.strerror or str(error))
 
 
 def main() -> NoReturn:
@@ -80,22 +94,58 @@ def main() -> NoReturn:
     os.environ.update(dict.fromkeys(_ONE_THREAD, "1"))
     gc.set_threshold(200_000)  # Importing makes many objects and no garbage.
     warnings.simplefilter("ignore")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     _own_the_streams()
+    stop = _Stop()
     try:
         status = run(sys.argv[1:])
-    except KeyboardInterrupt:
-        status = 130
     except BrokenPipeError:
         status = 141
+    except OSError:  # Not even stderr takes a message.
+        status = 1
+    except BaseException:
+        # Extension modules turn an interruption of their import into any kind of error.
+        if not stop.status:
+            raise
+        status = stop.status
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
-    os._exit(status)  # Every file is closed; tearing down NumPy and OpenCV would take 15 ms more.
+    # Every file is closed; tearing down NumPy and OpenCV would take 15 ms more.
+    os._exit(stop.status or status)
+
+
+class _Stop:
+    """Ctrl-C and SIGTERM unwind the run, so that workers end and unfinished files go."""
+
+    def __init__(self) -> None:
+        self.status, self.deaf_until, self.process = 0, 0.0, os.getpid()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) != signal.SIG_IGN:  # As in a script's background job.
+                signal.signal(number, self.handle)
+        sys.unraisablehook = self.repeat
+
+    def handle(self, number: int, _: object) -> None:
+        # `timeout` signals twice, and a worker has this handler for a moment after its fork.
+        if time.monotonic() >= self.deaf_until and os.getpid() == self.process:
+            self.status, self.deaf_until = 128 + number, time.monotonic() + 1
+            raise KeyboardInterrupt
+
+    def repeat(self, dropped: "sys.UnraisableHookArgs") -> None:
+        """Python drops an exception that is raised in a finalizer or a fork hook, and runs on."""
+        if dropped.exc_type is KeyboardInterrupt:
+            Timer(0.1, _thread.interrupt_main, [self.status - 128]).start()
+            self.deaf_until = 0
+        else:
+            sys.__unraisablehook__(dropped)
 
 
 def _own_the_streams() -> None:
-    """Keep libpng's and libjpeg's own complaints out of stderr: ours name the file."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # Closed: the next file that we open would take its number.
+            null = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(null, True)
+            setattr(sys, name, os.fdopen(null, mode, closefd=False))
+    # Keep libpng's and libjpeg's own complaints out of stderr: ours name the file.
     if os.name == "posix":  # A Windows console is written to through the original object.
         sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace")
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from rgbconv_cli.engine.threads import usable_cores
 from rgbconv_cli.errors import InputError, UsageError
+from rgbconv_cli.formats.atomic import LONGEST_IN_PART, fitted, sweep
 from rgbconv_cli.jobs.clashes import ResultNames
 from rgbconv_cli.jobs.finding import STDIN, Inputs
 from rgbconv_cli.jobs.naming import Destination, all_suffixes, protect
@@ -23,6 +24,8 @@ class Batch:
         if len(options.get("filters", ())) > 1:
             raise UsageError("--filters: apply takes one number", "A list is for `rgbconv shapes`.")
         self.scheduler: str | None = options.get("scheduler")
+        if self.scheduler == "":  # A script's unset variable must not start a local run.
+            raise UsageError("--scheduler: the address is empty", "Give it as tcp://HOST:PORT.")
         if self.scheduler:
             refuse(options, ("jobs",), "with --scheduler, whose workers set the pace")
             if STDIN in given:
@@ -63,8 +66,16 @@ class Batch:
             else:
                 yield from (self.job(task._replace(threads=self.jobs)) for task in self._tasks())
         finally:
-            if self.names and (several or self.scheduler or self.destination.output.skip_existing):
-                self.names.sweep()
+            # A shell loop would pay for a listing of the output folder with every image.
+            if several or self.scheduler or self.destination.output.skip_existing:
+                self._sweep()
+
+    def _sweep(self) -> None:
+        if self.names:
+            self.names.sweep()
+        elif self.destination.file:
+            folder, name = os.path.split(self.destination.file)
+            sweep(folder, lambda found: found == fitted(name, LONGEST_IN_PART))
 
     def _tasks(self) -> Iterator[Task]:
         """A file gets threads by its share of the bytes left, so a late giant is not left alone."""

@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.formats.atomic import LONGEST_NAME, final_name
+from rgbconv_cli.formats.atomic import LONGEST_IN_PART, fitted, sweep
 from rgbconv_cli.jobs.finding import STDIN, Inputs
 from rgbconv_cli.jobs.naming import Destination, shortened
 from rgbconv_cli.model.output import FORMATS
@@ -19,8 +18,8 @@ class ResultNames:
         self.inputs, self.suffixes = inputs, frozenset(suffixes)
         self._real_folder = lru_cache(maxsize=None)(os.path.realpath)
         self.stems: dict[str, str] = {}  # The input behind each stem.
-        self.long_names: dict[str, str] = {}
-        room = LONGEST_NAME - max((len(os.fsencode(suffix)) for suffix in suffixes), default=0)
+        self.long_names: dict[str, str] = {}  # Those that may be cut short, at least while open.
+        room = LONGEST_IN_PART - max((len(os.fsencode(suffix)) for suffix in suffixes), default=0)
         for source in inputs.paths.values():
             stem = self._real(destination.stem(source))
             other = self.stems.setdefault(stem, source)
@@ -38,7 +37,7 @@ class ResultNames:
                 for _, rest in self._readings(real)
             ):
                 del self.inputs.paths[path]
-                self.inputs.passed_over += 1
+                self.inputs.passed_over.add(path)
 
     def check(self, other_inputs: Sequence[str]) -> None:
         sources = set(self.inputs.paths.values())
@@ -61,12 +60,16 @@ class ResultNames:
 
     def sweep(self) -> None:
         """Remove the unfinished files that a killed process left in place of these results."""
+        cut = {
+            (folder, fitted(name, LONGEST_IN_PART))
+            for folder, name in map(os.path.split, self.long_names)
+        }
+
+        def is_ours(folder: str, name: str) -> bool:
+            return (folder, name) in cut or bool(self._maker(os.path.join(folder, name)))
+
         for folder in {os.path.dirname(stem) for stem in self.stems}:
-            with suppress(OSError), os.scandir(folder) as entries:
-                for entry in entries:
-                    name = entry.name.startswith(".") and final_name(entry.name)
-                    if name and self._maker(os.path.join(folder, name)):
-                        os.unlink(entry)
+            sweep(folder, partial(is_ours, folder))
 
     def _maker(self, path: str) -> str | None:
         for source, rest in self._readings(path):

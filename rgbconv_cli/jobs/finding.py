@@ -23,11 +23,10 @@ class Inputs:
         self.output_folder = output_folder and os.path.realpath(output_folder)
         self.paths: dict[str, str] = {}  # By absolute path.
         self.named: set[str] = set()  # Those that the user named, rather than we found.
-        self.passed_over = 0
+        self.passed_over: set[str] = set()
         self.unreadable: list[tuple[str, str]] = []  # Folders, with the cause.
         self.has_subfolders = False
         self.is_batch = len(given) != 1 or "files_from" in options
-        self._seen_folders: set[str] = set()
 
         for name in given:
             self._add(name, may_be_glob=True)
@@ -60,19 +59,20 @@ class Inputs:
                 self.paths.setdefault(absolute(path), path)
                 any_image = True
             else:
-                self.passed_over += 1
+                self.passed_over.add(absolute(path))
         return any_image
 
     def _walk(self, root: str, recursive: bool) -> Iterator[str]:
         # Linked folders wait until the real ones are done, so that files keep their own names.
         pending = [root]
         linked: list[str] = []
+        seen: set[str] = set()
         while pending or linked:
             folder = pending.pop() if pending else linked.pop(0)
             real = os.path.realpath(folder)
-            if real in self._seen_folders or (folder != root and self._is_output(real, root)):
+            if real in seen or (folder != root and self._is_output(real, root)):
                 continue
-            self._seen_folders.add(real)
+            seen.add(real)
             try:
                 entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
             except OSError as error:
@@ -90,26 +90,25 @@ class Inputs:
 
     def _glob(self, pattern: str) -> Iterator[str]:
         """As the shell would, except that `**` stops at a link loop and at the output folder."""
-        from fnmatch import fnmatch
         from glob import glob
 
-        pattern = os.path.expanduser(pattern)
-        head, stars, tail = pattern.partition("**")
-        fixed = os.path.dirname(head[: min(f"{head}*?[".index(magic) for magic in "*?[")])
-        if stars and not os.path.basename(head):
-            wanted = tail.replace("/", os.sep).lstrip(os.sep) or "*"
-            for root in sorted(glob(head)) if head else [os.curdir]:
-                self._seen_folders.clear()
-                for path in self._walk(root, recursive=True):
-                    ending = os.sep.join(path.split(os.sep)[-wanted.count(os.sep) - 1 :])
-                    if fnmatch(ending, wanted):
-                        yield path if head else os.path.relpath(path)
-            self._seen_folders.clear()
-            return
-        for path in sorted(glob(pattern)):
-            if self._is_output(os.path.realpath(path), fixed):
+        pattern = os.path.expanduser(pattern).replace("/", os.sep)
+        fixed = os.path.dirname(pattern[: min(f"{pattern}*?[".index(magic) for magic in "*?[")])
+        parts = pattern.split(os.sep)
+        cut = parts.index("**") if "**" in parts else len(parts)
+        wanted = [part for part in parts[cut:] if part]
+        head = os.sep.join([*parts[:cut], ""]) if wanted else pattern
+        for found in sorted(glob(head)) if head else [""]:
+            if self._is_output(os.path.realpath(found), fixed):
                 continue
-            yield from self._walk(path, self.recursive) if os.path.isdir(path) else [path]
+            if not wanted:
+                yield from self._walk(found, self.recursive) if os.path.isdir(found) else [found]
+                continue
+            root = found or os.curdir + os.sep
+            for path in self._walk(root, recursive=True):
+                below = path[len(root) :]
+                if _matches(below.split(os.sep), wanted, self.recursive):
+                    yield found + below
 
     def _is_output(self, real: str, searched: str) -> bool:
         """Whether a path is in the output folder, unless the user asked to look there."""
@@ -131,6 +130,19 @@ def absolute(path: str) -> str:
 
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(os.path.join(folder, ""))
+
+
+def _matches(names: Sequence[str], pattern: Sequence[str], recursive: bool) -> bool:
+    """Whether the pattern names this file, or a folder whose images include it."""
+    from fnmatch import fnmatch
+
+    if not pattern:
+        return recursive or len(names) <= 1
+    if pattern[0] == "**":
+        return any(_matches(names[skip:], pattern[1:], recursive) for skip in range(len(names)))
+    if not names or not fnmatch(names[0], pattern[0]):
+        return False
+    return _matches(names[1:], pattern[1:], recursive)
 
 
 def _looks_like_image(path: str) -> bool:

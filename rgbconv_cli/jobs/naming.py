@@ -3,12 +3,11 @@
 import os
 import re
 import sys
-import zlib
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.formats.atomic import LONGEST_NAME, STDOUT
+from rgbconv_cli.formats.atomic import LONGEST_NAME, STDOUT, fitted
 from rgbconv_cli.jobs.finding import IMAGE_EXTENSIONS, STDIN, absolute, is_within
 from rgbconv_cli.jobs.options import Options, pick, refuse
 from rgbconv_cli.jobs.recipe import ALL_LAYERS, Recipe
@@ -44,11 +43,21 @@ class Destination:
             settings["format"] = _format_of(path, extension, settings.get("format"))
         self.output = Output(**settings)
         self.output.check()
+        try:
+            self.current_folder = os.getcwd()  # A cluster's workers start somewhere else.
+        except FileNotFoundError:
+            raise UsageError("the current folder no longer exists", "Change to another.") from None
         base = options.get("base", os.curdir)
         if not os.path.isdir(base):
             raise UsageError(f"--base {base}: no such folder")
-        self.current_folder = os.getcwd()  # A cluster's workers start somewhere else.
-        self._bases = os.path.abspath(base), os.path.realpath(base)
+        # A shell's $PWD keeps the links that led to the current folder.
+        real = os.path.realpath(base)
+        spellings = (base, real, os.path.join(os.environ.get("PWD", ""), base))
+        self._bases = [
+            path
+            for path in dict.fromkeys(map(os.path.abspath, spellings))
+            if path == real or os.path.realpath(path) == real
+        ]
 
     def products(self, recipe: Recipe) -> list[Product]:
         format, last = self.output.format, recipe.shown[-1]
@@ -142,10 +151,7 @@ def safe(text: str) -> str:
     >>> safe("../edge: 45°")
     'edge_45'
     """
-    cleaned = re.sub(r"[^\w+.-]+|\.{2,}", "_", text).strip("._") or "_"
-    if len(cleaned.encode()) <= 48:
-        return cleaned
-    return f"{cleaned.encode()[:39].decode(errors='ignore')}~{zlib.crc32(cleaned.encode()):08x}"
+    return fitted(re.sub(r"[^\w+.-]+|\.{2,}", "_", text).strip("._") or "_", 48)
 
 
 def shortened(stem: str, suffix: str) -> str:
@@ -153,16 +159,12 @@ def shortened(stem: str, suffix: str) -> str:
     if len(stem) + len(suffix) < LONGEST_NAME // 4:
         return stem + suffix
     folder, name = os.path.split(stem)
-    room, encoded = LONGEST_NAME - len(os.fsencode(suffix)), os.fsencode(name)
-    if len(encoded) <= room:
-        return stem + suffix
-    start = encoded[: room - 9].decode(errors="ignore")
-    return os.path.join(folder, f"{start}~{zlib.crc32(encoded):08x}{suffix}")
+    return os.path.join(folder, fitted(name, LONGEST_NAME - len(os.fsencode(suffix))) + suffix)
 
 
 def protect(output: str, inputs: Iterable[str]) -> None:
     """Refuse to write one file over any of `inputs`."""
-    if os.path.exists(output):
+    if output != STDOUT and os.path.exists(output):
         for path in inputs:
             if path != STDIN and os.path.exists(path) and os.path.samefile(path, output):
                 raise UsageError(

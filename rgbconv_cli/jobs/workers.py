@@ -15,6 +15,8 @@ import numpy as np
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.jobs.one_image import ImageJob, Result, Task
 
+# Forking spares each worker the imports, but is safe only on Linux.
+START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 _QUEUED = 2
 
 
@@ -22,12 +24,15 @@ def in_threads(job: ImageJob, tasks: Iterator[Task], count: int) -> Iterator[lis
     """For the Python API, which must not fork its caller or ask for a `__main__` guard."""
     from concurrent import futures
 
-    with futures.ThreadPoolExecutor(count) as pool:
+    pool = futures.ThreadPoolExecutor(count)
+    try:
         running = {pool.submit(job, task) for task in islice(tasks, 2 * count)}
         while running:
             done, running = futures.wait(running, return_when=futures.FIRST_COMPLETED)
             running |= {pool.submit(job, task) for task in islice(tasks, len(done))}
             yield from (future.result() for future in done)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def in_processes(job: ImageJob, tasks: Iterator[Task], count: int) -> Iterator[list[Result]]:
@@ -35,8 +40,7 @@ def in_processes(job: ImageJob, tasks: Iterator[Task], count: int) -> Iterator[l
 
     The standard pools cannot do this: one death breaks the whole pool, or hangs it.
     """
-    # Forking spares each worker the imports, but is safe only on Linux.
-    context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    context: Any = multiprocessing.get_context(START_METHOD)
     processes: dict[Any, Any] = {}  # By our end of their pipe.
     queues: dict[Any, deque[Task]] = {}
 

@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TextIO
 
 from rgbconv_cli.jobs.batch import Batch
 from rgbconv_cli.jobs.one_image import Result
@@ -22,16 +21,12 @@ class BatchReport:
     def __init__(self, batch: Batch, options: Options) -> None:
         self.batch = batch
         self.as_json, self.quiet = "json" in options, "quiet" in options
-        self.to_stderr = batch.destination.file == "-"
+        self.stream = sys.stderr if batch.destination.file == "-" else sys.stdout
         self.statuses: Counter[str] = Counter()
         self.exit_statuses: set[int] = set()
         self.swap_notes: dict[str, str] = {}
         self.started = time.monotonic()
         self.inputs = len(batch.sources) + len(batch.inputs.unreadable)
-
-    @property
-    def stream(self) -> TextIO:
-        return sys.stderr if self.to_stderr else sys.stdout  # Looked up late: the bar wraps them.
 
     @property
     def exit_status(self) -> int:
@@ -71,6 +66,14 @@ class BatchReport:
         if self.batch.inputs.is_batch and not self.quiet:
             print(printable(self._summary()), file=sys.stderr if self.as_json else self.stream)
 
+    def interrupted(self) -> None:
+        if self.batch.inputs.is_batch and not self.quiet:
+            done = self.statuses.total() // len(self.batch.job.recipes)
+            lines.note(
+                f"stopped after {done:,} of {count(self.inputs, 'image')}; "
+                "add --skip-existing to resume"
+            )
+
     def _describe(self, recipe: Recipe, result: Result) -> None:
         if result.details and not self.batch.inputs.is_batch:
             from rgbconv_cli.report.console import make_console
@@ -100,22 +103,31 @@ class BatchReport:
         summary = count(self.inputs, "image") + f" × {kernels} kernels" * (kernels > 1)
         summary += f" in {seconds:.1f} s: {self.statuses['ok']:,} done, "
         summary += f"{self.statuses['skipped']:,} skipped, {self.statuses['error']:,} failed"
-        if passed_over := self.batch.inputs.passed_over:
+        if passed_over := len(self.batch.inputs.passed_over):
             summary += f"; {count(passed_over, 'other file')} passed over"
         return summary
 
+    def _speaks_of(self, result: Result) -> bool:
+        """Whether taking this result may print to the terminal."""
+        has_line = self.as_json or result.guesses or self.inputs <= _LISTED_INPUTS
+        return bool(
+            result.error or result.notes or result.preview or (has_line and sys.stdout.isatty())
+        )
+
     @contextmanager
-    def progress(self) -> Iterator[Callable[[], None]]:
-        """Yields what to call after each input. The bar is for terminals only."""
+    def progress(self) -> Iterator[Callable[[list[Result]], None]]:
+        """Yields what takes each input's results. The bar is for terminals only."""
         if self.quiet or self.inputs < 2 or not sys.stderr.isatty():
-            yield lambda: None
+            yield self.take
             return
         from rich import progress
+        from rich.control import Control
+        from rich.segment import ControlType
 
         from rgbconv_cli.report.console import make_console
 
         bar = progress.Progress(
-            progress.BarColumn(),
+            progress.BarColumn(20),  # A full line would wrap when the terminal echoes ^C.
             progress.MofNCompleteColumn(),
             progress.TextColumn("{task.fields[rate]:.1f} images/s,"),
             progress.TimeRemainingColumn(),
@@ -123,16 +135,22 @@ class BatchReport:
             console=make_console(sys.stderr),
             auto_refresh=False,  # A thread here would make it unsafe to fork workers.
             transient=True,
-            redirect_stdout=sys.stdout.isatty(),
+            # rich would break JSON lines at the terminal's edge, so we clear the line ourselves.
+            redirect_stdout=False,
+            redirect_stderr=False,
         )
+        clear = Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2))
         task, done, drawn = bar.add_task("", total=self.inputs, rate=0), 0, 0.0
 
-        def advance() -> None:
+        def take(results: list[Result]) -> None:
             nonlocal done, drawn
+            if speaks := any(map(self._speaks_of, results)):
+                bar.console.control(clear)
+            self.take(results)
             done, now = done + 1, time.monotonic()
-            if now - drawn > 0.1:
+            if speaks or now - drawn > 0.1:
                 bar.update(task, completed=done, rate=done / (now - self.started), refresh=True)
                 drawn = now
 
         with bar:
-            yield advance
+            yield take
