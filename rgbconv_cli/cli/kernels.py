@@ -29,7 +29,7 @@ Model = Annotated[
 
 def list_(given: Given) -> None:
     """List the built-in kernels and networks, and those in ./kernels/."""
-    from rgbconv_cli.jobs.kernels import list_entries
+    from rgbconv_cli.jobs.browsing import list_entries
 
     entries = list_entries()
     if "json" in given:
@@ -44,7 +44,7 @@ def list_(given: Given) -> None:
 
 def show(given: Given, name: Name) -> None:
     """Print a kernel's weights, or draw them."""
-    from rgbconv_cli.jobs.kernels import draw_kernel, open_entry, sample_plan
+    from rgbconv_cli.jobs.browsing import draw_kernel, open_entry, sample_plan
     from rgbconv_cli.report import console, kernels, plans, records
 
     options = read_options(given)
@@ -67,20 +67,20 @@ def import_(given: Given, model: Model) -> None:
 
     A bare weights file says nothing of stride, padding or the image: add them as flags.
     """
-    from rgbconv_cli.jobs.kernels import import_layer
+    from rgbconv_cli.jobs.rewriting import import_layer
 
     _save(given, *import_layer(model, read_options(given)))
 
 
 def convert(given: Given, name: Name) -> None:
     """Rewrite a kernel for another channel order or layout, with the same results."""
-    from rgbconv_cli.jobs.kernels import convert
+    from rgbconv_cli.jobs.rewriting import convert
 
     _save(given, *convert(name, read_options(given)))
 
 
 def _save(given: Given, keys: Keys, read: tuple[str, ...]) -> None:
-    from rgbconv_cli.jobs.kernels import save_kernel
+    from rgbconv_cli.jobs.rewriting import save_kernel
 
     path = given.get("output", "-")
     if path == "-" and "json" in given:

@@ -100,7 +100,7 @@ def _run_on_whole(layer: Layer, values: Floats) -> Floats:
         case types.Pool():
             return np.asarray(values.mean((1, 2), dtype=np.float64), np.float32)
         case types.Softmax():
-            return softmax(values, layer.axis)
+            return softmax(values, layer.axes)
         case types.Flatten():
             return values.transpose(1, 2, 0) if layer.order == "hwc" else values
         case Linear() if layer.weights is not None:

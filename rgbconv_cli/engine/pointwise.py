@@ -38,7 +38,7 @@ def activate(values: Floats, activation: Activation | None) -> Floats:
     return values
 
 
-def softmax(values: Floats, axis: int) -> Floats:
+def softmax(values: Floats, axis: int | tuple[int, ...]) -> Floats:
     powers: Floats = np.exp(values - values.max(axis, keepdims=True))
     powers /= powers.sum(axis, keepdims=True)
     return powers

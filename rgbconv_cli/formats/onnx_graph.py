@@ -1,35 +1,24 @@
 """An ONNX graph as a network of the same layers. The batch axis is taken to be 1."""
 
-from collections.abc import Callable
+from collections import Counter
 from dataclasses import replace
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array, Floats
-from rgbconv_cli.errors import RgbconvError, UsageError
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.errors import RgbconvError, UsageError, located
 from rgbconv_cli.formats import library
-from rgbconv_cli.formats.tensors import as_weights
-from rgbconv_cli.model import layers, limits, values
-from rgbconv_cli.model.geometry import Padding, Window
-from rgbconv_cli.model.kernel import make_conv
-from rgbconv_cli.model.layers import INPUT, Activation, Layer
+from rgbconv_cli.formats.onnx_operators import OPERATORS, CannotRunError, Node
+from rgbconv_cli.model import layers, limits
+from rgbconv_cli.model.layers import ALL_LAYERS, INPUT, Layer
 from rgbconv_cli.model.network import Network, connect
 from rgbconv_cli.model.preparation import Preparation
 
 # Exporters use these to work out the target of a flattening Reshape.
 _SHAPE_ARITHMETIC = {"Gather", "Unsqueeze", "Squeeze", "Concat", "Slice", "Cast"}
-_NO_OPS = {"Identity", "Dropout"}
-_AUTO_PADS: dict[bytes, Padding] = {
-    b"VALID": "valid",
-    b"SAME_UPPER": "same",
-    b"SAME_LOWER": "same_lower",
-}
-
-
-class _CannotRunError(Exception):
-    """Says what about a node is unsupported."""
+_DOMAINS = ("", "ai.onnx")
 
 
 def read_onnx(path: str) -> Network:
@@ -49,163 +38,13 @@ def read_onnx(path: str) -> Network:
         raise UsageError(f"not a valid ONNX model: {error}", "Export it again.") from None
 
 
-class _Node:
-    """One node's attributes and constant inputs."""
-
-    def __init__(self, proto: Any, graph: "_GraphReader") -> None:
-        from onnx.helper import get_attribute_value
-
-        self.proto, self.constants, self.opset = proto, graph.constants, graph.opset
-        self.attributes: dict[str, Any] = {
-            item.name: get_attribute_value(item) for item in proto.attribute
-        }
-        self.data = [name for name in proto.input if name in graph.producers]
-        self.rank = graph.ranks[self.data[0]] if self.data else 0  # The batch axis counts.
-
-    def constant(self, index: int) -> Array | None:
-        name = self.proto.input[index] if index < len(self.proto.input) else ""
-        if name and name not in self.constants:
-            raise _CannotRunError(f"whose input '{name}' is not a constant")
-        return self.constants.get(name)
-
-    def weights(self, index: int) -> Floats:
-        array = self.constant(index)
-        if array is None:
-            raise _CannotRunError("that lacks an input")
-        return as_weights(array, f"the tensor '{self.proto.input[index]}'")
-
-    def vector(self, index: int) -> tuple[float, ...] | None:
-        return None if self.constant(index) is None else tuple(self.weights(index).ravel().tolist())
-
-    def window(self, size: Any) -> Window:
-        get = self.attributes.get
-        if len(size) != 2:
-            raise _CannotRunError(f"that is {len(size)}-D")
-        auto_pad = _AUTO_PADS.get(get("auto_pad", b""))
-        return Window(
-            values.PAIR.read(size, "kernel_shape"),
-            values.PAIR.read(get("strides", 1), "strides"),
-            values.PAIR.read(get("dilations", 1), "dilations"),
-            auto_pad or values.PADDING.read(get("pads", 0), "pads"),
-            bool(get("ceil_mode")) and not auto_pad,
-        )
-
-
-def _conv(node: _Node) -> Layer:
-    weights = node.weights(1)
-    window = node.window(weights.shape[2:])
-    groups = values.COUNT.read(node.attributes.get("group", 1), "group")
-    conv = make_conv({"weights": weights, "bias": node.vector(2), "groups": groups})
-    return replace(conv, window=window)
-
-
-def _batchnorm(node: _Node) -> Layer:
-    if node.attributes.get("training_mode"):
-        raise _CannotRunError("in training mode")
-    return layers.BatchNorm(
-        weights=node.weights(1).ravel(),
-        bias=node.vector(2),
-        mean=node.vector(3),
-        variance=node.vector(4),
-        eps=values.NUMBER.read(node.attributes.get("epsilon", 1e-5), "epsilon"),
-    )
-
-
-def _pool(node: _Node) -> Layer:
-    operator = node.proto.op_type
-    return layers.Pool(
-        kind="max" if "Max" in operator else "avg",
-        window=None if "Global" in operator else node.window(node.attributes["kernel_shape"]),
-        count_include_pad=bool(node.attributes.get("count_include_pad")),
-    )
-
-
-def _reduce_mean(node: _Node) -> Layer:
-    """PyTorch's newer exporter writes global average pooling so."""
-    axes = node.attributes.get("axes", node.constant(1))
-    if node.rank != 4 or axes is None or sorted(axis % 4 for axis in axes) != [2, 3]:
-        raise _CannotRunError("over other axes than height and width")
-    return layers.Pool(kind="avg", window=None)
-
-
-def _pointwise(name: str, *arguments: object) -> Layer:
-    numbers = tuple(values.NUMBER.read(argument, name) for argument in arguments)
-    return layers.Pointwise(activation=Activation(name, numbers))
-
-
-def _clip(node: _Node) -> Layer:
-    low = node.vector(1) or [node.attributes.get("min", -values.FLOAT32_MAX)]
-    high = node.vector(2) or [node.attributes.get("max", values.FLOAT32_MAX)]
-    return _pointwise("clip", *np.clip([low[0], high[0]], -values.FLOAT32_MAX, values.FLOAT32_MAX))
-
-
-def _softmax(node: _Node) -> Layer:
-    axis = node.attributes.get("axis", -1 if node.opset >= 13 else 1) % node.rank
-    if node.rank == 3:  # No batch axis.
-        axis += 1
-    if axis == 0 or (node.opset < 13 and axis < max(node.rank, 3) - 1 and node.rank > 2):
-        raise _CannotRunError("over the batch or over several axes")
-    return layers.Softmax(axis=axis - 1)
-
-
-def _add(node: _Node) -> Layer:
-    if len(node.data) == 2:
-        return layers.Add()
-    constant = node.weights(1 if node.proto.input[0] == node.data[0] else 0)
-    if constant.ndim >= node.rank != 3:
-        if constant.ndim > node.rank or len(constant) > 1:
-            raise _CannotRunError("whose constant has a batch axis")
-        constant = constant[0]
-    return layers.Add(constant=constant)
-
-
-def _flatten(node: _Node) -> Layer:
-    if node.attributes.get("axis", 1) not in (0, 1, -node.rank, 1 - node.rank):
-        raise _CannotRunError("that keeps more than the batch axis")
-    return layers.Flatten()
-
-
-def _reshape(node: _Node) -> Layer:
-    target = node.constants.get(node.proto.input[1])
-    if target is None or target.shape != (2,) or target[0] not in (-1, 0, 1) or target[1] < -1:
-        raise _CannotRunError("that does more than flatten")
-    return layers.Flatten(features=int(target[1]) if target[1] > 0 else None)
-
-
-def _linear(node: _Node) -> Layer:
-    get = node.attributes.get
-    weights, bias = node.weights(1), node.vector(2)
-    if get("transA") or weights.ndim != 2 or node.rank != 2:
-        raise _CannotRunError("that is not a vector times a matrix")
-    weights = (weights if get("transB") else weights.T) * np.float32(get("alpha", 1))
-    if bias and len(bias) not in (1, len(weights)):
-        raise _CannotRunError("whose bias has a batch axis")
-    return layers.Linear(
-        features=len(weights),
-        in_features=weights.shape[1],
-        weights=weights,
-        bias=bias and tuple(value * get("beta", 1) for value in bias),
-        has_bias=bool(bias),
-    )
-
-
-_OPERATORS: dict[str, Callable[[_Node], Layer]] = {
-    "Conv": _conv,
-    "BatchNormalization": _batchnorm,
-    **dict.fromkeys(["MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool"], _pool),
-    "ReduceMean": _reduce_mean,
-    **dict.fromkeys(
-        ["Relu", "Sigmoid", "Tanh", "Abs"], lambda node: _pointwise(node.proto.op_type.lower())
-    ),
-    "LeakyRelu": lambda node: _pointwise("leaky_relu", node.attributes.get("alpha", 0.01)),
-    "Clip": _clip,
-    "Softmax": _softmax,
-    "Add": _add,
-    "Flatten": _flatten,
-    "Reshape": _reshape,
-    "Gemm": _linear,
-    "MatMul": _linear,
-}
+def _changes_nothing(node: Node) -> bool:
+    match node.proto.op_type:
+        case "Dropout":  # Its third input turns training on.
+            return not any(node.constants.get(name, name) for name in node.proto.input[2:])
+        case "Cast":
+            return bool(node.attributes.get("to") == 1)  # Float32.
+    return bool(node.proto.op_type == "Identity")
 
 
 class _GraphReader:
@@ -213,26 +52,38 @@ class _GraphReader:
         from onnx.numpy_helper import to_array
 
         self.graph, self.path = model.graph, path
-        self.opset = next(o.version for o in model.opset_import if o.domain in ("", "ai.onnx"))
+        opsets = [opset.version for opset in model.opset_import if opset.domain in _DOMAINS]
+        if not opsets or not self.graph.output:
+            raise UsageError("not a valid ONNX model: it has no graph", "Export it again.")
+        self.opset, self.batch = opsets[0], 1
         self.constants: dict[str, Array] = {t.name: to_array(t) for t in self.graph.initializer}
         self.producers: dict[str, str] = {}  # The layer behind each of the graph's values.
         self.ranks: dict[str, int] = {}
         self.layers: dict[str, Layer] = {}
+        self.ordinals: Counter[str] = Counter()
+        self.read_values = {name for node in self.graph.node for name in node.input}
 
     def read(self) -> Network:
         inputs = [value for value in self.graph.input if value.name not in self.constants]
         if len(inputs) != 1:
             raise UsageError(f"it has {len(inputs)} inputs", "rgbconv runs models of one image.")
         sizes = [dim.dim_value for dim in inputs[0].type.tensor_type.shape.dim] or [0] * 4
+        if len(sizes) not in (2, 3, 4):
+            raise UsageError(
+                f"its input has {len(sizes)} axes",
+                "rgbconv runs models of batch × channels × height × width.",
+            )
+        self.batch = sizes[0]
         self.producers[inputs[0].name], self.ranks[inputs[0].name] = INPUT, len(sizes)
         if len(sizes) == 2:
             self._append(layers.Flatten(), "flatten", (INPUT,), inputs[0].name, 2)
         for proto in self.graph.node:
-            self._take(proto)
+            with located(f"the {proto.op_type} node {proto.name}".rstrip()):
+                self._take(self._node(proto))
         last = self.producers.get(self.graph.output[0].name, INPUT)
         if last == INPUT:
             raise UsageError("its output does not come from any layer that reads the image")
-        fixed_size = (sizes[2], sizes[3]) if len(sizes) == 4 and min(sizes[2:]) > 0 else None
+        fixed_size = (sizes[-2], sizes[-1]) if len(sizes) > 2 and min(sizes[-2:]) > 0 else None
         return Network(
             name=library.stem(self.path),
             layers=connect(list(self.layers.values())[: list(self.layers).index(last) + 1]),
@@ -240,62 +91,72 @@ class _GraphReader:
             files=(self.path,),
         )
 
-    def _take(self, proto: Any) -> None:
-        node, operator, output = _Node(proto, self), proto.op_type, proto.output[0]
+    def _node(self, proto: Any) -> Node:
+        from onnx.helper import get_attribute_value
+
+        attributes = {item.name: get_attribute_value(item) for item in proto.attribute}
+        data = [name for name in proto.input if name in self.producers]
+        rank = self.ranks[data[0]] if data else 0
+        return Node(proto, attributes, self.constants, data, rank, self.batch, self.opset)
+
+    def _take(self, node: Node) -> None:
+        proto = node.proto
+        operator, output = proto.op_type, proto.output[0]
         if operator == "Shape" or not node.data:
             self._fold(node)
             return
-        if operator in _NO_OPS or (operator == "Cast" and node.attributes.get("to") == 1):
+        if _changes_nothing(node):
             self.producers[output], self.ranks[output] = self.producers[node.data[0]], node.rank
             return
         try:
-            if operator not in _OPERATORS or proto.domain not in ("", "ai.onnx"):
-                raise _CannotRunError
+            if operator not in OPERATORS or proto.domain not in _DOMAINS:
+                raise CannotRunError
             if operator != "Add" and node.data != [proto.input[0]]:
-                raise _CannotRunError("whose weights are not constants")
-            layer = _OPERATORS[operator](node)
-        except _CannotRunError as why:
+                raise CannotRunError("whose weights are not constants")
+            layer = OPERATORS[operator](node)
+        except CannotRunError as why:
             layer = layers.Unsupported(reason=f"an ONNX {operator} node {why}".strip())
-        # PyTorch's /layer1/layer1.0/conv1/Conv becomes layer1.0.conv1.
-        name = proto.name
-        if name.startswith("/"):
-            *scopes, leaf = name[1:].split("/")
-            pairs = zip(scopes, [*scopes[1:], ""], strict=False)
-            name = ".".join(scope for scope, inner in pairs if not inner.startswith(f"{scope}."))
-            name = name if name and name not in self.layers else f"{name}.{leaf}".lstrip(".")
         sources = tuple(self.producers[value] for value in node.data)
         rank = 2 if isinstance(layer, layers.Flatten) else node.rank
-        self._append(layer, name, sources, output, rank)
+        self._append(layer, self._short_name(proto.name), sources, output, rank)
         if operator == "ReduceMean" and node.attributes.get("keepdims") == 0:
             self._append(layers.Flatten(), "", (self.producers[output],), output, 2)
         for extra in filter(None, proto.output[1:]):
-            unsupported = layers.Unsupported(reason=f"the second output of an ONNX {operator} node")
-            if any(extra in other.input for other in self.graph.node):
-                self._append(unsupported, "", sources, extra, rank)
+            if extra in self.read_values or extra == self.graph.output[0].name:
+                reason = f"the second output of an ONNX {operator} node"
+                self._append(layers.Unsupported(reason=reason), "", sources, extra, rank)
+
+    def _short_name(self, name: str) -> str:
+        """PyTorch's /layer1/layer1.0/conv1/Conv becomes layer1.0.conv1."""
+        if not name.startswith("/"):
+            return name
+        *scopes, leaf = name[1:].split("/")
+        pairs = zip(scopes, [*scopes[1:], ""], strict=False)
+        name = ".".join(scope for scope, inner in pairs if not inner.startswith(f"{scope}."))
+        return name if name and name not in self.layers else f"{name}.{leaf}".lstrip(".")
 
     def _append(
         self, layer: Layer, name: str, sources: tuple[str, ...], output: str, rank: int
     ) -> None:
-        ordinal = 1 + sum(other.type == layer.type for other in self.layers.values())
-        name = name or f"{layer.type}{ordinal}"
-        while name in self.layers or name in (INPUT, "all"):
-            name += "_"
+        self.ordinals[layer.type] += 1
+        name = name or f"{layer.type}{self.ordinals[layer.type]}"
+        while name in self.layers or name in (INPUT, ALL_LAYERS):
+            name += f"_{len(self.layers)}"
         self.layers[name] = replace(layer, name=name, sources=sources)
         self.producers[output], self.ranks[output] = name, rank
 
-    def _fold(self, node: _Node) -> None:
+    def _fold(self, node: Node) -> None:
         """Evaluate a node that does not depend on the image's values."""
         from onnx import TensorProto
         from onnx.numpy_helper import to_array
 
         operator, output = node.proto.op_type, node.proto.output[0]
         given = [self.constants.get(name) for name in node.proto.input]
-        if operator == "Shape":
-            # Only the batch size is known here; -2 makes any other use an unsupported Reshape.
-            shape = np.array([1, *[-2] * (node.rank - 1)])
-            self.constants[output] = shape[
-                node.attributes.get("start") : node.attributes.get("end")
-            ]
+        if operator == "Shape" and (node.data or given[0] is not None):
+            # Of maps, only the batch size is known; -2 makes any other use an unsupported Reshape.
+            shape = [1, *[-2] * (node.rank - 1)] if given[0] is None else given[0].shape
+            wanted = slice(node.attributes.get("start"), node.attributes.get("end"))
+            self.constants[output] = np.array(shape[wanted], np.int64)
         elif operator == "Constant":
             (value,) = node.attributes.values()
             self.constants[output] = (

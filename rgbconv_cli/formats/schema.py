@@ -2,7 +2,8 @@
 
 from rgbconv_cli.formats.fields import ARRAY_DEFINITION, ARRAY_SCHEMA, schema_of
 from rgbconv_cli.formats.kernel_file import KERNEL_FIELDS
-from rgbconv_cli.formats.network_file import COMMON_FIELDS, LAYER_TYPES, NETWORK_FIELDS
+from rgbconv_cli.formats.layer_types import COMMON_FIELDS, LAYER_TYPES
+from rgbconv_cli.formats.network_file import NETWORK_FIELDS
 from rgbconv_cli.model.values import Schema
 
 

@@ -1,5 +1,6 @@
 """Named tensors in a .safetensors or .npz file. Nothing is ever unpickled."""
 
+import re
 import zipfile
 from collections.abc import Callable
 from math import prod
@@ -24,8 +25,18 @@ def refuse_pickle(path: str) -> None:
         raise UsageError(f"{path} is a PyTorch pickle, which rgbconv never opens", _CONVERT)
 
 
+def companion(weights: str, role: str) -> str:
+    """The name of the tensor that goes with a layer's weights, in PyTorch's or Keras's naming.
+
+    >>> companion("fc.weight", "bias"), companion("conv/kernel", "bias"), companion("fc", "bias")
+    ('fc.bias', 'conv/bias', 'fc.bias')
+    """
+    name, replaced = re.subn(r"(weights?|kernel)(?=(:0)?$)", role, weights)
+    return name if replaced else f"{weights}.{role}"
+
+
 def as_weights(array: Array, what: str) -> Floats:
-    if array.dtype.kind in "cOSUMm" or array.dtype.names:
+    if not np.can_cast(array.dtype, np.float32, "same_kind"):
         raise UsageError(f"{what} holds {array.dtype}, not real numbers")
     with np.errstate(all="ignore"):
         weights = array.astype(np.float32, copy=False)

@@ -7,6 +7,7 @@ import numpy as np
 from rgbconv_cli.engine.maps import Floats
 from rgbconv_cli.engine.pointwise import softmax
 from rgbconv_cli.jobs.recipe import Recipe
+from rgbconv_cli.model.layers import INPUT
 
 _TOP = 5
 
@@ -22,14 +23,16 @@ def top_guesses(recipe: Recipe, layer_name: str, values: Floats) -> list[Guess]:
     """The largest entries. A network's final scores are also given as softmax probabilities."""
     values = values.ravel()
     layer = recipe.network.layer(layer_name)
-    is_final = layer is recipe.network.layers[-1]
+    are_scores = layer is recipe.network.layers[-1] and layer.type in ("linear", "add")
+    while layer.type == "flatten" and layer.sources[0] != INPUT:
+        layer = recipe.network.layer(layer.sources[0])
     probabilities = None
     if layer.type in ("sigmoid", "softmax"):
         probabilities = values
-    elif is_final and len(values) > 1 and layer.type in ("linear", "add"):
+    elif are_scores and len(values) > 1:
         with np.errstate(all="ignore"):
             probabilities = softmax(values, 0)
-    labels = recipe.network.classes if is_final else ()
+    labels = recipe.classes if layer_name == recipe.shown[-1] else ()
     best = np.argpartition(-values, min(_TOP, len(values)) - 1)[:_TOP]
     return [
         Guess(

@@ -7,6 +7,7 @@ from rgbconv_cli.jobs.options import SECTIONS, Options, pick, refuse
 from rgbconv_cli.model import limits
 from rgbconv_cli.model.geometry import Shape
 from rgbconv_cli.model.kernel import first_filters, make_conv
+from rgbconv_cli.model.layers import ALL_LAYERS as ALL_LAYERS
 from rgbconv_cli.model.layers import Conv, Layer, Unsupported
 from rgbconv_cli.model.network import Network, connect
 from rgbconv_cli.model.plan import Plan, make_plan
@@ -16,7 +17,6 @@ from rgbconv_cli.model.words import channel_names
 if TYPE_CHECKING:
     from rgbconv_cli.formats.kernel_file import KernelFile
 
-ALL_LAYERS = "all"
 _CONV_OPTIONS = (
     *SECTIONS["Geometry"],
     *("layout", "bias", "flip", "per_channel", "activation", "kernel_size"),
@@ -39,6 +39,9 @@ class Recipe:
         else:
             self.shown = (network.layer(self.layer_option or network.layers[-1].name).name,)
         self.layers = network.leading_to(self.shown)
+        # A file's labels are for its last layer; those of --labels, for the one looked at.
+        is_labelled = "labels" in options or self.shown[-1] == network.layers[-1].name
+        self.classes = network.classes if is_labelled else ()
         self.untrained = tuple(layer.name for layer in self.layers if layer.untrained)
         self.plans: dict[Shape, Plan] = {}
         self.weighted: tuple[list[Shape], tuple[Layer, ...]] | None = None

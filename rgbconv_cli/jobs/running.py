@@ -10,6 +10,7 @@ from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.formats.images import read_picture
 from rgbconv_cli.jobs.recipe import Recipe
+from rgbconv_cli.model import limits
 from rgbconv_cli.model.layers import Layer
 from rgbconv_cli.model.plan import Plan, Step
 
@@ -69,9 +70,8 @@ class Run:
         return to_tensor(self.picture, how, 1 if how.gray else self.picture.shape[0])
 
     def _check_classes(self) -> None:
-        classes, shape = self.recipe.network.classes, self.plan.steps[-1].output_shape
-        is_final = self.recipe.shown[-1] == self.recipe.network.layers[-1].name
-        if classes and is_final and len(shape) == 1 and len(classes) != shape[0]:
+        classes, shape = self.recipe.classes, self.plan.steps[-1].output_shape
+        if classes and len(classes) != shape[0]:
             raise UsageError(
                 f"there are {len(classes):,} labels for {shape[0]:,} values",
                 "Give one label per class, in order.",
@@ -84,6 +84,8 @@ def _with_weights(recipe: Recipe, plan: Plan) -> tuple[Layer, ...]:
     shapes = [step.weight_shape for step in plan.steps]
     weighted = recipe.weighted
     if weighted is None or weighted[0] != shapes:
+        total = sum(step.weights for step in plan.steps if step.untrained)
+        limits.check("untrained weights", total, limits.HELD_VALUES, "Use smaller layers.")
         pairs = zip(recipe.layers, plan.steps, strict=True)
         weighted = shapes, tuple(with_weights(layer, step, recipe.seed) for layer, step in pairs)
         recipe.weighted = weighted

@@ -6,7 +6,7 @@ from math import prod
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, TypeAlias
 
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.model.geometry import Border, Shape, Sweep, Window
+from rgbconv_cli.model.geometry import Axis, Border, Shape, Sweep, Window
 from rgbconv_cli.model.words import count, dims
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Floats: TypeAlias = "NDArray[np.float32]"
 
 INPUT = "input"  # The name under which layers read the image.
+ALL_LAYERS = "all"  # What --layer calls every layer.
 
 
 class Activation(NamedTuple):
@@ -155,10 +156,14 @@ class Linear(Weighted):
                 f"it needs a vector, but gets {dims(shape)} maps", "Put a flatten layer before it."
             )
         if self.in_features not in (None, width):
+            fix = "resize the image to the size that the network was made for"
+            if self.features == width:
+                fix = "transpose them if they are Keras's"
+            elif self.in_features == width / 3:
+                fix = "add --gray luma if the network was made for grey images"
             raise UsageError(
                 f"its weights take {self.in_features:,} inputs, but it gets {width:,}",
-                f"Give it {self.features}×{width} weights (outputs × inputs), "
-                "or resize the image to the size that the network was made for.",
+                f"Give it {self.features}×{width} weights (outputs × inputs), or {fix}.",
             )
         biases = self.features * self.has_bias
         weights = (self.features, width)
@@ -187,6 +192,8 @@ class BatchNorm(Weighted):
                     f"it has {len(values)} values for {count(channels, 'channel')}",
                     "Give it one weight, bias, mean and variance per channel.",
                 )
+        if min(self.variance or (1,)) + self.eps <= 0:
+            raise UsageError("its variance plus eps is not above 0", "Check `var` and `eps`.")
         return Effect(shape, (channels,), channels, 2 * channels)
 
 
@@ -207,11 +214,19 @@ class Pool(Layer):
     def effect(self, shape: Shape) -> Effect:
         self._need_maps(shape)
         sweep = (self.window or Window((shape[1], shape[2]))).place(shape[1:])
-        if any(max(axis.before, axis.after) >= axis.span for axis in sweep):
+        if any(map(_misses_the_input, sweep)):
             raise UsageError(
-                "some of its windows would hold only padding", "Pad by less than the window's size."
+                "some of its windows would hold only padding", "Use less padding or dilation."
             )
         return Effect((shape[0], *sweep.output_size), sweep=sweep)
+
+
+def _misses_the_input(axis: Axis) -> bool:
+    if axis.taps(0)[-1] < 0 or axis.taps(axis.outputs - 1)[0] >= axis.length:
+        return True
+    # A dilated window can straddle a small input. Absurd sizes are looked at only in part.
+    starts = range(-axis.before, 0, axis.stride)[: axis.outputs][:10_000]
+    return any(start % axis.dilation >= axis.length for start in starts)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -227,7 +242,7 @@ class Pointwise(Layer):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Softmax(Layer):
-    axis: int = 0
+    axes: tuple[int, ...] = (0,)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -258,7 +273,10 @@ class Add(Layer):
         stored = self.constant.shape
         sizes = zip(reversed(stored), reversed(shape), strict=False)
         if len(stored) > len(shape) or any(size not in (1, wanted) for size, wanted in sizes):
-            raise UsageError(f"its {dims(stored)} constant does not fit a {dims(shape)} input")
+            raise UsageError(
+                f"its {dims(stored)} constant does not fit a {dims(shape)} input",
+                "Resize the image to the size that the network was made for.",
+            )
         return Effect(shape, biases=self.constant.size, mult_adds=self.constant.size)
 
 
@@ -269,7 +287,7 @@ class Unsupported(Layer):
     reason: str
 
     def effect(self, shape: Shape) -> Effect:
-        raise UsageError(
-            f"rgbconv cannot run {self.reason}",
-            f"The layers before it still work: try --layer {self.sources[0]} or --layer all.",
-        )
+        fix = f"The layers before it still work: try --layer {self.sources[0]} or --layer all."
+        if self.sources[0] == INPUT:
+            fix = "Export the model without it, taking batch × channels × height × width."
+        raise UsageError(f"rgbconv cannot run {self.reason}", fix)

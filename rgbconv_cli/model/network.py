@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from rgbconv_cli.errors import UsageError, suggest
-from rgbconv_cli.model.layers import INPUT, Conv, Flatten, Layer, Linear
+from rgbconv_cli.model.layers import ALL_LAYERS, INPUT, Conv, Flatten, Layer, Linear
 from rgbconv_cli.model.preparation import Preparation
 
 
@@ -65,7 +65,9 @@ def connect(layers: Sequence[Layer]) -> tuple[Layer, ...]:
         name = layer.name or f"{layer.type}{seen[layer.type]}"
         while not layer.name and name in taken:
             name += "_"
-        if name in connected or name == INPUT:
+        if name in (INPUT, ALL_LAYERS):
+            raise UsageError(f"the name '{name}' is reserved", "Call the layer something else.")
+        if name in connected:
             raise UsageError(f"the name '{name}' is used twice", "Give each layer its own name.")
         # An empty source stands for the layer before.
         sources = tuple(source or previous for source in layer.sources or ("",))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rgbconv_cli.errors import RgbconvError, UsageError
 from rgbconv_cli.model.geometry import Axis, Pair, Shape, Sweep
-from rgbconv_cli.model.layers import INPUT, Effect, Layer, Linear
+from rgbconv_cli.model.layers import INPUT, Add, Effect, Layer, Linear
 from rgbconv_cli.model.words import dims
 
 
@@ -92,7 +92,7 @@ def make_plan(layers: Sequence[Layer], input_shape: Shape) -> Plan:
 def _effect(layer: Layer, shapes: dict[str, Shape]) -> Effect:
     inputs = [shapes[source] for source in layer.sources]
     try:
-        if len(set(inputs)) > 1:
+        if isinstance(layer, Add) and len(set(inputs)) > 1:
             raise UsageError(
                 f"its inputs differ in shape: {' and '.join(map(dims, inputs))}",
                 "Use padding 'same' on the longer path, or a 1×1 conv on the shorter.",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from rgbconv_cli.jobs.kernels import Entry, slice_names, weights_of
+from rgbconv_cli.jobs.browsing import Entry, slice_names, weights_of
 from rgbconv_cli.jobs.recipe import Recipe
 from rgbconv_cli.model.plan import Plan
 from rgbconv_cli.model.words import count, printable
