@@ -44,6 +44,8 @@ def read_network(name: str, weights_path: str | None = None) -> Network:
             return read_onnx(path)
     with located(name if path in library.built_in().values() else path):
         document = read_document(path)
+        if document is None:
+            raise UsageError("it is empty", "Start with `layers: [{type: conv, filters: 8}]`.")
         if not isinstance(document, dict) or "layers" not in document:
             raise UsageError("it has no `layers`", "If it is a kernel, pass it to --kernel.")
         return _NetworkReader(path, read_fields(document, NETWORK_FIELDS), weights_path).read()

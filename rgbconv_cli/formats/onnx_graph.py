@@ -35,7 +35,10 @@ def read_onnx(path: str) -> Network:
     except RgbconvError:
         raise
     except Exception as error:  # Protobuf and onnx have many kinds for a damaged file.
-        raise UsageError(f"not a valid ONNX model: {error}", "Export it again.") from None
+        raise UsageError(
+            f"not a valid ONNX model: {error}",
+            "Export it again, and keep any .data file beside it.",
+        ) from None
 
 
 def _changes_nothing(node: Node) -> bool:
@@ -61,6 +64,9 @@ class _GraphReader:
         self.ranks: dict[str, int] = {}
         self.layers: dict[str, Layer] = {}
         self.ordinals: Counter[str] = Counter()
+        self.nodes_in_scope = Counter(
+            node.name.rpartition("/")[0] for node in self.graph.node if node.op_type != "Constant"
+        )
         self.read_values = {name for node in self.graph.node for name in node.input}
 
     def read(self) -> Network:
@@ -79,7 +85,14 @@ class _GraphReader:
             self._append(layers.Flatten(), "flatten", (INPUT,), inputs[0].name, 2)
         for proto in self.graph.node:
             with located(f"the {proto.op_type} node {proto.name}".rstrip()):
-                self._take(self._node(proto))
+                try:
+                    self._take(self._node(proto))
+                except RgbconvError:
+                    raise
+                except (LookupError, TypeError, ValueError):
+                    raise UsageError(
+                        "an input or attribute is missing or malformed", "Export the model again."
+                    ) from None
         last = self.producers.get(self.graph.output[0].name, INPUT)
         if last == INPUT:
             raise UsageError("its output does not come from any layer that reads the image")
@@ -132,8 +145,9 @@ class _GraphReader:
             return name
         *scopes, leaf = name[1:].split("/")
         pairs = zip(scopes, [*scopes[1:], ""], strict=False)
-        name = ".".join(scope for scope, inner in pairs if not inner.startswith(f"{scope}."))
-        return name if name and name not in self.layers else f"{name}.{leaf}".lstrip(".")
+        parts = [scope for scope, inner in pairs if not inner.startswith(f"{scope}.")]
+        is_a_module = parts and self.nodes_in_scope[name.rpartition("/")[0]] == 1
+        return ".".join(parts if is_a_module else [*parts, leaf])
 
     def _append(
         self, layer: Layer, name: str, sources: tuple[str, ...], output: str, rank: int
@@ -167,11 +181,14 @@ class _GraphReader:
         elif operator == "Identity":
             self.constants[output] = self.constants[node.proto.input[0]]
         elif operator in {*_SHAPE_ARITHMETIC, "Transpose", "Reshape"}:
+            from onnx.helper import make_empty_tensor_value_info, make_graph
             from onnx.reference import ReferenceEvaluator
 
             sizes = [self.constants[name].size for name in node.proto.input]
             bound = prod(sizes) if operator == "Gather" else sum(sizes)
             limits.check(f"values from a {operator} node", bound, limits.LAYER_WEIGHTS)
-            evaluator = ReferenceEvaluator(node.proto, opsets={"": self.opset})
+            # Given a bare node, the evaluator would ignore the opset.
+            graph = make_graph([node.proto], "constant", [], [make_empty_tensor_value_info(output)])
+            evaluator = ReferenceEvaluator(graph, opsets={"": self.opset})
             feeds = dict(zip(node.proto.input, given, strict=True))
             self.constants[output] = np.asarray(list(evaluator.run(None, feeds))[0])  # noqa: RUF015

@@ -59,7 +59,7 @@ class TensorFile:
                 start = file.read(9)
             if start.startswith(b"PK\3\4"):
                 self._open_npz()
-            elif start.startswith(b"\x80") and not start.endswith(b"{"):
+            elif re.match(rb"\x80[\2-\5]", start) and not start.endswith(b"{"):
                 raise UsageError(f"{path} is a pickle, which rgbconv never opens", _CONVERT)
             else:
                 self._open_safetensors()
