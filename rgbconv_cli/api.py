@@ -18,11 +18,11 @@ from rgbconv_cli.formats.images import read_picture
 from rgbconv_cli.jobs.batch import Batch
 from rgbconv_cli.jobs.one_image import Result
 from rgbconv_cli.jobs.options import Options, pick, read_options
-from rgbconv_cli.jobs.recipe import ALL_LAYERS, only_recipe
+from rgbconv_cli.jobs.recipe import only_recipe
 from rgbconv_cli.jobs.running import Run, load
 from rgbconv_cli.model import limits, values
 from rgbconv_cli.model.geometry import Border, Padding, Pair, Window
-from rgbconv_cli.model.layers import Conv
+from rgbconv_cli.model.layers import ALL_LAYERS, Conv
 from rgbconv_cli.model.preparation import ChannelOrder, Preparation
 from rgbconv_cli.model.words import dims
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from image_files import exif, png
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
 from rgbconv_cli import load_image
 
+from image_files import exif, png
 from support import noise, save_image
 
 

@@ -4,11 +4,11 @@ import random
 from pathlib import Path
 
 import pytest
-from image_files import one_of_each
 
 import rgbconv_cli
 from rgbconv_cli import RgbconvError
 
+from image_files import one_of_each
 from support import noise, save_image
 
 IMAGES = one_of_each()

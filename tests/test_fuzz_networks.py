@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from graphs import normal, random_graph, save_array
 from onnx import helper, numpy_helper
 
 from rgbconv_cli.formats.layer_types import COMMON_FIELDS, LAYER_TYPES
 from rgbconv_cli.formats.onnx_operators import OPERATORS
 
+from graphs import normal, random_graph, save_array
 from support import noise, save_image, save_json
 
 LAYERS = [

@@ -5,11 +5,11 @@ import jsonschema
 import numpy as np
 import pytest
 import yaml
-from graphs import Graph, normal, save_array
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rgbconv_cli.formats.schema import json_schema
 
+from graphs import Graph, normal, save_array
 from support import ROOT, noise, read_pixels, save_image, save_json
 
 SHIPPED = sorted((ROOT / "kernels").iterdir())

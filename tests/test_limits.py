@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from image_files import by_pillow, npy, png, retagged, tiff
 
 from rgbconv_cli import InputError, UsageError, load_image, load_kernel
 from rgbconv_cli.model import limits
 
+from image_files import by_pillow, npy, png, retagged, tiff
 from support import ROOT, noise, save_image, save_json
 
 SMALL = noise(16, 16, 3)

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from graphs import normal, save_array
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageFilter
 from scipy import signal, special
@@ -13,6 +12,7 @@ from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.formats.network_file import read_network
 from rgbconv_cli.model.plan import make_plan
 
+from graphs import normal, save_array
 from support import PHOTO, SAMPLES, noise, save_image, save_json
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from graphs import Graph, normal, random_graph, save_array
 from numpy.testing import assert_allclose
 from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.case import node as onnx_cases
 
 from rgbconv_cli.formats.onnx_operators import OPERATORS
 
+from graphs import Graph, normal, random_graph, save_array
 from support import PHOTO
 
 NO_OPS = ("Identity", "Dropout")

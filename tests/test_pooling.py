@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from graphs import Graph, normal, save_array
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from graphs import Graph, normal, save_array
 from support import save_json
 
 

@@ -7,6 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+from rgbconv_cli import InputError, load_image
+
 from image_files import (
     DATA,
     TEN_BIT_BLOCKS,
@@ -21,11 +26,6 @@ from image_files import (
     retagged,
     tiff,
 )
-from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
-
-from rgbconv_cli import InputError, load_image
-
 from support import in_new_process, noise
 
 COLOUR, DEEP = noise(11, 13, 3), deep_noise(11, 13, 3)

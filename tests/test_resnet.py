@@ -7,10 +7,10 @@ under PyTorch 2.13. The weights, timm/resnet18.a1_in1k, are Apache-2.0.
 
 import numpy as np
 import pytest
-from graphs import Graph
 from numpy.testing import assert_allclose
 from safetensors.numpy import load_file
 
+from graphs import Graph
 from support import ROOT
 
 pytestmark = pytest.mark.download

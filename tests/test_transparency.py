@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from image_files import png
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import correlate
 
+from image_files import png
 from support import noise, read_pixels, save_image, save_json
 
 BOX = np.full((3, 3), 1 / 9)

@@ -6,10 +6,10 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from graphs import normal, save_array
 from numpy.testing import assert_allclose
 from safetensors.numpy import save_file
 
+from graphs import normal, save_array
 from support import in_new_process, save_json
 
 X = normal(3, 1, 1)

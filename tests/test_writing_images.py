@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from image_files import deep_noise, png, tiff
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageCms
 
+from image_files import deep_noise, png, tiff
 from support import noise, read_pixels, save_image, save_json
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()

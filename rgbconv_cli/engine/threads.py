@@ -1,6 +1,7 @@
 """Spreading pieces of one job over threads, with BLAS held to one thread under them."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,12 +14,23 @@ Outcome = TypeVar("Outcome")
 
 # Past this, threads mostly queue for the interpreter lock.
 MOST_THREADS = 8
+_CONTAINER_QUOTA = "/sys/fs/cgroup/cpu.max"
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _quota(_CONTAINER_QUOTA))
+
+
+@cache
+def _quota(path: str) -> int:
+    """A container sees all the host's cores, but may use only so much of their time."""
+    try:
+        with open(path) as file:
+            allowed, period = map(int, file.read().split())
+    except (OSError, ValueError):  # No such file, or "max".
+        return sys.maxsize
+    return -(-allowed // period)
 
 
 def for_each(

@@ -13,10 +13,11 @@ from rgbconv_cli.formats.encoders import write_pixels
 from rgbconv_cli.jobs.naming import Destination, protect, safe
 from rgbconv_cli.jobs.options import Options
 from rgbconv_cli.jobs.prediction import Guess, top_guesses
-from rgbconv_cli.jobs.recipe import ALL_LAYERS, Recipe, only_recipe
+from rgbconv_cli.jobs.recipe import Recipe, only_recipe
 from rgbconv_cli.jobs.running import load
 from rgbconv_cli.jobs.swapping import ORDERS, BothOrders, Change, Selected
 from rgbconv_cli.jobs.viewing import guess_bars, input_tile
+from rgbconv_cli.model.layers import ALL_LAYERS
 from rgbconv_cli.model.output import Output
 from rgbconv_cli.model.words import figure
 from rgbconv_cli.render import sheets

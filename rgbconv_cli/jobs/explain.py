@@ -14,10 +14,10 @@ from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.formats.atomic import writing
 from rgbconv_cli.jobs.naming import protect
 from rgbconv_cli.jobs.options import Options
-from rgbconv_cli.jobs.recipe import ALL_LAYERS, Recipe, only_recipe
+from rgbconv_cli.jobs.recipe import Recipe, only_recipe
 from rgbconv_cli.jobs.running import Run, load
 from rgbconv_cli.model.geometry import Axis, Pair, Sweep
-from rgbconv_cli.model.layers import INPUT, Conv
+from rgbconv_cli.model.layers import ALL_LAYERS, INPUT, Conv
 from rgbconv_cli.model.words import channel_names, count, dims
 
 _ANIMATED_OUTPUTS = 8  # Along each axis.

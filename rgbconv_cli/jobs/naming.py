@@ -10,9 +10,9 @@ from rgbconv_cli.errors import UsageError
 from rgbconv_cli.formats.atomic import LONGEST_NAME, STDOUT, fitted
 from rgbconv_cli.jobs.finding import IMAGE_EXTENSIONS, STDIN, absolute, is_within
 from rgbconv_cli.jobs.options import Options, pick, refuse
-from rgbconv_cli.jobs.recipe import ALL_LAYERS, Recipe
+from rgbconv_cli.jobs.recipe import Recipe
 from rgbconv_cli.model import limits
-from rgbconv_cli.model.layers import Conv
+from rgbconv_cli.model.layers import ALL_LAYERS, Conv
 from rgbconv_cli.model.output import FORMAT, FORMATS, Output
 
 DEFAULT_FOLDER = "rgbconv-out"

@@ -7,8 +7,7 @@ from rgbconv_cli.jobs.options import SECTIONS, Options, pick, refuse
 from rgbconv_cli.model import limits
 from rgbconv_cli.model.geometry import Shape
 from rgbconv_cli.model.kernel import first_filters, make_conv
-from rgbconv_cli.model.layers import ALL_LAYERS as ALL_LAYERS
-from rgbconv_cli.model.layers import Conv, Layer, Unsupported
+from rgbconv_cli.model.layers import ALL_LAYERS, Conv, Layer, Unsupported
 from rgbconv_cli.model.network import Network, connect
 from rgbconv_cli.model.plan import Plan, make_plan
 from rgbconv_cli.model.preparation import Preparation

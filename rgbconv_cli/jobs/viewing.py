@@ -8,11 +8,10 @@ from rgbconv_cli.engine.forward import applied_weights
 from rgbconv_cli.engine.maps import Array, Maps
 from rgbconv_cli.engine.ranges import Extent
 from rgbconv_cli.jobs.prediction import Guess, top_guesses
-from rgbconv_cli.jobs.recipe import ALL_LAYERS
 from rgbconv_cli.jobs.running import Run
 from rgbconv_cli.jobs.saving import picture_scale
 from rgbconv_cli.model.geometry import Pair
-from rgbconv_cli.model.layers import INPUT, Conv
+from rgbconv_cli.model.layers import ALL_LAYERS, INPUT, Conv
 from rgbconv_cli.model.output import Output
 from rgbconv_cli.model.plan import Step
 from rgbconv_cli.model.words import count, dims, figure
