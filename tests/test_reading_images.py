@@ -26,7 +26,7 @@ from image_files import (
     retagged,
     tiff,
 )
-from support import in_new_process, noise
+from support import PHOTO, in_new_process, noise
 
 COLOUR, DEEP = noise(11, 13, 3), deep_noise(11, 13, 3)
 EACH = one_of_each()
@@ -342,6 +342,13 @@ def test_truncated_files_are_refused(kind):
     for share in (0.3, 0.6, 0.9):
         with pytest.raises(InputError, match="truncated"):
             read(data[: int(len(data) * share)])
+
+
+def test_a_jpeg_with_a_hole_is_refused_but_one_with_stray_bytes_is_read():
+    data = Path(PHOTO).read_bytes()
+    with pytest.raises(InputError, match="damaged"):
+        read(data[: len(data) // 2] + data[-2:])
+    assert (read(data[:-2] + bytes(40) + data[-2:]) == read(data)).all()
 
 
 def test_a_png_with_a_wrong_checksum_is_refused():

@@ -1,7 +1,7 @@
 import sys
 from contextlib import closing
 from importlib import import_module
-from threading import Thread
+from threading import Timer
 from typing import Annotated
 
 import typer
@@ -33,8 +33,9 @@ def apply(given: Given, inputs: Inputs = None) -> None:
     report = BatchReport(batch, options)
     for note in dict.fromkeys(note for recipe in batch.job.recipes for note in recipe.notes):
         lines.note(note)
-    if not batch.inputs.is_batch and not options.keys() & {"json", "quiet"}:
-        _preload("rgbconv_cli.report.results", "PIL.JpegImagePlugin", "PIL.TiffImagePlugin")
+    if not batch.inputs.is_batch:
+        has_tables = not options.keys() & {"json", "quiet"}
+        _preload("cv2", *["rgbconv_cli.report.results"] * has_tables)
     try:
         with report.progress() as take, closing(batch.results(isolated=True)) as finishing:
             for results in finishing:
@@ -49,7 +50,9 @@ def apply(given: Given, inputs: Inputs = None) -> None:
 def _preload(*modules: str) -> None:
     """Import what is needed later on the core that stands idle while one image is decoded."""
     sys.setswitchinterval(1e-4)  # Or each import would hold the real work up for 5 ms.
-    Thread(target=lambda: list(map(import_module, modules)), daemon=True).start()
+    loader = Timer(0.002, lambda: list(map(import_module, modules)))  # Decoding starts first.
+    loader.daemon = True
+    loader.start()
 
 
 def register(app: typer.Typer) -> None:

@@ -2,7 +2,6 @@
 
 from math import prod
 
-import cv2
 import numpy as np
 
 from rgbconv_cli.engine.im2col import multiply
@@ -85,6 +84,8 @@ class Separable:
 
 
 def _transform_length(axis: Axis) -> int:
+    import cv2
+
     needed = (axis.outputs - 1) * axis.stride + axis.kernel
     return cv2.getOptimalDFTSize(min(max(384, 3 * axis.kernel), needed))
 
@@ -97,6 +98,8 @@ class Fourier:
     """Channels are summed as spectra, so each channel and each map is transformed only once."""
 
     def __init__(self, x: Tensor, weights: Floats, sweep: Sweep, border: Border) -> None:
+        import cv2
+
         self.x, self.sweep, self.border = x, sweep, border
         self.size = height, width = _transform_length(sweep.rows), _transform_length(sweep.columns)
         self.spectra = np.zeros((*weights.shape[:3], height, width), np.float32)
@@ -109,6 +112,8 @@ class Fourier:
         self.tile_width = (width - sweep.columns.kernel) // sweep.columns.stride + 1
 
     def fill(self, groups: slice, filters: slice, rows: range, out: Floats) -> None:
+        import cv2
+
         down, across = self.sweep
         depth = self.spectra.shape[2]
         channels = slice(groups.start * depth, groups.stop * depth)

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
@@ -42,6 +41,8 @@ def turn(pixels: Array, orientation: int) -> Array:
     """Copies, since the engine reads rows and a turned view would scatter them."""
     if orientation not in _TURNS:
         return pixels
+    import cv2
+
     transpose, flip = _TURNS[orientation]
     turned = cv2.transpose(pixels) if transpose else pixels
     if flip is not None:

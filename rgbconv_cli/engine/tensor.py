@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, part
@@ -86,6 +85,8 @@ def _planar(block: Array) -> Array:
     """Pull interleaved pixels apart, which OpenCV does seven times as fast as NumPy."""
     if block.size < 4096 or block.dtype not in _SPLITTABLE or not _is_interleaved(block):
         return block
+    import cv2
+
     order = slice(None, None, 1 if block.strides[0] > 0 else -1)
     planes = scratch("planar", block.shape, block.dtype)
     cv2.split(block[order].transpose(1, 2, 0), list(planes))

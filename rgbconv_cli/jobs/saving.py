@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from typing import IO, Any
 
-import cv2
 import numpy as np
 
 from rgbconv_cli.engine.maps import MAPS_AT_ONCE, Floats, Maps, Piece, split
@@ -117,6 +116,8 @@ def picture_scale(run: Run, extents: Sequence[Extent], output: Output) -> Scale:
 def save_picture(
     run: Run, maps: Maps, opacity: Maps | None, opener: Opener, output: Output
 ) -> list[Extent]:
+    import cv2
+
     channels, height, width = maps.shape
     output.check_size((height, width))
     if channels not in (1, 3):

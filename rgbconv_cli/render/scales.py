@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Floats
@@ -53,6 +52,8 @@ def quantize(values: Floats, scale: Scale, depth: str = "8") -> Array:
     """One map's rows as pixels: rounded, with values beyond the scale at its ends."""
     if depth == "float":
         return values
+    import cv2
+
     low, high, extent = scale
     white, dtype, code = (
         (255, np.uint8, cv2.CV_8U) if depth == "8" else (65535, np.uint16, cv2.CV_16U)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import IO, Any
 
-import cv2
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
@@ -77,15 +76,13 @@ def all_bytes(file: IO[bytes]) -> bytes:
     return file.read()
 
 
-def imdecode(data: bytes, flags: int) -> Array:
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    if pixels is None:
-        raise ValueError("the pixel data ends early or cannot be decoded")
-    return np.atleast_3d(pixels)
-
-
 def decode_deep(data: bytes, dtype: Any) -> Array:
-    pixels = imdecode(data, cv2.IMREAD_UNCHANGED)
+    import cv2
+
+    decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if decoded is None:
+        raise ValueError("the pixel data ends early or cannot be decoded")
+    pixels = np.atleast_3d(decoded)
     if dtype is not None and pixels.dtype != dtype:
         raise InputError("it cannot be decoded at its full depth", CONVERT)
     if pixels.shape[2] < 3:

@@ -1,8 +1,9 @@
 """JPEG."""
 
+import re
 from typing import IO
 
-import cv2
+import simplejpeg
 
 from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.formats.decoders.common import (
@@ -10,10 +11,11 @@ from rgbconv_cli.formats.decoders.common import (
     all_bytes,
     described,
     from_pillow,
-    imdecode,
     open_with_pillow,
     unreadable,
 )
+
+_METADATA = {0xE1, 0xE2}  # The segments that hold orientation and colour profile.
 
 
 def read_jpeg(file: IO[bytes], check: Check) -> Picture:
@@ -24,15 +26,17 @@ def read_jpeg(file: IO[bytes], check: Check) -> Picture:
             raise unreadable(f"a {frame[0]}-bit JPEG")
         return from_pillow(open_with_pillow("Jpeg", file, check))
     check((frame[5], int.from_bytes(frame[1:3]), int.from_bytes(frame[3:5])))
-    # OpenCV gives the same pixels in half the time, and need not wait for Pillow to load.
-    colour = cv2.IMREAD_GRAYSCALE if frame[5] == 1 else cv2.IMREAD_COLOR_RGB
-    pixels = imdecode(all_bytes(file), colour | cv2.IMREAD_IGNORE_ORIENTATION)
-    has_metadata = markers & {0xE1, 0xE2}
-    return (
-        described(open_with_pillow("Jpeg", file, check), pixels, 255)
-        if has_metadata
-        else Picture(pixels, 255)
-    )
+    try:
+        # The same pixels as Pillow's, in a third of the time and with no second copy.
+        pixels = simplejpeg.decode_jpeg(all_bytes(file), "GRAY" if frame[5] == 1 else "RGB")
+    except ValueError as complaint:
+        if re.search("premature end|bad .* code|instead of RST", str(complaint), re.IGNORECASE):
+            raise  # Pillow would fill what is lost with grey.
+        # Stray bytes or unusual sampling, which simplejpeg is too strict for.
+        return from_pillow(open_with_pillow("Jpeg", file, check))
+    if markers & _METADATA:
+        return described(open_with_pillow("Jpeg", file, check), pixels, 255)
+    return Picture(pixels, 255)
 
 
 def _jpeg_header(file: IO[bytes]) -> tuple[set[int], bytes]:
