@@ -4,6 +4,7 @@ A tile lies in memory as [row, channel, x]. An output row's taps are then consec
 memory, so its column matrix is a view, and the offsets in y cost no copying.
 """
 
+from collections.abc import Callable
 from math import gcd
 
 import numpy as np
@@ -49,19 +50,21 @@ class Im2col:
         self.row_step = rows.dilation // gcd(rows.stride, rows.dilation)
         self.row_stride = rows.stride * self.row_step // rows.dilation
 
+        # Unbound, since a cycle would keep the image alive until the collector next runs.
+        self._convolve: Callable[[Im2col, Floats, Floats, Floats], None]
         per_pixel = x.shape[0] * (columns.kernel + columns.stride)
         if columns.outputs < (_WIDE_FROM if self.depth * filters > 1 else 16):
-            self._convolve, order = self._lower_both, (0, 1, 2, 3, 4)
+            self._convolve, order = Im2col._lower_both, (0, 1, 2, 3, 4)
             per_pixel *= max(rows.kernel, self.row_stride)
             pixels = max(TILE_VALUES // per_pixel, min(256, 8 * TILE_VALUES // per_pixel), 1)
             self.tile_width = min(pixels, columns.outputs)
             self.tile_height = pixels // self.tile_width
         else:
-            self._convolve, order = self._lower_x, (0, 1, 3, 2, 4)
+            self._convolve, order = Im2col._lower_x, (0, 1, 3, 2, 4)
             few = filters <= (3 if columns.kernel > 3 else 1) or columns.kernel == 1
             dense = columns.stride == 1 or 2 * columns.stride < columns.kernel
             if few and dense and 1 in (groups, self.depth):
-                self._convolve, order = self._shift_after, (0, 1, 4, 3, 2)
+                self._convolve, order = Im2col._shift_after, (0, 1, 4, 3, 2)
                 partial_sums = groups * filters * columns.kernel * (columns.kernel > 1)
                 per_pixel = (x.shape[0] + partial_sums) * columns.stride
             fewest_rows = min(4 * rows.kernel, rows.outputs + rows.kernel)
@@ -90,7 +93,9 @@ class Im2col:
                     tile = scratch("tile", (len(from_rows), len(out) * self.depth, pitch))
                     planes = tile[..., : len(from_columns)].swapaxes(0, 1)
                     read_padded(self.x, channels, from_rows, from_columns, self.border, planes)
-                    self._convolve(matrix, tile, out[:, :, some, columns.start : columns.stop])
+                    self._convolve(
+                        self, matrix, tile, out[:, :, some, columns.start : columns.stop]
+                    )
 
     def _lower_x(self, matrix: Floats, tile: Floats, out: Floats) -> None:
         """Copy the tile once for each offset in x, as [row, channel, kx, x]."""

@@ -1,5 +1,6 @@
 """Running a job on many inputs at once, on this machine."""
 
+import gc
 import multiprocessing
 import signal
 import sys
@@ -105,6 +106,8 @@ def _serve(job: ImageJob, pipe: Any, inherited: list[Any]) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     for other in inherited:
         other.close()  # Or the pipe would stay open after the parent's death.
+    gc.freeze()
+    gc.set_threshold(2_000)  # The imports are over, and a damaged file's error can hold its pixels.
     # After freeing a block this large, glibc keeps smaller ones rather than fault them in anew.
     np.empty(30 << 20, np.uint8)
     with suppress(EOFError, OSError):
