@@ -16,10 +16,10 @@ from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.model.geometry import Border, Sweep
 
 TILE_VALUES = 1_800_000
-# OpenBLAS multiplies without repacking while rows × columns × depth stays under this.
-_SMALL_PRODUCT = 1_000_000
+# OpenBLAS multiplies without repacking while rows × columns × depth stays under about this.
+_SMALL_PRODUCT = 900_000
 # More output maps than this in one product defeat the processor's prefetching.
-_STREAMS = 8
+_STREAMS = (16, 8)
 # With fewer columns than this, a product for each row would be too thin.
 _WIDE_FROM = 96
 
@@ -28,15 +28,16 @@ def multiply(matrix: Floats, columns: Floats, out: Floats) -> None:
     """groups × M × K, times groups × rows × K × width, into groups × M × rows × width."""
     groups, count, taps = matrix.shape
     width = out.shape[3]
-    at_once = _STREAMS if count % _STREAMS == 0 and taps < 256 else count
+    at_once = next((some for some in _STREAMS if count % some == 0 and taps < 256), count)
     block = _SMALL_PRODUCT // (at_once * taps)
     blocks = 1 if count == 1 or block < 48 else -(-width // block)
     block = -(-width // blocks // 16) * 16
-    matrix = matrix.reshape(groups, -1, 1, at_once, taps)
-    out = out.reshape((groups, -1, at_once, *out.shape[2:]), copy=False).swapaxes(2, 3)
+    # Row by row, so that each row's columns are in cache for all the filters.
+    matrix = matrix.reshape(groups, 1, -1, at_once, taps)
+    out = out.reshape((groups, -1, at_once, *out.shape[2:]), copy=False).transpose(0, 3, 1, 2, 4)
     for start in range(0, width, block):
         some = slice(start, start + block)
-        np.matmul(matrix, columns[:, None, ..., some], out=out[..., some])
+        np.matmul(matrix, columns[:, :, None, :, some], out=out[..., some])
 
 
 class Im2col:
@@ -67,11 +68,11 @@ class Im2col:
                 self._convolve, order = Im2col._shift_after, (0, 1, 4, 3, 2)
                 partial_sums = groups * filters * columns.kernel * (columns.kernel > 1)
                 per_pixel = (x.shape[0] + partial_sums) * columns.stride
+            # A wide bank gains from a tile nearer the cache, the others from fewer calls.
+            values = TILE_VALUES * 2 // 5 if filters >= 32 else TILE_VALUES
             fewest_rows = min(4 * rows.kernel, rows.outputs + rows.kernel)
-            self.tile_width = max(
-                TILE_VALUES // (per_pixel * fewest_rows), _WIDE_FROM, columns.span
-            )
-            input_rows = TILE_VALUES // (per_pixel * min(self.tile_width, columns.outputs))
+            self.tile_width = max(values // (per_pixel * fewest_rows), _WIDE_FROM, columns.span)
+            input_rows = values // (per_pixel * min(self.tile_width, columns.outputs))
             self.tile_height = max((input_rows - rows.kernel) // self.row_stride + 1, 1)
         self.least_rows = min(self.tile_height, 4 * rows.kernel) * min(self.row_step, 16)
         # One row per filter, with its taps in the order in which the method wants them.

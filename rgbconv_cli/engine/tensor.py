@@ -61,6 +61,8 @@ class Tensor(Maps):
         if not np.isfinite(high - low):
             high = float(np.abs(self.stored[np.isfinite(self.stored)]).max(initial=0))
             low = -high
+        if not self.conversions:
+            return max(-low, high) * self.scale
         # Conversions are linear in each channel, so the extremes lie at corners: here, with the
         # last stored channel (alpha, if there is one) at either end.
         corners = np.tile(np.array([low, high, low, high], np.float32), (len(self.stored), 1, 1))
