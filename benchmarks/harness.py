@@ -1,6 +1,7 @@
 """Timing contenders side by side, and the material that they work on."""
 
 import json
+import random
 import statistics
 import subprocess
 import sys
@@ -46,9 +47,9 @@ class Bench:
         folder = self.folder / f"album{count}x{size[0]}"
         if not folder.exists():
             folder.mkdir()
-            source, random = self.pixels(2)[..., ::-1], np.random.default_rng(0)
+            source, places = self.pixels(2)[..., ::-1], np.random.default_rng(0)
             for index in range(count):
-                top, left = (random.integers(source.shape[axis] - size[axis]) for axis in (0, 1))
+                top, left = (places.integers(source.shape[axis] - size[axis]) for axis in (0, 1))
                 crop = source[top : top + size[0], left : left + size[1]]
                 cv2.imwrite(str(folder / f"{index:05}.jpg"), crop, [cv2.IMWRITE_JPEG_QUALITY, 90])
         return str(folder)
@@ -63,10 +64,11 @@ class Bench:
         return str(path)
 
     def race(self, contenders, rounds=None, before=None):
-        """Median seconds by name. Contenders take turns, after one round to warm up."""
+        """Median seconds by name, over rounds in changing order and after one to warm up."""
         times = {name: [] for name in contenders}
+        shuffled = random.Random(0).sample  # Whoever follows a large process meets colder memory.
         for _ in range((rounds or self.rounds) + 1):
-            for name, contender in contenders.items():
+            for name, contender in shuffled(list(contenders.items()), len(contenders)):
                 if before:
                     before(name)
                 time.sleep(0.05)  # Lets the last contender's spinning threads fall asleep.

@@ -1,11 +1,14 @@
 import gc
 import tracemalloc
 
+import cv2
 import pytest
 
 from rgbconv_cli import apply
+from rgbconv_cli.engine import maps
+from rgbconv_cli.jobs import saving
 
-from support import noise, save_image
+from support import PHOTO, noise, save_image
 
 
 @pytest.mark.parametrize(
@@ -30,3 +33,18 @@ def test_an_image_is_freed_without_waiting_for_the_collector(options):
         gc.enable()
     assert result.status == "ok"
     assert kept < 200_000
+
+
+@pytest.mark.parametrize("kernel", ["edges", "gabor", "sobel_x"])
+@pytest.mark.parametrize("options", [{}, {"range": "shared"}, {"format": "tiff", "depth": 16}])
+@pytest.mark.parametrize("room", [1, 600_000])
+def test_results_too_large_to_hold_are_drawn_the_same(monkeypatch, kernel, options, room):
+    (whole,) = apply(PHOTO, kernel, output="whole", **options)
+    monkeypatch.setattr(saving, "HELD_VALUES", room)
+    monkeypatch.setattr(saving, "_BAND_VALUES", 1)
+    monkeypatch.setattr(maps, "_PIECE_VALUES", 20_000)
+    (in_pieces,) = apply(PHOTO, kernel, output="pieces", **options)
+    assert whole.outputs
+    for first, second in zip(whole.outputs, in_pieces.outputs, strict=True):
+        gaps = cv2.absdiff(*(cv2.imread(path, cv2.IMREAD_UNCHANGED) for path in (first, second)))
+        assert gaps.max() <= 1

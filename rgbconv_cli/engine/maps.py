@@ -65,8 +65,10 @@ class Maps(ABC):
         self.fill(piece, out)
         return out
 
-    def pieces(self, maps: range | None = None, *, together: int = 1) -> list[Piece]:
-        """Cache-sized pieces that cover `maps`, with at least `together` maps in each."""
+    def pieces(
+        self, maps: range | None = None, *, together: int = 1, per_map: int = 1
+    ) -> list[Piece]:
+        """Cache-sized pieces of `maps`, each with at least `together` maps of `per_map` pixels."""
         count, height, width = self.shape
         affordable = _LARGEST_PIECE // (min(self.least_rows, height) * width)
         at_once = min(self.least_maps, MAPS_AT_ONCE, affordable)
@@ -75,7 +77,8 @@ class Maps(ABC):
             Piece(some, rows)
             for some in split(range(count) if maps is None else maps, at_once)
             for rows in split(
-                range(height), max(self.least_rows, _PIECE_VALUES // len(some) // width)
+                range(height),
+                max(self.least_rows, max(_PIECE_VALUES // len(some), per_map) // width),
             )
         ]
 

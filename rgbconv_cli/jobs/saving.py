@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import MAPS_AT_ONCE, Floats, Maps, Piece, split
+from rgbconv_cli.engine.maps import Floats, Maps, Piece, split
 from rgbconv_cli.engine.ranges import Extent, Held, Ranges, measure
 from rgbconv_cli.engine.scratch import scratch
 from rgbconv_cli.engine.threads import for_each
@@ -24,8 +24,14 @@ from rgbconv_cli.render.scales import Scale, choose_scales, merge, quantize
 Opener = Callable[[], AbstractContextManager[IO[bytes]]] | None
 
 # A picture needs its range first. Up to this many floats are kept between measuring and drawing;
-# more are computed twice.
-HELD_VALUES = 36_000_000
+# more are computed twice, which for small filters costs less than the fresh memory does.
+HELD_VALUES = 9_000_000
+_OPEN_FILES = 32
+_BAND_VALUES = 1 << 18  # Of each map. Shorter bands compress worse, and cost more calls.
+
+
+def _room(maps: Maps) -> int:
+    return HELD_VALUES * (4 if maps.mult_adds_per_value > 64 else 1)
 
 
 def save_array(maps: Maps, shape: Shape, opener: Opener, threads: int) -> list[Extent]:
@@ -53,11 +59,11 @@ def save_maps(maps: Maps, openers: Sequence[Opener], output: Output, threads: in
     output.check_size((height, width))
     palette = None if output.colormap == "gray" else colormap(output.colormap).colours
     canvas = Canvas(output.format, (height, width, 1), output.depth_for("8"), palette)
-    fitting = HELD_VALUES // (height * width)
+    fitting = _room(maps) // (height * width)
     holds = fitting >= min(count, 4)
     # Only PNG streams; the other writers keep each open picture whole.
     at_once = fitting if holds else 8 if output.format == "png" else max(fitting, 1)
-    batches = split(range(count), min(at_once, MAPS_AT_ONCE))
+    batches = split(range(count), min(at_once, _OPEN_FILES))
     buffer = scratch("held", (max(map(len, batches)), height, width)) if holds else None
     needs_all = output.range == "shared" and len(batches) > 1
     extents = measure(maps, threads) if needs_all else []
@@ -96,7 +102,7 @@ def _draw_maps(
             for writer, band in bands:
                 writer.add(band)
 
-        maps.visit(pack, maps.pieces(batch), threads, add)
+        maps.visit(pack, maps.pieces(batch, per_map=_BAND_VALUES), threads, add)
         for_each(PictureWriter.finish, list(writers.values()), threads)
 
 
@@ -129,7 +135,7 @@ def save_picture(
         )
     if opener is None:
         return measure(maps, run.threads)
-    if channels * height * width <= HELD_VALUES:
+    if channels * height * width <= _room(maps):
         maps = Held(maps, range(channels), scratch("held", maps.shape), run.threads)
     extents = maps.extents if isinstance(maps, Held) else measure(maps, run.threads)
     scale, depth = picture_scale(run, extents, output), output.depth_for(run.picture.depth)
