@@ -1,4 +1,17 @@
-from rgbconv_cli.cli.main import main
+"""The `rgbconv` command."""
+
+import os
+import signal
+
+
+def main() -> None:
+    # Until the command line has loaded there is nothing to tidy up, and Ctrl-C needs no traceback.
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+    from rgbconv_cli.cli.main import main
+
+    main()
+
 
 if __name__ == "__main__":
     main()

@@ -283,6 +283,7 @@ def test_built_in_kernels_give_what_their_weights_say(name):
         ("in.png -k green --format npy --colormap viridis", 2, "as computed"),
         ("in.png -k sharpen --colormap viridis", 2, "--gray luma"),
         ("in.png --network focus --stride 2", 2, "--stride cannot"),
+        ("in.png --network focus --colormap viridis", 2, "not drawn"),
         ("in.png", 2, "--kernel"),
     ],
 )

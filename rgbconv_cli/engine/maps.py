@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rgbconv_cli.engine.recycling import result_array
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.threads import for_each
 
@@ -100,7 +101,7 @@ class Maps(ABC):
     def compute(self, threads: int, maps: range | None = None) -> Floats:
         """Whole maps as one array."""
         maps = range(self.shape[0]) if maps is None else maps
-        whole = aligned((len(maps), *self.shape[1:]))
+        whole = result_array((len(maps), *self.shape[1:]))
 
         def fill(piece: Piece) -> None:
             first = piece.maps.start - maps.start

@@ -46,6 +46,8 @@ class Batch:
             self._check_channels(recipe)
         if any(self.job.products):
             self.destination.check_writable()
+        else:
+            refuse(options, ("colormap", "range", "depth"), "with a vector, which is not drawn")
 
     def results(self, *, isolated: bool) -> Generator[list[Result], None, None]:
         """Each input's results as it finishes. `isolated` work runs in processes of its own."""

@@ -25,13 +25,13 @@ Opener = Callable[[], AbstractContextManager[IO[bytes]]] | None
 
 # A picture needs its range first. Up to this many floats are kept between measuring and drawing;
 # more are computed twice, which for small filters costs less than the fresh memory does.
-HELD_VALUES = 9_000_000
+HELD_VALUES = 4_000_000
 _OPEN_FILES = 32
 _BAND_VALUES = 1 << 18  # Of each map. Shorter bands compress worse, and cost more calls.
 
 
 def _room(maps: Maps) -> int:
-    return HELD_VALUES * (4 if maps.mult_adds_per_value > 64 else 1)
+    return HELD_VALUES * (9 if maps.mult_adds_per_value > 64 else 1)
 
 
 def save_array(maps: Maps, shape: Shape, opener: Opener, threads: int) -> list[Extent]:
