@@ -12,7 +12,7 @@ from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.model.geometry import Axis, Border, Sweep
 
 # A filter this much weaker than the strongest of its bank has died in training.
-_DEAD = 1e-8
+DEAD_SHARE = 1e-8
 LARGE_FROM = 14 * 14  # Taps.
 _MOST_SPECTRA = 40_000_000
 
@@ -49,7 +49,7 @@ class Convolution(Maps):
     def noise(self) -> Array:
         strength = np.abs(self.weights).sum((1, 2, 3), dtype=np.float64)
         terms = strength * self.x.peak + (0 if self.bias is None else np.abs(self.bias))
-        return np.where(strength < _DEAD * strength.max(), np.inf, ROUNDING * terms)
+        return np.where(strength < DEAD_SHARE * strength.max(), np.inf, ROUNDING * terms)
 
     def _rectangles(self, maps: range) -> Iterator[tuple[range, range]]:
         """`maps` as runs of whole groups, or of some filters of one group."""

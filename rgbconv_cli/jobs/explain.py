@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.engine.forward import applied_weights, forward
+from rgbconv_cli.engine.forward import applied_weights, result_of
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.padding import gather
 from rgbconv_cli.engine.pointwise import activate
@@ -57,8 +57,7 @@ class _Filter:
         self.conv, self.sweep, self.index = conv, step.sweep, index
         self.x = run.tensor
         if conv.sources != (INPUT,):
-            results = forward(run.layers, run.plan, run.tensor, run.threads)
-            source = next(maps for step, maps in results if step.name == conv.sources[0])
+            source = result_of(run.layers, run.plan, run.tensor, conv.sources[0], run.threads)
             self.x = Tensor(source.compute(run.threads))
         weights, biases = applied_weights(conv, maps)
         self.weights = weights[index].astype(np.float64)

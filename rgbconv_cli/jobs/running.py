@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rgbconv_cli.engine.forward import forward, with_weights
+from rgbconv_cli.engine.forward import forward, result_of, with_weights
 from rgbconv_cli.engine.maps import Maps
 from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.engine.prepare import frame, to_tensor, value_scale
@@ -59,7 +59,7 @@ class Run:
 
     def result(self) -> Maps:
         """The last wanted layer."""
-        return next(maps for step, maps in self.results() if step.name == self.recipe.shown[-1])
+        return result_of(self.layers, self.plan, self.tensor, self.recipe.shown[-1], self.threads)
 
     def as_seen(self, order: str = "rgb") -> Tensor:
         """The framed picture in 0..1, to be looked at."""

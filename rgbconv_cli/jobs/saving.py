@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Floats, Maps, Piece, split
+from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, split
 from rgbconv_cli.engine.ranges import Extent, Held, Ranges, measure
 from rgbconv_cli.engine.scratch import scratch
 from rgbconv_cli.engine.threads import for_each
@@ -34,6 +34,10 @@ def _room(maps: Maps) -> int:
     return HELD_VALUES * (9 if maps.mult_adds_per_value > 64 else 1)
 
 
+def _palette(output: Output) -> Array | None:
+    return None if output.colormap == "gray" else colormap(output.colormap).colours
+
+
 def save_array(maps: Maps, shape: Shape, opener: Opener, threads: int) -> list[Extent]:
     if opener is None:
         return measure(maps, threads)
@@ -57,7 +61,7 @@ def save_array(maps: Maps, shape: Shape, opener: Opener, threads: int) -> list[E
 def save_maps(maps: Maps, openers: Sequence[Opener], output: Output, threads: int) -> list[Extent]:
     count, height, width = maps.shape
     output.check_size((height, width))
-    palette = None if output.colormap == "gray" else colormap(output.colormap).colours
+    palette = _palette(output)
     canvas = Canvas(output.format, (height, width, 1), output.depth_for("8"), palette)
     fitting = _room(maps) // (height * width)
     holds = fitting >= min(count, 4)
@@ -144,7 +148,7 @@ def save_picture(
     was_grey = run.picture.shape[0] == 1 or run.how.gray
     if channels == 1 or (was_grey and len(set(extents)) == 1 and _slices_agree(run)):
         order = [0]
-    colours = None if output.colormap == "gray" else colormap(output.colormap).colours
+    colours = _palette(output)
     samples = 3 if colours is not None else len(order)
     profile = run.picture.profile
     # Bytes 16 to 20 of a profile name the colour space that it describes.

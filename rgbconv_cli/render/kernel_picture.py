@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rgbconv_cli.engine.convolution import DEAD_SHARE
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.ranges import Extent
 from rgbconv_cli.model.words import dims, figure
@@ -38,7 +39,7 @@ def kernel_picture(
     strongest = abs(weights).max()
     tiles = []
     for label, slices in zip(names[: sheets.MOST_TILES], weights, strict=False):
-        is_dead = abs(slices).max() <= 1e-8 * strongest
+        is_dead = abs(slices).max() <= DEAD_SHARE * strongest
         pixels = filter_pixels(slices * (not is_dead), order)
         tiles.append(Tile(label, pixels, span(_extent(slices)), "dead" if is_dead else ""))
     if len(weights) > sheets.MOST_TILES:
