@@ -8,9 +8,9 @@ import onnxruntime
 import torch
 from huggingface_hub import hf_hub_download
 
-from rgbconv_cli.jobs.options import read_options
-from rgbconv_cli.jobs.recipe import only_recipe
-from rgbconv_cli.jobs.running import Run, load
+from rgbconv_cli.core.recipe import only_recipe
+from rgbconv_cli.core.run import Run, load
+from rgbconv_cli.settings.options import read_options
 
 from harness import HERE, RACE_COLUMNS, RGBCONV, command, header, peer, race_row, require
 from peers.resnet_pytorch import load_model, load_photo

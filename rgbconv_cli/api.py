@@ -7,6 +7,10 @@ from typing import Literal, NamedTuple, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rgbconv_cli.batch.batch import Batch
+from rgbconv_cli.batch.job import Result
+from rgbconv_cli.core.recipe import only_recipe
+from rgbconv_cli.core.run import Run, load
 from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.forward import applied_weights
 from rgbconv_cli.engine.maps import Array, Floats
@@ -14,17 +18,14 @@ from rgbconv_cli.engine.prepare import frame, to_tensor
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.engine.threads import usable_cores
 from rgbconv_cli.errors import RgbconvError, UsageError, located, suggest
-from rgbconv_cli.formats.images import read_picture
-from rgbconv_cli.jobs.batch import Batch
-from rgbconv_cli.jobs.one_image import Result
-from rgbconv_cli.jobs.options import Options, pick, read_options
-from rgbconv_cli.jobs.recipe import only_recipe
-from rgbconv_cli.jobs.running import Run, load
-from rgbconv_cli.model import limits, values
+from rgbconv_cli.images.read.formats import read_picture
+from rgbconv_cli.model import limits
 from rgbconv_cli.model.geometry import Border, Padding, Pair, Window
 from rgbconv_cli.model.layers import ALL_LAYERS, Conv
-from rgbconv_cli.model.preparation import ChannelOrder, Preparation
 from rgbconv_cli.model.words import dims
+from rgbconv_cli.settings import kinds
+from rgbconv_cli.settings.image import ChannelOrder, Preparation
+from rgbconv_cli.settings.options import Options, pick, read_options
 
 __all__ = ["Kernel", "Result", "apply", "conv2d", "feature_maps", "load_image", "load_kernel"]
 
@@ -120,7 +121,7 @@ def conv2d(
     """
     x = _real(x, "x", "channels × height × width", 3)
     weights = _real(weights, "weights", "filters × channels × height × width", 4)
-    groups = values.COUNT.read(groups, "groups")
+    groups = kinds.COUNT.read(groups, "groups")
     biases = None if bias is None else _real(np.ravel(bias), "bias", "one per filter", 1)
     if biases is not None and len(biases) not in (1, len(weights)):
         raise UsageError(f"bias: found {len(biases)} numbers, expected 1 or {len(weights)}")
@@ -131,9 +132,9 @@ def conv2d(
         )
     window = Window(
         weights.shape[2:],
-        values.PAIR.read(stride, "stride"),
-        values.PAIR.read(dilation, "dilation"),
-        values.PADDING.read(padding, "padding"),
+        kinds.PAIR.read(stride, "stride"),
+        kinds.PAIR.read(dilation, "dilation"),
+        kinds.PADDING.read(padding, "padding"),
     )
     try:
         effect = Conv(filters=len(weights), window=window, groups=groups).effect(x.shape)
@@ -146,7 +147,7 @@ def conv2d(
         weights.astype(np.float32, copy=False),
         None if biases is None else np.broadcast_to(biases.astype(np.float32), len(weights)),
         effect.sweep,
-        values.BORDER.read(border, "border"),
+        kinds.BORDER.read(border, "border"),
     ).compute(usable_cores())
 
 

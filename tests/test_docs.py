@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from rgbconv_cli.formats.library import built_in
-from rgbconv_cli.formats.schema import json_schema
-from rgbconv_cli.jobs.options import OPTIONS, flag
-from rgbconv_cli.model.output import COLORMAPS
+from rgbconv_cli.loaders.library import built_in
+from rgbconv_cli.loaders.schema import json_schema
+from rgbconv_cli.settings.options import OPTIONS, flag
+from rgbconv_cli.settings.output import COLORMAPS
 
 from support import ROOT, SAMPLES
 

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from rgbconv_cli.cli.declare import IMAGE, KERNEL, NETWORK, Given, declare, examples
-from rgbconv_cli.jobs.options import SECTIONS, read_options
-from rgbconv_cli.report import lines
+from rgbconv_cli.cli.report import lines
+from rgbconv_cli.settings.options import SECTIONS, read_options
 
 Inputs = Annotated[
     list[str] | None,
@@ -26,8 +26,8 @@ def apply(given: Given, inputs: Inputs = None) -> None:
     Results go to rgbconv-out/ unless -o says otherwise.
     """
     options = read_options(given)
-    from rgbconv_cli.jobs.batch import Batch
-    from rgbconv_cli.report.batch import BatchReport
+    from rgbconv_cli.batch.batch import Batch
+    from rgbconv_cli.cli.report.batch import BatchReport
 
     batch = Batch(inputs or [], options)
     report = BatchReport(batch, options)
@@ -35,7 +35,7 @@ def apply(given: Given, inputs: Inputs = None) -> None:
         lines.note(note)
     if not batch.inputs.is_batch:
         has_tables = not options.keys() & {"json", "quiet"}
-        _preload("cv2", *["rgbconv_cli.report.results"] * has_tables)
+        _preload("cv2", *["rgbconv_cli.cli.report.results"] * has_tables)
     try:
         with report.progress() as take, closing(batch.results(isolated=True)) as finishing:
             for results in finishing:

@@ -3,14 +3,14 @@ import sys
 import typer
 
 from rgbconv_cli.cli.declare import IMAGE, KERNEL, NETWORK, Given, Image, declare, examples, without
-from rgbconv_cli.jobs.options import read_options
-from rgbconv_cli.report import lines
+from rgbconv_cli.cli.report import lines
+from rgbconv_cli.settings.options import read_options
 
 
 def compare(given: Given, image: Image) -> None:
     """Run the image as RGB and as BGR, and show the difference."""
-    from rgbconv_cli.jobs.compare import compare
-    from rgbconv_cli.report.records import comparison_record
+    from rgbconv_cli.cli.report.records import comparison_record
+    from rgbconv_cli.commands.compare import compare
 
     comparison = compare(image, read_options(given))
     for note in comparison.recipe.notes:
@@ -19,8 +19,8 @@ def compare(given: Given, image: Image) -> None:
     if "json" in given:
         lines.print_json(comparison_record(comparison), stream)
     elif "quiet" not in given:
-        from rgbconv_cli.report.console import make_console
-        from rgbconv_cli.report.debugging import print_comparison
+        from rgbconv_cli.cli.report.console import make_console
+        from rgbconv_cli.cli.report.debugging import print_comparison
 
         print_comparison(make_console(stream), comparison)
 

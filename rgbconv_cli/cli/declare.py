@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from rgbconv_cli.jobs.options import OPTIONS, PATHS, SECTIONS, flag
-from rgbconv_cli.model.values import SWITCH
+from rgbconv_cli.settings.kinds import SWITCH
+from rgbconv_cli.settings.options import OPTIONS, PATHS, SECTIONS, flag
 
 Given = dict[str, Any]  # The options as typed, without those that were left out.
 
@@ -73,7 +73,7 @@ def _parameter(name: str, help: str | None) -> Parameter:
 
 
 def complete_name(incomplete: str) -> list[str]:
-    from rgbconv_cli.formats.library import built_in
+    from rgbconv_cli.loaders.library import built_in
 
     return [name for name in built_in() if name.startswith(incomplete)]
 

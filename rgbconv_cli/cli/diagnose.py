@@ -1,7 +1,7 @@
 import typer
 
 from rgbconv_cli.cli.declare import IMAGE, KERNEL, Given, Image, declare, examples, without
-from rgbconv_cli.report import lines
+from rgbconv_cli.cli.report import lines
 
 
 def diagnose(given: Given, image: Image) -> None:
@@ -9,15 +9,15 @@ def diagnose(given: Given, image: Image) -> None:
 
     Searches channel order, value scale, mean and std, flip, layout, padding, border, stride, bias, activation, alpha and orientation. Exits with 1 if nothing matches.
     """  # noqa: E501
-    from rgbconv_cli.jobs.diagnose import diagnose
-    from rgbconv_cli.report.records import diagnosis_record
+    from rgbconv_cli.cli.report.records import diagnosis_record
+    from rgbconv_cli.commands.diagnose.diagnosis import diagnose
 
     diagnosis = diagnose(image, given)
     if "json" in given:
         lines.print_json(diagnosis_record(diagnosis))
     else:
-        from rgbconv_cli.report.console import make_console
-        from rgbconv_cli.report.debugging import print_diagnosis
+        from rgbconv_cli.cli.report.console import make_console
+        from rgbconv_cli.cli.report.debugging import print_diagnosis
 
         print_diagnosis(make_console(), diagnosis)
     raise typer.Exit(0 if diagnosis.matches else 1)

@@ -1,14 +1,14 @@
 import typer
 
 from rgbconv_cli.cli.declare import IMAGE, KERNEL, NETWORK, Given, Image, declare, examples, without
-from rgbconv_cli.jobs.options import read_options
-from rgbconv_cli.report import lines
+from rgbconv_cli.cli.report import lines
+from rgbconv_cli.settings.options import read_options
 
 
 def explain(given: Given, image: Image) -> None:
     """Show the arithmetic behind one output value."""
-    from rgbconv_cli.jobs.explain import explain
-    from rgbconv_cli.report.records import explanation_record
+    from rgbconv_cli.cli.report.records import explanation_record
+    from rgbconv_cli.commands.explain import explain
 
     explanation = explain(image, read_options(given))
     for note in explanation.recipe.notes:
@@ -18,8 +18,8 @@ def explain(given: Given, image: Image) -> None:
     if "json" in given:
         lines.print_json(explanation_record(explanation))
         return
-    from rgbconv_cli.report.arithmetic import print_explanation
-    from rgbconv_cli.report.console import make_console
+    from rgbconv_cli.cli.report.arithmetic import print_explanation
+    from rgbconv_cli.cli.report.console import make_console
 
     print_explanation(make_console(), explanation)
 

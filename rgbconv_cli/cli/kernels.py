@@ -4,11 +4,11 @@ from typing import Annotated
 import typer
 
 from rgbconv_cli.cli.declare import Given, complete_name, declare, examples
+from rgbconv_cli.cli.report import lines
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.jobs.options import SECTIONS, read_options
-from rgbconv_cli.model.kernel import Keys
 from rgbconv_cli.model.words import dims, printable
-from rgbconv_cli.report import lines
+from rgbconv_cli.settings.kernel import Keys
+from rgbconv_cli.settings.options import SECTIONS, read_options
 
 Name = Annotated[
     str,
@@ -29,23 +29,23 @@ Model = Annotated[
 
 def list_(given: Given) -> None:
     """List the built-in kernels and networks, and those in ./kernels/."""
-    from rgbconv_cli.jobs.browsing import list_entries
+    from rgbconv_cli.commands.kernels import list_entries
 
     entries = list_entries()
     if "json" in given:
         for entry in entries:
             lines.print_json(entry._asdict())
         return
-    from rgbconv_cli.report.console import make_console
-    from rgbconv_cli.report.kernels import print_entries
+    from rgbconv_cli.cli.report.console import make_console
+    from rgbconv_cli.cli.report.kernels import print_entries
 
     print_entries(make_console(), entries)
 
 
 def show(given: Given, name: Name) -> None:
     """Print a kernel's weights, or draw them."""
-    from rgbconv_cli.jobs.browsing import draw_kernel, open_entry, sample_plan
-    from rgbconv_cli.report import console, kernels, plans, records
+    from rgbconv_cli.cli.report import console, kernels, plans, records
+    from rgbconv_cli.commands.kernels import draw_kernel, open_entry, sample_plan
 
     options = read_options(given)
     recipe = open_entry(name, options)
@@ -67,20 +67,20 @@ def import_(given: Given, model: Model) -> None:
 
     A bare weights file says nothing of stride, padding or the image: add them as flags.
     """
-    from rgbconv_cli.jobs.rewriting import import_layer
+    from rgbconv_cli.commands.kernel_conversion import import_layer
 
     _save(given, *import_layer(model, read_options(given)))
 
 
 def convert(given: Given, name: Name) -> None:
     """Rewrite a kernel for another channel order or layout, with the same results."""
-    from rgbconv_cli.jobs.rewriting import convert
+    from rgbconv_cli.commands.kernel_conversion import convert
 
     _save(given, *convert(name, read_options(given)))
 
 
 def _save(given: Given, keys: Keys, read: tuple[str, ...]) -> None:
-    from rgbconv_cli.jobs.rewriting import save_kernel
+    from rgbconv_cli.commands.kernel_conversion import save_kernel
 
     path = given.get("output", "-")
     if path == "-" and "json" in given:
@@ -97,7 +97,7 @@ def schema(given: Given) -> None:
     """Print the JSON Schema of kernel and network files, for editors."""
     import json
 
-    from rgbconv_cli.formats.schema import json_schema
+    from rgbconv_cli.loaders.schema import json_schema
 
     print(json.dumps(json_schema(), indent=1))
 

@@ -18,8 +18,8 @@ import typer
 
 from rgbconv_cli import __version__
 from rgbconv_cli.cli.declare import PipeClosedError, examples
+from rgbconv_cli.cli.report import lines
 from rgbconv_cli.errors import RgbconvError
-from rgbconv_cli.report import lines
 
 COMMANDS = ("apply", "shapes", "explain", "compare", "diagnose", "kernels")
 

@@ -1,25 +1,25 @@
 import typer
 
 from rgbconv_cli.cli.declare import IMAGE, KERNEL, NETWORK, Given, declare, examples, without
-from rgbconv_cli.jobs.options import read_options
-from rgbconv_cli.report import lines
+from rgbconv_cli.cli.report import lines
+from rgbconv_cli.settings.options import read_options
 
 
 def shapes(given: Given) -> None:
     """Print output shapes, parameters and multiply-adds, with no image or weights."""
-    from rgbconv_cli.jobs.shapes import plan_shapes
+    from rgbconv_cli.commands.shapes import plan_shapes
 
     plans = plan_shapes(read_options(given))
     for note in plans[0][0].notes:
         lines.note(note)
     if "json" in given:
-        from rgbconv_cli.report.records import plan_record
+        from rgbconv_cli.cli.report.records import plan_record
 
         for recipe, plan in plans:
             lines.print_json(plan_record(recipe.name, plan))
         return
-    from rgbconv_cli.report.console import make_console
-    from rgbconv_cli.report.plans import print_shapes
+    from rgbconv_cli.cli.report.console import make_console
+    from rgbconv_cli.cli.report.plans import print_shapes
 
     print_shapes(make_console(), plans)
 

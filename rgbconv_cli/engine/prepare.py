@@ -9,7 +9,7 @@ from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.engine.tensor import Conversion, Tensor
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.model.geometry import Pair
-from rgbconv_cli.model.preparation import Preparation
+from rgbconv_cli.settings.image import Preparation
 
 _GREY_WEIGHTS = {"luma": (0.299, 0.587, 0.114), "mean": (1 / 3, 1 / 3, 1 / 3)}
 

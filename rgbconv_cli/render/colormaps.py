@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.model.output import COLORMAPS
+from rgbconv_cli.settings.output import COLORMAPS
 
 
 class Colormap(NamedTuple):

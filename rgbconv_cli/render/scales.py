@@ -7,7 +7,7 @@ import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.engine.ranges import Extent
-from rgbconv_cli.model.output import Range
+from rgbconv_cli.settings.output import Range
 
 
 class Scale(NamedTuple):

@@ -1,0 +1,1 @@
+"""Many inputs: finding them, naming their results, and sharing the work out."""

@@ -1,0 +1,45 @@
+"""The reports of `kernels list` and `kernels show`."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+
+from rgbconv_cli.cli.report.arithmetic import matrix, print_matrices
+from rgbconv_cli.cli.report.console import facts, heading, table
+from rgbconv_cli.cli.report.plans import input_facts, kernel_facts
+from rgbconv_cli.commands.kernels import Entry, slice_names, weights_of
+from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.model.plan import Plan
+from rgbconv_cli.model.words import count, printable
+
+_SHOWN_FILTERS = 8
+_SHOWN_SLICES = 6
+
+
+def print_entries(console: Console, entries: Sequence[Entry]) -> None:
+    listing = table("Name", "Gives", "Size", "What it does", text_columns=(0, 1, 3))
+    listing.columns[0].style, listing.columns[0].no_wrap = "cyan", True
+    for entry in entries:
+        listing.add_row(printable(entry.name), entry.kind, entry.size, printable(entry.description))
+    console.print(listing)
+
+
+def print_kernel(console: Console, recipe: Recipe, plan: Plan) -> None:
+    heading(console, recipe.name, recipe.network.description)
+    rows = kernel_facts(recipe, plan) + input_facts(recipe, plan)[1:]
+    console.print(facts(row for row in rows if row[0] != "Output"))
+    console.print()
+    conv, weights, names = recipe.conv, weights_of(recipe), slice_names(recipe)
+    for index, slices in enumerate(weights[:_SHOWN_FILTERS]):
+        about = [f"Filter {index}", *conv.labels[index : index + 1]]
+        if conv.bias:
+            about.append(f"bias {conv.bias[index % len(conv.bias)]:g}")
+        if len(weights) > 1 or conv.bias:
+            console.print(printable(", ".join(about)), style="cyan")
+        pairs = zip(names[:_SHOWN_SLICES], slices, strict=False)
+        print_matrices(console, [matrix(name, plane, name) for name, plane in pairs])
+    if len(weights) > _SHOWN_FILTERS or len(names) > _SHOWN_SLICES:
+        whole = f"{count(len(weights), 'filter')} of {count(len(names), 'slice')}"
+        console.print(
+            f"That is the start of {whole}: see them with -o FILE.png or --json.", style="dim"
+        )

@@ -1,0 +1,159 @@
+"""A plan as facts, tables and JSON: the report of `shapes`, and the head of that of `apply`."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.table import Table
+
+from rgbconv_cli.cli.report.console import facts, heading, table
+from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.model.geometry import Axis
+from rgbconv_cli.model.plan import Plan, Step
+from rgbconv_cli.model.words import count, dims, printable
+
+Facts = list[tuple[str, str]]
+
+
+def input_facts(recipe: Recipe, plan: Plan, *, plain_numbers: bool = False) -> Facts:
+    how = recipe.preparation
+    settings = [f"grey ({how.gray})" if how.gray else how.channel_order.upper()]
+    if plan.input_shape[0] != 3 and not how.gray:
+        settings = ["grey" if plan.input_shape[0] == 1 else "channels as stored"]
+    scale = {"unit": "0..1", "byte": "0..255", "raw": "as stored"}[how.values]
+    settings.append(f"values {'as stored' if plain_numbers else scale}")
+    rows = [
+        ("Input", f"{dims(plan.input_shape)} (channels × height × width), {', '.join(settings)}")
+    ]
+    size = dims(how.resize) if isinstance(how.resize, tuple) else how.resize
+    steps = [f"{how.resample} resize to {size}"] if size else []
+    steps += [f"centre crop {dims(how.crop)}"] if how.crop else []
+    steps += [f"alpha {how.alpha}"] if how.alpha else []
+    steps += ["orientation ignored"] * how.ignore_orientation
+    for name, numbers in (("mean", how.mean), ("std", how.std)):
+        steps += [f"{name} {' '.join(f'{number:g}' for number in numbers)}"] if numbers else []
+    return rows + [("", "; ".join(steps))] * bool(steps)
+
+
+def kernel_facts(recipe: Recipe, plan: Plan) -> Facts:
+    conv, step = recipe.conv, plan.steps[0]
+    assert step.sweep
+    kernel = f"{dims(step.weight_shape)} (filters × channels × height × width)"
+    if conv.per_channel and conv.filters == 1:
+        kernel = f"{dims(conv.window.size)} (height × width), on each channel apart"
+    elif conv.per_channel:
+        kernel = (
+            f"{dims((conv.filters, *conv.window.size))} (channels × height × width), kept apart"
+        )
+    written_for = recipe.network.preparation.channel_order.upper()
+    kernel += f", for {written_for}" * (conv.in_channels == 3)
+    kernel += ", untrained" * step.untrained + ", flipped" * conv.flip
+    sides = ", ".join(f"{side} {amount}" for side, amount in step.sweep.sides._asdict().items())
+    named = [conv.window.padding] * isinstance(conv.window.padding, str)
+    kinds = ", ".join(map(str, named + [conv.border] * any(step.sweep.sides)))
+    moves = f"{dims(conv.window.stride)}, dilation {dims(conv.window.dilation)}"
+    rows = [
+        ("Kernel", kernel),
+        ("Padding", sides + f" ({kinds})" * bool(kinds)),
+        ("Stride", moves + f", {conv.groups} groups" * (conv.groups > 1)),
+    ]
+    then = [str(conv.activation)] * bool(conv.activation) + [
+        f"{later.type} {dims(axis.kernel for axis in later.sweep)}, "
+        f"stride {dims(axis.stride for axis in later.sweep)}"
+        for later in plan.steps[1:]
+        if later.sweep
+    ]
+    return [
+        *rows,
+        *[("Then", ", ".join(then))] * bool(then),
+        ("Output", f"{dims(plan.steps[-1].output_shape)} (maps × height × width)"),
+        ("Parameters", _parameters(plan.steps)),
+    ]
+
+
+def _parameters(steps: Sequence[Step]) -> str:
+    weights, biases = sum(step.weights for step in steps), sum(step.biases for step in steps)
+    return f"{count(weights, 'weight')} + {count(biases, 'bias', 'biases')} = {weights + biases:,}"
+
+
+def print_layers(console: Console, plan: Plan) -> None:
+    layers = table(
+        "Layer", "Type", "Output\nC×H×W", "Params", "Mult-adds", "Field\nH×W", text_columns=(0, 1)
+    )
+    for step in plan.steps:
+        layers.add_row(
+            printable(step.name),
+            step.type.replace("global_", "global ") + "*" * step.untrained,
+            dims(step.output_shape),
+            f"{step.params:,}" if step.params else "",
+            f"{step.mult_adds:,}" if step.mult_adds else "",
+            dims(step.receptive_field),
+        )
+    layers.add_row(
+        "Total", "", "", f"{plan.total_params:,}", f"{plan.total_mult_adds:,}", style="bold"
+    )
+    console.print(layers)
+    legend = "Field is the receptive field, in input pixels."
+    if any(step.untrained for step in plan.steps):
+        legend += " * is untrained."
+    console.print(legend, style="dim")
+
+
+def print_shapes(console: Console, plans: Sequence[tuple[Recipe, Plan]]) -> None:
+    recipe, plan = plans[0]
+    if not recipe.is_kernel:
+        heading(console, recipe.name, recipe.network.description)
+        console.print(facts([*input_facts(recipe, plan), ("Parameters", _parameters(plan.steps))]))
+        console.print()
+        print_layers(console, plan)
+        return
+    rows = input_facts(recipe, plan)
+    if len(plans) == 1:
+        rows += kernel_facts(recipe, plan)
+        rows.append(("Mult-adds", f"{plan.total_mult_adds:,}"))
+        field = dims(plan.steps[-1].receptive_field)
+        rows.append(("Field", f"{field} (receptive field, height × width)"))
+    elif len({tuple(step.sweep for step in plan.steps) for _, plan in plans}) == 1:
+        rows += [
+            row for row in kernel_facts(recipe, plan) if row[0] in ("Padding", "Stride", "Then")
+        ]
+    console.print(facts(rows))
+    if len(plans) > 1:
+        console.print()
+        console.print(_sweep_table(plans))
+    console.print(
+        "\nsize = floor((input + padding - dilation × (kernel - 1) - 1) / stride) + 1", style="dim"
+    )
+    sweeps = dict.fromkeys(step.sweep for _, plan in plans for step in plan.steps if step.sweep)
+    for sweep in sweeps:
+        console.print(facts([("Height", _formula(sweep.rows)), ("Width", _formula(sweep.columns))]))
+
+
+def _formula(axis: Axis) -> str:
+    return (
+        f"floor(({axis.length} + {axis.before} + {axis.after} - {axis.dilation} × "
+        f"({axis.kernel} - 1) - 1) / {axis.stride}) + 1 = {axis.outputs}"
+    )
+
+
+def _sweep_table(plans: Sequence[tuple[Recipe, Plan]]) -> Table:
+    headers = (
+        "Kernel\nF×C×H×W",
+        "Output\nC×H×W",
+        "Weights",
+        "Biases",
+        "Params",
+        "Mult-adds",
+        "Field\nH×W",
+    )
+    sweep = table(*headers)
+    for recipe, plan in plans:
+        conv, last = plan.steps[0], plan.steps[-1]
+        name = "" if conv.untrained else f"{printable(recipe.name)} "
+        numbers = (conv.weights, conv.biases, plan.total_params, plan.total_mult_adds)
+        sweep.add_row(
+            name + dims(conv.weight_shape),
+            dims(last.output_shape),
+            *(f"{number:,}" for number in numbers),
+            dims(last.receptive_field),
+        )
+    return sweep

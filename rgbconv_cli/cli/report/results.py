@@ -1,0 +1,109 @@
+"""The report of `apply` for one image."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.table import Table
+
+from rgbconv_cli.batch.job import Result
+from rgbconv_cli.cli.report.console import facts, filled_table, heading, path_line
+from rgbconv_cli.cli.report.plans import input_facts, kernel_facts, print_layers
+from rgbconv_cli.core.prediction import Guess
+from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.model.words import count, dims, figure, printable
+
+_LISTED_FILES = 8
+_TABLED_MAPS = 16
+
+
+def print_result(console: Console, recipe: Recipe, result: Result) -> None:
+    details = result.details
+    assert details
+    heading(console, f"{result.input} → {recipe.name}", recipe.network.description)
+    rows = input_facts(recipe, details.plan, plain_numbers=details.is_plain_numbers)
+    if details.image_shape != details.plan.input_shape or details.depth != "8":
+        depth = details.depth if details.depth == "float" else f"{details.depth}-bit"
+        rows.insert(0, ("Image", f"{dims(details.image_shape)}, {depth}"))
+    console.print(facts(rows + (kernel_facts(recipe, details.plan) if recipe.is_kernel else [])))
+    console.print()
+    if not recipe.is_kernel:
+        print_layers(console, details.plan)
+        console.print()
+    if result.values is not None:
+        print_guesses(console, result.guesses, len(result.values), untrained=result.untrained)
+    else:
+        labels = recipe.labels(recipe.shown[-1], len(result.ranges))
+        _print_ranges(console, result, labels)
+        for index, plane in enumerate([] if details.numbers is None else details.numbers):
+            console.print(f"\nMap {index}", style="cyan")
+            console.print(_matrix(plane.tolist()))
+    console.print()
+    print_files(console, result.outputs)
+
+
+def _print_ranges(console: Console, result: Result, labels: Sequence[str]) -> None:
+    columns = {
+        "Map": [str(index) for index in range(len(labels))],
+        "Label": [printable(label) for label in labels],
+        "Min": [figure(extent.low) for extent in result.ranges],
+        "Max": [figure(extent.high) for extent in result.ranges],
+        "": [extent.remark for extent in result.ranges],
+    }
+    if len(labels) <= _TABLED_MAPS:
+        console.print(filled_table(columns, text=("Label", "")))
+        return
+    # Many maps go side by side as plain lines, which rich also prints far faster than cells.
+    padded = []
+    for header, cells in columns.items():
+        align = str.ljust if header in ("Label", "") else str.rjust
+        width = max(map(len, (header, *cells)))
+        padded += [[align(cell, width) for cell in (header, *cells)]] * any(cells)
+    head, *rows = map(" ".join, zip(*padded, strict=True))
+    down = -(-len(rows) // max((console.width + 3) // (len(head) + 3), 1))
+    console.print("   ".join([head] * len(rows[::down])).rstrip(), style="bold")
+    lines = ("   ".join(rows[row::down]).rstrip() for row in range(down))
+    console.print("\n".join(lines), soft_wrap=True)
+
+
+def _matrix(rows: list[list[float]]) -> Table:
+    grid = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
+    for _ in rows[0]:
+        grid.add_column(justify="right")
+    for row in rows:
+        grid.add_row(*map(figure, row))
+    return grid
+
+
+def print_guesses(
+    console: Console, guesses: Sequence[Guess], length: int, *, untrained: bool
+) -> None:
+    if untrained:
+        console.print(
+            "Untrained layers ran on random weights: this is no prediction.", style="yellow"
+        )
+    if length == 1:
+        (guess,) = guesses
+        name = "Value" if guess.probability is None else "Probability"
+        label = f" ({guess.label})" if guess.label else ""
+        console.print(facts([(name, figure(guess.value) + label)]))
+        return
+    columns = {
+        "Class": [str(guess.position) for guess in guesses],
+        "Label": [printable(guess.label) for guess in guesses],
+        "Value": [figure(guess.value) * (guess.value != guess.probability) for guess in guesses],
+    }
+    probabilities = [guess.probability for guess in guesses if guess.probability is not None]
+    if all(0 <= probability <= 1 for probability in probabilities):
+        columns["Probability"] = [f"{probability:.4f}" for probability in probabilities]
+        columns[""] = ["█" * round(16 * probability) for probability in probabilities]
+    console.print(filled_table(columns, text=("Label", "")))
+
+
+def print_files(console: Console, paths: Sequence[str]) -> None:
+    if not paths:
+        console.print("Nothing written: add --format npy to save the vector.", style="dim")
+    shown = list(paths)
+    if len(paths) > _LISTED_FILES:
+        shown = [paths[0], f"… {count(len(paths) - 2, 'more file')} …", paths[-1]]
+    for index, path in enumerate(shown):
+        path_line(console, "" if index else "Wrote", "stdout" if path == "-" else path)

@@ -1,0 +1,1 @@
+"""What each command works out: a picture and a recipe in, a record out."""

@@ -1,0 +1,1 @@
+"""Finding which conventions give another program's numbers."""

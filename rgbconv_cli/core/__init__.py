@@ -1,0 +1,1 @@
+"""One recipe on one picture, with no files and no terminal."""

@@ -1,0 +1,125 @@
+"""Measuring what swapping red and blue does to a result."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.core.run import Run
+from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, part
+from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.engine.ranges import Ranges
+from rgbconv_cli.model.layers import INPUT, Conv
+from rgbconv_cli.model.words import figure
+
+ORDERS = ("rgb", "bgr")
+
+
+class Change(NamedTuple):
+    """How one map differs between the two orders."""
+
+    position: int
+    label: str
+    max_abs_diff: float
+    mean_abs_diff: float
+    share: float  # The largest difference over the span of the correct map.
+
+
+class BothOrders:
+    """One picture run in both orders."""
+
+    def __init__(self, recipe: Recipe, picture: Picture, threads: int) -> None:
+        self.recipe, self.threads = recipe, threads
+        self.runs, self.maps = {}, {}
+        for order in ORDERS:
+            variant = copy(recipe)
+            variant.preparation = recipe.preparation._replace(
+                channel_order="bgr" if order == "bgr" else "rgb"
+            )
+            self.runs[order] = Run(variant, picture, threads)
+            self.maps[order] = self.runs[order].result()
+        self.layer = recipe.shown[-1]
+        self.is_vector = len(self.runs["rgb"].plan.steps[-1].output_shape) == 1
+        if recipe.network.yields(self.layer) == "picture" and self.maps["bgr"].shape[0] == 3:
+            # Pictures keep their true colours, so red is compared with red.
+            self.maps["bgr"] = Selected(self.maps["bgr"], [2, 1, 0])
+        self.right_order = recipe.network.preparation.channel_order
+        self.changes = self._measure()
+        self.largest = max(change.max_abs_diff for change in self.changes)
+
+    def _measure(self) -> list[Change]:
+        right = self.maps[self.right_order]
+        wrong = self.maps["bgr" if self.right_order == "rgb" else "rgb"]
+        count, height, width = right.shape
+        largest, total, ranges = np.zeros(count), np.zeros(count), Ranges(right)
+
+        def measure(
+            piece: Piece, values: Floats
+        ) -> tuple[Array, Array, tuple[Array, Array, Array]]:
+            gaps = values - wrong.read(piece)
+            np.fmax(np.abs(gaps, out=gaps), 0, out=gaps)
+            return gaps.max((1, 2)), gaps.sum((1, 2)), ranges.measure(piece, values)
+
+        def add(piece: Piece, outcome: tuple[Array, Array, tuple[Array, Array, Array]]) -> None:
+            some = part(piece.maps)
+            largest[some] = np.maximum(largest[some], outcome[0])
+            total[some] += outcome[1]
+            ranges.add(piece, outcome[2])
+
+        right.visit(measure, right.pieces(), self.threads, add)
+        labels = self.runs["rgb"].recipe.labels(self.layer, count)
+        changes = []
+        for index, extent in enumerate(ranges.extents()):
+            gap, mean = float(largest[index]), float(total[index]) / height / width
+            if gap <= extent.noise:
+                gap = mean = 0.0
+            share = gap and gap / max(extent.high - extent.low, gap * extent.constant)
+            changes.append(Change(index, labels[index], gap, mean, share))
+        return sorted(changes, key=lambda change: -change.max_abs_diff)
+
+    def verdict(self) -> str:
+        if self.largest:
+            worst = self.changes[0]
+            share = "" if self.is_vector else f", {worst.share:.0%} of that map's range"
+            return f"the result changes by up to {figure(self.largest)}{share}"
+        if _treats_alike(self.runs["rgb"]):
+            noun = "kernel" if self.recipe.is_kernel else "network"
+            return f"this {noun} treats red and blue alike, so the result is the same"
+        return "the result is the same on this image, but would not be on others"
+
+
+class Selected(Derived):
+    """Some of a result's maps, in any order."""
+
+    def __init__(self, source: Maps, chosen: Sequence[int]) -> None:
+        super().__init__(source)
+        self.chosen = list(chosen)
+        self.shape = (len(chosen), *source.shape[1:])
+        self.least_maps = len(chosen)
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        for position, index in enumerate(self.chosen[part(piece.maps)]):
+            self.source.fill(
+                Piece(range(index, index + 1), piece.rows), out[position : position + 1]
+            )
+
+    def noise(self) -> Array:
+        return self.source.noise()[self.chosen]
+
+
+def _treats_alike(run: Run) -> bool:
+    how = run.how
+    if how.gray:
+        return True
+    if any(numbers and numbers != numbers[::-1] for numbers in (how.mean, how.std)):
+        return False
+    return all(
+        isinstance(layer, Conv)
+        and layer.weights is not None
+        and np.array_equal(layer.weights, np.flip(layer.weights, 0 if layer.per_channel else 1))
+        and (layer.per_channel or layer.groups == 1)
+        for layer in run.layers
+        if INPUT in layer.sources
+    )

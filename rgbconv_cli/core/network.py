@@ -1,0 +1,82 @@
+"""A network: named layers, each reading from earlier ones. A kernel is a network of one."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from rgbconv_cli.errors import UsageError, suggest
+from rgbconv_cli.model.layers import ALL_LAYERS, INPUT, Conv, Flatten, Layer, Linear
+from rgbconv_cli.settings.image import Preparation
+
+
+class Network(NamedTuple):
+    name: str
+    layers: tuple[Layer, ...]
+    description: str = ""
+    preparation: Preparation = Preparation()
+    classes: tuple[str, ...] = ()  # Names for the entries of a vector result.
+    files: tuple[str, ...] = ()  # What it was read from, and so must not be overwritten.
+
+    def layer(self, name: str) -> Layer:
+        for layer in self.layers:
+            if layer.name == name:
+                return layer
+        names = [layer.name for layer in self.layers]
+        raise UsageError(f"{self.name} has no layer '{name}'", suggest(name, names))
+
+    def leading_to(self, names: Iterable[str]) -> tuple[Layer, ...]:
+        """The named layers and all that they depend on, in order."""
+        needed = set(names)
+        for layer in reversed(self.layers):
+            if layer.name in needed:
+                needed.update(layer.sources)
+        return tuple(layer for layer in self.layers if layer.name in needed)
+
+    @property
+    def channels(self) -> int | None:
+        """How many channels the image must have, if the weights say."""
+        for layer in self.layers:
+            if isinstance(layer, Conv) and (layer.in_channels or not layer.per_channel):
+                return layer.in_channels
+        return None
+
+    def yields(self, name: str) -> Conv | Literal["picture", "vector"]:
+        """What a layer gives for any image: the maps of some conv, a picture or a vector."""
+        layers = {layer.name: layer for layer in self.layers}
+        while name != INPUT:
+            layer = layers[name]
+            if isinstance(layer, Flatten | Linear):
+                return "vector"
+            if isinstance(layer, Conv) and not layer.per_channel:
+                return layer
+            name = layer.sources[0]
+        return "picture"
+
+
+def connect(layers: Sequence[Layer]) -> tuple[Layer, ...]:
+    """Name the unnamed layers (conv1, relu1, conv2) and chain those that name no source."""
+    taken = {INPUT, *(layer.name for layer in layers)}
+    seen: Counter[str] = Counter()
+    connected: dict[str, Layer] = {}
+    previous = INPUT
+    for layer in layers:
+        seen[layer.type] += 1
+        name = layer.name or f"{layer.type}{seen[layer.type]}"
+        while not layer.name and name in taken:
+            name += "_"
+        if name in (INPUT, ALL_LAYERS):
+            raise UsageError(f"the name '{name}' is reserved", "Call the layer something else.")
+        if name in connected:
+            raise UsageError(f"the name '{name}' is used twice", "Give each layer its own name.")
+        # An empty source stands for the layer before.
+        sources = tuple(source or previous for source in layer.sources or ("",))
+        for source in sources:
+            if source != INPUT and source not in connected:
+                raise UsageError(
+                    f"layer {name} reads from '{source}', which is not an earlier layer",
+                    suggest(source, [INPUT, *connected]),
+                )
+        connected[name] = replace(layer, name=name, sources=sources)
+        previous = name
+    return tuple(connected.values())

@@ -1,0 +1,45 @@
+"""Reading a vector result as probabilities or scores."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.engine.maps import Floats
+from rgbconv_cli.engine.pointwise import softmax
+from rgbconv_cli.model.layers import INPUT
+
+_TOP = 5
+
+
+class Guess(NamedTuple):
+    position: int
+    label: str
+    value: float
+    probability: float | None
+
+
+def top_guesses(recipe: Recipe, layer_name: str, values: Floats) -> list[Guess]:
+    """The largest entries. A network's final scores are also given as softmax probabilities."""
+    values = values.ravel()
+    layer = recipe.network.layer(layer_name)
+    are_scores = layer is recipe.network.layers[-1] and layer.type in ("linear", "add")
+    while layer.type == "flatten" and layer.sources[0] != INPUT:
+        layer = recipe.network.layer(layer.sources[0])
+    probabilities = None
+    if layer.type in ("sigmoid", "softmax"):
+        probabilities = values
+    elif are_scores and len(values) > 1:
+        with np.errstate(all="ignore"):
+            probabilities = softmax(values, 0)
+    labels = recipe.classes if layer_name == recipe.shown[-1] else ()
+    best = np.argpartition(-values, min(_TOP, len(values)) - 1)[:_TOP]
+    return [
+        Guess(
+            index,
+            labels[index] if labels else "",
+            float(values[index]),
+            None if probabilities is None else float(probabilities[index]),
+        )
+        for index in sorted(best.tolist(), key=lambda index: (-values[index], index))
+    ]

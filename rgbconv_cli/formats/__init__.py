@@ -1,1 +1,0 @@
-"""Files in and out: images, kernels, networks and trained weights."""

@@ -1,0 +1,1 @@
+"""One writer per kind of picture file."""

@@ -1,0 +1,1 @@
+"""Kernels, networks and trained weights, from their files."""

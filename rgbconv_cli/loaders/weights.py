@@ -1,0 +1,111 @@
+"""Named tensors in a .safetensors or .npz file. Nothing is ever unpickled."""
+
+import re
+import zipfile
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from rgbconv_cli.engine.maps import Array, Floats
+from rgbconv_cli.errors import UsageError, suggest
+from rgbconv_cli.model import limits
+
+_CONVERT = (
+    "Loading a pickle can run any code. If you trust the file, convert it once:\n"
+    '  python -c "import sys, torch, safetensors.torch as st; '
+    "st.save_file({k: v.contiguous() for k, v in "
+    'torch.load(sys.argv[1], weights_only=True).items()}, sys.argv[2])" model.pt model.safetensors'
+)
+
+
+def refuse_pickle(path: str) -> None:
+    if path.lower().endswith((".pt", ".pth", ".ckpt", ".pkl", ".pickle")):
+        raise UsageError(f"{path} is a PyTorch pickle, which rgbconv never opens", _CONVERT)
+
+
+def companion(weights: str, role: str) -> str:
+    """The name of the tensor that goes with a layer's weights, in PyTorch's or Keras's naming.
+
+    >>> companion("fc.weight", "bias"), companion("conv/kernel", "bias"), companion("fc", "bias")
+    ('fc.bias', 'conv/bias', 'fc.bias')
+    """
+    name, replaced = re.subn(r"(weights?|kernel)(?=(:0)?$)", role, weights)
+    return name if replaced else f"{weights}.{role}"
+
+
+def as_weights(array: Array, what: str) -> Floats:
+    if not np.can_cast(array.dtype, np.float32, "same_kind"):
+        raise UsageError(f"{what} holds {array.dtype}, not real numbers")
+    with np.errstate(all="ignore"):
+        weights = array.astype(np.float32, copy=False)
+        # One fast product clears nearly every tensor; only an overflow needs the second look.
+        flat = weights.ravel()
+        if not weights.size or not (np.isfinite(flat @ flat) or np.isfinite(flat).all()):
+            raise UsageError(f"{what} is empty, or holds NaN or infinity")
+    return weights
+
+
+class TensorFile:
+    def __init__(self, path: str) -> None:
+        refuse_pickle(path)
+        self.path = path
+        self.used = False
+        self.shapes: dict[str, tuple[int, ...]]
+        self._load: Callable[[str], Array]
+        try:
+            with open(path, "rb") as file:
+                start = file.read(9)
+            if start.startswith(b"PK\3\4"):
+                self._open_npz()
+            elif re.match(rb"\x80[\2-\5]", start) and not start.endswith(b"{"):
+                raise UsageError(f"{path} is a pickle, which rgbconv never opens", _CONVERT)
+            else:
+                self._open_safetensors()
+        except UsageError:
+            raise
+        except Exception as error:  # Each library has its own kinds.
+            cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+            raise UsageError(
+                f"{path}: cannot read it: {cause}", "Weights come in .safetensors or .npz files."
+            ) from None
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.shapes
+
+    def __getitem__(self, name: str) -> Floats:
+        if name not in self:
+            raise UsageError(f"{self.path} has no tensor '{name}'", suggest(name, self.shapes))
+        limits.check(f"values in '{name}'", prod(self.shapes[name]), limits.LAYER_WEIGHTS)
+        self.used = True
+        try:
+            array = self._load(name)
+        except Exception as error:
+            raise UsageError(f"{self.path}: cannot read the tensor '{name}': {error}") from None
+        return as_weights(array, f"the tensor '{name}'")
+
+    def _open_npz(self) -> None:
+        archive = zipfile.ZipFile(self.path)
+        if any(name.endswith(".pkl") for name in archive.namelist()):
+            raise UsageError(
+                f"{self.path} is a PyTorch pickle, which rgbconv never opens", _CONVERT
+            )
+        from rgbconv_cli.images.npy import read_header
+
+        self.shapes = {
+            name.removesuffix(".npy"): read_header(archive.open(name))[0]
+            for name in archive.namelist()
+            if name.endswith(".npy")
+        }
+        self._load = lambda name: np.lib.format.read_array(archive.open(f"{name}.npy"))
+
+    def _open_safetensors(self) -> None:
+        from safetensors import safe_open
+
+        file: Any = safe_open(self.path, "numpy")
+        slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
+        self.shapes = {name: tuple(tensor.get_shape()) for name, tensor in slices.items()}
+        if any(tensor.get_dtype() == "BF16" for tensor in slices.values()):
+            import ml_dtypes  # noqa: F401  Importing it teaches NumPy bfloat16.
+        self._load = file.get_tensor

@@ -1,0 +1,1 @@
+"""Every option, declared once for the command, the Python API and the files."""

@@ -1,0 +1,100 @@
+"""What is to be written, and what each format can hold."""
+
+from typing import NamedTuple
+
+from rgbconv_cli.errors import UsageError
+from rgbconv_cli.model.geometry import Shape
+from rgbconv_cli.model.words import dims
+from rgbconv_cli.settings import kinds
+from rgbconv_cli.settings.kinds import Kind
+
+
+class Format(NamedTuple):
+    depths: tuple[str, ...]
+    longest_side: int = 2**31 - 1
+    has_alpha: bool = True
+
+
+FORMATS = {
+    "png": Format(("8", "16")),
+    "jpg": Format(("8",), 65_500, has_alpha=False),
+    "webp": Format(("8",), 16_383),
+    "tiff": Format(("8", "16", "float")),
+    "npy": Format(("float",), has_alpha=False),
+}
+FORMAT = kinds.choice(*FORMATS, jpeg="jpg", tif="tiff")
+
+# Each colour map, with its collection in the cmap library.
+COLORMAPS = {
+    "gray": "",
+    **dict.fromkeys(["viridis", "magma", "inferno", "plasma"], "bids"),
+    **dict.fromkeys(["coolwarm", "bwr", "seismic", "twilight"], "matplotlib"),
+    **dict.fromkeys(["rdbu", "rdylbu", "piyg", "prgn", "puor", "brbg", "spectral"], "colorbrewer"),
+    **dict.fromkeys(["greys", "reds", "greens", "blues"], "colorbrewer"),
+    **dict.fromkeys(["hot", "cool", "bone", "copper", "jet", "hsv"], "matlab"),
+    "cividis": "cividis",
+    "turbo": "google",
+}
+COLORMAP = kinds.choice(*COLORMAPS, *(f"{name}_r" for name in COLORMAPS), grey="gray")._replace(
+    expected=f"one of {', '.join(COLORMAPS)}; _r after a name reverses it"
+)
+
+Range = str | tuple[float, float]
+_RANGES = kinds.choice("auto", "minmax", "shared", "symmetric")
+
+
+def _range(value: object) -> Range:
+    ends = value.split(":") if isinstance(value, str) else value
+    if not isinstance(ends, list | tuple) or len(ends) != 2:
+        return str(_RANGES.parse(value))
+    low, high = map(kinds.number, ends)
+    if not high - low > 1e-30:
+        raise ValueError
+    return low, high
+
+
+RANGE = Kind(_range, "auto, minmax, shared, symmetric, or LO:HI with LO < HI", {}, _RANGES.choices)
+
+
+class Output(NamedTuple):
+    format: str = "png"
+    depth: str | None = None  # None: 8, but a filtered picture keeps its own.
+    colormap: str = "gray"
+    range: Range = "auto"
+    sheet: bool = False
+    show: bool = False
+    skip_existing: bool = False
+
+    def check(self) -> None:
+        """Refuse what cannot work for any image."""
+        depths = FORMATS[self.format].depths
+        if self.depth and self.depth not in depths:
+            able = [name for name, format in FORMATS.items() if self.depth in format.depths]
+            raise UsageError(
+                f"{self.format} cannot hold --depth {self.depth}",
+                f"Use --depth {' or '.join(depths)}, or --format {' or '.join(able)}.",
+            )
+        coloured = self.colormap != "gray"
+        if self.format == "npy" or self.depth == "float":
+            drawn = (coloured or self.range != "auto") and not self.show
+            if self.sheet or drawn:
+                raise UsageError(
+                    "floats are written as computed, without --sheet, --colormap or --range",
+                    "Leave them out, or write an 8-bit picture.",
+                )
+        elif self.depth == "16" and (coloured or self.sheet):
+            raise UsageError("sheets and colour maps have 8 bits", "Leave out --depth 16.")
+
+    def check_size(self, size: Shape) -> None:
+        longest = FORMATS[self.format].longest_side
+        if max(size) > longest:
+            raise UsageError(
+                f"{self.format} holds at most {longest:,} pixels a side, but the result is "
+                + dims(size),
+                "Use --format png or tiff.",
+            )
+
+    def depth_for(self, own_depth: str) -> str:
+        depths = FORMATS[self.format].depths
+        wanted = "8" if self.colormap != "gray" else self.depth or own_depth
+        return wanted if wanted in depths else depths[-1]
