@@ -12,11 +12,11 @@ from rgbconv_cli.batch.job import Result
 from rgbconv_cli.core.recipe import only_recipe
 from rgbconv_cli.core.run import Run, load
 from rgbconv_cli.engine.convolution import Convolution
+from rgbconv_cli.engine.cores import usable_cores
 from rgbconv_cli.engine.forward import applied_weights
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.engine.prepare import frame, to_tensor
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.engine.threads import usable_cores
 from rgbconv_cli.errors import RgbconvError, UsageError, located, suggest
 from rgbconv_cli.images.read.formats import read_picture
 from rgbconv_cli.model import limits

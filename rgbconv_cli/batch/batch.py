@@ -9,7 +9,7 @@ from rgbconv_cli.batch.inputs import STDIN, Inputs
 from rgbconv_cli.batch.job import ImageJob, Result, Task
 from rgbconv_cli.batch.names import Destination, all_suffixes, protect
 from rgbconv_cli.core.recipe import Recipe, make_recipes
-from rgbconv_cli.engine.threads import usable_cores
+from rgbconv_cli.engine.cores import usable_cores
 from rgbconv_cli.errors import InputError, UsageError
 from rgbconv_cli.export.atomic import LONGEST_IN_PART, fitted, sweep
 from rgbconv_cli.settings.options import Options, refuse

@@ -1,6 +1,5 @@
 """Running a job on many inputs at once, on this machine."""
 
-import gc
 import multiprocessing
 import signal
 import sys
@@ -11,8 +10,7 @@ from itertools import islice
 from multiprocessing.connection import wait
 from typing import Any
 
-import numpy as np
-
+from rgbconv_cli import tuning
 from rgbconv_cli.batch.job import ImageJob, Result, Task
 from rgbconv_cli.errors import InputError
 
@@ -106,10 +104,7 @@ def _serve(job: ImageJob, pipe: Any, inherited: list[Any]) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     for other in inherited:
         other.close()  # Or the pipe would stay open after the parent's death.
-    gc.freeze()
-    gc.set_threshold(2_000)  # The imports are over, and a damaged file's error can hold its pixels.
-    # After freeing a block this large, glibc keeps smaller ones rather than fault them in anew.
-    np.empty(30 << 20, np.uint8)
+    tuning.start_worker()
     with suppress(EOFError, OSError):
         while True:
             pipe.send(job(pipe.recv()))

@@ -1,11 +1,9 @@
-import sys
 from contextlib import closing
-from importlib import import_module
-from threading import Timer
 from typing import Annotated
 
 import typer
 
+from rgbconv_cli import tuning
 from rgbconv_cli.cli.declare import IMAGE, KERNEL, NETWORK, Given, declare, examples
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.settings.options import SECTIONS, read_options
@@ -34,8 +32,8 @@ def apply(given: Given, inputs: Inputs = None) -> None:
     for note in dict.fromkeys(note for recipe in batch.job.recipes for note in recipe.notes):
         lines.note(note)
     if not batch.inputs.is_batch:
-        has_tables = not options.keys() & {"json", "quiet"}
-        _preload("cv2", *["rgbconv_cli.cli.report.results"] * has_tables)
+        tables = [] if options.keys() & {"json", "quiet"} else ["rgbconv_cli.cli.report.results"]
+        tuning.import_meanwhile(["cv2", *tables])
     try:
         with report.progress() as take, closing(batch.results(isolated=True)) as finishing:
             for results in finishing:
@@ -45,14 +43,6 @@ def apply(given: Given, inputs: Inputs = None) -> None:
         raise
     report.close()
     raise typer.Exit(report.exit_status)
-
-
-def _preload(*modules: str) -> None:
-    """Import what is needed later on the core that stands idle while one image is decoded."""
-    sys.setswitchinterval(1e-4)  # Or each import would hold the real work up for 5 ms.
-    loader = Timer(0.002, lambda: list(map(import_module, modules)))  # Decoding starts first.
-    loader.daemon = True
-    loader.start()
 
 
 def register(app: typer.Typer) -> None:

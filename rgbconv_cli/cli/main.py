@@ -2,7 +2,6 @@
 
 import _thread
 import errno
-import gc
 import io
 import os
 import signal
@@ -16,19 +15,12 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from rgbconv_cli import __version__
+from rgbconv_cli import __version__, tuning
 from rgbconv_cli.cli.declare import PipeClosedError, examples
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.errors import RgbconvError
 
 COMMANDS = ("apply", "shapes", "explain", "compare", "diagnose", "kernels")
-
-_ONE_THREAD = (
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "OPENCV_FOR_THREADS_NUM",
-)
 
 
 def make_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
@@ -90,9 +82,7 @@ def _explained(error: OSError) -> str:
 
 
 def main() -> NoReturn:
-    # The libraries run one thread each, under ours. They read this as they load.
-    os.environ.update(dict.fromkeys(_ONE_THREAD, "1"))
-    gc.set_threshold(200_000)  # Importing makes many objects and no garbage.
+    tuning.start_command()
     warnings.simplefilter("ignore")
     _own_the_streams()
     stop = _Stop()

@@ -7,12 +7,12 @@ import numpy as np
 from rgbconv_cli.batch.names import protect
 from rgbconv_cli.core.recipe import Recipe, only_recipe
 from rgbconv_cli.core.run import Run, load
+from rgbconv_cli.engine.cores import usable_cores
 from rgbconv_cli.engine.forward import applied_weights, result_of
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.padding import gather
 from rgbconv_cli.engine.pointwise import activate
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.engine.threads import usable_cores
 from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.export.atomic import writing
 from rgbconv_cli.model.geometry import Axis, Pair, Sweep

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rgbconv_cli.engine.recycling import result_array
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.threads import for_each
 
@@ -98,10 +97,10 @@ class Maps(ABC):
 
         for_each(read_and_work, pieces, threads, then)
 
-    def compute(self, threads: int, maps: range | None = None) -> Floats:
+    def compute(self, threads: int, maps: range | None = None, out: Floats | None = None) -> Floats:
         """Whole maps as one array."""
         maps = range(self.shape[0]) if maps is None else maps
-        whole = result_array((len(maps), *self.shape[1:]))
+        whole = aligned((len(maps), *self.shape[1:])) if out is None else out
 
         def fill(piece: Piece) -> None:
             first = piece.maps.start - maps.start

@@ -1,36 +1,18 @@
-"""Spreading pieces of one job over threads, with BLAS held to one thread under them."""
+"""Spreading pieces of one job over threads."""
 
 import os
-import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable, Sequence
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import TypeVar
+
+from rgbconv_cli.engine.blas import one_blas_thread
 
 Piece = TypeVar("Piece")
 Outcome = TypeVar("Outcome")
 
 # Past this, threads mostly queue for the interpreter lock.
 MOST_THREADS = 8
-_CONTAINER_QUOTA = "/sys/fs/cgroup/cpu.max"
-
-
-def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _quota(_CONTAINER_QUOTA))
-
-
-@cache
-def _quota(path: str) -> int:
-    """A container sees all the host's cores, but may use only so much of their time."""
-    try:
-        with open(path) as file:
-            allowed, period = map(int, file.read().split())
-    except (OSError, ValueError):  # No such file, or "max".
-        return sys.maxsize
-    return -(-allowed // period)
 
 
 def for_each(
@@ -50,7 +32,8 @@ def for_each(
         nonlocal handed_on
         try:
             while not failures and (index := next(waiting, None)) is not None:
-                outcome = work(pieces[index])
+                with one_blas_thread():
+                    outcome = work(pieces[index])
                 if then:
                     with turn:
                         finished[index] = outcome
@@ -60,7 +43,7 @@ def for_each(
         except BaseException as failure:
             failures.append(failure)
 
-    with _single_threaded_blas():
+    with one_blas_thread():
         helpers = [_Helper.start(drain) for _ in range(min(threads, len(pieces), MOST_THREADS) - 1)]
         drain()
         for done in helpers:
@@ -104,29 +87,3 @@ class _Helper:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_Helper.idle.clear)
-
-_blas_lock = threading.Lock()
-_blas_limits: list[Any] = []
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def _single_threaded_blas() -> Iterator[None]:
-    if os.environ.get("OPENBLAS_NUM_THREADS") == "1":  # The command sets this before NumPy loads.
-        yield
-        return
-    # The setting belongs to the process: the first caller in makes it, the last one out undoes it.
-    with _blas_lock:
-        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            if limit := _blas_limits.pop():
-                limit.restore_original_limits()

@@ -1,14 +1,11 @@
 import gc
-import time
 import tracemalloc
-import weakref
 
 import cv2
-import numpy as np
 import pytest
 
-from rgbconv_cli import apply, conv2d
-from rgbconv_cli.engine import maps, recycling
+from rgbconv_cli import apply
+from rgbconv_cli.engine import maps
 from rgbconv_cli.export import results
 
 from support import PHOTO, noise, save_image
@@ -51,20 +48,3 @@ def test_results_too_large_to_hold_are_drawn_the_same(monkeypatch, kernel, optio
     for first, second in zip(whole.outputs, in_pieces.outputs, strict=True):
         gaps = cv2.absdiff(*(cv2.imread(path, cv2.IMREAD_UNCHANGED) for path in (first, second)))
         assert gaps.max() <= 1
-
-
-def test_a_dropped_result_is_reused_only_after_its_last_view_and_then_let_go(monkeypatch):
-    monkeypatch.setattr(recycling, "KEPT_SECONDS", 0.5)
-    x, weights = noise(1, 1000, 1000), np.ones((9, 1, 1, 1))
-    view = conv2d(x, weights)[3:, ::2][0]
-    second = conv2d(x, -weights)
-    assert (view == x[0, ::2]).all()
-    address = second.ctypes.data
-    del second
-    assert conv2d(x, weights).ctypes.data == address
-    block = weakref.ref(recycling._spare[0])
-    for _ in range(600):
-        if block() is None:
-            break
-        time.sleep(0.05)
-    assert block() is None

@@ -17,8 +17,8 @@ from rgbconv_cli.commands.diagnose.search import (
 from rgbconv_cli.core.recipe import only_recipe
 from rgbconv_cli.core.run import Run, load
 from rgbconv_cli.engine.convolution import Convolution
+from rgbconv_cli.engine.cores import usable_cores
 from rgbconv_cli.engine.maps import Array, Floats, Piece, part
-from rgbconv_cli.engine.threads import usable_cores
 from rgbconv_cli.errors import InputError, UsageError, located
 from rgbconv_cli.images import npy
 from rgbconv_cli.images.read.formats import opened
