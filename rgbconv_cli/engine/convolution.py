@@ -5,7 +5,7 @@ from math import isfinite, prod
 
 import numpy as np
 
-from rgbconv_cli.engine.im2col import Im2col
+from rgbconv_cli.engine.im2col import Im2col, choose_im2col
 from rgbconv_cli.engine.large_filters import Fourier, Separable, factors, spectrum_values
 from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Maps, Piece, part
 from rgbconv_cli.engine.tensor import Tensor
@@ -79,11 +79,15 @@ def choose_method(x: Tensor, weights: Floats, sweep: Sweep) -> type[Im2col | Fou
     spared = down.stride * (across.stride if filters > 3 else 1)
     is_plain = all(axis.dilation == 1 and axis.outputs >= 32 for axis in sweep)
     if taps < LARGE_FROM * spared or not is_plain or not _is_tame(x):
-        return Im2col
+        return choose_im2col(weights, across)
     planes = weights.reshape(-1, down.kernel, across.kernel)
     if depth == down.stride == across.stride == 1 and all(map(factors, planes)):
         return Separable
-    return Fourier if spectrum_values(weights, sweep) <= _MOST_SPECTRA else Im2col
+    return (
+        Fourier
+        if spectrum_values(weights, sweep) <= _MOST_SPECTRA
+        else choose_im2col(weights, across)
+    )
 
 
 def _is_tame(x: Tensor) -> bool:

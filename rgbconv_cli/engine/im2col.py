@@ -4,7 +4,7 @@ A tile lies in memory as [row, channel, x]. An output row's taps are then consec
 memory, so its column matrix is a view, and the offsets in y cost no copying.
 """
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from math import gcd
 
 import numpy as np
@@ -13,7 +13,7 @@ from rgbconv_cli.engine.maps import Floats, split
 from rgbconv_cli.engine.padding import read_padded
 from rgbconv_cli.engine.scratch import scratch, windows
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.model.geometry import Border, Sweep
+from rgbconv_cli.model.geometry import Axis, Border, Pair, Sweep
 
 TILE_VALUES = 1_800_000
 # OpenBLAS multiplies without repacking while rows × columns × depth stays under about this.
@@ -22,6 +22,9 @@ _SMALL_PRODUCT = 900_000
 _STREAMS = (16, 8)
 # With fewer columns than this, a product for each row would be too thin.
 _WIDE_FROM = 96
+_WIDE_FROM_FOR_ONE_PLANE = 16
+_THIN_PRODUCT = 256  # Columns.
+_LARGE_BANK = 32  # Filters.
 
 
 def multiply(matrix: Floats, columns: Floats, out: Floats) -> None:
@@ -40,43 +43,43 @@ def multiply(matrix: Floats, columns: Floats, out: Floats) -> None:
         np.matmul(matrix, columns[:, :, None, :, some], out=out[..., some])
 
 
-class Im2col:
+class Im2col(ABC):
     """`weights` are groups × filters in a group × channels in a group × height × width."""
+
+    # The transposition of the weights that puts a filter's taps in the order of the columns.
+    tap_order: tuple[int, ...]
 
     def __init__(self, x: Tensor, weights: Floats, sweep: Sweep, border: Border) -> None:
         self.x, self.sweep, self.border = x, sweep, border
-        groups, filters, self.depth = weights.shape[:3]
-        rows, columns = sweep
+        self.groups, self.filters, self.depth = weights.shape[:3]
+        rows = sweep.rows
         # Output rows this far apart share their input rows, as if there were no dilation.
         self.row_step = rows.dilation // gcd(rows.stride, rows.dilation)
         self.row_stride = rows.stride * self.row_step // rows.dilation
-
-        # Unbound, since a cycle would keep the image alive until the collector next runs.
-        self._convolve: Callable[[Im2col, Floats, Floats, Floats], None]
-        per_pixel = x.shape[0] * (columns.kernel + columns.stride)
-        if columns.outputs < (_WIDE_FROM if self.depth * filters > 1 else 16):
-            self._convolve, order = Im2col._lower_both, (0, 1, 2, 3, 4)
-            per_pixel *= max(rows.kernel, self.row_stride)
-            pixels = max(TILE_VALUES // per_pixel, min(256, 8 * TILE_VALUES // per_pixel), 1)
-            self.tile_width = min(pixels, columns.outputs)
-            self.tile_height = pixels // self.tile_width
-        else:
-            self._convolve, order = Im2col._lower_x, (0, 1, 3, 2, 4)
-            few = filters <= (3 if columns.kernel > 3 else 1) or columns.kernel == 1
-            dense = columns.stride == 1 or 2 * columns.stride < columns.kernel
-            if few and dense and 1 in (groups, self.depth):
-                self._convolve, order = Im2col._shift_after, (0, 1, 4, 3, 2)
-                partial_sums = groups * filters * columns.kernel * (columns.kernel > 1)
-                per_pixel = (x.shape[0] + partial_sums) * columns.stride
-            # A wide bank gains from a tile nearer the cache, the others from fewer calls.
-            values = TILE_VALUES * 2 // 5 if filters >= 32 else TILE_VALUES
-            fewest_rows = min(4 * rows.kernel, rows.outputs + rows.kernel)
-            self.tile_width = max(values // (per_pixel * fewest_rows), _WIDE_FROM, columns.span)
-            input_rows = values // (per_pixel * min(self.tile_width, columns.outputs))
-            self.tile_height = max((input_rows - rows.kernel) // self.row_stride + 1, 1)
+        self.tile_height, self.tile_width = self.tile_size()
         self.least_rows = min(self.tile_height, 4 * rows.kernel) * min(self.row_step, 16)
-        # One row per filter, with its taps in the order in which the method wants them.
-        self.matrix = np.ascontiguousarray(weights.transpose(order)).reshape(groups, filters, -1)
+        self.most_filters = self.groups * self.filters
+        ordered = np.ascontiguousarray(weights.transpose(self.tap_order))
+        self.matrix = ordered.reshape(self.groups, self.filters, -1)
+
+    @abstractmethod
+    def convolve(self, matrix: Floats, tile: Floats, out: Floats) -> None:
+        """Compute the outputs of one padded tile."""
+
+    def values_per_pixel(self) -> int:
+        """How much working memory each pixel of a tile takes."""
+        return self.x.shape[0] * (self.sweep.columns.kernel + self.sweep.columns.stride)
+
+    def tile_size(self) -> Pair:
+        """In outputs."""
+        rows, columns = self.sweep
+        # A large bank gains from a tile nearer the cache, the others from fewer calls.
+        values = TILE_VALUES * 2 // 5 if self.filters >= _LARGE_BANK else TILE_VALUES
+        pixels = values // self.values_per_pixel()
+        fewest_rows = min(4 * rows.kernel, rows.outputs + rows.kernel)
+        width = max(pixels // fewest_rows, _WIDE_FROM, columns.span)
+        input_rows = pixels // min(width, columns.outputs)
+        return max((input_rows - rows.kernel) // self.row_stride + 1, 1), width
 
     def fill(self, groups: slice, filters: slice, rows: range, out: Floats) -> None:
         """`out` is groups × filters × rows × width."""
@@ -94,12 +97,15 @@ class Im2col:
                     tile = scratch("tile", (len(from_rows), len(out) * self.depth, pitch))
                     planes = tile[..., : len(from_columns)].swapaxes(0, 1)
                     read_padded(self.x, channels, from_rows, from_columns, self.border, planes)
-                    self._convolve(
-                        self, matrix, tile, out[:, :, some, columns.start : columns.stop]
-                    )
+                    self.convolve(matrix, tile, out[:, :, some, columns.start : columns.stop])
 
-    def _lower_x(self, matrix: Floats, tile: Floats, out: Floats) -> None:
-        """Copy the tile once for each offset in x, as [row, channel, kx, x]."""
+
+class RowColumns(Im2col):
+    """For wide maps: the tile is copied once for each offset in x, as [row, channel, kx, x]."""
+
+    tap_order = (0, 1, 3, 2, 4)
+
+    def convolve(self, matrix: Floats, tile: Floats, out: Floats) -> None:
         groups, _, height, width = out.shape
         rows, channels, pitch = tile.shape
         across, depth = self.sweep.columns, self.depth
@@ -125,11 +131,21 @@ class Im2col:
             out,
         )
 
-    def _shift_after(self, matrix: Floats, tile: Floats, out: Floats) -> None:
-        """For few filters: multiply by each column of the kernel, and add the results shifted.
 
-        That moves fewer numbers than lowering, and gives BLAS a matrix instead of a vector.
-        """
+class ShiftedSums(Im2col):
+    """For few filters: multiply by each column of the kernel, and add the results shifted.
+
+    That moves fewer numbers than copying the tile, and gives BLAS a matrix instead of a vector.
+    """
+
+    tap_order = (0, 1, 4, 3, 2)
+
+    def values_per_pixel(self) -> int:
+        across = self.sweep.columns
+        partial_sums = self.groups * self.filters * across.kernel if across.kernel > 1 else 0
+        return (self.x.shape[0] + partial_sums) * across.stride
+
+    def convolve(self, matrix: Floats, tile: Floats, out: Floats) -> None:
         groups, filters, height, width = out.shape
         _, channels, pitch = tile.shape
         across = self.sweep.columns
@@ -151,8 +167,23 @@ class Im2col:
         if sums is not out:
             out[...] = sums[..., :: across.stride]
 
-    def _lower_both(self, matrix: Floats, tile: Floats, out: Floats) -> None:
-        """For narrow maps: the textbook column matrix, and one product over the whole tile."""
+
+class FullColumns(Im2col):
+    """For narrow maps: the textbook column matrix, and one product over the whole tile."""
+
+    tap_order = (0, 1, 2, 3, 4)
+
+    def values_per_pixel(self) -> int:
+        return super().values_per_pixel() * max(self.sweep.rows.kernel, self.row_stride)
+
+    def tile_size(self) -> Pair:
+        pixels = TILE_VALUES // self.values_per_pixel()
+        # A deep layer's tile may outgrow the cache, rather than make a thin product.
+        pixels = max(pixels, min(_THIN_PRODUCT, 8 * TILE_VALUES // self.values_per_pixel()), 1)
+        width = min(pixels, self.sweep.columns.outputs)
+        return pixels // width, width
+
+    def convolve(self, matrix: Floats, tile: Floats, out: Floats) -> None:
         groups, filters, height, width = out.shape
         _, channels, pitch = tile.shape
         down, across = self.sweep
@@ -165,3 +196,15 @@ class Im2col:
         product = scratch("product", (groups, filters, height * width))
         np.matmul(matrix, lowered.reshape(groups, -1, height * width), out=product)
         out[...] = product.reshape(out.shape)
+
+
+def choose_im2col(weights: Floats, across: Axis) -> type[Im2col]:
+    groups, filters, depth = weights.shape[:3]
+    if across.outputs < (_WIDE_FROM if depth * filters > 1 else _WIDE_FROM_FOR_ONE_PLANE):
+        return FullColumns
+    has_few_filters = across.kernel == 1 or filters <= (3 if across.kernel > 3 else 1)
+    # Shifted sums are made at every position, so a stride throws most of them away.
+    wastes_little = across.stride == 1 or 2 * across.stride < across.kernel
+    if has_few_filters and wastes_little and 1 in (groups, depth):
+        return ShiftedSums
+    return RowColumns
