@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rgbconv_cli.batch.names import Destination, protect, safe
-from rgbconv_cli.core.channel_swap import ORDERS, BothOrders, Change, Selected
+from rgbconv_cli.core.channel_swap import ORDERS, BothOrders, Change
 from rgbconv_cli.core.prediction import Guess, top_guesses
 from rgbconv_cli.core.recipe import Recipe, only_recipe
 from rgbconv_cli.core.run import load
 from rgbconv_cli.engine.cores import usable_cores
-from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.maps import Array, Selected
 from rgbconv_cli.engine.ranges import Extent
 from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.export.atomic import writing

@@ -1,6 +1,5 @@
 """Measuring what swapping red and blue does to a result."""
 
-from collections.abc import Sequence
 from copy import copy
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.core.run import Run
-from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, part
+from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Piece, Selected, part
 from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.engine.ranges import Ranges
 from rgbconv_cli.model.layers import INPUT, Conv
@@ -53,7 +52,7 @@ class BothOrders:
         right = self.maps[self.right_order]
         wrong = self.maps["bgr" if self.right_order == "rgb" else "rgb"]
         count, height, width = right.shape
-        largest, total, ranges = np.zeros(count), np.zeros(count), Ranges(right)
+        largest, total, ranges = np.zeros(count), np.zeros(count), Ranges(right, self.threads)
 
         def measure(
             piece: Piece, values: Floats
@@ -69,15 +68,28 @@ class BothOrders:
             ranges.add(piece, outcome[2])
 
         right.visit(measure, right.pieces(), self.threads, add)
+        extents = ranges.extents()
         labels = self.runs["rgb"].recipe.labels(self.layer, count)
         changes = []
-        for index, extent in enumerate(ranges.extents()):
+        noises = np.maximum(right.noise(), [extent.noise for extent in extents])
+        for index, extent in enumerate(extents):
             gap, mean = float(largest[index]), float(total[index]) / height / width
-            if gap <= extent.noise:
+            if extent.dead or (0 < gap <= noises[index] and self._within_rounding(index)):
                 gap = mean = 0.0
             share = gap and gap / max(extent.high - extent.low, gap * extent.constant)
             changes.append(Change(index, labels[index], gap, mean, share))
         return sorted(changes, key=lambda change: -change.max_abs_diff)
+
+    def _within_rounding(self, index: int) -> bool:
+        rgb, bgr = self.maps.values()
+        explained = []
+
+        def check(piece: Piece, values: Floats) -> None:
+            slack = rgb.rounding(piece) + bgr.rounding(piece) + ROUNDING * abs(values)
+            explained.append(not (abs(values - bgr.read(piece)) > slack).any())
+
+        rgb.visit(check, rgb.pieces(range(index, index + 1)), self.threads)
+        return all(explained)
 
     def verdict(self) -> str:
         if self.largest:
@@ -88,25 +100,6 @@ class BothOrders:
             noun = "kernel" if self.recipe.is_kernel else "network"
             return f"this {noun} treats red and blue alike, so the result is the same"
         return "the result is the same on this image, but would not be on others"
-
-
-class Selected(Derived):
-    """Some of a result's maps, in any order."""
-
-    def __init__(self, source: Maps, chosen: Sequence[int]) -> None:
-        super().__init__(source)
-        self.chosen = list(chosen)
-        self.shape = (len(chosen), *source.shape[1:])
-        self.least_maps = len(chosen)
-
-    def fill(self, piece: Piece, out: Floats) -> None:
-        for position, index in enumerate(self.chosen[part(piece.maps)]):
-            self.source.fill(
-                Piece(range(index, index + 1), piece.rows), out[position : position + 1]
-            )
-
-    def noise(self) -> Array:
-        return self.source.noise()[self.chosen]
 
 
 def _treats_alike(run: Run) -> bool:

@@ -47,7 +47,7 @@ class Run:
         if self.how.mean or self.how.std:
             return None
         if self.picture.white is None:
-            low, high = self.tensor.stored_range
+            low, high, _ = self.tensor.stored_range
             return 1 if low >= 0 and high <= 1 else None
         return self.picture.white * value_scale(self.picture, self.how)
 

@@ -1,20 +1,22 @@
 """A convolution's result, available a few filters and rows at a time."""
 
 from collections.abc import Iterator
-from math import isfinite, prod
+from itertools import chain
+from math import prod
 
 import numpy as np
 
+from rgbconv_cli.engine.fourier import Fourier, spectra_fit
 from rgbconv_cli.engine.im2col import Im2col, choose_im2col
-from rgbconv_cli.engine.large_filters import Fourier, Separable, factors, spectrum_values
-from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Maps, Piece, part
+from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Maps, Piece, part, split
+from rgbconv_cli.engine.separable import Separable, factors
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.model.geometry import Axis, Border, Sweep
 
-# A filter this much weaker than the strongest of its bank has died in training.
-DEAD_SHARE = 1e-8
 LARGE_FROM = 14 * 14  # Taps.
-_MOST_SPECTRA = 40_000_000
+# From here on, the FFT wins even if no filter's spectra can be kept from one tile to the next.
+_HUGE_FROM = 32 * 32
+_SHALLOW = 8  # Channels.
 
 
 class Convolution(Maps):
@@ -24,6 +26,7 @@ class Convolution(Maps):
         self, x: Tensor, weights: Floats, bias: Floats | None, sweep: Sweep, border: Border
     ) -> None:
         self.x, self.weights, self.bias = x, weights, bias
+        self.sweep, self.border = sweep, border
         self.shape = (len(weights), *sweep.output_size)
         groups = x.shape[0] // weights.shape[1]
         self.per_group = len(weights) // groups
@@ -32,12 +35,14 @@ class Convolution(Maps):
         sweep = Sweep(*map(_without_idle_steps, sweep))
         self.method = choose_method(x, grouped, sweep)(x, grouped, sweep, border)
         self.least_rows = self.method.least_rows
-        self.least_maps = len(weights)
+        self.least_maps = self.most_maps = min(len(weights), self.method.most_filters)
         self.mult_adds_per_value = prod(weights.shape[1:])
+        self._term_sizes: Convolution | None = None
 
     def fill(self, piece: Piece, out: Floats) -> None:
         done = 0
-        for groups, filters in self._rectangles(piece.maps):
+        batches = split(piece.maps, self.most_maps)
+        for groups, filters in chain.from_iterable(map(self._rectangles, batches)):
             shape = (len(groups), len(filters), *out.shape[1:])
             count = len(groups) * len(filters)
             some = out[done : done + count].reshape(shape, copy=False)
@@ -46,10 +51,24 @@ class Convolution(Maps):
         if self.bias is not None:
             out += self.bias[part(piece.maps), None, None]
 
+    def strengths(self) -> Array:
+        return relative_strengths(self.weights)
+
     def noise(self) -> Array:
-        strength = np.abs(self.weights).sum((1, 2, 3), dtype=np.float64)
-        terms = strength * self.x.peak + (0 if self.bias is None else np.abs(self.bias))
-        return np.where(strength < DEAD_SHARE * strength.max(), np.inf, ROUNDING * terms)
+        terms: Array = np.abs(self.weights).sum((1, 2, 3), dtype=np.float64) * self.x.peak
+        return ROUNDING * (terms if self.bias is None else terms + np.abs(self.bias))
+
+    def rounding(self, piece: Piece) -> Array:
+        if self.x.is_8_bit and isinstance(self.method, Fourier):  # Its rounding is not local.
+            shape = (len(piece.maps), len(piece.rows), self.shape[2])
+            return np.broadcast_to(self.noise()[part(piece.maps), None, None], shape)
+        if self._term_sizes is None:
+            sizes = Tensor(self.x.stored, (*self.x.conversions, _sizes), self.x.scale)
+            bias = None if self.bias is None else np.abs(self.bias)
+            self._term_sizes = Convolution(
+                sizes, np.abs(self.weights), bias, self.sweep, self.border
+            )
+        return ROUNDING * np.abs(self._term_sizes.read(piece))
 
     def _rectangles(self, maps: range) -> Iterator[tuple[range, range]]:
         """`maps` as runs of whole groups, or of some filters of one group."""
@@ -61,6 +80,16 @@ class Convolution(Maps):
             groups = range(group, group + max(whole_groups, 1))
             yield groups, filters
             start += len(groups) * len(filters)
+
+
+def relative_strengths(weights: Array) -> Array:
+    """Each filter's summed sizes, as a share of the largest in the bank."""
+    strengths: Array = np.abs(weights).sum((1, 2, 3), dtype=np.float64)
+    return strengths / strengths.max() if strengths.any() else strengths + 1
+
+
+def _sizes(block: Array) -> Array:
+    return np.abs(block.astype(np.float32))
 
 
 def _without_idle_steps(axis: Axis) -> Axis:
@@ -78,22 +107,13 @@ def choose_method(x: Tensor, weights: Floats, sweep: Sweep) -> type[Im2col | Fou
     # A stride spares im2col work, but not the others.
     spared = down.stride * (across.stride if filters > 3 else 1)
     is_plain = all(axis.dilation == 1 and axis.outputs >= 32 for axis in sweep)
-    if taps < LARGE_FROM * spared or not is_plain or not _is_tame(x):
+    if taps < LARGE_FROM * spared or not is_plain:
         return choose_im2col(weights, across)
-    planes = weights.reshape(-1, down.kernel, across.kernel)
-    if depth == down.stride == across.stride == 1 and all(map(factors, planes)):
-        return Separable
-    return (
-        Fourier
-        if spectrum_values(weights, sweep) <= _MOST_SPECTRA
-        else choose_im2col(weights, across)
-    )
-
-
-def _is_tame(x: Tensor) -> bool:
-    """The other ways would spread a NaN, or a huge value's rounding, over a whole tile."""
-    if x.stored.dtype.kind != "f" and x.stored.itemsize <= 2:
-        return True
-    low, high = x.stored_range
-    typical = np.abs(x.stored[:, ::7, ::7].astype(np.float64)).mean()
-    return bool(isfinite(high - low) and max(-low, high) <= 256 * typical)
+    if depth == down.stride == across.stride == 1:
+        planes = weights.reshape(-1, down.kernel, across.kernel)
+        # The zeros in its banded matrices would spread a NaN.
+        if all(map(factors, planes)) and x.is_finite:
+            return Separable
+    if depth <= _SHALLOW or taps >= _HUGE_FROM or spectra_fit(x, weights, sweep):
+        return Fourier
+    return choose_im2col(weights, across)

@@ -1,7 +1,8 @@
 """Results that are computed a piece at a time, so that none needs to fit in memory."""
 
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
@@ -49,6 +50,8 @@ class Maps(ABC):
     # Fewer rows or maps than these in a piece would repeat much of its work.
     least_rows = 1
     least_maps = 1
+    overlap = 0.0  # How many rows' worth of work two pieces that touch would both do.
+    most_maps = sys.maxsize  # More in a piece would not share their work.
     mult_adds_per_value = 1
 
     @abstractmethod
@@ -56,8 +59,16 @@ class Maps(ABC):
         """Compute a piece into `out`, on this thread."""
 
     def noise(self) -> Array:
-        """For each map, the spread that rounding alone could give it."""
+        """For each map, a quick bound on the spread that rounding alone could give it."""
         return np.zeros(self.shape[0])
+
+    def rounding(self, piece: Piece) -> Array:
+        """For each value, how far rounding could have moved it. Slower than `noise`, and tight."""
+        return np.zeros((len(piece.maps), len(piece.rows), self.shape[2]), np.float32)
+
+    def strengths(self) -> Array:
+        """For each map, how strong its filter is beside the strongest of the bank."""
+        return np.ones(self.shape[0])
 
     def read(self, piece: Piece) -> Floats:
         """A piece's values. The caller must not change them."""
@@ -97,7 +108,12 @@ class Maps(ABC):
 
         for_each(read_and_work, pieces, threads, then)
 
-    def compute(self, threads: int, maps: range | None = None, out: Floats | None = None) -> Floats:
+    def compute(
+        self,
+        threads: int,
+        maps: range | None = None,
+        out: Floats | None = None,
+    ) -> Floats:
         """Whole maps as one array."""
         maps = range(self.shape[0]) if maps is None else maps
         whole = aligned((len(maps), *self.shape[1:])) if out is None else out
@@ -107,7 +123,10 @@ class Maps(ABC):
             with np.errstate(all="ignore"):
                 self.fill(piece, whole[first : first + len(piece.maps), part(piece.rows)])
 
-        for_each(fill, self._shares(maps, threads), threads)
+        batches = split(maps, self.most_maps)
+        for_each(
+            fill, [share for some in batches for share in self._shares(some, threads)], threads
+        )
         return whole
 
     def _shares(self, maps: range, threads: int) -> list[Piece]:
@@ -136,7 +155,48 @@ class Derived(Maps):
         self.shape = source.shape
         self.least_rows = source.least_rows
         self.least_maps = source.least_maps
+        self.overlap = source.overlap
+        self.most_maps = source.most_maps
         self.mult_adds_per_value = source.mult_adds_per_value
 
     def noise(self) -> Array:
         return self.source.noise()
+
+    def rounding(self, piece: Piece) -> Array:
+        return self.source.rounding(piece)
+
+    def strengths(self) -> Array:
+        return self.source.strengths()
+
+
+class Rounding(Derived):
+    """A result's `rounding`, as maps that another layer can run on."""
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        out[...] = self.source.rounding(piece)
+
+
+class Selected(Derived):
+    """Some of a result's maps, in any order."""
+
+    def __init__(self, source: Maps, chosen: Sequence[int]) -> None:
+        super().__init__(source)
+        self.chosen = list(chosen)
+        self.shape = (len(chosen), *source.shape[1:])
+        self.least_maps = len(chosen)
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        for position, one in enumerate(self._sources(piece)):
+            self.source.fill(one, out[position : position + 1])
+
+    def noise(self) -> Array:
+        return self.source.noise()[self.chosen]
+
+    def rounding(self, piece: Piece) -> Array:
+        return np.concatenate([self.source.rounding(one) for one in self._sources(piece)])
+
+    def strengths(self) -> Array:
+        return self.source.strengths()[self.chosen]
+
+    def _sources(self, piece: Piece) -> list[Piece]:
+        return [Piece(range(at, at + 1), piece.rows) for at in self.chosen[part(piece.maps)]]

@@ -53,6 +53,14 @@ class Activated(Derived):
         self.source.fill(piece, out)
         activate(out, self.activation)
 
+    def rounding(self, piece: Piece) -> Array:
+        sums, slack = self.source.read(piece), self.source.rounding(piece)
+        lower, middle, upper = (
+            activate((sums + sign * slack).astype(np.float32), self.activation)
+            for sign in (-1, 0, 1)
+        )
+        return np.asarray(np.maximum(abs(upper - middle), abs(lower - middle)))
+
 
 class Normalized(Derived):
     """Batch normalisation as one gain and one offset per map."""
@@ -74,8 +82,15 @@ class Normalized(Derived):
         out += self.offset[part(piece.maps)]
 
     def noise(self) -> Array:
-        noise = self.source.noise()
-        return np.multiply(noise, np.abs(self.gain.ravel()), out=noise, where=np.isfinite(noise))
+        return self.source.noise() * np.abs(self.gain.ravel())
+
+    def rounding(self, piece: Piece) -> Array:
+        return self.source.rounding(piece) * np.abs(self.gain[part(piece.maps)])
+
+    def strengths(self) -> Array:
+        """A gain can revive a weak filter."""
+        strengths: Array = self.source.strengths() * np.abs(self.gain.ravel())
+        return np.maximum(self.source.strengths(), strengths / (strengths.max() or 1))
 
 
 class Summed(Derived):
@@ -90,5 +105,10 @@ class Summed(Derived):
             out += term.read(piece)
 
     def noise(self) -> Array:
-        noises = [term.noise() for term in (self.source, *self.others)]
-        return np.nan_to_num(noises, posinf=0).sum(0)  # type: ignore[no-any-return]
+        return np.asarray(sum(term.noise() for term in (self.source, *self.others)))
+
+    def rounding(self, piece: Piece) -> Array:
+        return np.asarray(sum(term.rounding(piece) for term in (self.source, *self.others)))
+
+    def strengths(self) -> Array:
+        return np.ones(self.shape[0])

@@ -1,8 +1,10 @@
 """Max and average pooling."""
 
+from math import ceil
+
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, split
+from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, Rounding, split
 from rgbconv_cli.engine.padding import inside
 from rgbconv_cli.model.geometry import Axis, Sweep
 from rgbconv_cli.model.layers import Pool
@@ -15,13 +17,17 @@ class Pooled(Derived):
         super().__init__(source)
         self.layer, self.sweep = layer, sweep
         self.shape = (source.shape[0], *sweep.output_size)
-        self.least_rows = -(-max(source.least_rows, 2 * sweep.rows.span) // sweep.rows.stride)
+        down = sweep.rows
+        # Down a chain of pools the overlaps add up, and pieces must grow to outweigh them.
+        self.overlap = (source.overlap + max(down.span - down.stride, 0)) / down.stride
+        least = max(source.least_rows, 2 * down.span) / down.stride
+        self.least_rows = ceil(max(least, 4 * self.overlap))
         self.mult_adds_per_value *= sweep.rows.stride * sweep.columns.stride
 
     def fill(self, piece: Piece, out: Floats) -> None:
         down, across = self.sweep
         per_row = len(piece.maps) * across.length * down.stride
-        for rows in split(piece.rows, max(self.least_rows, _STRIP_VALUES // per_row)):
+        for rows in split(piece.rows, max(2 * self.least_rows, _STRIP_VALUES // per_row)):
             reach = down.reach(rows)
             needed = reach[inside(reach, down.length)]
             values = self.source.read(Piece(piece.maps, needed))
@@ -30,6 +36,9 @@ class Pooled(Derived):
             if self.layer.kind == "avg":
                 values /= np.outer(self._counts(down, rows), self._counts(across, None))
             out[:, rows.start - piece.rows.start : rows.stop - piece.rows.start] = values
+
+    def rounding(self, piece: Piece) -> Array:
+        return Pooled(Rounding(self.source), self.layer, self.sweep).read(piece)
 
     def _along(self, values: Floats, axis: Axis, outputs: range, first: int) -> Floats:
         """Pool the last axis, which starts at position `first`. Padding is left out, not made."""

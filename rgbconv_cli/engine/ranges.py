@@ -7,6 +7,9 @@ import numpy as np
 from rgbconv_cli.engine.maps import ROUNDING, Array, Derived, Floats, Maps, Piece, part
 from rgbconv_cli.engine.threads import for_each
 
+# A filter this much weaker than the strongest of its bank has died in training.
+DEAD_SHARE = 1e-8
+
 
 class Extent(NamedTuple):
     """One map's range, over its finite values."""
@@ -14,27 +17,28 @@ class Extent(NamedTuple):
     low: float
     high: float
     constant: bool = False  # But for rounding.
-    noise: float = 0.0  # What rounding could account for; infinite for a dead filter.
+    noise: float = 0.0  # What rounding could account for.
     finite: bool = True
+    dead: bool = False
 
     @property
     def level(self) -> float:
         """A constant map's value."""
         middle = (self.low + self.high) / 2
-        return 0.0 if abs(middle) <= (1e-6 if self.noise == np.inf else self.noise) else middle
+        return 0.0 if abs(middle) <= (1e-6 if self.dead else self.noise) else middle
 
     @property
     def remark(self) -> str:
         if not self.finite:
             return "has NaN or inf"
-        return "dead" if self.noise == np.inf else "constant" if self.constant else ""
+        return "dead" if self.dead else "constant" if self.constant else ""
 
 
 class Ranges:
     """Collects the extents from pieces as they pass."""
 
-    def __init__(self, maps: Maps) -> None:
-        self._noise = maps.noise()
+    def __init__(self, maps: Maps, threads: int) -> None:
+        self._maps, self._threads = maps, threads
         self._low = np.full(maps.shape[0], np.inf)
         self._high = np.full(maps.shape[0], -np.inf)
         self._finite = np.ones(maps.shape[0], bool)
@@ -55,20 +59,43 @@ class Ranges:
         np.maximum(self._high[some], measured[1], out=self._high[some])
         self._finite[some] &= measured[2]
 
-    def extents(self, maps: range | None = None) -> list[Extent]:
-        some = slice(None) if maps is None else part(maps)
+    def extents(self, which: range | None = None) -> list[Extent]:
+        which = range(self._maps.shape[0]) if which is None else which
+        noises, strengths = self._maps.noise().tolist(), self._maps.strengths().tolist()
         extents = []
-        columns = (self._low[some], self._high[some], self._noise[some], self._finite[some])
-        for low, high, noise, finite in zip(*(column.tolist() for column in columns), strict=True):
+        for index in which:
+            low, high = float(self._low[index]), float(self._high[index])
             if low > high:
                 low = high = 0.0
-            noise = max(noise, ROUNDING / 2 * max(-low, high))
-            extents.append(Extent(low, high, finite and high - low <= noise, noise, finite))
+            finite, dead = bool(self._finite[index]), strengths[index] < DEAD_SHARE
+            last_digit = ROUNDING / 2 * max(-low, high)
+            noise = max(noises[index], last_digit)
+            constant = finite and (dead or high - low <= noise)
+            if constant and not dead and (low or high):
+                constant, noise = self._look_closely(index, last_digit)
+            elif not constant:
+                noise = min(noise, (high - low) / 2)
+            extents.append(Extent(low, high, constant, noise, finite, dead))
         return extents
+
+    def _look_closely(self, index: int, last_digit: float) -> tuple[bool, float]:
+        """Whether one number lies within the rounding of every value; and the noise to allow.
+
+        The quick bound goes by the input's largest value, and knows nothing of activations.
+        """
+        bounds: list[tuple[float, float, float]] = []
+
+        def bound(piece: Piece, values: Floats) -> None:
+            slack = self._maps.rounding(piece) + last_digit
+            bounds.append(((values - slack).max(), (values + slack).min(), slack.max()))
+
+        self._maps.visit(bound, self._maps.pieces(range(index, index + 1)), self._threads)
+        floors, ceilings, slacks = zip(*bounds, strict=True)
+        return (True, float(max(slacks))) if max(floors) <= min(ceilings) else (False, last_digit)
 
 
 def measure(maps: Maps, threads: int, which: range | None = None) -> list[Extent]:
-    ranges = Ranges(maps)
+    ranges = Ranges(maps, threads)
     maps.visit(ranges.measure, maps.pieces(which), threads, ranges.add)
     return ranges.extents(which)
 
@@ -80,7 +107,7 @@ class Held(Derived):
         super().__init__(source)
         self.first, self.values = which.start, buffer
         self.least_rows = self.least_maps = 1
-        ranges = Ranges(source)
+        ranges = Ranges(source, threads)
 
         def compute(piece: Piece) -> tuple[Array, Array, Array]:
             with np.errstate(all="ignore"):

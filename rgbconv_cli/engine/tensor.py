@@ -1,7 +1,7 @@
 """A tensor that lies in memory in any type and order, and becomes float32 a block at a time."""
 
 from collections.abc import Callable
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,24 @@ from rgbconv_cli.engine.scratch import scratch
 
 Selection = slice | Array
 Conversion = Callable[[Array], Array]
+
+
+class StoredRange(NamedTuple):
+    low: float  # Of the finite values; for unsigned integers, 0.
+    high: float
+    is_finite: bool = True
+
+
+def range_of(stored: Array) -> StoredRange:
+    if stored.dtype == np.uint8:
+        return StoredRange(0, 255)  # Near enough, and it saves a pass over the photo.
+    low = 0 if stored.dtype.kind in "ub" else stored.min()
+    high = stored.max()
+    if np.isfinite(low) and np.isfinite(high):
+        return StoredRange(float(low), float(high))
+    usable = np.isfinite(stored)
+    low, high = stored.min(where=usable, initial=np.inf), stored.max(where=usable, initial=-np.inf)
+    return StoredRange(float(low), float(high), False) if low <= high else StoredRange(0, 0, False)
 
 
 class Tensor(Maps):
@@ -27,6 +45,7 @@ class Tensor(Maps):
         self.stored = stored
         self.conversions = conversions
         self.scale = scale
+        self.known_range: StoredRange | None = None
         channels = len(self._convert(stored[:, :1, :1]))
         self.shape = (channels, stored.shape[1], stored.shape[2])
         self.least_maps = channels if conversions or _is_interleaved(stored) else 1
@@ -48,19 +67,25 @@ class Tensor(Maps):
             return self.stored[part(piece.maps), part(piece.rows)]
         return super().read(piece)
 
-    @cached_property
-    def stored_range(self) -> tuple[float, float]:
-        """NaN or infinite if any stored value is."""
-        low = 0 if self.stored.dtype.kind in "ub" else self.stored.min()
-        return float(low), float(self.stored.max())
+    @property
+    def is_8_bit(self) -> bool:
+        return self.stored.itemsize == 1
 
-    @cached_property
+    @property
+    def is_finite(self) -> bool:
+        return self.stored.dtype.kind != "f" or self.stored_range.is_finite
+
+    @property
+    def stored_range(self) -> StoredRange:
+        # Python 3.11's cached_property holds a lock, on which a forked child could hang.
+        if self.known_range is None:
+            self.known_range = range_of(self.stored)
+        return self.known_range
+
+    @property
     def peak(self) -> float:
         """A bound on the size of the finite values."""
-        low, high = self.stored_range
-        if not np.isfinite(high - low):
-            high = float(np.abs(self.stored[np.isfinite(self.stored)]).max(initial=0))
-            low = -high
+        low, high, _ = self.stored_range
         if not self.conversions:
             return max(-low, high) * self.scale
         # Conversions are linear in each channel, so the extremes lie at corners: here, with the

@@ -41,7 +41,7 @@ def _palette(output: Output) -> Array | None:
 def save_array(maps: Maps, shape: Shape, opener: Opener, threads: int) -> list[Extent]:
     if opener is None:
         return measure(maps, threads)
-    ranges = Ranges(maps)
+    ranges = Ranges(maps, threads)
     with opener() as file:
         writer = ArrayWriter(file, shape)
 

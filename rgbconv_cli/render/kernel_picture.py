@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
-from rgbconv_cli.engine.convolution import DEAD_SHARE
+import numpy as np
+
+from rgbconv_cli.engine.convolution import relative_strengths
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.ranges import Extent
+from rgbconv_cli.engine.ranges import DEAD_SHARE, Extent
 from rgbconv_cli.model.words import dims, figure
 from rgbconv_cli.render import sheets
 from rgbconv_cli.render.tiles import Tile, filter_pixels, map_tile, span, weight_scale
@@ -36,11 +38,10 @@ def kernel_picture(
             for channel, plane in zip(slice_names, slices, strict=True)
         ]
         return sheets.contact_sheet(title, description, tiles, (270, 270), len(slice_names))
-    strongest = abs(weights).max()
+    dead = relative_strengths(weights) < DEAD_SHARE
     tiles = []
-    for label, slices in zip(names[: sheets.MOST_TILES], weights, strict=False):
-        is_dead = abs(slices).max() <= DEAD_SHARE * strongest
-        pixels = filter_pixels(slices * (not is_dead), order)
+    for label, slices, is_dead in zip(names[: sheets.MOST_TILES], weights, dead, strict=False):
+        pixels = filter_pixels(np.zeros_like(slices) if is_dead else slices, order)
         tiles.append(Tile(label, pixels, span(_extent(slices)), "dead" if is_dead else ""))
     if len(weights) > sheets.MOST_TILES:
         title += f", first {sheets.MOST_TILES} filters"

@@ -24,7 +24,7 @@ def reduce(maps: Maps, count: int, box: Pair, threads: int) -> tuple[Floats, lis
     # Each small row is the mean of the rows from one edge to the next.
     edges = np.arange(small_height + 1) * height // small_height
     small = np.zeros((count, small_height, small_width), np.float32)
-    ranges = Ranges(maps)
+    ranges = Ranges(maps, threads)
 
     def shrink(piece: Piece, values: Floats) -> tuple[int, Array, Any]:
         measured = ranges.measure(piece, values)

@@ -34,7 +34,7 @@ def choose_scales(extents: Sequence[Extent], wanted: Range, diverging: bool) -> 
 
 def _own_scale(extent: Extent, wanted: Range, diverging: bool) -> Scale:
     if isinstance(wanted, tuple):
-        return Scale(*wanted, extent)
+        return Scale(*wanted, extent._replace(constant=False))  # Drawn as it is, however faint.
     low, high = extent.low, extent.high
     if extent.constant or high - low < 1e-35:
         level = extent.level

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from rgbconv_cli import UsageError, conv2d
 from rgbconv_cli.engine import im2col
 from rgbconv_cli.engine.convolution import Convolution
-from rgbconv_cli.engine.large_filters import Fourier, Separable
+from rgbconv_cli.engine.fourier import Fourier
 from rgbconv_cli.engine.ranges import measure
+from rgbconv_cli.engine.separable import Separable
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.model.geometry import Sides, Window
 

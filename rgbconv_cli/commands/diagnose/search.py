@@ -17,7 +17,8 @@ from rgbconv_cli.engine.padding import gather
 from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.engine.pointwise import activate
 from rgbconv_cli.engine.prepare import frame, to_tensor
-from rgbconv_cli.engine.tensor import Tensor
+from rgbconv_cli.engine.ranges import DEAD_SHARE
+from rgbconv_cli.engine.tensor import StoredRange, Tensor
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.loaders.kernel_file import KernelFile
 from rgbconv_cli.model.geometry import Axis, Border, Pair, Sweep, Window
@@ -61,7 +62,7 @@ class Candidate(NamedTuple):
 
 def tolerance(sums: Convolution) -> Floats:
     noise = sums.noise()
-    noise[np.isinf(noise)] = noise[np.isfinite(noise)].max(initial=0)
+    noise[sums.strengths() < DEAD_SHARE] = noise.max()
     return (_LENIENCY * noise).astype(np.float32)[:, None, None]
 
 
@@ -131,7 +132,7 @@ class Search:
             for axis, some in zip(setup.sweep, (rows, columns), strict=True)
         )
         mosaic = Tensor(gather(setup.x, next(taps), next(taps), setup.border))
-        mosaic.peak = setup.x.peak
+        mosaic.known_range = StoredRange(0, setup.x.peak)
         size = (setup.weights.shape[2], setup.weights.shape[3])
         sweep = Window(size, stride=size).place(mosaic.shape[1:])
         plain = Convolution(mosaic, setup.weights, None, sweep, "zeros").compute(1)
@@ -163,7 +164,7 @@ class Search:
                     x = to_tensor(picture, how, channels)
                 except RgbconvError:
                     continue  # These weights do not suit this image.
-                x.stored_range = stored_range
+                x.known_range = stored_range
                 size = x.shape[1:]
                 for observed in (view for view in self.observed if len(view) == len(weights)):
                     for window, *moving in suspects.geometries(
@@ -176,7 +177,7 @@ class Search:
 
     def _loadings(
         self,
-    ) -> Iterator[tuple[tuple[Suspect, ...], Picture, Preparation, tuple[float, float]]]:
+    ) -> Iterator[tuple[tuple[Suspect, ...], Picture, Preparation, StoredRange]]:
         """Each way to load the image, with the range of its pixels, which is slow to find."""
         picture, given = self.picture, self.base.preparation
         for framing in product(

@@ -1,6 +1,4 @@
-"""Large filters, for which there are shorter ways. Both are counterparts of `Im2col`."""
-
-from math import prod
+"""Large filters that are the product of a column and a row."""
 
 import numpy as np
 
@@ -9,7 +7,7 @@ from rgbconv_cli.engine.maps import Floats, part, split
 from rgbconv_cli.engine.padding import read_padded
 from rgbconv_cli.engine.scratch import scratch, windows
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.model.geometry import Axis, Border, Sweep
+from rgbconv_cli.model.geometry import Border, Sweep
 
 _BLOCK = 32
 
@@ -47,6 +45,7 @@ class Separable:
             for group in weights
         ]
         self.least_rows = _BLOCK * max(6, sweep.rows.kernel // 8)
+        self.most_filters = weights.shape[0] * weights.shape[1]
 
     def fill(self, groups: slice, filters: slice, rows: range, out: Floats) -> None:
         down, across = self.sweep
@@ -81,61 +80,3 @@ class Separable:
         if rest:
             inputs = half_done.reshape(-1, pitch)[height - rest :, :width]
             np.matmul(downwards[:rest, : len(inputs)], inputs, out=out[height - rest :])
-
-
-def _transform_length(axis: Axis) -> int:
-    import cv2
-
-    needed = (axis.outputs - 1) * axis.stride + axis.kernel
-    return cv2.getOptimalDFTSize(min(max(384, 3 * axis.kernel), needed))
-
-
-def spectrum_values(weights: Floats, sweep: Sweep) -> int:
-    return prod(weights.shape[:3]) * prod(map(_transform_length, sweep))
-
-
-class Fourier:
-    """Channels are summed as spectra, so each channel and each map is transformed only once."""
-
-    def __init__(self, x: Tensor, weights: Floats, sweep: Sweep, border: Border) -> None:
-        import cv2
-
-        self.x, self.sweep, self.border = x, sweep, border
-        self.size = height, width = _transform_length(sweep.rows), _transform_length(sweep.columns)
-        self.spectra = np.zeros((*weights.shape[:3], height, width), np.float32)
-        self.spectra[..., : weights.shape[3], : weights.shape[4]] = weights / np.float32(
-            height * width
-        )
-        for spectrum in self.spectra.reshape(-1, height, width):
-            cv2.dft(spectrum, spectrum)
-        self.least_rows = (height - sweep.rows.kernel) // sweep.rows.stride + 1
-        self.tile_width = (width - sweep.columns.kernel) // sweep.columns.stride + 1
-
-    def fill(self, groups: slice, filters: slice, rows: range, out: Floats) -> None:
-        import cv2
-
-        down, across = self.sweep
-        depth = self.spectra.shape[2]
-        channels = slice(groups.start * depth, groups.stop * depth)
-        planes = scratch("tile", (len(out) * depth, *self.size))
-        total, term = scratch("product", (2, *self.size))
-        for strip in split(range(len(rows)), self.least_rows):
-            for columns in split(range(out.shape[3]), self.tile_width):
-                from_rows, from_columns = down.reach(rows[part(strip)]), across.reach(columns)
-                used = planes[:, : len(from_rows), : len(from_columns)]
-                read_padded(self.x, channels, from_rows, from_columns, self.border, used)
-                planes[:, len(from_rows) :] = planes[:, :, len(from_columns) :] = 0
-                for plane in planes:
-                    cv2.dft(plane, plane)
-                for group, index in np.ndindex(*out.shape[:2]):
-                    spectra = self.spectra[groups.start + group, filters.start + index]
-                    cv2.mulSpectrums(planes[group * depth], spectra[0], 0, total, conjB=True)
-                    for channel in range(1, depth):
-                        total += cv2.mulSpectrums(
-                            planes[group * depth + channel], spectra[channel], 0, term, conjB=True
-                        )
-                    cv2.dft(total, total, cv2.DFT_INVERSE | cv2.DFT_REAL_OUTPUT)
-                    strided = total[:: down.stride, :: across.stride]
-                    out[group, index, part(strip), part(columns)] = strided[
-                        : len(strip), : len(columns)
-                    ]
