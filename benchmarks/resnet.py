@@ -8,9 +8,7 @@ import onnxruntime
 import torch
 from huggingface_hub import hf_hub_download
 
-from rgbconv_cli.core.recipe import only_recipe
-from rgbconv_cli.core.run import Run, load
-from rgbconv_cli.settings.options import read_options
+from rgbconv_cli import feature_maps, load_network
 
 from harness import HERE, RACE_COLUMNS, RGBCONV, command, header, peer, race_row, require
 from peers.resnet_pytorch import load_model, load_photo
@@ -34,11 +32,10 @@ def resnet(bench):
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(model, (x,), exported, input_names=["x"], dynamo=False)
     session = onnxruntime.InferenceSession(exported)
-    recipe = only_recipe(read_options({"network": "resnet18", "weights": weights}))
-    picture = Run(recipe, load(photo, recipe), 1).picture  # Already resized, as for the peers.
-    cores = torch.get_num_threads()
+    network = load_network("resnet18", weights)
+    as_it_is = {"mean": "none", "std": "none"}  # Already prepared, as for the peers.
     contenders = {
-        "rgbconv": lambda: Run(recipe, picture, cores).result().compute(1),
+        "rgbconv": lambda: feature_maps(x.numpy(), network=network, **as_it_is),
         "ONNX Runtime": lambda: session.run(None, {"x": x.numpy()})[0],
         "PyTorch": lambda: model(x).numpy(),
     }

@@ -5,20 +5,48 @@ from typing import TYPE_CHECKING
 from rgbconv_cli.errors import InputError, RgbconvError, UsageError
 
 if TYPE_CHECKING:
-    from rgbconv_cli.api import Kernel, Result, apply, conv2d, feature_maps, load_image, load_kernel
+    from rgbconv_cli.api import (
+        Comparison,
+        Diagnosis,
+        Explanation,
+        Kernel,
+        Network,
+        Result,
+        Shapes,
+        apply,
+        compare,
+        conv2d,
+        diagnose,
+        explain,
+        feature_maps,
+        load_image,
+        load_kernel,
+        load_network,
+        shapes,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
+    "Comparison",
+    "Diagnosis",
+    "Explanation",
     "InputError",
     "Kernel",
+    "Network",
     "Result",
     "RgbconvError",
+    "Shapes",
     "UsageError",
     "apply",
+    "compare",
     "conv2d",
+    "diagnose",
+    "explain",
     "feature_maps",
     "load_image",
     "load_kernel",
+    "load_network",
+    "shapes",
 ]
 
 if not TYPE_CHECKING:
@@ -30,3 +58,6 @@ if not TYPE_CHECKING:
         from importlib import import_module
 
         return getattr(import_module("rgbconv_cli.api"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -12,8 +12,9 @@ import pytest
 
 from rgbconv_cli.loaders.library import built_in
 from rgbconv_cli.loaders.schema import json_schema
-from rgbconv_cli.settings.options import OPTIONS, flag
+from rgbconv_cli.settings.options import flag
 from rgbconv_cli.settings.output import COLORMAPS
+from rgbconv_cli.settings.request import OPTIONS
 
 from support import ROOT, SAMPLES
 

@@ -12,6 +12,7 @@ import pytest
 from rgbconv_cli import InputError, UsageError, load_image, load_kernel
 from rgbconv_cli.model import limits
 
+from graphs import Graph
 from image_files import by_pillow, npy, png, retagged, tiff
 from support import ROOT, noise, save_image, save_json
 
@@ -160,3 +161,14 @@ def test_the_docs_state_every_limit():
     assert sorted(stated) == sorted(
         value for name, value in vars(limits).items() if name.isupper() and isinstance(value, int)
     )
+
+
+@pytest.mark.usefixtures("little_memory")
+def test_a_small_onnx_file_cannot_unfold_into_gigabytes(rgbconv):
+    graph = Graph([1, 3, 8, 8])
+    doubled = graph.constant(np.ones(4, np.float32))
+    for _ in range(26):
+        doubled = graph.add("Concat", doubled, source=doubled, axis=0)
+    graph.add("Add", doubled, source="x")
+    outcome = rgbconv("shapes", "--network", graph.save())
+    assert outcome.status == 2 and "over the limit" in outcome.err

@@ -1,97 +1,136 @@
 """Making sure, before any work, that no result lands on an input or on another result."""
 
 import os
+import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from functools import cache
+from itertools import combinations
 
-from rgbconv_cli.batch.inputs import STDIN, Inputs
-from rgbconv_cli.batch.names import Destination, shortened
+import numpy as np
+
+from rgbconv_cli.batch.inputs import Inputs
+from rgbconv_cli.batch.names import Names
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.export.atomic import LONGEST_IN_PART, fitted, sweep
-from rgbconv_cli.settings.output import FORMATS
+from rgbconv_cli.export.atomic import (
+    LONGEST_IN_PART,
+    fitted,
+    is_stream,
+    remove_if_abandoned,
+    unfinished,
+)
+from rgbconv_cli.export.stamps import has_stamp
+from rgbconv_cli.images.read.sources import Source
 
 
-class ResultNames:
-    """All the result names of a batch, held as stems and suffixes rather than their product."""
+class ResultIndex:
+    """All the result paths of a batch. There may be millions, so only their hashes are held."""
 
-    def __init__(self, inputs: Inputs, destination: Destination, suffixes: Sequence[str]) -> None:
-        self.inputs, self.suffixes = inputs, frozenset(suffixes)
-        self._real_folder = lru_cache(maxsize=None)(os.path.realpath)
-        self.stems: dict[str, str] = {}  # The input behind each stem.
-        self.long_names: dict[str, str] = {}  # Those that may be cut short, at least while open.
-        room = LONGEST_IN_PART - max((len(os.fsencode(suffix)) for suffix in suffixes), default=0)
-        for source in inputs.paths.values():
-            stem = self._real(destination.stem(source))
-            other = self.stems.setdefault(stem, source)
-            if other != source and suffixes:
-                raise _clash(other, source)
-            if len(os.fsencode(os.path.basename(stem))) > room:
-                self.long_names |= {shortened(stem, suffix): source for suffix in suffixes}
+    def __init__(self, sources: Sequence[Source], names: Names, suffixes: Sequence[str]) -> None:
+        self.sources, self.names, self.suffixes = sources, names, suffixes
+        self._real_folder = cache(os.path.realpath)
+        self._ignores_case = cache(names.destination.ignores_case)
+        self.folders: dict[str, bool] = {}  # Whether each exists yet.
+        self.linked: list[tuple[str, Source]] = []  # The files that results are links to.
+        hashes = np.fromiter(self._survey(), np.int64, len(sources) * len(suffixes))
+        self._order = hashes.argsort(kind="stable")
+        self._hashes = hashes[self._order]
 
-    def drop_earlier_results(self) -> None:
-        """Pass over found files that an earlier run wrote beside its inputs, with any kernel."""
-        for path in [path for path in self.inputs.paths if path not in self.inputs.named]:
-            real = self._real(path)
-            if real in self.long_names or any(
-                rest.count(".") > 1 and rest.rpartition(".")[2] in FORMATS
-                for _, rest in self._readings(real)
-            ):
-                del self.inputs.paths[path]
-                self.inputs.passed_over.add(path)
+    def makers(self, path: str) -> list[Source]:
+        """The inputs that have a result of this name."""
+        real = self.real(path)
+        key = hash(_folded(real))
+        first, last = self._hashes.searchsorted(key), self._hashes.searchsorted(key, "right")
+        found = map(self._result, self._order[first:last].tolist())
+        return [source for result, source in found if self._is_same(result, real)]
 
     def check(self, other_inputs: Sequence[str]) -> None:
-        sources = set(self.inputs.paths.values())
-        for path in (*self.inputs.paths.values(), *other_inputs):
-            if path == STDIN:
-                continue
-            maker = self._maker(self._real(path))
-            if not maker and os.path.islink(path):
-                maker = self._maker(os.path.realpath(path))
-            if maker in sources:
-                raise UsageError(
-                    f"the result of {maker} would overwrite the input {path}",
-                    "Choose another folder with -o, or leave that input out.",
-                )
-        for stem, source in self.stems.items():
-            for other, rest in self._readings(stem):
-                clashes = any(rest + suffix in self.suffixes for suffix in self.suffixes)
-                if clashes and {source, other} <= sources:
+        for position in np.flatnonzero(self._hashes[1:] == self._hashes[:-1]).tolist():
+            makers = self.makers(self._result(self._order[position])[0])
+            for first, second in combinations(makers, 2):
+                raise _clash(first, second)
+        targets: dict[str, Source] = {}
+        for target, source in self.linked:
+            for other in (*self.makers(target), targets.get(target)):
+                if other:
                     raise _clash(other, source)
+            targets[target] = source
+        for path in (*filter(None, (source.path for source in self.sources)), *other_inputs):
+            real = os.path.realpath(path) if os.path.islink(path) else self.real(path)
+            if os.path.dirname(real) in self.folders or targets:
+                for maker in filter(None, (*self.makers(real), targets.get(real))):
+                    raise UsageError(
+                        f"the result of {maker.name} would overwrite the input {path}",
+                        "Choose another folder with -o, or leave that input out.",
+                    )
 
     def sweep(self) -> None:
         """Remove the unfinished files that a killed process left in place of these results."""
-        cut = {
-            (folder, fitted(name, LONGEST_IN_PART))
-            for folder, name in map(os.path.split, self.long_names)
-        }
+        targets = [target for target, _ in self.linked]
+        left: dict[tuple[str, str], list[str]] = {}
+        for folder in {*self.folders, *map(os.path.dirname, targets)}:
+            for part, name in unfinished(folder):
+                left.setdefault((folder, name), []).append(part)
+        if left:
+            for path in (*(path for path, _ in self._results()), *targets):
+                folder, name = os.path.split(path)
+                for part in left.pop((folder, fitted(name, LONGEST_IN_PART)), ()):
+                    remove_if_abandoned(part)
 
-        def is_ours(folder: str, name: str) -> bool:
-            return (folder, name) in cut or bool(self._maker(os.path.join(folder, name)))
-
-        for folder in {os.path.dirname(stem) for stem in self.stems}:
-            sweep(folder, partial(is_ours, folder))
-
-    def _maker(self, path: str) -> str | None:
-        for source, rest in self._readings(path):
-            if rest in self.suffixes:
-                return source
-        return self.long_names.get(path)
-
-    def _readings(self, path: str) -> Iterator[tuple[str, str]]:
-        """Each way to read a path as an input's stem with more after it."""
-        dot = path.find(".", path.rfind(os.sep) + 2)
-        while dot > 0:
-            if path[:dot] in self.stems:
-                yield self.stems[path[:dot]], path[dot:]
-            dot = path.find(".", dot + 1)
-
-    def _real(self, path: str) -> str:
+    def real(self, path: str) -> str:
+        """With the links among its folders followed."""
         folder, name = os.path.split(path)
         return os.path.join(self._real_folder(folder), name)
 
+    def _results(self) -> Iterator[tuple[str, Source]]:
+        for source in self.sources:
+            for path in self.names.paths(source, self.suffixes):
+                yield self.real(path), source
 
-def _clash(first: str, second: str) -> UsageError:
+    def _result(self, position: int) -> tuple[str, Source]:
+        index, suffix = divmod(position, len(self.suffixes))
+        source = self.sources[index]
+        return self.real(self.names.paths(source, [self.suffixes[suffix]])[0]), source
+
+    def _survey(self) -> Iterator[int]:
+        for path, source in self._results():
+            folder = os.path.dirname(path)
+            if folder not in self.folders:
+                self.folders[folder] = os.path.isdir(folder)
+            if self.folders[folder] and os.path.islink(path) and not is_stream(path):
+                self.linked.append((os.path.realpath(path), source))
+            yield hash(_folded(path))
+
+    def _is_same(self, first: str, second: str) -> bool:
+        return first == second or (_folded(first) == _folded(second) and self._ignores_case())
+
+
+def index_results(inputs: Inputs, names: Names, suffixes: Sequence[str]) -> ResultIndex:
+    """Earlier results that were found beside their inputs are taken out of the inputs first."""
+    index = ResultIndex(inputs.sources, names, suffixes)
+    found = [path for path in inputs.found if os.path.dirname(index.real(path)) in index.folders]
+    if not found:
+        return index
+    stems = {index.real(names.stem(source)) for source in inputs.sources}
+
+    def is_result(path: str) -> bool:
+        """One of this run, whatever is left of it; or one that another kernel stamped."""
+        real = index.real(path)
+        starts = (real[:at] for at, letter in enumerate(real) if letter == ".")
+        return bool(index.makers(path)) or (not stems.isdisjoint(starts) and has_stamp(path))
+
+    if earlier := list(filter(is_result, found)):
+        inputs.pass_over(earlier)
+        return ResultIndex(inputs.sources, names, suffixes)
+    return index
+
+
+def _folded(path: str) -> str:
+    """The same for any two paths that a disk on macOS or Windows might take for one."""
+    return unicodedata.normalize("NFC", path).casefold()
+
+
+def _clash(first: Source, second: Source) -> UsageError:
     return UsageError(
-        f"{first} and {second} would write to the same file",
-        "Give --base a folder that holds both, or run them apart.",
+        f"{first.name} and {second.name} would write to the same file",
+        "Rename one, give --base a folder that holds both, or run them apart.",
     )

@@ -1,6 +1,5 @@
 """Running a job on a Dask cluster whose workers see the same files."""
 
-import logging
 import pickle
 import queue
 import time
@@ -10,7 +9,8 @@ from concurrent.futures import CancelledError
 from itertools import islice
 from typing import Any
 
-from rgbconv_cli.batch.job import ImageJob, Result, Task
+from rgbconv_cli.batch.job import ImageJob, Task
+from rgbconv_cli.batch.result import Result
 from rgbconv_cli.errors import InputError, UsageError
 
 _CONNECT_SECONDS = 3
@@ -25,7 +25,19 @@ def on_cluster(job: ImageJob, tasks: Iterator[Task], address: str) -> Iterator[l
         from distributed.client import ClosedClientError
 
         try:
-            yield from _feed(client, job, tasks, address)
+            # As a task, unlike scattered data, the job can be made again after its worker dies.
+            with warnings.catch_warnings(action="ignore"):  # Trained weights make a "large graph".
+                shared_job = client.submit(pickle.loads, pickle.dumps(job), pure=False)
+            suspects = []
+            for task, results in _feed(client, shared_job, tasks, address, alone=False):
+                if results:
+                    yield results
+                else:
+                    suspects.append(task)
+            # Dask blames a death on every task that the worker held, so each now runs alone.
+            died = InputError("several workers died on it", "If memory ran out, give them more.")
+            for task, results in _feed(client, shared_job, iter(suspects), address, alone=True):
+                yield results or job.failed(task.source.name, died)
         except (OSError, CancelledError, ClosedClientError):
             raise InputError(
                 f"lost the scheduler at {address}", "Restart it, and resume with --skip-existing."
@@ -33,11 +45,11 @@ def on_cluster(job: ImageJob, tasks: Iterator[Task], address: str) -> Iterator[l
 
 
 def _feed(
-    client: Any, job: ImageJob, tasks: Iterator[Task], address: str
-) -> Iterator[list[Result]]:
-    # As a task, unlike scattered data, the job can be made again after its worker dies.
-    with warnings.catch_warnings(action="ignore"):  # Trained weights make a "large graph".
-        shared_job = client.submit(pickle.loads, pickle.dumps(job), pure=False)
+    client: Any, shared_job: Any, tasks: Iterator[Task], address: str, *, alone: bool
+) -> Iterator[tuple[Task, list[Result] | None]]:
+    """Each task as it ends, with its results; or with None, if Dask gave it up."""
+    from distributed import KilledWorker
+
     running: dict[Any, Task] = {}
     finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
     patience = time.monotonic() + _FIRST_WORKER_SECONDS
@@ -52,7 +64,7 @@ def _feed(
                     f"the scheduler at {address} has no workers",
                     f"Run `dask worker {address}`, and resume with --skip-existing.",
                 )
-        room = _TASKS_PER_THREAD * max(threads, 1) - len(running)
+        room = (1 if alone else _TASKS_PER_THREAD * max(threads, 1)) - len(running)
         for task in islice(tasks, max(room, 0)):
             future = client.submit(ImageJob.__call__, shared_job, task, pure=False)
             running[future] = task
@@ -69,10 +81,14 @@ def _feed(
             continue
         except (OSError, CancelledError):
             raise
-        except Exception as error:
-            results = job.failed(running[future].source, _fault(error))
-        del running[future]
-        yield results
+        except KilledWorker:
+            results = None
+        except Exception as error:  # A file's own faults come back as results.
+            raise InputError(
+                f"the cluster cannot run the job ({type(error).__name__}: {error})",
+                "The scheduler and every worker need this same rgbconv.",
+            ) from None
+        yield running.pop(future), results
 
 
 def _connect(address: str) -> Any:
@@ -82,8 +98,6 @@ def _connect(address: str) -> Any:
         raise UsageError(
             "--scheduler needs the cluster extra", "In rgbconv's folder: pip install '.[cluster]'"
         ) from None
-    for name in ("distributed", "distributed.client"):  # Dask gives each a level of its own.
-        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError):
@@ -97,15 +111,3 @@ def _threads(client: Any) -> int:
     if client.status != "running":
         raise ConnectionError
     return int(sum(client.nthreads().values()))
-
-
-def _fault(error: Exception) -> InputError:
-    """A file's own faults come back as results; these are the cluster's."""
-    from distributed import KilledWorker
-
-    if isinstance(error, KilledWorker):
-        return InputError("several workers died on it", "If memory ran out, give them more.")
-    raise InputError(
-        f"the cluster cannot run the job ({type(error).__name__}: {error})",
-        "The scheduler and every worker need this same rgbconv.",
-    ) from None

@@ -1,47 +1,61 @@
 """From the inputs as given to the list of image files."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.images.read.formats import is_readable_kind
-from rgbconv_cli.settings.options import Options, refuse
-
-STDIN = "-"
-IMAGE_EXTENSIONS = frozenset(
-    ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .gif .bmp .dib .tif .tiff .pnm .pbm .pgm .ppm "
-    ".pfm .avif .heic .heif .hif .qoi .npy".split()
-)
+from rgbconv_cli.images.read.formats import IMAGE_EXTENSIONS
+from rgbconv_cli.images.read.sources import STDIN, Source, holds_image
+from rgbconv_cli.settings.request import Batching
 
 
 class Inputs:
-    """The files to read, each once, in the order given and by name within a folder."""
+    """The images to read, each once, in the order given and by name within a folder."""
 
-    def __init__(self, given: Sequence[str], options: Options, output_folder: str | None) -> None:
-        self.recursive = "recursive" in options
+    def __init__(self, given: Sequence[Source], how: Batching, output_folder: str | None) -> None:
+        self.recursive = how.recursive
         self.output_folder = output_folder and os.path.realpath(output_folder)
-        self.paths: dict[str, str] = {}  # By absolute path.
-        self.named: set[str] = set()  # Those that the user named, rather than we found.
+        self._sources: dict[str, Source] = {}  # By absolute path.
+        self._named: set[str] = set()
         self.passed_over: set[str] = set()
         self.unreadable: list[tuple[str, str]] = []  # Folders, with the cause.
         self.has_subfolders = False
-        self.is_batch = len(given) != 1 or "files_from" in options
+        self.is_batch = len(given) != 1 or bool(how.files_from)
 
-        for name in given:
-            self._add(name, may_be_glob=True)
-        if "files_from" not in options:
-            refuse(options, ("null",), "without --files-from")
-        elif STDIN in given and options["files_from"] == STDIN:
+        for source in given:
+            if source.path:
+                self._add(source.path, may_be_glob=True)
+            else:
+                self._sources[source.name] = source
+                self._named.add(source.name)
+        if not how.files_from:
+            how.refuse("without --files-from", "null")
+        elif how.files_from == STDIN and STDIN in self._named:
             raise UsageError("stdin cannot hold both an image and the list of files")
         else:
-            for name in _read_list(options["files_from"], "null" in options):
+            for name in _read_list(how.files_from, how.null):
                 self._add(
                     os.path.join(os.curdir, name) if name == STDIN else name, may_be_glob=False
                 )
 
+    @property
+    def sources(self) -> list[Source]:
+        return list(self._sources.values())
+
+    @property
+    def found(self) -> list[str]:
+        """The absolute paths of the files that came from a folder or a pattern."""
+        return [path for path in self._sources if path not in self._named]
+
+    def pass_over(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            del self._sources[path]
+            self.passed_over.add(path)
+
     def _add(self, name: str, *, may_be_glob: bool) -> None:
-        if name != STDIN and os.path.isdir(name):
+        if os.path.isdir(name):
             self.is_batch = True
             self._add_found(self._walk(name, self.recursive))
         elif may_be_glob and set(name) & set("*?[") and not os.path.lexists(name):
@@ -49,14 +63,14 @@ class Inputs:
             if not self._add_found(self._glob(name)):
                 self.unreadable.append((name, "no image has this name or matches this pattern"))
         else:
-            self.paths.setdefault(absolute(name), name)
-            self.named.add(absolute(name))
+            self._sources.setdefault(absolute(name), Source(name))
+            self._named.add(absolute(name))
 
     def _add_found(self, files: Iterable[str]) -> bool:
         any_image = False
         for path in files:
             if _looks_like_image(path):
-                self.paths.setdefault(absolute(path), path)
+                self._sources.setdefault(absolute(path), Source(path))
                 any_image = True
             else:
                 self.passed_over.add(absolute(path))
@@ -92,23 +106,26 @@ class Inputs:
         """As the shell would, except that `**` stops at a link loop and at the output folder."""
         from glob import glob
 
-        pattern = os.path.expanduser(pattern).replace("/", os.sep)
-        fixed = os.path.dirname(pattern[: min(f"{pattern}*?[".index(magic) for magic in "*?[")])
-        parts = pattern.split(os.sep)
-        cut = parts.index("**") if "**" in parts else len(parts)
-        wanted = [part for part in parts[cut:] if part]
-        head = os.sep.join([*parts[:cut], ""]) if wanted else pattern
+        pattern = os.path.expanduser(pattern).replace(os.sep, "/")
+        fixed = os.path.dirname(re.split(r"[*?[]", pattern)[0])
+        head, *below = re.split(r"(?:^|(?<=/))(?=\*\*(?:/|$))", pattern, maxsplit=1)
+        if below:
+            from wcmatch.glob import DOTGLOB, GLOBSTAR, compile
+
+            # A folder that the pattern names stands for its images.
+            tail = below[0].rstrip("/")
+            matcher = compile(
+                [tail, f"{tail}/**" if self.recursive else f"{tail}/*"], flags=GLOBSTAR | DOTGLOB
+            )
         for found in sorted(glob(head)) if head else [""]:
             if self._is_output(os.path.realpath(found), fixed):
                 continue
-            if not wanted:
+            if not below:
                 yield from self._walk(found, self.recursive) if os.path.isdir(found) else [found]
                 continue
             root = found or os.curdir + os.sep
-            for path in self._walk(root, recursive=True):
-                below = path[len(root) :]
-                if _matches(below.split(os.sep), wanted, self.recursive):
-                    yield found + below
+            paths = (path[len(root) :] for path in self._walk(root, recursive=True))
+            yield from (found + path for path in paths if matcher.match(path))
 
     def _is_output(self, real: str, searched: str) -> bool:
         """Whether a path is in the output folder, unless the user asked to look there."""
@@ -119,8 +136,6 @@ class Inputs:
 
 
 def absolute(path: str) -> str:
-    if path == STDIN:
-        return path
     # Only the file system knows where `link/..` leads.
     folder, name = os.path.split(path)
     if os.pardir in folder.split(os.sep):
@@ -132,26 +147,13 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(os.path.join(folder, ""))
 
 
-def _matches(names: Sequence[str], pattern: Sequence[str], recursive: bool) -> bool:
-    """Whether the pattern names this file, or a folder whose images include it."""
-    from fnmatch import fnmatch
-
-    if not pattern:
-        return recursive or len(names) <= 1
-    if pattern[0] == "**":
-        return any(_matches(names[skip:], pattern[1:], recursive) for skip in range(len(names)))
-    if not names or not fnmatch(names[0], pattern[0]):
-        return False
-    return _matches(names[1:], pattern[1:], recursive)
-
-
 def _looks_like_image(path: str) -> bool:
     name = os.path.basename(path)
     extension = os.path.splitext(name)[1].lower()
     if name.startswith("."):
         return False
     if not extension:
-        return os.path.isfile(path) and is_readable_kind(path)
+        return os.path.isfile(path) and holds_image(path)
     # A pipe would block for ever; a broken link is an image that went missing.
     return extension in IMAGE_EXTENSIONS and (os.path.isfile(path) or not os.path.exists(path))
 

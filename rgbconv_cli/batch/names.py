@@ -1,21 +1,18 @@
-"""Where results go, and what they are called."""
+"""What results are called."""
 
 import os
 import re
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from rgbconv_cli.batch.inputs import IMAGE_EXTENSIONS, STDIN, absolute, is_within
+from rgbconv_cli.batch.inputs import absolute, is_within
 from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.export.atomic import LONGEST_NAME, STDOUT, fitted
+from rgbconv_cli.export.atomic import LONGEST_NAME, fitted
+from rgbconv_cli.export.destination import Destination
+from rgbconv_cli.images.read.sources import STDIN, Source
 from rgbconv_cli.model import limits
-from rgbconv_cli.model.layers import ALL_LAYERS, Conv
-from rgbconv_cli.settings.options import Options, pick, refuse
-from rgbconv_cli.settings.output import FORMAT, FORMATS, Output
-
-DEFAULT_FOLDER = "rgbconv-out"
+from rgbconv_cli.model.plan import infer_contents
 
 
 class Product(NamedTuple):
@@ -26,28 +23,68 @@ class Product(NamedTuple):
     suffixes: tuple[str, ...]
 
 
-class Destination:
-    def __init__(self, options: Options) -> None:
-        path: str = options.get("output", DEFAULT_FOLDER)
-        extension = os.path.splitext(path)[1].lower()
-        self.file = path if path == STDOUT or extension in IMAGE_EXTENSIONS else None
-        self.folder = None if self.file else path
-        settings = pick(options, Output._fields)
-        if self.file:
-            refuse(options, ("base",), "when -o names a file")
-        if self.file == STDOUT:
-            refuse(options, ("skip_existing", "scheduler"), "with -o -")
-            if sys.stdout.isatty():
-                raise UsageError("-o - would print binary data", "Pipe it on, or use --show.")
-        elif self.file:
-            settings["format"] = _format_of(path, extension, settings.get("format"))
-        self.output = Output(**settings)
-        self.output.check()
+def list_products(recipe: Recipe, channels: int, destination: Destination) -> list[Product]:
+    """For an image that enters with so many channels."""
+    output = destination.output
+
+    def suffix(layer: str, map_name: str = "") -> str:
+        parts = (safe(recipe.name), safe(layer) if recipe.asked else "", map_name)
+        return ".".join(["", *filter(None, parts), output.format])
+
+    if output.format == "npy":
+        if destination.file and recipe.shows_several:
+            raise UsageError("several layers give an array each", "Give -o a folder.")
+        return [Product(name, "array", (suffix(name),)) for name in recipe.shown]
+    contents = infer_contents(recipe.layers, channels, recipe.preparation.channel_order)
+    last = contents[recipe.shown[-1]]
+    is_one_picture = not recipe.shows_several and (last.kind == "picture" or last.maps == 1)
+    if output.sheet or (destination.file and not is_one_picture):
+        if output.depth not in (None, "8"):
+            raise UsageError(
+                "several maps in one picture file make a sheet, which has 8 bits",
+                "Give -o a folder or a .npy file.",
+            )
+        return [Product(recipe.shown[-1], "sheet", (suffix("+".join(recipe.asked)),))]
+    products = []
+    for name in recipe.shown:
+        content = contents[name]
+        if content.kind == "picture":
+            products.append(Product(name, "picture", (suffix(name),)))
+        elif content.kind == "maps":
+            limits.check(f"maps of layer {name}", content.maps, limits.MAPS, "Use fewer.")
+            digits = len(str(content.maps - 1))
+            names = [
+                f"{index:0{digits}}-{safe(content.label(index) or 'map')}"
+                if content.maps > 1
+                else ""
+                for index in range(content.maps)
+            ]
+            products.append(Product(name, "maps", tuple(suffix(name, one) for one in names)))
+    return products
+
+
+def distinct_suffixes(products: Iterable[Product]) -> list[str]:
+    suffixes = [suffix for product in products for suffix in product.suffixes]
+    seen: set[str] = set()
+    for suffix in suffixes:
+        if suffix.casefold() in seen:
+            raise UsageError(
+                f"two results would both be called IMAGE{suffix}",
+                "Give each kernel or layer its own `name`.",
+            )
+        seen.add(suffix.casefold())
+    return suffixes
+
+
+class Names:
+    """The paths of results: the output folder, the input's path below the base, and a suffix."""
+
+    def __init__(self, destination: Destination, base: str = os.curdir) -> None:
+        self.destination = destination
         try:
             self.current_folder = os.getcwd()  # A cluster's workers start somewhere else.
         except FileNotFoundError:
             raise UsageError("the current folder no longer exists", "Change to another.") from None
-        base = options.get("base", os.curdir)
         if not os.path.isdir(base):
             raise UsageError(f"--base {base}: no such folder")
         # A shell's $PWD keeps the links that led to the current folder.
@@ -59,90 +96,24 @@ class Destination:
             if path == real or os.path.realpath(path) == real
         ]
 
-    def products(self, recipe: Recipe) -> list[Product]:
-        format, last = self.output.format, recipe.shown[-1]
-        every_layer = recipe.layer_option == ALL_LAYERS
+    def paths(self, source: Source, suffixes: Iterable[str]) -> list[str]:
+        if file := self.destination.file:
+            return [file for _ in suffixes]
+        stem = self.stem(source)
+        return [_shortened(stem, suffix) for suffix in suffixes]
 
-        def suffix(layer: str, map_name: str = "") -> str:
-            layer = safe(layer) if recipe.layer_option else ""
-            return ".".join(["", *filter(None, (safe(recipe.name), layer, map_name)), format])
-
-        if format == "npy":
-            if self.file and every_layer:
-                raise UsageError("--layer all gives an array per layer", "Give -o a folder.")
-            return [Product(name, "array", (suffix(name),)) for name in recipe.shown]
-        origins = {name: recipe.network.yields(name) for name in recipe.shown}
-        origin = origins[last]
-        one_picture = origin.filters == 1 if isinstance(origin, Conv) else origin == "picture"
-        if self.output.sheet or (self.file and (every_layer or not one_picture)):
-            if self.output.depth not in (None, "8"):
-                raise UsageError(
-                    "several maps in one picture file make a sheet, which has 8 bits",
-                    "Give -o a folder or a .npy file.",
-                )
-            return [Product(last, "sheet", (suffix(recipe.layer_option or ""),))]
-        products = []
-        for name, origin in origins.items():
-            if origin == "picture":
-                products.append(Product(name, "picture", (suffix(name),)))
-            elif isinstance(origin, Conv):
-                limits.check(f"maps of layer {name}", origin.filters, limits.MAPS, "Use fewer.")
-                digits = len(str(origin.filters - 1))
-                names = [
-                    f"{index:0{digits}}-{safe(label or 'map')}" if origin.filters > 1 else ""
-                    for index, label in enumerate(recipe.labels(name, origin.filters))
-                ]
-                products.append(Product(name, "maps", tuple(suffix(name, n) for n in names)))
-        return products
-
-    def stem(self, source: str) -> str:
+    def stem(self, source: Source) -> str:
         """The start of the paths of an input's results."""
-        if self.file:
-            return self.file
-        assert self.folder
-        if source == STDIN:
-            return os.path.join(self.folder, "stdin")
-        path = absolute(os.path.join(self.current_folder, source))
+        folder = self.destination.folder
+        assert folder
+        if not source.path:
+            return os.path.join(folder, "stdin" if source.name == STDIN else source.name)
+        path = absolute(os.path.join(self.current_folder, source.path))
         for base in self._bases:
             if is_within(path, base):
-                return os.path.join(self.folder, path[len(base) :].lstrip(os.sep))
+                return os.path.join(folder, path[len(base) :].lstrip(os.sep))
         drive, rest = os.path.splitdrive(path)
-        return os.path.join(self.folder, drive.strip(":\\/"), rest.lstrip(os.sep))
-
-    def path(self, stem: str, suffix: str) -> str:
-        return self.file or shortened(stem, suffix)
-
-    def check_writable(self) -> None:
-        if self.file == STDOUT:
-            return
-        wanted = self.file or self.folder or ""
-        if self.file and os.path.isdir(self.file):
-            raise UsageError(f"-o {wanted} is a folder", f"Add a slash: -o {wanted}{os.sep}")
-        folder = os.path.dirname(wanted) if self.file else wanted
-        while folder and not os.path.lexists(folder) and folder != os.path.dirname(folder):
-            folder = os.path.dirname(folder)
-        # Only trying tells the truth, for root and on network drives.
-        probe = os.path.join(folder, f".rgbconv.{os.urandom(4).hex()}.part")
-        try:
-            open(probe, "xb").close()
-            os.unlink(probe)
-        except OSError as error:
-            raise UsageError(
-                f"cannot write to {wanted}: {error.strerror}", "Choose another place with -o."
-            ) from None
-
-
-def _format_of(path: str, extension: str, asked: str | None) -> str:
-    try:
-        format: str = FORMAT.parse(extension[1:])
-    except ValueError:
-        raise UsageError(
-            f"-o {path}: rgbconv does not write {extension} files here",
-            f"Use .{', .'.join(FORMATS)}; or add a slash to make it a folder.",
-        ) from None
-    if asked not in (None, format):
-        raise UsageError(f"-o {path} and --format {asked} disagree", "Leave out --format.")
-    return format
+        return os.path.join(folder, drive.strip(":\\/"), rest.lstrip(os.sep))
 
 
 def safe(text: str) -> str:
@@ -154,34 +125,9 @@ def safe(text: str) -> str:
     return fitted(re.sub(r"[^\w+.-]+|\.{2,}", "_", text).strip("._") or "_", 48)
 
 
-def shortened(stem: str, suffix: str) -> str:
+def _shortened(stem: str, suffix: str) -> str:
     """`stem + suffix`; but where the name would be too long, a checksum replaces part of it."""
     if len(stem) + len(suffix) < LONGEST_NAME // 4:
         return stem + suffix
     folder, name = os.path.split(stem)
     return os.path.join(folder, fitted(name, LONGEST_NAME - len(os.fsencode(suffix))) + suffix)
-
-
-def protect(output: str, inputs: Iterable[str]) -> None:
-    """Refuse to write one file over any of `inputs`."""
-    if output != STDOUT and os.path.exists(output):
-        for path in inputs:
-            if path != STDIN and os.path.exists(path) and os.path.samefile(path, output):
-                raise UsageError(
-                    f"-o {output} would overwrite the input {path}", "Choose another name."
-                )
-            if path == STDIN and os.path.samestat(os.fstat(0), os.stat(output)):
-                raise UsageError(f"-o {output} would overwrite the input", "Choose another name.")
-
-
-def all_suffixes(products: Sequence[Sequence[Product]]) -> list[str]:
-    suffixes = [suffix for some in products for product in some for suffix in product.suffixes]
-    seen: set[str] = set()
-    for suffix in suffixes:
-        if suffix.casefold() in seen:
-            raise UsageError(
-                f"two results would both be called IMAGE{suffix}",
-                "Give each kernel or layer its own `name`.",
-            )
-        seen.add(suffix.casefold())
-    return suffixes

@@ -11,12 +11,15 @@ from multiprocessing.connection import wait
 from typing import Any
 
 from rgbconv_cli import tuning
-from rgbconv_cli.batch.job import ImageJob, Result, Task
+from rgbconv_cli.batch.job import ImageJob, Task
+from rgbconv_cli.batch.result import Result
 from rgbconv_cli.errors import InputError
 
 # Forking spares each worker the imports, but is safe only on Linux.
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 _QUEUED = 2
+# Windows waits for at most 63 handles at once, of which Python takes one or two.
+_MOST_WORKERS = 61 if sys.platform == "win32" else sys.maxsize
 
 
 def in_threads(job: ImageJob, tasks: Iterator[Task], count: int) -> Iterator[list[Result]]:
@@ -70,7 +73,7 @@ def in_processes(job: ImageJob, tasks: Iterator[Task], count: int) -> Iterator[l
             send(pipe, task)
 
     try:
-        for first in islice(tasks, count):
+        for first in islice(tasks, min(count, _MOST_WORKERS)):
             start([first])
         while busy := [pipe for pipe, queue in queues.items() if queue]:
             ready: list[Any] = wait(busy)
@@ -79,7 +82,7 @@ def in_processes(job: ImageJob, tasks: Iterator[Task], count: int) -> Iterator[l
                 try:
                     results = pipe.recv()
                 except (EOFError, OSError):
-                    results = job.failed(task.source, _death(processes.pop(pipe)))
+                    results = job.failed(task.source.name, _death(processes.pop(pipe)))
                     pipe.close()
                     pipe = start(queues.pop(pipe))
                 top_up(pipe)

@@ -1,12 +1,14 @@
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from typing import Annotated
 
 import typer
 
 from rgbconv_cli import tuning
-from rgbconv_cli.cli.declare import IMAGE, KERNEL, NETWORK, Given, declare, examples
+from rgbconv_cli.cli.declare import declare, examples
 from rgbconv_cli.cli.report import lines
-from rgbconv_cli.settings.options import SECTIONS, read_options
+from rgbconv_cli.settings import commands
+from rgbconv_cli.settings.request import Request
 
 Inputs = Annotated[
     list[str] | None,
@@ -18,24 +20,28 @@ Inputs = Annotated[
 ]
 
 
-def apply(given: Given, inputs: Inputs = None) -> None:
+def apply(request: Request, inputs: Inputs = None) -> None:
     """Convolve images and write the feature maps.
 
     Results go to rgbconv-out/ unless -o says otherwise.
     """
-    options = read_options(given)
     from rgbconv_cli.batch.batch import Batch
     from rgbconv_cli.cli.report.batch import BatchReport
+    from rgbconv_cli.images.read.sources import Source
 
-    batch = Batch(inputs or [], options)
-    report = BatchReport(batch, options)
-    for note in dict.fromkeys(note for recipe in batch.job.recipes for note in recipe.notes):
-        lines.note(note)
+    batch = Batch([Source(name) for name in inputs or ()], request)
+    report = BatchReport(batch, request)
+    lines.notes(note for recipe in batch.job.recipes for note in recipe.notes)
     if not batch.inputs.is_batch:
-        tables = [] if options.keys() & {"json", "quiet"} else ["rgbconv_cli.cli.report.results"]
+        has_tables = not (request.reporting.json or request.reporting.quiet)
+        tables = ["rgbconv_cli.cli.report.results"] if has_tables else []
         tuning.import_meanwhile(["cv2", *tables])
     try:
-        with report.progress() as take, closing(batch.results(isolated=True)) as finishing:
+        with (
+            _quiet_dask(request),
+            report.progress() as take,
+            closing(batch.results(isolated=True)) as finishing,
+        ):
             for results in finishing:
                 take(results)
     except KeyboardInterrupt:
@@ -45,8 +51,19 @@ def apply(given: Given, inputs: Inputs = None) -> None:
     raise typer.Exit(report.exit_status)
 
 
+@contextmanager
+def _quiet_dask(request: Request) -> Iterator[None]:
+    """Its log would tell of every fault again, at length."""
+    with ExitStack() as stack:
+        if request.batching.scheduler:
+            import logging
+
+            logging.disable()
+            stack.callback(logging.disable, logging.NOTSET)
+        yield
+
+
 def register(app: typer.Typer) -> None:
-    options = (*KERNEL, *IMAGE, *SECTIONS["Output"], *NETWORK, *SECTIONS["Batches"])
     epilog = examples(
         "apply photo.jpg --kernel green.json",
         "apply photo.jpg -k edges --colormap coolwarm -o edges.png",
@@ -54,4 +71,4 @@ def register(app: typer.Typer) -> None:
         "apply photos/ -k sharpen --recursive --skip-existing -o out/",
         "apply photo.jpg --network focus --layer all --sheet",
     )
-    declare(app, "apply", apply, options, epilog)
+    declare(app, "apply", apply, commands.APPLY, epilog)

@@ -2,23 +2,23 @@ import sys
 
 import typer
 
-from rgbconv_cli.cli.declare import IMAGE, KERNEL, NETWORK, Given, Image, declare, examples, without
+from rgbconv_cli import operations
+from rgbconv_cli.cli.declare import Image, declare, examples
 from rgbconv_cli.cli.report import lines
-from rgbconv_cli.settings.options import read_options
+from rgbconv_cli.settings import commands
+from rgbconv_cli.settings.request import Request
 
 
-def compare(given: Given, image: Image) -> None:
+def compare(request: Request, image: Image) -> None:
     """Run the image as RGB and as BGR, and show the difference."""
-    from rgbconv_cli.cli.report.records import comparison_record
-    from rgbconv_cli.commands.compare import compare
+    from rgbconv_cli.images.read.sources import Source
 
-    comparison = compare(image, read_options(given))
-    for note in comparison.recipe.notes:
-        lines.note(note)
+    comparison = operations.compare(Source(image), request, writes=True)
+    lines.notes(comparison.recipe.notes)
     stream = sys.stderr if comparison.outputs == ("-",) else sys.stdout
-    if "json" in given:
-        lines.print_json(comparison_record(comparison), stream)
-    elif "quiet" not in given:
+    if request.reporting.json:
+        lines.print_json(comparison.as_dict(), stream)
+    elif not request.reporting.quiet:
         from rgbconv_cli.cli.report.console import make_console
         from rgbconv_cli.cli.report.debugging import print_comparison
 
@@ -26,8 +26,6 @@ def compare(given: Given, image: Image) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    output = ("output", "format", "colormap", "range", "json", "quiet")
-    options = (*KERNEL, *without(IMAGE, "channel_order"), *output, *NETWORK)
     epilog = examples(
         "compare photo.jpg --kernel red.json", "compare photo.jpg -k opponent -o bgr.png"
     )
@@ -35,4 +33,4 @@ def register(app: typer.Typer) -> None:
         "format": "png (default), jpg, webp or tiff.",
         "colormap": "coolwarm (default), gray, viridis, ...",
     }
-    declare(app, "compare", compare, options, epilog, helps)
+    declare(app, "compare", compare, commands.COMPARE, epilog, helps)

@@ -1,28 +1,30 @@
 """Declaring a typer command from the shared table of options."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
 
 import typer
 
+from rgbconv_cli.errors import UsageError
+from rgbconv_cli.settings import commands
 from rgbconv_cli.settings.kinds import SWITCH
-from rgbconv_cli.settings.options import OPTIONS, PATHS, SECTIONS, flag
+from rgbconv_cli.settings.options import flag
+from rgbconv_cli.settings.request import OPTIONS, read_request
 
-Given = dict[str, Any]  # The options as typed, without those that were left out.
-
-KERNEL = (*SECTIONS["Kernel"], *SECTIONS["Geometry"])
-NETWORK = tuple(SECTIONS["Network"])
-IMAGE = tuple(SECTIONS["Image"])
+_PANELS = {
+    "Geometry": commands.GEOMETRY,
+    "Kernel": commands.KERNEL,
+    "Network": commands.NETWORK,
+    "Image": commands.IMAGE,
+    "Output": commands.OUTPUT,
+    "Batches": commands.BATCHES,
+}
 
 
 class PipeClosedError(Exception):
     """Carries a broken pipe past typer, which would report it as a failed input."""
-
-
-def without(names: Iterable[str], *dropped: str) -> tuple[str, ...]:
-    return tuple(name for name in names if name not in dropped)
 
 
 def examples(*commands: str) -> str:
@@ -37,14 +39,14 @@ def declare(
     epilog: str,
     helps: dict[str, str] | None = None,
 ) -> None:
-    """`function` takes the given options first, and then its own arguments."""
+    """`function` takes the request first, and then its own arguments."""
     arguments = list(signature(function).parameters.values())[1:]
 
     def command(**values: Any) -> None:
         own = {argument.name: values.pop(argument.name) for argument in arguments}
-        given = {name: value for name, value in values.items() if value not in (None, False, [])}
+        given = {name: _stated(name, value) for name, value in values.items()}
         try:
-            function(given, **own)
+            function(read_request(given), **own)
             sys.stdout.flush()
         except BrokenPipeError:
             raise PipeClosedError from None
@@ -53,6 +55,17 @@ def declare(
     command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     app.command(name, help=function.__doc__, epilog=epilog)(command)
+
+
+def _stated(name: str, value: Any) -> Any:
+    """Dropping one of two networks or activations would give a wrong result in silence."""
+    if OPTIONS[name].repeats == "never" and value:
+        if len(set(value)) > 1:
+            raise UsageError(
+                f"{flag(name)} is given more than once", "Keep one, or run them apart."
+            )
+        return value[0]
+    return None if value == [] else value
 
 
 def _parameter(name: str, help: str | None) -> Parameter:
@@ -65,10 +78,10 @@ def _parameter(name: str, help: str | None) -> Parameter:
         metavar=option.metavar or None,
         help=help or option.help,
         show_default=False,
-        rich_help_panel=next(section for section in SECTIONS if name in SECTIONS[section]),
+        rich_help_panel=next((title for title in _PANELS if name in _PANELS[title]), None),
         autocompletion=_completer(name),
     )
-    annotation: Any = bool if is_switch else list[str] if option.kind is PATHS else str
+    annotation: Any = bool if is_switch else str if option.repeats == "last" else list[str]
     return Parameter(name, Parameter.KEYWORD_ONLY, default=declared, annotation=annotation)
 
 

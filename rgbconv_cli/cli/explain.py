@@ -1,22 +1,22 @@
 import typer
 
-from rgbconv_cli.cli.declare import IMAGE, KERNEL, NETWORK, Given, Image, declare, examples, without
+from rgbconv_cli import operations
+from rgbconv_cli.cli.declare import Image, declare, examples
 from rgbconv_cli.cli.report import lines
-from rgbconv_cli.settings.options import read_options
+from rgbconv_cli.settings import commands
+from rgbconv_cli.settings.request import Request
 
 
-def explain(given: Given, image: Image) -> None:
+def explain(request: Request, image: Image) -> None:
     """Show the arithmetic behind one output value."""
-    from rgbconv_cli.cli.report.records import explanation_record
-    from rgbconv_cli.commands.explain import explain
+    from rgbconv_cli.images.read.sources import Source
 
-    explanation = explain(image, read_options(given))
-    for note in explanation.recipe.notes:
-        lines.note(note)
+    explanation = operations.explain(Source(image), request)
+    lines.notes(explanation.recipe.notes)
     if explanation.recipe.swaps_channels:
         lines.note(explanation.recipe.swap_warning)
-    if "json" in given:
-        lines.print_json(explanation_record(explanation))
+    if request.reporting.json:
+        lines.print_json(explanation.as_dict())
         return
     from rgbconv_cli.cli.report.arithmetic import print_explanation
     from rgbconv_cli.cli.report.console import make_console
@@ -25,15 +25,6 @@ def explain(given: Given, image: Image) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    options = (
-        "at",
-        "filter",
-        "output",
-        "json",
-        *without(KERNEL, "pool"),
-        *IMAGE,
-        *without(NETWORK, "labels"),
-    )
     epilog = examples(
         "explain photo.jpg --kernel green.json --at 120,170",
         "explain photo.jpg -k sobel --filter 1 --stride 2 -o slide.gif",
@@ -42,4 +33,4 @@ def register(app: typer.Typer) -> None:
         "output": "Also animate the sliding window, as a .gif.",
         "layer": "A conv layer. Default: the first.",
     }
-    declare(app, "explain", explain, options, epilog, helps)
+    declare(app, "explain", explain, commands.EXPLAIN, epilog, helps)

@@ -3,12 +3,14 @@ from typing import Annotated
 
 import typer
 
-from rgbconv_cli.cli.declare import Given, complete_name, declare, examples
+from rgbconv_cli import operations
+from rgbconv_cli.cli.declare import complete_name, declare, examples
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.model.words import dims, printable
-from rgbconv_cli.settings.kernel import Keys
-from rgbconv_cli.settings.options import SECTIONS, read_options
+from rgbconv_cli.settings import commands
+from rgbconv_cli.settings.kernel import KernelSpec
+from rgbconv_cli.settings.request import Request
 
 Name = Annotated[
     str,
@@ -27,14 +29,14 @@ Model = Annotated[
 ]
 
 
-def list_(given: Given) -> None:
+def list_(request: Request) -> None:
     """List the built-in kernels and networks, and those in ./kernels/."""
     from rgbconv_cli.commands.kernels import list_entries
 
     entries = list_entries()
-    if "json" in given:
+    if request.reporting.json:
         for entry in entries:
-            lines.print_json(entry._asdict())
+            lines.print_json(entry.as_dict())
         return
     from rgbconv_cli.cli.report.console import make_console
     from rgbconv_cli.cli.report.kernels import print_entries
@@ -42,58 +44,68 @@ def list_(given: Given) -> None:
     print_entries(make_console(), entries)
 
 
-def show(given: Given, name: Name) -> None:
+def show(request: Request, name: Name) -> None:
     """Print a kernel's weights, or draw them."""
-    from rgbconv_cli.cli.report import console, kernels, plans, records
-    from rgbconv_cli.commands.kernels import draw_kernel, open_entry, sample_plan
+    from rgbconv_cli.cli.report import console, kernels, plans
+    from rgbconv_cli.commands import kernels as command
 
-    options = read_options(given)
-    recipe = open_entry(name, options)
-    plan = sample_plan(recipe)
-    outputs = [draw_kernel(recipe, options)] if "output" in options else []
+    shown, outputs = command.show(name, request), []
+    if isinstance(shown, command.KernelView):
+        record = shown.as_dict()
+        if request.output.output:
+            outputs.append(operations.draw_kernel(shown, request))
+    elif request.output.output:
+        raise UsageError("-o draws kernels", "For a network, try apply --layer all --sheet.")
+    else:
+        title = {"name": shown.kernel, "description": shown.recipe.network.description}
+        record = title | shown.as_dict()
     stream = sys.stderr if outputs == ["-"] else sys.stdout
-    if "json" in options:
-        lines.print_json(records.kernel_record(recipe, plan) | {"outputs": outputs}, stream)
+    if request.reporting.json:
+        lines.print_json(record | {"outputs": outputs}, stream)
     elif outputs:
         console.path_line(console.make_console(stream), "Wrote", outputs[0])
-    elif recipe.is_kernel:
-        kernels.print_kernel(console.make_console(), recipe, plan)
+    elif isinstance(shown, command.KernelView):
+        kernels.print_kernel(console.make_console(), shown)
     else:
-        plans.print_shapes(console.make_console(), [(recipe, plan)])
+        plans.print_shapes(console.make_console(), [shown])
 
 
-def import_(given: Given, model: Model) -> None:
+def import_(request: Request, model: Model) -> None:
     """Turn a model's conv layer into a kernel file.
 
     A bare weights file says nothing of stride, padding or the image: add them as flags.
     """
     from rgbconv_cli.commands.kernel_conversion import import_layer
 
-    _save(given, *import_layer(model, read_options(given)))
+    _save(request, import_layer(model, request))
 
 
-def convert(given: Given, name: Name) -> None:
+def convert(request: Request, name: Name) -> None:
     """Rewrite a kernel for another channel order or layout, with the same results."""
     from rgbconv_cli.commands.kernel_conversion import convert
+    from rgbconv_cli.loaders.kernel_file import read_kernel
 
-    _save(given, *convert(name, read_options(given)))
+    how = request.preparation
+    order = how.channel_order if "channel_order" in how.given else None
+    _save(request, convert(read_kernel(name), order, request.conv.layout))
 
 
-def _save(given: Given, keys: Keys, read: tuple[str, ...]) -> None:
-    from rgbconv_cli.commands.kernel_conversion import save_kernel
+def _save(request: Request, kernel: KernelSpec) -> None:
+    from rgbconv_cli.export.kernels import save_kernel
 
-    path = given.get("output", "-")
-    if path == "-" and "json" in given:
+    path = request.output.output or "-"
+    if path == "-" and request.reporting.json:
         raise UsageError("--json reports on a written file", "Add -o FILE, or leave it out.")
-    save_kernel(keys, read, path)
-    shape = keys["weights"].shape
-    if "json" in given:
-        lines.print_json({"kernel": keys["name"], "shape": shape, "outputs": [path]})
+    save_kernel(kernel, path)
+    assert kernel.conv.weights is not None
+    shape, order = kernel.conv.weights.shape, kernel.preparation.channel_order
+    if request.reporting.json:
+        lines.print_json({"kernel": kernel.name, "shape": shape, "outputs": [path]})
     elif path != "-":
-        print(printable(f"Wrote {path}: {dims(shape)}, for {keys['channel_order'].upper()}"))
+        print(printable(f"Wrote {path}: {dims(shape)}, for {order.upper()}"))
 
 
-def schema(given: Given) -> None:
+def schema(request: Request) -> None:
     """Print the JSON Schema of kernel and network files, for editors."""
     import json
 
@@ -126,7 +138,7 @@ def register(app: typer.Typer) -> None:
             "layer",
             "weights",
             "layout",
-            *SECTIONS["Geometry"],
+            *commands.GEOMETRY,
             "channel_order",
             "values",
             "mean",

@@ -78,7 +78,8 @@ def _explained(error: OSError) -> str:
     # The faults of writing a result file have been put in words long before they get here.
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename:
         return f"cannot write to stdout: {error.strerror}"
-    return f"{error.filename}: " * bool(error.filename) + (error.strerror or str(error))
+    cause = error.strerror or str(error)
+    return f"{error.filename}: {cause}" if error.filename else cause
 
 
 def main() -> NoReturn:

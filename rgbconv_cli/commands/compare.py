@@ -2,20 +2,18 @@
 
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-from rgbconv_cli.batch.names import Destination, protect, safe
+import numpy as np
+
 from rgbconv_cli.core.channel_swap import ORDERS, BothOrders, Change
 from rgbconv_cli.core.prediction import Guess, top_guesses
-from rgbconv_cli.core.recipe import Recipe, only_recipe
-from rgbconv_cli.core.run import load
-from rgbconv_cli.engine.cores import usable_cores
+from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.core.records import Record, detail
 from rgbconv_cli.engine.maps import Array, Selected
+from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.engine.ranges import Extent
-from rgbconv_cli.errors import UsageError, located
-from rgbconv_cli.export.atomic import writing
-from rgbconv_cli.images.write.pictures import write_pixels
-from rgbconv_cli.model.layers import ALL_LAYERS
 from rgbconv_cli.model.words import figure
 from rgbconv_cli.render import sheets
 from rgbconv_cli.render.colormaps import colormap
@@ -23,50 +21,45 @@ from rgbconv_cli.render.reduce import reduce
 from rgbconv_cli.render.result_tiles import guess_bars, input_tile
 from rgbconv_cli.render.scales import choose_scales, merge
 from rgbconv_cli.render.tiles import map_tile
-from rgbconv_cli.settings.options import Options
 from rgbconv_cli.settings.output import Output
 
 _DRAWN = 4  # The filters that suffer most.
 
 
-class Comparison(NamedTuple):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Comparison(Record):
     input: str
-    recipe: Recipe
+    kernel: str
     max_abs_diff: float
-    verdict: str
-    changes: Sequence[Change]  # Worst first.
-    guesses: dict[str, list[Guess]]  # By order, for a vector result.
-    outputs: tuple[str, ...]
+    filters: Sequence[Change]  # Worst first.
+    top: dict[str, list[Guess]]  # By order, for a vector result.
+    outputs: tuple[str, ...] = ()
+    recipe: Recipe = detail()
+    verdict: str = detail()
+    picture: Array = detail()
+
+    def _pictures(self) -> list[Any]:
+        return [self.picture]
 
 
-def compare(source: str, options: Options) -> Comparison:
-    recipe = only_recipe(options)
-    if recipe.layer_option == ALL_LAYERS:
-        raise UsageError("compare looks at one layer", "Name it with --layer.")
-    destination = Destination({"colormap": "coolwarm", **options})
-    if destination.output.format == "npy":
-        raise UsageError("compare draws a picture", "For arrays, run apply once in each order.")
-    suffix = f".{safe(recipe.name)}.compare.{destination.output.format}"
-    path = destination.path(destination.stem(source), suffix)
-    protect(path, [source, *recipe.network.files])
-    destination.check_writable()
-    picture = load(source, recipe)
-    with located(source):
-        both = BothOrders(
-            recipe,
-            picture if recipe.preparation.ignore_orientation else picture.upright(),
-            usable_cores(),
-        )
-    guesses = {}
+def compare(
+    picture: Picture, recipe: Recipe, name: str, output: Output, threads: int
+) -> Comparison:
+    both = BothOrders(recipe, picture, threads)
+    top: dict[str, list[Guess]] = {}
     if both.is_vector:
-        guesses = {o: top_guesses(recipe, both.layer, both.maps[o].compute(1)) for o in ORDERS}
-    title = f"{os.path.basename(source)} through {recipe.name}: RGB against BGR"
-    with writing(path) as file:
-        write_pixels(
-            file, _draw(both, title, guesses, destination.output), destination.output.format
-        )
-    changes = () if both.is_vector else both.changes
-    return Comparison(source, recipe, both.largest, both.verdict(), changes, guesses, (path,))
+        top = {o: top_guesses(recipe, both.layer, both.maps[o].compute(1)) for o in ORDERS}
+    title = f"{os.path.basename(name)} through {recipe.name}: RGB against BGR"
+    return Comparison(
+        input=name,
+        kernel=recipe.name,
+        max_abs_diff=both.largest,
+        filters=() if both.is_vector else both.changes,
+        top=top,
+        recipe=recipe,
+        verdict=both.verdict(),
+        picture=_draw(both, title, top, output),
+    )
 
 
 def _draw(both: BothOrders, title: str, guesses: dict[str, list[Guess]], output: Output) -> Array:
@@ -76,8 +69,9 @@ def _draw(both: BothOrders, title: str, guesses: dict[str, list[Guess]], output:
     if guesses:
         stages = []
         for order in ORDERS:
-            seen = "rgb" if order == both.right_order else "bgr"
-            tile = input_tile(both.runs[order], sheets.stage_box(1), order=seen)
+            tile = input_tile(
+                both.runs[order], sheets.stage_box(1), "rgb" if order == both.right_order else "bgr"
+            )
             stages.append(
                 sheets.Stage(f"from {order.upper()}", "as the weights see it", tiles=[tile])
             )
@@ -85,21 +79,21 @@ def _draw(both: BothOrders, title: str, guesses: dict[str, list[Guess]], output:
         return sheets.network_sheet(title, subtitle, stages, columns=2)
     worst = both.changes[:_DRAWN]
     box = (400, 400) if len(worst) == 1 else (300, 300)
-    chosen = [change.position for change in worst]
+    chosen = [change.index for change in worst]
     (rgb, rgb_extents), (bgr, bgr_extents) = (
         reduce(Selected(both.maps[order], chosen), len(chosen), box, both.threads)
         for order in ORDERS
     )
     tiles = []
     for row, change in enumerate(worst):
-        gap = (rgb[row] - bgr[row]) * bool(change.max_abs_diff)
+        gap = rgb[row] - bgr[row] if change.max_abs_diff else np.zeros_like(rgb[row])
         panels = [rgb[row], bgr[row], gap]
         drawn = [Extent(float(panel.min()), float(panel.max())) for panel in panels]
         whole = merge(drawn)._replace(
             constant=rgb_extents[row].constant and not change.max_abs_diff
         )
         scale = choose_scales([whole], output.range, colormap(output.colormap).diverging)[0]
-        name = f"{change.position} {change.label}".strip() + ": " if len(both.changes) > 1 else ""
+        name = f"{change.index} {change.label}".strip() + ": " if len(both.changes) > 1 else ""
         tiles += [
             map_tile(f"{name}from RGB", rgb[row], rgb_extents[row], scale, output.colormap),
             map_tile(f"{name}from BGR", bgr[row], bgr_extents[row], scale, output.colormap),

@@ -1,61 +1,51 @@
-"""`kernels import` and `kernels convert`: making a kernel file from a model or another kernel."""
+"""`kernels import` and `kernels convert`: making a kernel from a model or from another kernel."""
 
 import os
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from rgbconv_cli.batch.names import protect
-from rgbconv_cli.core.recipe import only_recipe
-from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import UsageError, located, suggest
-from rgbconv_cli.export.atomic import STDOUT, writing
 from rgbconv_cli.loaders import library
-from rgbconv_cli.loaders.kernel_file import INPUT_FIELDS, format_kernel, read_kernel
+from rgbconv_cli.loaders.network_file import read_network
 from rgbconv_cli.loaders.weights import TensorFile, companion
-from rgbconv_cli.model import limits
 from rgbconv_cli.model.layers import INPUT, Conv
 from rgbconv_cli.model.words import count, dims
-from rgbconv_cli.settings.image import Preparation
-from rgbconv_cli.settings.kernel import LAYOUTS, Keys, make_conv
-from rgbconv_cli.settings.options import Options, pick, refuse
+from rgbconv_cli.settings.image import ChannelOrder, Preparation
+from rgbconv_cli.settings.kernel import LAYOUTS, ConvSpec, KernelSpec
+from rgbconv_cli.settings.request import Request
 
 
-def import_layer(model: str, options: Options) -> tuple[Keys, tuple[str, ...]]:
-    """A model's conv layer as a kernel's keys, and the files that were read."""
-    described = pick(
-        options, ("channel_order", "layout", "padding", "border", "stride", "dilation", "groups")
-    )
-    files: tuple[str, ...]
+def import_layer(model: str, request: Request) -> KernelSpec:
+    layer, *others = request.network.layer or [""]
+    if others:
+        raise UsageError("a kernel is one layer", "Give --layer once.")
     if model.lower().endswith((".safetensors", ".npz")):
-        refuse(options, ("weights",), "when the model is itself a weights file")
-        keys, files = _from_tensors(TensorFile(model), options.get("layer")), (model,)
-        preparation = Preparation()
+        request.network.refuse("when the model is itself a weights file", "weights")
+        kernel = _from_tensors(TensorFile(model), layer)
     else:
-        refuse(options, ("layout",), "with a network, which knows its own")
-        network = only_recipe({"network": model, **pick(options, ("weights",))}).network
-        convs = [layer for layer in network.layers if isinstance(layer, Conv)]
-        conv = network.layer(options["layer"]) if "layer" in options else next(iter(convs), None)
-        if not isinstance(conv, Conv):
-            names = [layer.name for layer in convs]
-            raise UsageError("only a conv layer can become a kernel", suggest("", names))
-        keys, files = _from_conv(conv), network.files
-        keys["name"] = f"{network.name}.{conv.name}"
-        preparation = network.preparation if conv.sources == (INPUT,) else Preparation()
+        request.conv.refuse("with a network, which knows its own", "layout")
+        kernel = _from_network(model, request.network.weights, layer)
     # The size that a classifier needs is no concern of one of its layers.
-    preparation = preparation._replace(resize=None, crop=None, resample="bicubic")
-    preparation = preparation._replace(**pick(options, Preparation._fields))
-    keys |= {"description": f"Imported from {os.path.basename(model)}.", **described}
-    keys |= {
-        "channel_order": preparation.channel_order,
-        "input": pick(preparation.changes(), INPUT_FIELDS) or None,
-    }
+    preparation = replace(kernel.preparation, resize=None, crop=None, resample="bicubic")
+    kernel = replace(
+        kernel,
+        conv=request.conv.over(kernel.conv),
+        preparation=request.preparation.over(preparation),
+        description=f"Imported from {os.path.basename(model)}.",
+    )
     with located(model):
-        make_conv(keys)
-    return keys, files
+        kernel.conv.build()
+    return kernel
 
 
-def _from_conv(conv: Conv) -> dict[str, Any]:
+def _from_network(model: str, weights: str | None, layer: str) -> KernelSpec:
+    network = read_network(model, weights)
+    convs = [one for one in network.layers if isinstance(one, Conv)]
+    conv = network.layer(layer) if layer else next(iter(convs), None)
+    if not isinstance(conv, Conv):
+        names = [one.name for one in convs]
+        raise UsageError("only a conv layer can become a kernel", suggest("", names))
     if conv.weights is None:
         raise UsageError(f"layer {conv.name} has no trained weights", "Add --weights FILE.")
     window = conv.window
@@ -64,22 +54,29 @@ def _from_conv(conv: Conv) -> dict[str, Any]:
         if window.stride != (1, 1):
             raise UsageError("a kernel file cannot express SAME_LOWER padding with a stride")
         padding = window.place((1, 1)).sides
-    return {
-        "weights": conv.weights[0, 0] if conv.per_channel else conv.weights,
-        "bias": conv.bias,
-        "labels": conv.labels or None,
-        "padding": padding,
-        "border": conv.border,
-        "stride": window.stride,
-        "dilation": window.dilation,
-        "groups": conv.groups,
-        "activation": conv.activation,
-    }
+    spec = ConvSpec(
+        given=frozenset(["padding", "border", "stride", "dilation", "groups"]),
+        weights=conv.weights[0, 0] if conv.per_channel else conv.weights,
+        bias=None if conv.bias is None else tuple(conv.bias),
+        labels=conv.labels,
+        padding=padding,
+        border=conv.border,
+        stride=window.stride,
+        dilation=window.dilation,
+        groups=conv.groups,
+        activation=conv.activation,
+    )
+    return KernelSpec(
+        f"{network.name}.{conv.name}",
+        spec,
+        preparation=network.preparation if conv.sources == (INPUT,) else Preparation(),
+        files=network.files,
+    )
 
 
-def _from_tensors(tensors: TensorFile, layer: str | None) -> dict[str, Any]:
+def _from_tensors(tensors: TensorFile, layer: str) -> KernelSpec:
     banks = [name for name, shape in tensors.shapes.items() if len(shape) == 4]
-    if layer is None and len(banks) != 1:
+    if not layer and len(banks) != 1:
         raise UsageError(
             f"{tensors.path} has {count(len(banks), 'conv tensor')}; name one with --layer",
             suggest("", sorted(banks), listed=8),
@@ -91,64 +88,50 @@ def _from_tensors(tensors: TensorFile, layer: str | None) -> dict[str, Any]:
         raise UsageError(
             f"'{name}' is {dims(weights.shape)}, not a conv's weights", suggest(name, banks)
         )
-    return {
-        "name": f"{library.stem(os.path.splitext(tensors.path)[0])}.{name.removesuffix('.weight')}",
-        "weights": weights,
-        "bias": tuple(tensors[bias].ravel().tolist()) if bias in tensors else None,
-    }
+    biases = tuple(tensors[bias].ravel().tolist()) if bias in tensors else None
+    return KernelSpec(
+        f"{library.stem(os.path.splitext(tensors.path)[0])}.{name.removesuffix('.weight')}",
+        ConvSpec(weights=weights, bias=biases),
+        files=(tensors.path,),
+    )
 
 
-def convert(name: str, options: Options) -> tuple[Keys, tuple[str, ...]]:
+def convert(kernel: KernelSpec, order: ChannelOrder | None, layout: str | None) -> KernelSpec:
     """The same kernel written for another channel order or layout."""
-    kernel = read_kernel(name)
-    keys = dict(kernel.keys)
+    spec = kernel.conv
     with located(kernel.label):
-        conv = make_conv(keys)
-        weights = keys["weights"]
-        if "layout" in keys:
-            weights = weights.transpose(LAYOUTS[keys["layout"]])
-        layout = options.get("layout", keys.get("layout"))
+        spec.build()
+        assert spec.weights is not None
+        weights = spec.weights.transpose(LAYOUTS[spec.layout]) if spec.layout else spec.weights
+        layout = layout or spec.layout
         if layout in ("oihw", "hwio") and weights.ndim == 3:
             weights = weights[None]
         elif layout in ("chw", "hwc") and weights.ndim == 4 and len(weights) == 1:
             weights = weights[0]
-        order = options.get("channel_order", keys.get("channel_order", "rgb"))
-        if order != keys.get("channel_order", "rgb"):
-            weights = _swap_channels(keys, weights, conv)
-        if layout and len(layout) == weights.ndim:
-            weights = weights.transpose(np.argsort(LAYOUTS[layout]))
-        keys |= {"weights": weights, "layout": layout, "channel_order": order}
-        make_conv(keys)
-    return keys, (kernel.path,)
+        kernel = replace(kernel, conv=replace(spec, weights=weights, layout=None))
+        if order and order != kernel.preparation.channel_order:
+            kernel = _with_channels_reversed(kernel, order)
+        spec = replace(kernel.conv, layout=layout)
+        if layout and spec.weights is not None and len(layout) == spec.weights.ndim:
+            spec = replace(spec, weights=spec.weights.transpose(np.argsort(LAYOUTS[layout])))
+        spec.build()
+    return replace(kernel, conv=spec)
 
 
-def _swap_channels(keys: dict[str, Any], weights: Array, conv: Conv) -> Array:
-    """Reverses whatever in `keys` goes by channel, and returns the weights to match."""
+def _with_channels_reversed(kernel: KernelSpec, order: ChannelOrder) -> KernelSpec:
+    spec, how, conv = kernel.conv, kernel.preparation, kernel.conv.build()
+    weights = spec.weights
+    assert weights is not None
     if conv.in_channels not in (None, 1, 3):
         raise UsageError(f"it reads {conv.in_channels} channels, so it has no channel order")
-    if "input" in keys:
-        statistics = {
-            key: value[::-1] for key, value in pick(keys["input"], ("mean", "std")).items() if value
-        }
-        keys["input"] = keys["input"] | statistics
+    mean, std = (numbers and numbers[::-1] for numbers in (how.mean, how.std))
     if conv.per_channel:
-        keys |= {key: value[::-1] for key, value in pick(keys, ("bias", "labels")).items() if value}
-        return weights
-    if conv.groups > 1:
-        # Groups tie maps to channels by position; with zeros instead, they keep their order.
-        weights = weights * np.eye(3).repeat(conv.filters // 3, 0)[..., None, None] + 0.0
-        del keys["groups"]
-    return np.flip(weights, -3)
-
-
-def save_kernel(keys: Keys, read: tuple[str, ...], path: str | None) -> None:
-    """As JSON, unless the name asks for YAML; to stdout without a name."""
-    path = path or STDOUT
-    if path != STDOUT and not path.lower().endswith(library.EXTENSIONS):
-        raise UsageError(f"-o {path}: a kernel file's name ends in .json or .yaml")
-    protect(path, read)
-    limits.check("weights in a kernel file", keys["weights"].size, limits.DOCUMENT_VALUES // 2)
-    text = format_kernel(keys, as_yaml=path.lower().endswith((".yaml", ".yml"))).encode()
-    limits.check("bytes in a kernel file", len(text), limits.DOCUMENT_BYTES)
-    with writing(path) as file:
-        file.write(text)
+        spec = replace(spec, bias=spec.bias and spec.bias[::-1], labels=spec.labels[::-1])
+    else:
+        if conv.groups > 1:
+            # Groups tie maps to channels by position; with zeros instead, they keep their order.
+            is_own_channel = np.eye(3, dtype=bool).repeat(conv.filters // 3, 0)[..., None, None]
+            weights = np.where(is_own_channel, weights, 0)
+        spec = replace(spec, weights=np.flip(weights, -3), groups=1, given=spec.given - {"groups"})
+    how = replace(how, channel_order=order, mean=mean, std=std)
+    return replace(kernel, conv=spec, preparation=how)

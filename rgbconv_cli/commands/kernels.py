@@ -1,22 +1,25 @@
 """`kernels list` and `kernels show`."""
 
 import os
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
-from rgbconv_cli.batch.names import Destination, protect
-from rgbconv_cli.core.recipe import Recipe, only_recipe
+from rgbconv_cli.commands.shapes import Shapes, shapes
+from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.core.records import Record, detail
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.errors import RgbconvError, UsageError, located
-from rgbconv_cli.export.atomic import writing
+from rgbconv_cli.errors import RgbconvError, located
 from rgbconv_cli.loaders import library
 from rgbconv_cli.loaders.documents import read_document
-from rgbconv_cli.model.geometry import Window
-from rgbconv_cli.model.plan import Plan
+from rgbconv_cli.loaders.resolve import only_recipe
+from rgbconv_cli.model.layers import Conv
 from rgbconv_cli.model.words import channel_names, count, dims
-from rgbconv_cli.settings.options import Options
+from rgbconv_cli.settings.request import Request, read_request
+
+_KINDS = ["map", "bank", "picture", "network", "unreadable"]
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True, eq=False, repr=False)
+class Entry(Record):
     name: str
     kind: str
     size: str
@@ -24,82 +27,91 @@ class Entry(NamedTuple):
     path: str
 
 
-def open_entry(name: str, options: Options) -> Recipe:
-    """A kernel or a network, whichever the name turns out to be."""
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class KernelView(Record):
+    name: str
+    description: str
+    channel_order: str
+    shape: tuple[int, ...]
+    total_params: int
+    labels: tuple[str, ...]
+    bias: tuple[float, ...] | None
+    weights: Array
+    slices: tuple[str, ...] = detail()  # What each slice of a filter meets.
+    is_per_channel: bool = detail()
+    sample: Shapes = detail()
+
+    def draw(self) -> Array:
+        from rgbconv_cli.render.kernel_picture import kernel_picture
+
+        return kernel_picture(
+            self.name, self.description, self.weights, self.labels, self.slices, self.channel_order
+        )
+
+
+def show(name: str, request: Request) -> KernelView | Shapes:
+    """A kernel's weights or a network's layers, whichever the name turns out to be."""
     path = library.find(name)
-    is_network = path.lower().endswith((".onnx", ".safetensors", ".npz", ".pt", ".pth"))
-    if not is_network:
+    if not path.lower().endswith(library.MODEL_EXTENSIONS):
         with located(name):
             document = read_document(path)
-        is_network = isinstance(document, dict) and "layers" in document
-    return only_recipe(
-        {**options, "network": name} if is_network else {**options, "kernel": (name,)}
+        if not (isinstance(document, dict) and "layers" in document):
+            chosen = replace(request.kernels, kernel=(name,))
+            return view_kernel(only_recipe(request._replace(kernels=chosen)))
+    recipe = only_recipe(request._replace(network=replace(request.network, network=name)))
+    return sample_shapes(recipe)
+
+
+def sample_shapes(recipe: Recipe, least_side: int = 1) -> Shapes:
+    side = max(224, least_side)
+    return shapes(recipe, (recipe.network.channels or 3, side, side))
+
+
+def view_kernel(recipe: Recipe) -> KernelView:
+    conv, order = recipe.layers[0], recipe.network.preparation.channel_order
+    assert isinstance(conv, Conv) and conv.weights is not None
+    sample = sample_shapes(recipe, max(conv.window.size) * max(conv.window.dilation))
+    depth = conv.weights.shape[1]
+    slices = channel_names(depth, order)
+    if conv.per_channel or conv.groups > 1:
+        slices = ("each channel",) if depth == 1 else tuple(f"slice {i}" for i in range(depth))
+    return KernelView(
+        name=recipe.name,
+        description=recipe.network.description,
+        channel_order=order,
+        shape=conv.weights.shape,
+        total_params=sample.total_params,
+        labels=conv.labels,
+        bias=None if conv.bias is None else tuple(conv.bias),
+        weights=conv.weights,
+        slices=slices,
+        is_per_channel=conv.per_channel,
+        sample=sample,
     )
 
 
 def list_entries() -> list[Entry]:
     """The built-in library, and whatever in ./kernels/ adds to it or stands in for it."""
-    paths = library.built_in()
+    paths = dict(library.built_in())
     if os.path.isdir("kernels"):
         names = (
             name for name in os.listdir("kernels") if name.lower().endswith(library.EXTENSIONS)
         )
         paths |= {library.stem(name): os.path.join("kernels", name) for name in names}
-    entries = []
-    for name, path in paths.items():
-        try:
-            recipe = open_entry(path, {})
-        except RgbconvError as error:
-            entries.append(Entry(name, "unreadable", "", error.problem, path))
-            continue
-        kind, size = "network", count(len(recipe.layers), "layer")
-        if recipe.is_kernel:
-            conv = recipe.conv
-            kind = "picture" if conv.per_channel else "map" if conv.filters == 1 else "bank"
-            size = dims(weights_of(recipe).shape[{"bank": 0, "map": 1, "picture": 2}[kind] :])
-        entries.append(Entry(name, kind, size, recipe.network.description, path))
-    order = ["map", "bank", "picture", "network", "unreadable"]
-    return sorted(entries, key=lambda entry: (order.index(entry.kind), entry.name))
+    entries = map(_entry, paths, paths.values())
+    return sorted(entries, key=lambda entry: (_KINDS.index(entry.kind), entry.name))
 
 
-def sample_plan(recipe: Recipe) -> Plan:
-    """The plan for a 224×224 photo, or for a larger one if the kernel needs it."""
-    window = recipe.conv.window if recipe.is_kernel else Window((1, 1))
-    side = max(224, max(window.size) * max(window.dilation))
-    return recipe.plan((recipe.network.channels or 3, side, side))
-
-
-def weights_of(recipe: Recipe) -> Array:
-    assert recipe.conv.weights is not None
-    return recipe.conv.weights
-
-
-def slice_names(recipe: Recipe) -> tuple[str, ...]:
-    depth, order = weights_of(recipe).shape[1], recipe.network.preparation.channel_order
-    if recipe.conv.per_channel or recipe.conv.groups > 1:
-        return ("each channel",) if depth == 1 else tuple(f"slice {i}" for i in range(depth))
-    return channel_names(depth, order)
-
-
-def draw_kernel(recipe: Recipe, options: Options) -> str:
-    from rgbconv_cli.images.write.pictures import write_pixels
-    from rgbconv_cli.render.kernel_picture import kernel_picture
-
-    destination = Destination(options)
-    if not recipe.is_kernel:
-        raise UsageError("-o draws kernels", "For a network, try apply --layer all --sheet.")
-    if not destination.file or destination.output.format == "npy":
-        raise UsageError(f"-o {options['output']}: expected a picture file, such as kernel.png")
-    protect(destination.file, recipe.network.files)
-    order = recipe.network.preparation.channel_order
-    pixels = kernel_picture(
-        recipe.name,
-        recipe.network.description,
-        weights_of(recipe),
-        recipe.conv.labels,
-        slice_names(recipe),
-        order,
-    )
-    with writing(destination.file) as file:
-        write_pixels(file, pixels, destination.output.format)
-    return destination.file
+def _entry(name: str, path: str) -> Entry:
+    try:
+        shown = show(path, read_request({}))
+    except RgbconvError as error:
+        return Entry(name, "unreadable", "", error.problem, path)
+    if isinstance(shown, Shapes):
+        size = count(len(shown.layers), "layer")
+        return Entry(name, "network", size, shown.recipe.network.description, path)
+    if shown.is_per_channel:
+        return Entry(name, "picture", dims(shown.shape[2:]), shown.description, path)
+    if shown.shape[0] == 1:
+        return Entry(name, "map", dims(shown.shape[1:]), shown.description, path)
+    return Entry(name, "bank", dims(shown.shape), shown.description, path)

@@ -1,46 +1,79 @@
 """`shapes`: plans without an image or weights."""
 
-import os
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from rgbconv_cli.core.recipe import Recipe, make_recipes
+from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.core.records import Record, detail
 from rgbconv_cli.errors import RgbconvError, UsageError
-from rgbconv_cli.model.geometry import Shape
+from rgbconv_cli.model.geometry import Pair, Shape, Sides
 from rgbconv_cli.model.plan import Plan
 from rgbconv_cli.model.words import dims
 from rgbconv_cli.settings import kinds
-from rgbconv_cli.settings.options import Options, refuse
 
 
-def plan_shapes(options: Options) -> list[tuple[Recipe, Plan]]:
-    if not options.keys() & {"kernel", "network", "filters"}:
-        options = {**options, "filters": (1,)}
-    recipes = make_recipes(options)
-    given = options.get("input", "224x224")
-    if re.fullmatch(r"[-\d\s,x×X]+", given) and not os.path.exists(given):
-        refuse(options, ("ignore_orientation", "input_layout"), "without an image for --input")
-        shape = _typed_shape(given, options.get("channels"))
-        if "input" in options:
-            # A typed size is that of the tensor, so a file's own resizing does not override it.
-            for recipe in recipes:
-                recipe.preparation = recipe.preparation._replace(
-                    resize=options.get("resize"), crop=options.get("crop")
-                )
-    else:
-        from rgbconv_cli.core.run import load
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class LayerShape(Record):
+    name: str
+    type: str
+    output_shape: Shape
+    params: int
+    mult_adds: int
+    receptive_field: Pair
+    padding: Sides | None
+    untrained: bool
 
-        refuse(options, ("channels",), "with an image, which has its own")
-        picture = load(given, recipes[0], within_limits=False)
-        shape = (picture if "ignore_orientation" in options else picture.upright()).shape
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Shapes(Record):
+    kernel: str
+    input_shape: Shape
+    output_shape: Shape
+    total_params: int
+    total_mult_adds: int
+    layers: Sequence[LayerShape]
+    recipe: Recipe = detail()
+    plan: Plan = detail()
+
+
+def shapes(recipe: Recipe, image_shape: Shape) -> Shapes:
     try:
-        return [(recipe, recipe.plan(shape)) for recipe in recipes]
-    except RgbconvError as error:
+        plan = recipe.plan(image_shape)
+    except RgbconvError as error:  # There is no input to blame.
         raise UsageError(error.problem, error.fix) from None
+    layers = [
+        LayerShape(
+            name=step.name,
+            type=step.type,
+            output_shape=step.output_shape,
+            params=step.params,
+            mult_adds=step.mult_adds,
+            receptive_field=step.receptive_field,
+            padding=step.sweep and step.sweep.sides,
+            untrained=step.untrained,
+        )
+        for step in plan.steps
+    ]
+    return Shapes(
+        kernel=recipe.name,
+        input_shape=plan.input_shape,
+        output_shape=plan.steps[-1].output_shape,
+        total_params=plan.total_params,
+        total_mult_adds=plan.total_mult_adds,
+        layers=layers,
+        recipe=recipe,
+        plan=plan,
+    )
 
 
-def _typed_shape(text: str, channels: int | None) -> Shape:
+def is_size(text: str) -> bool:
+    return bool(re.fullmatch(r"[-\d\s,x×X]+", text))
+
+
+def typed_shape(text: str, channels: int | None) -> Shape:
     """
-    >>> _typed_shape("4x4x3", None), _typed_shape("3x224x224", None), _typed_shape("28", 1)
+    >>> typed_shape("4x4x3", None), typed_shape("3x224x224", None), typed_shape("28", 1)
     ((3, 4, 4), (3, 224, 224), (1, 28, 28))
     """
     sizes = kinds.COUNTS._replace(expected="HxW, such as 224x224").read(text, "--input")

@@ -1,29 +1,31 @@
 """Measuring what swapping red and blue does to a result."""
 
-from copy import copy
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.core.records import Record, detail
 from rgbconv_cli.core.run import Run
 from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Piece, Selected, part
 from rgbconv_cli.engine.picture import Picture
-from rgbconv_cli.engine.ranges import Ranges
+from rgbconv_cli.engine.ranges import Measured, Ranges
 from rgbconv_cli.model.layers import INPUT, Conv
 from rgbconv_cli.model.words import figure
+from rgbconv_cli.settings.image import ChannelOrder
 
-ORDERS = ("rgb", "bgr")
+ORDERS: tuple[ChannelOrder, ...] = ("rgb", "bgr")
 
 
-class Change(NamedTuple):
+@dataclass(frozen=True, eq=False, repr=False)
+class Change(Record):
     """How one map differs between the two orders."""
 
-    position: int
+    index: int
     label: str
     max_abs_diff: float
     mean_abs_diff: float
-    share: float  # The largest difference over the span of the correct map.
+    share: float = detail(0.0)  # The largest difference over the span of the correct map.
 
 
 class BothOrders:
@@ -33,15 +35,12 @@ class BothOrders:
         self.recipe, self.threads = recipe, threads
         self.runs, self.maps = {}, {}
         for order in ORDERS:
-            variant = copy(recipe)
-            variant.preparation = recipe.preparation._replace(
-                channel_order="bgr" if order == "bgr" else "rgb"
-            )
+            variant = replace(recipe, preparation=replace(recipe.preparation, channel_order=order))
             self.runs[order] = Run(variant, picture, threads)
             self.maps[order] = self.runs[order].result()
-        self.layer = recipe.shown[-1]
-        self.is_vector = len(self.runs["rgb"].plan.steps[-1].output_shape) == 1
-        if recipe.network.yields(self.layer) == "picture" and self.maps["bgr"].shape[0] == 3:
+        self.layer, self.content = recipe.shown[-1], self.runs["rgb"].plan.steps[-1].content
+        self.is_vector = self.content.kind == "vector"
+        if self.content.kind == "picture" and self.content.maps == 3:
             # Pictures keep their true colours, so red is compared with red.
             self.maps["bgr"] = Selected(self.maps["bgr"], [2, 1, 0])
         self.right_order = recipe.network.preparation.channel_order
@@ -54,14 +53,12 @@ class BothOrders:
         count, height, width = right.shape
         largest, total, ranges = np.zeros(count), np.zeros(count), Ranges(right, self.threads)
 
-        def measure(
-            piece: Piece, values: Floats
-        ) -> tuple[Array, Array, tuple[Array, Array, Array]]:
+        def measure(piece: Piece, values: Floats) -> tuple[Array, Array, Measured]:
             gaps = values - wrong.read(piece)
             np.fmax(np.abs(gaps, out=gaps), 0, out=gaps)
             return gaps.max((1, 2)), gaps.sum((1, 2)), ranges.measure(piece, values)
 
-        def add(piece: Piece, outcome: tuple[Array, Array, tuple[Array, Array, Array]]) -> None:
+        def add(piece: Piece, outcome: tuple[Array, Array, Measured]) -> None:
             some = part(piece.maps)
             largest[some] = np.maximum(largest[some], outcome[0])
             total[some] += outcome[1]
@@ -69,15 +66,14 @@ class BothOrders:
 
         right.visit(measure, right.pieces(), self.threads, add)
         extents = ranges.extents()
-        labels = self.runs["rgb"].recipe.labels(self.layer, count)
         changes = []
         noises = np.maximum(right.noise(), [extent.noise for extent in extents])
         for index, extent in enumerate(extents):
             gap, mean = float(largest[index]), float(total[index]) / height / width
             if extent.dead or (0 < gap <= noises[index] and self._within_rounding(index)):
                 gap = mean = 0.0
-            share = gap and gap / max(extent.high - extent.low, gap * extent.constant)
-            changes.append(Change(index, labels[index], gap, mean, share))
+            share = gap and (1.0 if extent.constant else gap / (extent.high - extent.low or gap))
+            changes.append(Change(index, self.content.label(index), gap, mean, share))
         return sorted(changes, key=lambda change: -change.max_abs_diff)
 
     def _within_rounding(self, index: int) -> bool:
@@ -97,13 +93,12 @@ class BothOrders:
             share = "" if self.is_vector else f", {worst.share:.0%} of that map's range"
             return f"the result changes by up to {figure(self.largest)}{share}"
         if _treats_alike(self.runs["rgb"]):
-            noun = "kernel" if self.recipe.is_kernel else "network"
-            return f"this {noun} treats red and blue alike, so the result is the same"
+            return f"{self.recipe.name} treats red and blue alike, so the result is the same"
         return "the result is the same on this image, but would not be on others"
 
 
 def _treats_alike(run: Run) -> bool:
-    how = run.how
+    how = run.recipe.preparation
     if how.gray:
         return True
     if any(numbers and numbers != numbers[::-1] for numbers in (how.mean, how.std)):

@@ -2,21 +2,36 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, replace
 
 from rgbconv_cli.errors import UsageError, suggest
-from rgbconv_cli.model.layers import ALL_LAYERS, INPUT, Conv, Flatten, Layer, Linear
+from rgbconv_cli.model.layers import ALL_LAYERS, INPUT, Content, Conv, Layer
+from rgbconv_cli.model.plan import infer_contents
+from rgbconv_cli.model.words import count
 from rgbconv_cli.settings.image import Preparation
 
 
-class Network(NamedTuple):
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
     name: str
     layers: tuple[Layer, ...]
+    label: str  # What errors call it.
     description: str = ""
-    preparation: Preparation = Preparation()
+    preparation: Preparation = field(default_factory=Preparation)
     classes: tuple[str, ...] = ()  # Names for the entries of a vector result.
     files: tuple[str, ...] = ()  # What it was read from, and so must not be overwritten.
+    notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Network {self.name}: {count(len(self.layers), 'layer')}>"
+
+    def _repr_html_(self) -> str:
+        from rgbconv_cli.core.notebook import as_html
+
+        rows = [
+            {"name": one.name, "type": one.type, "from": list(one.sources)} for one in self.layers
+        ]
+        return as_html({"name": self.name, "description": self.description, "layers": rows})
 
     def layer(self, name: str) -> Layer:
         for layer in self.layers:
@@ -38,20 +53,13 @@ class Network(NamedTuple):
         """How many channels the image must have, if the weights say."""
         for layer in self.layers:
             if isinstance(layer, Conv) and (layer.in_channels or not layer.per_channel):
-                return layer.in_channels
+                source = self.content(layer.sources[0])
+                return layer.in_channels if source.kind == "picture" else None
         return None
 
-    def yields(self, name: str) -> Conv | Literal["picture", "vector"]:
-        """What a layer gives for any image: the maps of some conv, a picture or a vector."""
-        layers = {layer.name: layer for layer in self.layers}
-        while name != INPUT:
-            layer = layers[name]
-            if isinstance(layer, Flatten | Linear):
-                return "vector"
-            if isinstance(layer, Conv) and not layer.per_channel:
-                return layer
-            name = layer.sources[0]
-        return "picture"
+    def content(self, name: str) -> Content:
+        """What a layer gives for a colour image."""
+        return infer_contents(self.leading_to([name]), 3, self.preparation.channel_order)[name]
 
 
 def connect(layers: Sequence[Layer]) -> tuple[Layer, ...]:

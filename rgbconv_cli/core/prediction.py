@@ -1,10 +1,11 @@
 """Reading a vector result as probabilities or scores."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.core.records import Record
 from rgbconv_cli.engine.maps import Floats
 from rgbconv_cli.engine.pointwise import softmax
 from rgbconv_cli.model.layers import INPUT
@@ -12,8 +13,9 @@ from rgbconv_cli.model.layers import INPUT
 _TOP = 5
 
 
-class Guess(NamedTuple):
-    position: int
+@dataclass(frozen=True, eq=False, repr=False)
+class Guess(Record):
+    index: int
     label: str
     value: float
     probability: float | None

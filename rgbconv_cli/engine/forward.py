@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from math import prod, sqrt
 
@@ -12,19 +12,23 @@ from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.maps import Floats, Maps
 from rgbconv_cli.engine.pointwise import Activated, Normalized, Summed, softmax
 from rgbconv_cli.engine.pooling import Pooled
-from rgbconv_cli.engine.tensor import Tensor
+from rgbconv_cli.engine.ranges import Held
+from rgbconv_cli.engine.scratch import aligned
+from rgbconv_cli.engine.tensor import Tensor, without_last_plane
+from rgbconv_cli.engine.transparency import convolve_visible, least_opacity, pool_visible
 from rgbconv_cli.model import layers as types
+from rgbconv_cli.model.geometry import Sweep
 from rgbconv_cli.model.layers import INPUT, Conv, Layer, Linear
 from rgbconv_cli.model.plan import Plan, Step
 
 # Local layers are chained unevaluated, which saves memory; a long chain would exhaust the stack.
 _LONGEST_CHAIN = 32
+# A wanted layer that others read is computed once, unless it has more values than this.
+_MOST_KEPT = 130_000_000
 
 
-def with_weights(layer: Layer, step: Step, seed: int) -> Layer:
+def with_weights(layer: Conv | Linear, step: Step, seed: int) -> Layer:
     """Give an untrained layer He-normal weights that depend only on the seed and its name."""
-    if not (isinstance(layer, Conv | Linear) and layer.untrained):
-        return layer
     random = np.random.default_rng([seed, zlib.crc32(layer.name.encode(errors="replace"))])
     weights = random.standard_normal(step.weight_shape, np.float32)
     weights *= sqrt(2 / prod(step.weight_shape[1:]))
@@ -32,30 +36,43 @@ def with_weights(layer: Layer, step: Step, seed: int) -> Layer:
 
 
 def forward(
-    layers: Sequence[Layer], plan: Plan, x: Tensor, threads: int
+    layers: Sequence[Layer], plan: Plan, x: Tensor, wanted: Collection[str], threads: int
 ) -> Iterator[tuple[Step, Maps]]:
-    """Yield each layer's result in turn. A vector comes as N × 1 × 1."""
+    """Yield the wanted layers' results in turn. A vector comes as N × 1 × 1."""
     readers = Counter(source for layer in layers for source in layer.sources)
     results: dict[str, Maps] = {INPUT: x}
     chain = {INPUT: 0}
+    awaited = set(wanted)
     for layer, step in zip(layers, plan.steps, strict=True):
         for name in layer.sources:
             if not layer.is_local or readers[name] > 1 or chain[name] > _LONGEST_CHAIN:
-                results[name], chain[name] = _held(results[name], threads), 0
+                results[name], chain[name] = _whole(results[name], threads), 0
         with np.errstate(all="ignore"):
-            results[layer.name] = _run(layer, step, [results[name] for name in layer.sources])
+            result = _run(layer, step, [results[name] for name in layer.sources])
         chain[layer.name] = 1 + max(chain[name] for name in layer.sources)
         for name in layer.sources:
             readers[name] -= 1
             if not readers[name]:
                 del results[name]
-        yield step, results[layer.name]
-        if not readers[layer.name]:
-            del results[layer.name]
+        if readers[layer.name]:
+            results[layer.name] = result
+        if layer.name not in awaited:
+            continue
+        awaited.remove(layer.name)
+        is_read_again = awaited and readers[layer.name]
+        if is_read_again and step.sweep and prod(result.shape) <= _MOST_KEPT:
+            result = Held(result, range(result.shape[0]), aligned(result.shape), threads)
+            # Later layers ask a conv about its rounding. A pool would keep all before it alive.
+            results[layer.name] = result if isinstance(layer, Conv) else _whole(result, threads)
+        yield step, result
+        if not awaited:
+            return
 
 
-def result_of(layers: Sequence[Layer], plan: Plan, x: Tensor, name: str, threads: int) -> Maps:
-    return next(maps for step, maps in forward(layers, plan, x, threads) if step.name == name)
+def convolve(layer: Conv, x: Tensor, sweep: Sweep) -> Maps:
+    """A conv layer's sums, before its activation."""
+    weights, bias = applied_weights(layer, layer.maps_from(x.shape[0]))
+    return (convolve_visible if x.opacity else Convolution)(x, weights, bias, sweep, layer.border)
 
 
 def applied_weights(layer: Conv, maps: int) -> tuple[Floats, Floats | None]:
@@ -66,8 +83,15 @@ def applied_weights(layer: Conv, maps: int) -> tuple[Floats, Floats | None]:
     return np.broadcast_to(weights, (maps, *weights.shape[1:])), bias
 
 
-def _held(maps: Maps, threads: int) -> Tensor:
-    return maps if isinstance(maps, Tensor) else Tensor(maps.compute(threads))
+def _whole(maps: Maps, threads: int) -> Tensor:
+    if isinstance(maps, Tensor):
+        return maps
+    if not maps.opacity:
+        return Tensor(maps.values if isinstance(maps, Held) else maps.compute(threads))
+    planes = aligned((maps.shape[0] + 1, *maps.shape[1:]))
+    maps.compute(threads, out=planes[:-1])
+    maps.opacity.compute(threads, out=planes[-1:])
+    return Tensor(planes, (without_last_plane,), has_opacity=True)
 
 
 def _run(layer: Layer, step: Step, inputs: list[Maps]) -> Maps:
@@ -75,11 +99,10 @@ def _run(layer: Layer, step: Step, inputs: list[Maps]) -> Maps:
     match layer:
         case Conv():
             assert isinstance(x, Tensor) and step.sweep
-            weights, bias = applied_weights(layer, step.output_shape[0])
-            sums = Convolution(x, weights, bias, step.sweep, layer.border)
+            sums = convolve(layer, x, step.sweep)
             return Activated(sums, layer.activation) if layer.activation else sums
         case types.Pool() if layer.window and step.sweep:
-            return Pooled(x, layer, step.sweep)
+            return (pool_visible if x.opacity else Pooled)(x, layer, step.sweep)
         case types.Pointwise():
             return Activated(x, layer.activation)
         case types.BatchNorm():
@@ -88,7 +111,9 @@ def _run(layer: Layer, step: Step, inputs: list[Maps]) -> Maps:
             if layer.constant is not None:
                 constant = np.broadcast_to(layer.constant, step.output_shape)
                 inputs.append(Tensor(constant.reshape(x.shape)))
-            return Summed(inputs)
+            total = Summed(inputs)
+            total.opacity = least_opacity(inputs)
+            return total
     values = _run_on_whole(layer, x.compute(1))
     return Tensor(values.reshape((*step.output_shape, 1, 1)[:3]))
 

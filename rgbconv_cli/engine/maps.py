@@ -47,6 +47,7 @@ class Maps(ABC):
     """Float32 maps × height × width, of which any piece can be asked for from any thread."""
 
     shape: tuple[int, int, int]
+    opacity: "Maps | None" = None  # One map, for a picture that has kept its transparency.
     # Fewer rows or maps than these in a piece would repeat much of its work.
     least_rows = 1
     least_maps = 1
@@ -153,6 +154,7 @@ class Derived(Maps):
     def __init__(self, source: Maps) -> None:
         self.source = source
         self.shape = source.shape
+        self.opacity = source.opacity
         self.least_rows = source.least_rows
         self.least_maps = source.least_maps
         self.overlap = source.overlap

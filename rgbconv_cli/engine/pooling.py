@@ -15,7 +15,7 @@ _STRIP_VALUES = 1 << 20
 class Pooled(Derived):
     def __init__(self, source: Maps, layer: Pool, sweep: Sweep) -> None:
         super().__init__(source)
-        self.layer, self.sweep = layer, sweep
+        self.layer, self.sweep, self.opacity = layer, sweep, None
         self.shape = (source.shape[0], *sweep.output_size)
         down = sweep.rows
         # Down a chain of pools the overlaps add up, and pieces must grow to outweigh them.

@@ -6,18 +6,17 @@ import numpy as np
 
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.picture import Picture
-from rgbconv_cli.engine.tensor import Conversion, Tensor
+from rgbconv_cli.engine.tensor import Conversion, Tensor, range_of, without_last_plane
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.model.geometry import Pair
 from rgbconv_cli.settings.image import Preparation
 
+_OVERSHOOT = 1e-3  # What rounding in an earlier program may have added to 0..1.
 _GREY_WEIGHTS = {"luma": (0.299, 0.587, 0.114), "mean": (1 / 3, 1 / 3, 1 / 3)}
 
 
 def frame(picture: Picture, how: Preparation, *, keep_alpha: bool = False) -> Picture:
-    """The steps that move pixels: turning upright, resizing and cropping."""
-    if not how.ignore_orientation:
-        picture = picture.upright()
+    """The steps that move pixels: resizing and cropping."""
     size = picture.shape[1:]
     resized = how.resized(size)
     if resized != size or (how.crop and (how.crop[0] > size[0] or how.crop[1] > size[1])):
@@ -25,9 +24,11 @@ def frame(picture: Picture, how: Preparation, *, keep_alpha: bool = False) -> Pi
     return picture._replace(pixels=_crop(picture.pixels, how.crop)) if how.crop else picture
 
 
-def to_tensor(picture: Picture, how: Preparation, channels: int) -> Tensor:
+def to_tensor(
+    picture: Picture, how: Preparation, channels: int, *, keep_alpha: bool = False
+) -> Tensor:
     """The steps that change values. They happen a block at a time, as the engine reads."""
-    conversions = _colour_conversions(picture, how)
+    conversions = _colour_conversions(picture, how, keep_alpha)
     if channels == 3 and (how.gray or picture.shape[0] == 1):
         conversions.append(lambda grey: np.broadcast_to(grey, (3, *grey.shape[1:])))
     elif channels == 3 and how.channel_order == "bgr":
@@ -38,7 +39,24 @@ def to_tensor(picture: Picture, how: Preparation, channels: int) -> Tensor:
         mean, std = np.array(how.mean or 0.0), np.array(how.std or 1.0)
         conversions.append(partial(_rescale, _column(scale / std), _column(-mean / std)))
         scale = 1.0
-    return Tensor(picture.pixels.transpose(2, 0, 1), tuple(conversions), scale)
+    return Tensor(
+        picture.pixels.transpose(2, 0, 1), tuple(conversions), scale, has_opacity=keep_alpha
+    )
+
+
+def has_white(picture: Picture) -> bool:
+    """Floats outside 0..1 are measurements, not shades."""
+    if picture.depth != "float":
+        return True
+    low, high, _ = range_of(picture.pixels[..., : picture.shape[0]])
+    return low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT
+
+
+def tensor_white(picture: Picture, how: Preparation) -> float | None:
+    """The tensor's value for full brightness, if all channels run from 0 to one such value."""
+    if any(how.mean or ()) or len(set(how.std or ())) > 1 or not has_white(picture):
+        return None
+    return (picture.white or 1) * value_scale(picture, how) / (how.std[0] if how.std else 1)
 
 
 def value_scale(picture: Picture, how: Preparation) -> float:
@@ -55,7 +73,8 @@ def value_scale(picture: Picture, how: Preparation) -> float:
 
 
 def _column(values: Array) -> Array:
-    return values.astype(np.float32).reshape(-1, 1, 1)
+    with np.errstate(over="ignore"):  # Infinities are reported with the range.
+        return values.astype(np.float32).reshape(-1, 1, 1)
 
 
 def _rescale(gain: Array, offset: Array, block: Array) -> Array:
@@ -65,10 +84,10 @@ def _rescale(gain: Array, offset: Array, block: Array) -> Array:
     return values
 
 
-def _colour_conversions(picture: Picture, how: Preparation) -> list[Conversion]:
+def _colour_conversions(picture: Picture, how: Preparation, keep_alpha: bool) -> list[Conversion]:
     conversions: list[Conversion] = []
-    if picture.has_alpha and how.alpha == "drop":
-        conversions.append(lambda block: block[:-1])
+    if picture.has_alpha and (keep_alpha or how.alpha == "drop"):
+        conversions.append(without_last_plane)
     elif picture.has_alpha:
         white = picture.white or 1
         conversions.append(partial(_composite, white, 0 if how.alpha == "black" else white))
@@ -89,7 +108,7 @@ def _composite(white: float, background: float, block: Array) -> Array:
 
 def _flatten(picture: Picture, how: Preparation, keep_alpha: bool) -> Picture:
     """Do the alpha and grey steps now, because resizing comes after them."""
-    conversions = _colour_conversions(picture, how._replace(alpha="drop") if keep_alpha else how)
+    conversions = _colour_conversions(picture, how, keep_alpha)
     if not conversions:
         return picture
     stored = picture.pixels.transpose(2, 0, 1)

@@ -9,6 +9,10 @@ from rgbconv_cli.engine.threads import for_each
 
 # A filter this much weaker than the strongest of its bank has died in training.
 DEAD_SHARE = 1e-8
+_CLIPPING_MARGIN = 1e-5  # White that rounding has made 1.0000001 is not clipped.
+
+
+Bounds = tuple[float, float]
 
 
 class Extent(NamedTuple):
@@ -20,6 +24,11 @@ class Extent(NamedTuple):
     noise: float = 0.0  # What rounding could account for.
     finite: bool = True
     dead: bool = False
+    clipped: float = 0.0  # The share of its values beyond the bounds that it is drawn between.
+
+    @property
+    def reach(self) -> float:
+        return max(-self.low, self.high) if self.finite else np.inf
 
     @property
     def level(self) -> float:
@@ -34,30 +43,51 @@ class Extent(NamedTuple):
         return "dead" if self.dead else "constant" if self.constant else ""
 
 
+class Measured(NamedTuple):
+    """One piece, map by map."""
+
+    low: Array
+    high: Array
+    finite: Array
+    beyond: Array
+
+    @property
+    def reach(self) -> float:
+        return float(max(-self.low.min(), self.high.max())) if self.finite.all() else np.inf
+
+
 class Ranges:
     """Collects the extents from pieces as they pass."""
 
-    def __init__(self, maps: Maps, threads: int) -> None:
-        self._maps, self._threads = maps, threads
+    def __init__(self, maps: Maps, threads: int, bounds: Bounds | None = None) -> None:
+        self._maps, self._threads, self._bounds = maps, threads, bounds
+        self._beyond = np.zeros(maps.shape[0], np.int64)
         self._low = np.full(maps.shape[0], np.inf)
         self._high = np.full(maps.shape[0], -np.inf)
         self._finite = np.ones(maps.shape[0], bool)
 
-    @staticmethod
-    def measure(_: Piece, values: Floats) -> tuple[Array, Array, Array]:
+    def measure(self, _: Piece, values: Floats) -> Measured:
         low, high = values.min((1, 2)), values.max((1, 2))
         finite = np.isfinite(low) & np.isfinite(high)
         if not finite.all():
             usable = np.isfinite(values)
             low = values.min((1, 2), where=usable, initial=np.inf)
             high = values.max((1, 2), where=usable, initial=-np.inf)
-        return low, high, finite
+        beyond = np.zeros(len(values), np.int64)
+        if self._bounds:
+            margin = _CLIPPING_MARGIN * (self._bounds[1] - self._bounds[0])
+            floor, ceiling = self._bounds[0] - margin, self._bounds[1] + margin
+            for index in np.flatnonzero((low < floor) | (high > ceiling) | ~finite):
+                plane = values[index]
+                beyond[index] = np.count_nonzero(plane < floor) + np.count_nonzero(plane > ceiling)
+        return Measured(low, high, finite, beyond)
 
-    def add(self, piece: Piece, measured: tuple[Array, Array, Array]) -> None:
+    def add(self, piece: Piece, measured: Measured) -> None:
         some = part(piece.maps)
-        np.minimum(self._low[some], measured[0], out=self._low[some])
-        np.maximum(self._high[some], measured[1], out=self._high[some])
-        self._finite[some] &= measured[2]
+        np.minimum(self._low[some], measured.low, out=self._low[some])
+        np.maximum(self._high[some], measured.high, out=self._high[some])
+        self._finite[some] &= measured.finite
+        self._beyond[some] += measured.beyond
 
     def extents(self, which: range | None = None) -> list[Extent]:
         which = range(self._maps.shape[0]) if which is None else which
@@ -75,7 +105,8 @@ class Ranges:
                 constant, noise = self._look_closely(index, last_digit)
             elif not constant:
                 noise = min(noise, (high - low) / 2)
-            extents.append(Extent(low, high, constant, noise, finite, dead))
+            clipped = int(self._beyond[index]) / (self._maps.shape[1] * self._maps.shape[2])
+            extents.append(Extent(low, high, constant, noise, finite, dead, clipped))
         return extents
 
     def _look_closely(self, index: int, last_digit: float) -> tuple[bool, float]:
@@ -94,8 +125,10 @@ class Ranges:
         return (True, float(max(slacks))) if max(floors) <= min(ceilings) else (False, last_digit)
 
 
-def measure(maps: Maps, threads: int, which: range | None = None) -> list[Extent]:
-    ranges = Ranges(maps, threads)
+def measure(
+    maps: Maps, threads: int, which: range | None = None, bounds: Bounds | None = None
+) -> list[Extent]:
+    ranges = Ranges(maps, threads, bounds)
     maps.visit(ranges.measure, maps.pieces(which), threads, ranges.add)
     return ranges.extents(which)
 
@@ -103,13 +136,16 @@ def measure(maps: Maps, threads: int, which: range | None = None) -> list[Extent
 class Held(Derived):
     """Some of a result's maps, computed once into `buffer` and measured while still in cache."""
 
-    def __init__(self, source: Maps, which: range, buffer: Floats, threads: int) -> None:
+    def __init__(
+        self, source: Maps, which: range, buffer: Floats, threads: int, bounds: Bounds | None = None
+    ) -> None:
         super().__init__(source)
         self.first, self.values = which.start, buffer
-        self.least_rows = self.least_maps = 1
-        ranges = Ranges(source, threads)
+        self.least_rows = self.least_maps = self.mult_adds_per_value = 1
+        self.overlap = 0
+        ranges = Ranges(source, threads, bounds)
 
-        def compute(piece: Piece) -> tuple[Array, Array, Array]:
+        def compute(piece: Piece) -> Measured:
             with np.errstate(all="ignore"):
                 source.fill(piece, self.read(piece))
             return ranges.measure(piece, self.read(piece))

@@ -41,20 +41,24 @@ class Tensor(Maps):
         stored: Array,
         conversions: tuple[Conversion, ...] = (),
         scale: float = 1.0,
+        *,
+        has_opacity: bool = False,
     ) -> None:
+        """With `has_opacity`, that is the last stored plane, which the conversions must drop."""
+        self.opacity: Tensor | None = Tensor(stored, (_last_plane,)) if has_opacity else None
         self.stored = stored
         self.conversions = conversions
         self.scale = scale
         self.known_range: StoredRange | None = None
-        channels = len(self._convert(stored[:, :1, :1]))
+        channels = len(self.convert(stored[:, :1, :1]))
         self.shape = (channels, stored.shape[1], stored.shape[2])
         self.least_maps = channels if conversions or _is_interleaved(stored) else 1
 
     def block(self, rows: Selection, columns: Selection) -> Array:
         """All channels, unscaled, in any real type; valid until this thread reads another."""
         if isinstance(rows, slice) or isinstance(columns, slice):
-            return self._convert(_planar(self.stored[:, rows, columns]))
-        return self._convert(self.stored[:, rows[:, None], columns])
+            return self.convert(_planar(self.stored[:, rows, columns]))
+        return self.convert(self.stored[:, rows[:, None], columns])
 
     def fill(self, piece: Piece, out: Floats) -> None:
         out[...] = self.block(part(piece.rows), slice(None))[part(piece.maps)]
@@ -92,12 +96,20 @@ class Tensor(Maps):
         # last stored channel (alpha, if there is one) at either end.
         corners = np.tile(np.array([low, high, low, high], np.float32), (len(self.stored), 1, 1))
         corners[-1] = [low, low, high, high]
-        return float(np.abs(self._convert(corners)).max()) * self.scale
+        return float(np.abs(self.convert(corners)).max()) * self.scale
 
-    def _convert(self, block: Array) -> Array:
-        for convert in self.conversions:
-            block = convert(block)
+    def convert(self, block: Array) -> Array:
+        for conversion in self.conversions:
+            block = conversion(block)
         return block
+
+
+def without_last_plane(block: Array) -> Array:
+    return block[:-1]
+
+
+def _last_plane(block: Array) -> Array:
+    return block[-1:]
 
 
 def _is_interleaved(block: Array) -> bool:

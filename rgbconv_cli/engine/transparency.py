@@ -1,56 +1,101 @@
-"""Filtering a transparent picture so that hidden colour has no say."""
+"""Convolving and pooling a transparent picture so that hidden colour has no say.
 
+Opacity stays in the picture's own units, so that half of 255 is exactly 127.5.
+"""
+
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from rgbconv_cli.engine.convolution import Convolution
-from rgbconv_cli.engine.forward import applied_weights
 from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, part
-from rgbconv_cli.engine.padding import fold
-from rgbconv_cli.engine.picture import Picture
-from rgbconv_cli.engine.pointwise import Activated
 from rgbconv_cli.engine.pooling import Pooled
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.model.geometry import Sweep
-from rgbconv_cli.model.layers import Conv, Layer, Pool
-from rgbconv_cli.model.plan import Plan
+from rgbconv_cli.model.geometry import Axis, Border, Sweep
+from rgbconv_cli.model.layers import Pool
+
+_INVISIBLE = 1e-5  # As a share of full opacity.
 
 
-def filter_transparent(
-    layers: tuple[Layer, ...], plan: Plan, picture: Picture, colour: Tensor
-) -> tuple[Maps, Maps]:
-    """The filtered colour and its opacity (0..1), for a per-channel conv and perhaps a pool.
-
-    `colour` is the picture's tensor with alpha dropped. The opacity is not filtered: each output
-    pixel takes that of the pixel under the middle of its window.
-    """
-    conv, sweep = layers[0], plan.steps[0].sweep
-    assert isinstance(conv, Conv) and sweep and picture.white
-    weights, bias = applied_weights(conv, colour.shape[0])
+def convolve_visible(
+    x: Tensor, weights: Floats, bias: Floats | None, sweep: Sweep, border: Border
+) -> Maps:
+    """A filter for each channel. One with no negative weight blurs the opacity too."""
+    assert x.opacity
     middle = weights[..., (sweep.rows.kernel - 1) // 2, (sweep.columns.kernel - 1) // 2]
-    maps: Maps
-    if len(layers) == 1 and np.count_nonzero(weights) == np.count_nonzero(middle):
-        maps = Convolution(colour, weights, bias, sweep, conv.border)  # No neighbour is read.
-    else:
-        maps = _WeightedByOpacity(replace(conv, weights=weights), bias, sweep, picture, colour)
-    if conv.activation:
-        maps = Activated(maps, conv.activation)
-
-    rows, columns = (
-        fold(
-            np.arange(axis.outputs) * axis.stride + axis.taps(0)[(axis.kernel - 1) // 2],
-            axis.length,
-            conv.border,
-        )
-        for axis in sweep
+    reads_neighbours = np.count_nonzero(weights) > np.count_nonzero(middle)
+    maps = (_WeightedByOpacity if reads_neighbours else Convolution)(
+        x, weights, bias, sweep, border
     )
-    alpha = picture.pixels[..., -1].take(rows, 0).take(columns, 1)
-    opacity: Maps = Tensor(alpha[None], scale=1 / picture.white)
-    for layer, step in zip(layers[1:], plan.steps[1:], strict=True):
-        assert isinstance(layer, Pool) and step.sweep
-        maps, opacity = Pooled(maps, layer, step.sweep), Pooled(opacity, layer, step.sweep)
-    return maps, opacity
+    if reads_neighbours and weights.min() >= 0:
+        blur = weights.sum(0, keepdims=True) / weights.sum()
+        maps.opacity = _of_opacity(x.opacity, blur, sweep, border)
+    else:
+        one = np.ones((1, 1, 1, 1), np.float32)
+        maps.opacity = _of_opacity(x.opacity, one, Sweep(*map(_middle_tap, sweep)), border)
+    return maps
+
+
+def pool_visible(x: Maps, layer: Pool, sweep: Sweep) -> Maps:
+    assert x.opacity
+    opacity = Pooled(x.opacity, replace(layer, count_include_pad=False), sweep)
+    before, after = (_hide, _clear) if layer.kind == "max" else (_multiply, _divide)
+    pooled = Pooled(Blended(x, x.opacity, before), layer, sweep)
+    return Blended(pooled, opacity, after)
+
+
+def least_opacity(terms: list[Maps]) -> Maps | None:
+    """A sum can be seen where all of its terms can."""
+    least = terms[0].opacity
+    for term in terms[1:]:
+        if least and term.opacity:
+            least = Blended(least, term.opacity, _lower)
+    return least
+
+
+class Blended(Derived):
+    """A result changed in place according to an opacity, which it then carries."""
+
+    def __init__(
+        self, source: Maps, opacity: Maps, blend: Callable[[Floats, Floats], object]
+    ) -> None:
+        super().__init__(source)
+        self.opacity: Maps = opacity
+        self.blend = blend
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        self.source.fill(piece, out)
+        self.blend(out, self.opacity.read(Piece(range(1), piece.rows)))
+
+
+def _multiply(values: Floats, opacity: Floats) -> None:
+    values *= opacity
+
+
+def _divide(values: Floats, opacity: Floats) -> None:
+    np.divide(values, opacity, out=values, where=opacity > 0)
+
+
+def _hide(values: Floats, opacity: Floats) -> None:
+    np.copyto(values, -np.inf, where=opacity <= 0)
+
+
+def _clear(values: Floats, opacity: Floats) -> None:
+    np.copyto(values, 0, where=opacity <= 0)
+
+
+def _lower(values: Floats, opacity: Floats) -> None:
+    np.minimum(values, opacity, out=values)
+
+
+def _middle_tap(axis: Axis) -> Axis:
+    return axis._replace(kernel=1, before=-axis.taps(0)[(axis.kernel - 1) // 2])
+
+
+def _of_opacity(opacity: Tensor, weights: Floats, sweep: Sweep, border: Border) -> Convolution:
+    """Zero padding is black, and as opaque as the pixel beside it."""
+    return Convolution(opacity, weights, None, sweep, "replicate" if border == "zeros" else border)
 
 
 class _WeightedByOpacity(Derived):
@@ -61,44 +106,44 @@ class _WeightedByOpacity(Derived):
     """
 
     def __init__(
-        self, conv: Conv, bias: Floats | None, sweep: Sweep, picture: Picture, colour: Tensor
+        self, x: Tensor, weights: Floats, bias: Floats | None, sweep: Sweep, border: Border
     ) -> None:
-        assert conv.weights is not None and picture.white
-        white = np.float32(picture.white)
+        opacity = x.opacity
+        assert opacity
 
-        def premultiplied(block: Array) -> Array:
-            values = block
-            for convert in colour.conversions:
-                values = convert(values)
-            return np.asarray(values * (block[-1] / white), np.float32)
+        def premultiply(block: Array) -> Array:
+            return np.asarray(np.multiply(x.convert(block), block[-1], dtype=np.float32))
 
-        def clear(block: Array) -> Array:
-            return np.broadcast_to(1 - block[-1:] / white, (colour.shape[0], *block.shape[1:]))
+        colour = Tensor(x.stored, (premultiply,), x.scale)
+        self.is_alike = bool((weights == weights[0]).all())
 
-        # Convolving 1 - a leaves zero padding opaque, as it is for any other picture.
-        tensors = (
-            Tensor(colour.stored, (premultiplied,), colour.scale),
-            Tensor(colour.stored, (clear,)),
-        )
-        self.signed = [Convolution(x, conv.weights, None, sweep, conv.border) for x in tensors]
-        sizes = np.abs(conv.weights)
-        self.unsigned = [Convolution(x, sizes, None, sweep, conv.border) for x in tensors]
-        self.has_signs = bool(conv.weights.min() < 0)
-        self.total, self.size = conv.weights.sum((2, 3))[:, None], sizes.sum((2, 3))[:, None]
-        self.bias = bias
-        super().__init__(self.signed[0])
+        def sums(slices: Floats) -> tuple[Maps, Maps]:
+            return (
+                Convolution(colour, slices, None, sweep, border),
+                _of_opacity(opacity, slices[:1] if self.is_alike else slices, sweep, border),
+            )
+
+        self.unsigned = sums(np.abs(weights))
+        self.signed = sums(weights) if weights.min() < 0 else None
+        self.total, self.size = weights.sum((2, 3))[:, None], np.abs(weights).sum((2, 3))[:, None]
+        self.bias, self.opaque = bias, opacity.peak or 1
+        super().__init__(self.unsigned[0])
 
     def fill(self, piece: Piece, out: Floats) -> None:
         total, size = self.total[part(piece.maps)], self.size[part(piece.maps)]
-        colour, clear = (sums.read(piece) for sums in self.signed)
-        if self.has_signs:
-            all_colour, all_clear = (sums.read(piece) for sums in self.unsigned)
-            seen = size - all_clear
-            mean = all_colour / seen
-            out[...] = mean * total + (colour - mean * (total - clear)) * (size / seen)
-        else:
-            seen = size - clear
-            np.multiply(colour, size / seen, out=out)
-        out[seen <= 1e-5 * size] = 0
+        of_opacity = Piece(range(1), piece.rows) if self.is_alike else piece
+        seen = self.unsigned[1].read(of_opacity)
+        mean = self.unsigned[0].read(piece) / seen
+        np.multiply(mean, total, out=out)
+        if self.signed:
+            colour, opacity = self.signed[0].read(piece), self.signed[1].read(of_opacity)
+            out += (colour - mean * opacity) * (size / seen)
+        np.copyto(out, 0, where=seen <= _INVISIBLE * self.opaque * size)
         if self.bias is not None:
             out += self.bias[part(piece.maps), None, None]
+
+    def noise(self) -> Array:
+        return self.source.noise() / self.opaque
+
+    def rounding(self, piece: Piece) -> Array:
+        return self.source.rounding(piece) / self.opaque

@@ -1,7 +1,7 @@
 """Checking a mapping against a table of keys, and nested lists against an array's shape."""
 
 import reprlib
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -9,17 +9,10 @@ from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import UsageError, located, suggest
 from rgbconv_cli.model.words import count
 from rgbconv_cli.settings.kinds import FLOAT32_MAX, NUMBER, Kind, Schema
+from rgbconv_cli.settings.options import Options
 
 
-class Field(NamedTuple):
-    kind: Kind
-    meaning: str
-
-
-Fields = dict[str, Field]
-
-
-def read_fields(mapping: object, fields: Fields) -> dict[str, Any]:
+def read_fields(mapping: object, fields: Options) -> dict[str, Any]:
     """The keys that are present and not null, each read by its kind."""
     if not isinstance(mapping, dict):
         raise UsageError(f"found {reprlib.repr(mapping)}, expected a mapping of keys to values")
@@ -36,18 +29,17 @@ def read_fields(mapping: object, fields: Fields) -> dict[str, Any]:
     }
 
 
-def schema_of(fields: Fields) -> Schema:
+def schema_of(fields: Options) -> Schema:
     return {
         "type": "object",
         "properties": {
-            key: {"description": field.meaning, **field.kind.schema}
-            for key, field in fields.items()
+            key: {"description": field.help, **field.kind.schema} for key, field in fields.items()
         },
         "additionalProperties": False,
     }
 
 
-def nested(name: str, fields: Fields) -> Kind:
+def nested(name: str, fields: Options) -> Kind[dict[str, Any]]:
     def parse(mapping: object) -> dict[str, Any]:
         with located(name):
             return read_fields(mapping, fields)

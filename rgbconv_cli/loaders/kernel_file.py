@@ -1,28 +1,24 @@
 """The kernel file format."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.loaders import library
 from rgbconv_cli.loaders.documents import format_document, read_document
-from rgbconv_cli.loaders.fields import (
-    ARRAY_SCHEMA,
-    Field,
-    Fields,
-    nested,
-    read_array,
-    read_fields,
-)
+from rgbconv_cli.loaders.fields import ARRAY_SCHEMA, nested, read_array, read_fields
 from rgbconv_cli.model.layers import Activation
 from rgbconv_cli.settings import kinds
-from rgbconv_cli.settings.kernel import Keys
+from rgbconv_cli.settings.image import Preparation
+from rgbconv_cli.settings.kernel import ConvSpec, KernelSpec
 from rgbconv_cli.settings.kinds import Kind
+from rgbconv_cli.settings.options import Option, Options, Parsed, Settings, option
 
 VERSION = 1
 
 
 def _version(value: object) -> int:
-    version: int = kinds.COUNT.parse(value)
+    version = kinds.COUNT.parse(value)
     if version > VERSION:
         raise UsageError(
             f"version: found {version}, but this rgbconv reads up to version {VERSION}",
@@ -31,86 +27,100 @@ def _version(value: object) -> int:
     return version
 
 
-INPUT_FIELDS: Fields = {
-    "gray": Field(kinds.GRAY.or_none(), "Make the image one channel first."),
-    "resize": Field(kinds.RESIZE.or_none(), "HxW, or N for the shorter side."),
-    "resample": Field(kinds.RESAMPLE, "The filter for resize."),
-    "crop": Field(kinds.PAIR.or_none(), "A centre crop, after resize."),
-    "values": Field(kinds.VALUES, "0..1, 0..255, or the stored numbers."),
-    "mean": Field(kinds.NUMBERS.or_none(), "Subtracted, in the tensor's channel order."),
-    "std": Field(kinds.DIVISORS.or_none(), "Divided by, in the tensor's channel order."),
-}
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Title(Settings):
+    name: str = option(kinds.TEXT, "", "For tables and file names.")
+    description: str = option(kinds.TEXT, "", "For tables and sheets.")
+
+
+INPUT_KEYS = Preparation.options("gray", "resize", "resample", "crop", "values", "mean", "std")
 
 # What kernel files and network files share at the top level.
-HEAD_FIELDS: Fields = {
-    "$schema": Field(kinds.TEXT, "For editors."),
-    "version": Field(
+HEAD_KEYS: Options = {
+    "$schema": Option(kinds.TEXT, "For editors."),
+    "version": Option(
         Kind(_version, kinds.COUNT.expected, {"const": VERSION}), "The format's version."
     ),
-    "name": Field(kinds.TEXT, "For tables and file names."),
-    "description": Field(kinds.TEXT, "For tables and sheets."),
-    "channel_order": Field(kinds.CHANNEL_ORDER, "The order that weights, mean and std are in."),
-    "input": Field(nested("input", INPUT_FIELDS), "How the image is prepared."),
+    **Title.options(),
+    "channel_order": Option(kinds.CHANNEL_ORDER, "The order that weights, mean and std are in."),
+    "input": Option(nested("input", INPUT_KEYS), "How the image is prepared."),
 }
 
-KERNEL_FIELDS: Fields = {
-    **HEAD_FIELDS,
-    "labels": Field(kinds.TEXTS, "One label per map."),
-    "padding": Field(kinds.PADDING, "valid, same, full, N, [H, W] or [T, L, B, R]."),
-    "border": Field(kinds.BORDER, "What the padding holds."),
-    "stride": Field(kinds.PAIR, "N or [H, W]."),
-    "dilation": Field(kinds.PAIR, "N or [H, W]."),
-    "groups": Field(kinds.COUNT, "As in PyTorch."),
-    "activation": Field(kinds.ACTIVATION.or_none(), "Applied after the bias."),
-    "bias": Field(kinds.NUMBERS.or_none(), "One number, or one per map."),
-    "scale": Field(kinds.NUMBER, "Multiplies the weights."),
-    "layout": Field(kinds.LAYOUT, "chw or hwc for 3-D weights; oihw or hwio for 4-D."),
-    "weights": Field(
+KERNEL_KEYS: Options = {
+    **HEAD_KEYS,
+    **ConvSpec.options("labels", "padding", "border", "stride", "dilation", "groups"),
+    **ConvSpec.options("activation", "bias", "scale", "layout"),
+    "weights": Option(
         Kind(read_array, "nested lists", ARRAY_SCHEMA),
         "2-D: each channel alike. 3-D: one filter. 4-D: a bank.",
     ),
 }
 
 
-class KernelFile(NamedTuple):
-    path: str
-    label: str  # What errors call it.
-    keys: Keys  # As in KERNEL_FIELDS; the name is always there.
+def preparation_of(keys: Parsed) -> Preparation:
+    """From `input` and `channel_order`."""
+    return Preparation.of({**keys, **keys.get("input", {})})
 
 
-def read_kernel(name: str, *, beside: str = "") -> KernelFile:
-    if name.lower().endswith((".onnx", ".safetensors", ".npz", ".pt", ".pth")):
+def read_kernel(name: str) -> KernelSpec:
+    path = find_kernel(name)
+    keys, label = read_kernel_keys(path), library.label(name, path)
+    title = Title.of(keys)
+    return KernelSpec(
+        title.name or library.stem(path),
+        ConvSpec.of(keys),
+        title.description,
+        preparation_of(keys),
+        label,
+        (path,),
+    )
+
+
+def find_kernel(name: str, *, beside: str = "") -> str:
+    if name.lower().endswith(library.MODEL_EXTENSIONS):
         raise UsageError(
             f"{name} is a model, not a kernel file",
             "Use --network or --weights, or extract a layer with `rgbconv kernels import`.",
         )
-    path = library.find(name, beside=beside)
-    label = name if path in library.built_in().values() else path
-    with located(label):
+    return library.find(name, beside=beside)
+
+
+def read_kernel_keys(path: str) -> Parsed:
+    with located(library.label(library.stem(path), path)):
         document = read_document(path)
         if document is None:
             raise UsageError("it is empty", "Write a nested list of weights, such as [[1, -1]].")
         if isinstance(document, dict) and "layers" in document:
             raise UsageError("it is a network, not a kernel", "Pass it to --network.")
         keys = read_fields(
-            {"weights": document} if isinstance(document, list) else document, KERNEL_FIELDS
+            {"weights": document} if isinstance(document, list) else document, KERNEL_KEYS
         )
         if "weights" not in keys:
             raise UsageError("it has no weights", "Add a `weights` key with a nested list.")
-    return KernelFile(path, label, {**keys, "name": keys.get("name") or library.stem(path)})
+    return keys
 
 
-def format_kernel(keys: Keys, *, as_yaml: bool) -> str:
-    keys = {**keys, "version": VERSION}
-    document = {key: _plain(keys[key]) for key in KERNEL_FIELDS if keys.get(key) is not None}
+def format_kernel(kernel: KernelSpec, *, as_yaml: bool) -> str:
+    conv, how = kernel.conv, kernel.preparation
+    keys = {
+        **{name: getattr(conv, name) for name in conv.given},
+        **conv.changes(),
+        "version": VERSION,
+        "name": kernel.name,
+        "description": kernel.description or None,
+        "channel_order": how.channel_order,
+        "input": {key: value for key, value in how.changes().items() if key in INPUT_KEYS} or None,
+        "weights": conv.weights,
+    }
+    document = {key: _plain(keys[key]) for key in KERNEL_KEYS if keys.get(key) is not None}
     return format_document(document, as_yaml=as_yaml)
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Activation):
-        return ":".join([value.name, *map(repr, value.arguments)])
+        return value.spelled_out()
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items() if item is not None}
+        return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, tuple):
         return list(value)
     if hasattr(value, "tolist"):

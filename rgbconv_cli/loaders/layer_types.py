@@ -1,22 +1,30 @@
-"""The layer types of a network file: the keys of each, and the layer that they make."""
+"""The layer types of a network file: the keys of each, and the layer that they make.
+
+By the time a layer is built, tensors stand in place of their names.
+"""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
+from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.loaders.fields import ARRAY_SCHEMA, Field, Fields, read_array
-from rgbconv_cli.loaders.kernel_file import KERNEL_FIELDS
+from rgbconv_cli.loaders.fields import ARRAY_SCHEMA, read_array
+from rgbconv_cli.loaders.kernel_file import KERNEL_KEYS
 from rgbconv_cli.model import layers
-from rgbconv_cli.model.geometry import Window
+from rgbconv_cli.model.geometry import Pair, Window
 from rgbconv_cli.model.layers import ACTIVATIONS, Activation, Layer
 from rgbconv_cli.model.words import dims
 from rgbconv_cli.settings import kinds
-from rgbconv_cli.settings.kernel import Keys, make_conv
+from rgbconv_cli.settings.kernel import ConvSpec, Geometry
 from rgbconv_cli.settings.kinds import Kind
+from rgbconv_cli.settings.options import Option, Options, Parsed, Settings, option, switch
+
+Numbers = tuple[float, ...]
 
 
 def _numbers_or_name(value: Any) -> Any:
-    """A tuple of numbers, or the name of a tensor."""
     try:
         return kinds.NUMBERS.parse(value)
     except ValueError:
@@ -32,159 +40,141 @@ def _bias(value: Any) -> Any:
         return _numbers_or_name(value)
 
 
-_WEIGHTS = Field(
-    Kind(
-        lambda value: value if isinstance(value, str) else read_array(value),
-        "nested lists",
-        {"anyOf": [ARRAY_SCHEMA, {"type": "string"}]},
-    ),
-    "Nested lists, or the name of a tensor.",
+_WEIGHTS: Kind[Any] = Kind(
+    lambda value: value if isinstance(value, str) else read_array(value),
+    "nested lists",
+    {"anyOf": [ARRAY_SCHEMA, {"type": "string"}]},
 )
 _VECTOR = Kind(_numbers_or_name, "numbers, or the name of a tensor", kinds.NUMBERS.schema)
-_BIAS = Field(
-    Kind(
-        _bias,
-        "numbers, the name of a tensor, true or false",
-        {"anyOf": [kinds.NUMBERS.schema, {"type": "boolean"}]},
-    ),
-    "Numbers, the name of a tensor, or true or false.",
+_BIAS = Kind(
+    _bias,
+    "numbers, the name of a tensor, true or false",
+    {"anyOf": [kinds.NUMBERS.schema, {"type": "boolean"}]},
 )
-_POOL: Fields = {
-    "size": Field(kinds.PAIR, "N or [H, W]; 2 by default."),
-    "stride": Field(kinds.PAIR, "N or [H, W]; the size by default."),
-    "padding": KERNEL_FIELDS["padding"],
-    "dilation": KERNEL_FIELDS["dilation"],
-    "ceil_mode": Field(kinds.SWITCH, "Keep a last window that hangs over the edge."),
-}
-COMMON_FIELDS: Fields = {
-    "type": Field(kinds.TEXT, "The kind of layer."),
-    "name": Field(kinds.TEXT, "For --layer and for `from`."),
-    "from": Field(kinds.TEXTS, "The earlier layers that it reads; by default the one before."),
+COMMON_KEYS: Options = {
+    "type": Option(kinds.TEXT, "The kind of layer."),
+    "name": Option(kinds.TEXT, "For --layer and for `from`."),
+    "from": Option(kinds.TEXTS, "The earlier layers that it reads; by default the one before."),
 }
 
 
-def _conv(keys: Keys) -> Layer:
-    if "weights" not in keys and "filters" not in keys:
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class WeightKeys(Settings):
+    weights: Array | None = option(_WEIGHTS, None, "Nested lists, or the name of a tensor.")
+    bias: Numbers | None = option(_BIAS, None, "Numbers, the name of a tensor, or true or false.")
+    has_bias: bool = False  # Even without numbers for it.
+
+
+def _conv(keys: Parsed) -> Layer:
+    spec = ConvSpec.of(keys)
+    if spec.weights is None and "filters" not in spec.given:
         raise UsageError("a conv needs `filters`, `weights` or `kernel`")
-    return make_conv(keys)
+    return spec.build()
 
 
-def _linear(keys: Keys) -> Layer:
-    weights, bias = keys.get("weights"), keys.get("bias", "weights" not in keys)
-    features, width = keys.get("features"), keys.get("in_features")
-    if weights is not None:
-        weights = weights.astype("float32", copy=False).reshape(
-            (1, *weights.shape)[-max(weights.ndim, 2) :]
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class LinearKeys(WeightKeys):
+    features: int | None = option(kinds.COUNT, None, "How many values it makes.")
+    in_features: int | None = option(kinds.COUNT, None, "How many values it must be given.")
+
+    def build(self) -> Layer:
+        weights, features, width = self.weights, self.features, self.in_features
+        if weights is not None:
+            weights = weights.astype("float32", copy=False)
+            weights = weights[None] if weights.ndim == 1 else weights
+            features, width = features or len(weights), width or weights.shape[-1]
+            if weights.shape != (features, width):
+                raise UsageError(
+                    f"weights: found {dims(weights.shape)}, expected {dims((features, width))}",
+                    "Write them as outputs × inputs.",
+                )
+        if features is None:
+            raise UsageError("a linear layer needs `features` or `weights`")
+        if self.bias and len(self.bias) not in (1, features):
+            raise UsageError(f"bias: found {len(self.bias)} numbers, expected 1 or {features}")
+        is_implied = weights is None and "bias" not in self.given
+        return layers.Linear(
+            features=features,
+            in_features=width,
+            weights=weights,
+            bias=self.bias,
+            has_bias=bool(self.bias) or self.has_bias or is_implied,
         )
-        expected = (features or len(weights), width or weights.shape[-1])
-        if weights.shape != expected:
-            raise UsageError(
-                f"weights: found {dims(weights.shape)}, expected {dims(expected)}",
-                "Write them as outputs × inputs.",
-            )
-        features, width = expected
-    if features is None:
-        raise UsageError("a linear layer needs `features` or `weights`")
-    biases = bias if isinstance(bias, tuple) else None
-    if biases and len(biases) not in (1, features):
-        raise UsageError(f"bias: found {len(biases)} numbers, expected 1 or {features}")
-    return layers.Linear(
-        features=features, in_features=width, weights=weights, bias=biases, has_bias=bool(bias)
-    )
 
 
-def _batchnorm(keys: Keys) -> Layer:
-    weights = keys.get("weights")
-    vectors = {
-        key: keys[key] for key in ("bias", "mean", "var") if isinstance(keys.get(key), tuple)
-    }
-    return layers.BatchNorm(
-        weights=None if weights is None else weights.astype("float32").ravel(),
-        bias=vectors.get("bias"),
-        mean=vectors.get("mean"),
-        variance=vectors.get("var"),
-        eps=keys.get("eps", 1e-5),
-    )
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class BatchNormKeys(WeightKeys):
+    mean: Numbers | None = option(_VECTOR, None, "The running mean.")
+    var: Numbers | None = option(_VECTOR, None, "The running variance.")
+    eps: float = option(kinds.NUMBER, 1e-5, "Added to the variance; 1e-5 by default.")
+
+    def build(self) -> Layer:
+        weights = None if self.weights is None else self.weights.astype("float32").ravel()
+        return layers.BatchNorm(
+            weights=weights, bias=self.bias, mean=self.mean, variance=self.var, eps=self.eps
+        )
 
 
-def _pool(keys: Keys) -> Layer:
-    size = keys.get("size", (2, 2))
-    window = Window(
-        size,
-        keys.get("stride", size),
-        keys.get("dilation", (1, 1)),
-        keys.get("padding", "valid"),
-        keys.get("ceil_mode", False),
-    )
-    return layers.Pool(
-        kind="max" if "max" in keys["type"] else "avg",
-        window=None if "global" in keys["type"] else window,
-        count_include_pad=keys.get("count_include_pad", True),
-    )
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class PoolKeys(Geometry):
+    size: Pair = option(kinds.PAIR, (2, 2), "N or [H, W]; 2 by default.")
+    stride: Pair = option(kinds.PAIR, (2, 2), "N or [H, W]; the size by default.")
+    ceil_mode: bool = switch("Keep a last window that hangs over the edge.")
+    count_include_pad: bool = option(kinds.SWITCH, True, "Average over padding too.")
+
+    def build(self, kind: Literal["max", "avg"]) -> Layer:
+        stride = self.stride if "stride" in self.given else self.size
+        window = Window(self.size, stride, self.dilation, self.padding, self.ceil_mode)
+        return layers.Pool(kind=kind, window=window, count_include_pad=self.count_include_pad)
 
 
-def _pointwise(keys: Keys) -> Layer:
-    given = zip(LAYER_TYPES[keys["type"]].fields, ACTIVATIONS[keys["type"]], strict=True)
-    arguments = tuple(keys.get(key, default) for key, default in given)
-    return layers.Pointwise(activation=Activation(keys["type"], arguments))
+def _pointwise(name: str, keys: Parsed) -> Layer:
+    """An activation's own keys are its arguments, in order."""
+    defaults = zip(LAYER_TYPES[name].keys, ACTIVATIONS[name], strict=True)
+    arguments = tuple(keys.get(key, default) for key, default in defaults)
+    return layers.Pointwise(activation=Activation(name, arguments))
 
 
 class LayerType(NamedTuple):
-    build: Callable[[Keys], Layer]
-    fields: Fields
+    build: Callable[[Parsed], Layer]
+    keys: Options = {}  # noqa: RUF012
+    joins: bool = False  # Whether it reads several layers.
 
 
+_POOL = PoolKeys.options("size", "stride", "padding", "dilation", "ceil_mode")
 LAYER_TYPES = {
     "conv": LayerType(
         _conv,
         {
-            **KERNEL_FIELDS,
-            "weights": _WEIGHTS,
-            "bias": _BIAS,
-            "kernel": Field(kinds.TEXT, "A kernel file, whose keys this layer's keys override."),
-            "filters": Field(kinds.COUNT, "How many maps it makes."),
-            "kernel_size": Field(kinds.PAIR, "N or [H, W]; 3 by default."),
-            "in_channels": Field(kinds.COUNT, "How many channels it must be given."),
+            **KERNEL_KEYS,
+            **WeightKeys.options(),
+            "kernel": Option(kinds.TEXT, "A kernel file, whose keys this layer's keys override."),
+            **ConvSpec.options("filters", "kernel_size", "in_channels"),
         },
     ),
-    "linear": LayerType(
-        _linear,
-        {
-            "weights": _WEIGHTS,
-            "bias": _BIAS,
-            "features": Field(kinds.COUNT, "How many values it makes."),
-            "in_features": Field(kinds.COUNT, "How many values it must be given."),
-        },
-    ),
-    "batchnorm": LayerType(
-        _batchnorm,
-        {
-            "weights": _WEIGHTS,
-            "bias": _BIAS,
-            "mean": Field(_VECTOR, "The running mean."),
-            "var": Field(_VECTOR, "The running variance."),
-            "eps": Field(kinds.NUMBER, "Added to the variance; 1e-5 by default."),
-        },
-    ),
-    "maxpool": LayerType(_pool, _POOL),
+    "linear": LayerType(lambda keys: LinearKeys.of(keys).build(), LinearKeys.options()),
+    "batchnorm": LayerType(lambda keys: BatchNormKeys.of(keys).build(), BatchNormKeys.options()),
+    "maxpool": LayerType(lambda keys: PoolKeys.of(keys).build("max"), _POOL),
     "avgpool": LayerType(
-        _pool, {**_POOL, "count_include_pad": Field(kinds.SWITCH, "Average over padding too.")}
+        lambda keys: PoolKeys.of(keys).build("avg"), _POOL | PoolKeys.options("count_include_pad")
     ),
-    "global_maxpool": LayerType(_pool, {}),
-    "global_avgpool": LayerType(_pool, {}),
-    **{name: LayerType(_pointwise, {}) for name in ACTIVATIONS},
-    "leaky_relu": LayerType(_pointwise, {"slope": Field(kinds.NUMBER, "0.01 by default.")}),
+    "global_maxpool": LayerType(lambda _: layers.Pool(kind="max", window=None)),
+    "global_avgpool": LayerType(lambda _: layers.Pool(kind="avg", window=None)),
+    **{name: LayerType(partial(_pointwise, name)) for name in ACTIVATIONS},
+    "leaky_relu": LayerType(
+        partial(_pointwise, "leaky_relu"), {"slope": Option(kinds.NUMBER, "0.01 by default.")}
+    ),
     "clip": LayerType(
-        _pointwise,
+        partial(_pointwise, "clip"),
         {
-            "min": Field(kinds.NUMBER, "0 by default."),
-            "max": Field(kinds.NUMBER, "255 by default."),
+            "min": Option(kinds.NUMBER, "0 by default."),
+            "max": Option(kinds.NUMBER, "255 by default."),
         },
     ),
-    "softmax": LayerType(lambda keys: layers.Softmax(), {}),
+    "softmax": LayerType(lambda _: layers.Softmax()),
     "flatten": LayerType(
         lambda keys: layers.Flatten(order=keys.get("order", "chw")),
-        {"order": Field(kinds.choice("chw", "hwc"), "chw as in PyTorch, or hwc as in Keras.")},
+        {"order": Option(kinds.choice("chw", "hwc"), "chw as in PyTorch, or hwc as in Keras.")},
     ),
-    "add": LayerType(lambda keys: layers.Add(), {}),
+    "add": LayerType(lambda _: layers.Add(), joins=True),
 }

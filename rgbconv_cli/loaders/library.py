@@ -1,14 +1,17 @@
 """Finding a kernel or network by name: a path, then ./kernels/, then the built-in library."""
 
 import os
+from functools import cache
 
 from rgbconv_cli.errors import UsageError, suggest
 
 EXTENSIONS = (".json", ".yaml", ".yml")
+MODEL_EXTENSIONS = (".onnx", ".safetensors", ".npz", ".pt", ".pth")
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
+@cache
 def built_in() -> dict[str, str]:
     """Paths by name. The wheel holds kernels/ inside the package; a checkout, beside it."""
     folder = os.path.join(_PACKAGE, "kernels")
@@ -29,15 +32,28 @@ def find(name: str, *, beside: str = "") -> str:
             return path
         if found := _with_extension(path):
             return found
-    library = built_in()
     if os.path.dirname(name):
         raise UsageError(f"{name}: no such file", "Check the path.")
-    if stem(name).lower() not in library:
-        raise UsageError(
-            f"{name}: no such file here, in ./kernels/ or among the built-in ones",
-            f"{suggest(stem(name), library, listed=6)} `rgbconv kernels list` shows them all.",
-        )
-    return library[stem(name).lower()]
+    for bare, path in built_in().items():
+        if name.lower() in (bare, os.path.basename(path)):
+            return path
+    raise UsageError(
+        f"{name}: no such file here, in ./kernels/ or among the built-in ones",
+        f"{suggest(stem(name), built_in(), listed=6)} `rgbconv kernels list` shows them all.",
+    )
+
+
+def label(name: str, path: str) -> str:
+    """What errors call the file that a name led to."""
+    return name if path in built_in().values() else path
+
+
+def is_built_in(path: str) -> bool:
+    """Also true of a copy, such as ./kernels/ holds in a checkout."""
+    import filecmp
+
+    own = built_in().get(stem(path))
+    return own is not None and filecmp.cmp(path, own, shallow=False)
 
 
 def _with_extension(path: str) -> str | None:

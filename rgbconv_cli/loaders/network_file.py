@@ -1,31 +1,43 @@
 """The network file format."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rgbconv_cli.core.network import Network, connect
-from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import UsageError, located, suggest
 from rgbconv_cli.loaders import library
 from rgbconv_cli.loaders.documents import parse_json, read_bounded, read_document
-from rgbconv_cli.loaders.fields import Field, Fields, read_fields
-from rgbconv_cli.loaders.kernel_file import HEAD_FIELDS, read_kernel
-from rgbconv_cli.loaders.layer_types import COMMON_FIELDS, LAYER_TYPES
+from rgbconv_cli.loaders.fields import read_fields
+from rgbconv_cli.loaders.kernel_file import (
+    HEAD_KEYS,
+    Title,
+    find_kernel,
+    preparation_of,
+    read_kernel_keys,
+)
+from rgbconv_cli.loaders.layer_types import COMMON_KEYS, LAYER_TYPES
 from rgbconv_cli.loaders.weights import TensorFile, companion, refuse_pickle
 from rgbconv_cli.model import limits
-from rgbconv_cli.model.layers import ALL_LAYERS, INPUT, Layer
+from rgbconv_cli.model.layers import ALL_LAYERS, INPUT, Layer, Weighted
+from rgbconv_cli.model.words import count
 from rgbconv_cli.settings import kinds
 from rgbconv_cli.settings.image import Preparation
-from rgbconv_cli.settings.kernel import Keys
 from rgbconv_cli.settings.kinds import Kind
+from rgbconv_cli.settings.options import Parsed, option
 
-NETWORK_FIELDS: Fields = {
-    **HEAD_FIELDS,
-    "weights": Field(kinds.TEXT, "A .safetensors or .npz file, relative to this one."),
-    "labels": Field(kinds.TEXTS, "One name per entry of a vector result."),
-    "layers": Field(Kind(lambda entries: entries, "a list", {}), "The layers, in order."),
-}
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class NetworkHead(Title):
+    weights: str = option(kinds.TEXT, "", "A .safetensors or .npz file, relative to this one.")
+    labels: tuple[str, ...] = option(kinds.TEXTS, (), "One name per entry of a vector result.")
+    layers: object = option(
+        Kind(lambda entries: entries, "a list", {}), None, "The layers, in order."
+    )
+
+
+NETWORK_KEYS = HEAD_KEYS | NetworkHead.options()
+_TENSOR_KEYS = ("weights", "bias", "mean", "var")
 
 
 def read_network(name: str, weights_path: str | None = None) -> Network:
@@ -43,13 +55,14 @@ def read_network(name: str, weights_path: str | None = None) -> Network:
             raise UsageError("an ONNX model holds its own weights", "Leave out --weights.")
         with located(path):
             return read_onnx(path)
-    with located(name if path in library.built_in().values() else path):
+    label = library.label(name, path)
+    with located(label):
         document = read_document(path)
         if document is None:
             raise UsageError("it is empty", "Start with `layers: [{type: conv, filters: 8}]`.")
         if not isinstance(document, dict) or "layers" not in document:
             raise UsageError("it has no `layers`", "If it is a kernel, pass it to --kernel.")
-        return _NetworkReader(path, read_fields(document, NETWORK_FIELDS), weights_path).read()
+        return _NetworkReader(path, read_fields(document, NETWORK_KEYS), weights_path).read(label)
 
 
 def read_labels(path: str) -> tuple[str, ...]:
@@ -60,7 +73,7 @@ def read_labels(path: str) -> tuple[str, ...]:
             labels = kinds.TEXTS.read(parse_json(data), "labels")
         else:
             try:
-                labels = data.decode("utf-8-sig").rstrip().splitlines()
+                labels = tuple(data.decode("utf-8-sig").rstrip().splitlines())
             except UnicodeError:
                 raise UsageError("it is not UTF-8 text", "Save it as UTF-8.") from None
         if not labels:
@@ -69,17 +82,17 @@ def read_labels(path: str) -> tuple[str, ...]:
 
 
 class _NetworkReader:
-    def __init__(self, path: str, head: dict[str, Any], weights_path: str | None) -> None:
-        self.path, self.head, self.folder = path, head, os.path.dirname(path)
-        if not weights_path and "weights" in head:
-            weights_path = os.path.join(self.folder, head["weights"])
+    def __init__(self, path: str, keys: Parsed, weights_path: str | None) -> None:
+        self.path, self.head, self.folder = path, NetworkHead.of(keys), os.path.dirname(path)
+        if not weights_path and self.head.weights:
+            weights_path = os.path.join(self.folder, self.head.weights)
         self.tensors = TensorFile(weights_path) if weights_path else None
         self.files = [path, weights_path] if weights_path else [path]
-        self.settings = self._image_settings(head)
+        self.preparation = preparation_of(keys)
         self.names = {INPUT, ALL_LAYERS}
 
-    def read(self) -> Network:
-        entries = self.head.get("layers")
+    def read(self, label: str) -> Network:
+        entries = self.head.layers
         if not isinstance(entries, list) or not entries:
             raise UsageError("layers: expected a list of layers, such as [{type: relu}]")
         limits.check("layers", len(entries), limits.LAYERS)
@@ -87,25 +100,39 @@ class _NetworkReader:
         for index, entry in enumerate(entries):
             with located(f"layers[{index}]"):
                 built.append(self._layer(entry, is_first=index == 0))
-        if self.tensors and not self.tensors.used:
-            raise UsageError(
-                f"no layer uses a tensor of {self.tensors.path}",
-                f"Name them in the layers' `weights`. {suggest('', self.tensors.shapes, listed=8)}",
-            )
         network = Network(
-            name=self.head.get("name") or library.stem(self.path),
+            name=self.head.name or library.stem(self.path),
             layers=connect(built),
-            description=self.head.get("description", ""),
-            preparation=Preparation(**self.settings),
-            classes=self.head.get("labels", ()),
+            label=label,
+            description=self.head.description,
+            preparation=self.preparation,
+            classes=self.head.labels,
             files=tuple(self.files),
+            notes=self._leftovers(self.tensors) if self.tensors else (),
         )
-        if network.classes and network.yields(network.layers[-1].name) != "vector":
+        if network.classes and network.content(network.layers[-1].name).kind != "vector":
             raise UsageError(
                 "labels: these name the entries of a vector, but the last layer gives maps",
                 "End with a flatten, or move the labels into a conv layer.",
             )
         return network
+
+    def _leftovers(self, tensors: TensorFile) -> tuple[str, ...]:
+        """Someone's own network may be the start of a larger one. A built-in one is whole."""
+        if not tensors.used:
+            raise UsageError(
+                f"no layer uses a tensor of {tensors.path}",
+                f"Name them in the layers' `weights`. {suggest('', tensors.shapes, listed=8)}",
+            )
+        if not (unused := tensors.unused()):
+            return ()
+        problem = f"{count(len(unused), 'tensor')} of {tensors.path} left over, such as {unused[0]}"
+        if library.is_built_in(self.path):
+            raise UsageError(
+                f"it has no use for all of these weights: {problem}",
+                "They are for another network. To use a part, describe it in a file of your own.",
+            )
+        return (problem,)
 
     def _layer(self, entry: object, *, is_first: bool) -> Layer:
         entry = {"type": entry} if isinstance(entry, str) else entry
@@ -114,72 +141,77 @@ class _NetworkReader:
         kind = entry["type"].strip().lower()
         if kind not in LAYER_TYPES:
             raise UsageError(f"unknown type '{entry['type']}'", suggest(kind, LAYER_TYPES))
-        keys = read_fields(entry, LAYER_TYPES[kind].fields | COMMON_FIELDS) | {"type": kind}
+        layer_type = LAYER_TYPES[kind]
+        keys = read_fields(entry, layer_type.keys | COMMON_KEYS)
         name = keys.get("name", "")
         if not name and isinstance(keys.get("weights"), str):
             name = keys["weights"].removesuffix(".weight")
             name = "" if name in self.names else name  # Layers may share a tensor.
         self.names.add(name)
         if "kernel" in keys:
-            kernel = read_kernel(keys["kernel"], beside=self.folder)
-            self.files.append(kernel.path)
-            keys = {**kernel.keys, **keys}
-        self._adopt(self._image_settings(keys), is_first)
-        if "weights" in LAYER_TYPES[kind].fields:
-            keys = self._with_tensors(keys, name)
+            self.files.append(find_kernel(keys["kernel"], beside=self.folder))
+            keys = {**read_kernel_keys(self.files[-1]), **keys}
+        if kind == "conv":
+            self._adopt(preparation_of(keys), is_first)
 
         sources = keys.get("from", ())
-        if kind == "add":
+        if layer_type.joins:
             if not sources:
-                raise UsageError("an add layer needs `from`", "Name the layer to add, or several.")
+                raise UsageError(f"{kind} needs `from`", "Name the layer to join, or several.")
             sources = sources if len(sources) > 1 else ("", *sources)
         elif len(sources) > 1:
             raise UsageError(f"from: a {kind} layer reads one layer", "Join them with an add.")
-        return replace(LAYER_TYPES[kind].build(keys), name=name, sources=sources)
 
-    @staticmethod
-    def _image_settings(keys: Keys) -> dict[str, Any]:
-        order = {"channel_order": keys["channel_order"]} if "channel_order" in keys else {}
-        return {**keys.get("input", {}), **order}
+        tensor_names = self._tensor_names(keys, kind, name) if "weights" in layer_type.keys else {}
+        layer = layer_type.build(self._with_tensors(keys, kind, tensor_names))
+        if isinstance(layer, Weighted):
+            weights, bias = (tensor_names.get(key, "") for key in ("weights", "bias"))
+            layer = replace(layer, weights_tensor=weights, bias_tensor=bias)
+        return replace(layer, name=name, sources=sources)
 
-    def _adopt(self, settings: Keys, is_first: bool) -> None:
+    def _adopt(self, wanted: Preparation, is_first: bool) -> None:
         """A kernel that declares how to load the image has the same say as a first layer."""
-        for key, value in settings.items():
-            if is_first:
-                self.settings.setdefault(key, value)
-            if self.settings.get(key, Preparation._field_defaults[key]) != value:
+        if is_first:
+            self.preparation = self.preparation.over(wanted)
+        for key in sorted(wanted.given):
+            if (value := getattr(wanted, key)) != getattr(self.preparation, key):
                 raise UsageError(
                     f"{key}: this layer asks for {value}, but the network's image is not loaded so",
                     "Make the top level agree, or take the key out of the layer.",
                 )
 
-    def _with_tensors(self, keys: dict[str, Any], name: str) -> dict[str, Any]:
-        """Put tensors in place of their names, finding the rest by PyTorch's naming."""
+    def _tensor_names(self, keys: Parsed, kind: str, layer: str) -> dict[str, str]:
+        """The tensors that a layer names, and the rest that go with them in PyTorch's naming."""
+        names = {key: keys[key] for key in _TENSOR_KEYS if isinstance(keys.get(key), str)}
         tensors = self.tensors
-        if tensors and "weights" not in keys and f"{name}.weight" in tensors:
-            keys["weights"] = f"{name}.weight"
-        named = keys.get("weights")
-        if tensors and isinstance(named, str):
-            bias = companion(named, "bias")
+        if tensors and "weights" not in keys and f"{layer}.weight" in tensors:
+            names["weights"] = f"{layer}.weight"
+        if tensors and "weights" in names:
+            bias = companion(names["weights"], "bias")
             if keys.get("bias") is True or ("bias" not in keys and bias in tensors):
-                keys["bias"] = bias
-            if keys["type"] == "batchnorm":
-                keys = {key: companion(named, f"running_{key}") for key in ("mean", "var")} | keys
-        has_shape = keys["type"] == "batchnorm" or "filters" in keys or "features" in keys
+                names["bias"] = bias
+            for key in ("mean", "var"):
+                if kind == "batchnorm" and key not in keys:
+                    names[key] = companion(names["weights"], f"running_{key}")
+        return names
+
+    def _with_tensors(self, keys: Parsed, kind: str, names: dict[str, str]) -> Parsed:
+        filled: dict[str, Any] = dict(keys)
+        if isinstance(keys.get("bias"), bool):
+            filled |= {"bias": None, "has_bias": keys["bias"]}
+        has_shape = kind == "batchnorm" or "filters" in keys or "features" in keys
         # Beside written numbers, a dropped name would leave a layer that passes for trained.
-        is_written = any(not isinstance(keys.get(key, ""), str) for key in ("weights", "var"))
-        for key in ("weights", "bias", "mean", "var"):
-            if not isinstance(keys.get(key), str):
-                continue
-            if tensors:
-                tensor: Array = tensors[keys[key]]
-                keys[key] = tensor if key == "weights" else tuple(tensor.ravel().tolist())
-            elif has_shape and not is_written:
-                # Weightless, and so untrained.
-                keys = {k: v for k, v in keys.items() if k not in (key, "layout", "scale")}
+        is_written = any(key in keys and key not in names for key in ("weights", "var"))
+        for key, name in names.items():
+            if self.tensors:
+                tensor = self.tensors[name]
+                filled[key] = tensor if key == "weights" else tuple(tensor.ravel().tolist())
+            elif has_shape and not is_written:  # Weightless, and so untrained.
+                for dropped in (key, "layout", "scale"):
+                    filled.pop(dropped, None)
             else:
                 raise UsageError(
-                    f"{key}: '{keys[key]}' names a tensor, but there is no weights file",
+                    f"{key}: '{name}' names a tensor, but there is no weights file",
                     "Add --weights FILE, or write the numbers as a list.",
                 )
-        return keys
+        return filled

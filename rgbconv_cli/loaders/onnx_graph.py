@@ -61,6 +61,8 @@ class _GraphReader:
         self.opset, self.batch = opsets[0], 1
         self.constants: dict[str, Array] = {t.name: to_array(t) for t in self.graph.initializer}
         self.producers: dict[str, str] = {}  # The layer behind each of the graph's values.
+        stored = sum(tensor.size for tensor in self.constants.values())
+        self.folded_values, self.most_folded = 0, 4 * stored + limits.DOCUMENT_VALUES
         self.ranks: dict[str, int] = {}
         self.layers: dict[str, Layer] = {}
         self.ordinals: Counter[str] = Counter()
@@ -100,6 +102,7 @@ class _GraphReader:
         return Network(
             name=library.stem(self.path),
             layers=connect(list(self.layers.values())[: list(self.layers).index(last) + 1]),
+            label=self.path,
             preparation=Preparation(resize=fixed_size),
             files=(self.path,),
         )
@@ -127,6 +130,9 @@ class _GraphReader:
             if operator != "Add" and node.data != [proto.input[0]]:
                 raise CannotRunError("whose weights are not constants")
             layer = OPERATORS[operator](node)
+            if isinstance(layer, layers.Weighted):
+                weights, bias = [*proto.input, ""][1:3]
+                layer = replace(layer, weights_tensor=weights, bias_tensor=bias)
         except CannotRunError as why:
             layer = layers.Unsupported(reason=f"an ONNX {operator} node {why}".strip())
         sources = tuple(self.producers[value] for value in node.data)
@@ -176,6 +182,7 @@ class _GraphReader:
             self.constants[output] = (
                 to_array(value) if isinstance(value, TensorProto) else np.array(value)
             )
+            self.most_folded += 4 * self.constants[output].size
         elif any(value is None for value in given):
             return
         elif operator == "Identity":
@@ -186,7 +193,9 @@ class _GraphReader:
 
             sizes = [self.constants[name].size for name in node.proto.input]
             bound = prod(sizes) if operator == "Gather" else sum(sizes)
-            limits.check(f"values from a {operator} node", bound, limits.LAYER_WEIGHTS)
+            # Folding may rearrange the file's own tensors a few times, but not multiply them.
+            self.folded_values += bound
+            limits.check("values of computed constants", self.folded_values, self.most_folded)
             # Given a bare node, the evaluator would ignore the opset.
             graph = make_graph([node.proto], "constant", [], [make_empty_tensor_value_info(output)])
             evaluator = ReferenceEvaluator(graph, opsets={"": self.opset})

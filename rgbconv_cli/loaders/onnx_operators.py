@@ -12,7 +12,7 @@ from rgbconv_cli.model import layers
 from rgbconv_cli.model.geometry import Padding, Window
 from rgbconv_cli.model.layers import Activation, Layer
 from rgbconv_cli.settings import kinds
-from rgbconv_cli.settings.kernel import make_conv
+from rgbconv_cli.settings.kernel import ConvSpec
 
 _AUTO_PADS: dict[bytes, Padding] = {
     b"VALID": "valid",
@@ -73,7 +73,7 @@ def _conv(node: Node) -> Layer:
     weights = node.weights(1)
     window = node.window(weights.shape[2:])
     groups = kinds.COUNT.read(node.attributes.get("group", 1), "group")
-    conv = make_conv({"weights": weights, "bias": node.vector(2), "groups": groups})
+    conv = ConvSpec(weights=weights, bias=node.vector(2), groups=groups).build()
     return replace(conv, window=window)
 
 

@@ -12,11 +12,15 @@ from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.errors import UsageError, suggest
 from rgbconv_cli.model import limits
 
+# A checkpoint keeps its weights under one of these keys. Cloning parts tensors that share memory.
 _CONVERT = (
     "Loading a pickle can run any code. If you trust the file, convert it once:\n"
     '  python -c "import sys, torch, safetensors.torch as st; '
-    "st.save_file({k: v.contiguous() for k, v in "
-    'torch.load(sys.argv[1], weights_only=True).items()}, sys.argv[2])" model.pt model.safetensors'
+    "d = torch.load(sys.argv[1], map_location='cpu', weights_only=True); "
+    "d = next((d[k] for k in ('state_dict', 'model_state_dict', 'model', 'net') "
+    "if isinstance(d.get(k), dict)), d); "
+    "st.save_file({k: v.contiguous().clone() for k, v in d.items() if torch.is_tensor(v)}, "
+    'sys.argv[2])" model.pt model.safetensors'
 )
 
 
@@ -51,7 +55,7 @@ class TensorFile:
     def __init__(self, path: str) -> None:
         refuse_pickle(path)
         self.path = path
-        self.used = False
+        self.used: set[str] = set()
         self.shapes: dict[str, tuple[int, ...]]
         self._load: Callable[[str], Array]
         try:
@@ -78,12 +82,17 @@ class TensorFile:
         if name not in self:
             raise UsageError(f"{self.path} has no tensor '{name}'", suggest(name, self.shapes))
         limits.check(f"values in '{name}'", prod(self.shapes[name]), limits.LAYER_WEIGHTS)
-        self.used = True
+        self.used.add(name)
         try:
             array = self._load(name)
         except Exception as error:
             raise UsageError(f"{self.path}: cannot read the tensor '{name}': {error}") from None
         return as_weights(array, f"the tensor '{name}'")
+
+    def unused(self) -> list[str]:
+        """PyTorch's count of training batches is no weight."""
+        others = sorted(self.shapes.keys() - self.used)
+        return [name for name in others if not name.endswith("num_batches_tracked")]
 
     def _open_npz(self) -> None:
         archive = zipfile.ZipFile(self.path)
@@ -91,7 +100,7 @@ class TensorFile:
             raise UsageError(
                 f"{self.path} is a PyTorch pickle, which rgbconv never opens", _CONVERT
             )
-        from rgbconv_cli.images.npy import read_header
+        from rgbconv_cli.images.read.npy import read_header
 
         self.shapes = {
             name.removesuffix(".npy"): read_header(archive.open(name))[0]

@@ -1,4 +1,4 @@
-"""The layer types, and what each does to a shape."""
+"""The layer types, and what each makes of its inputs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,12 +19,21 @@ INPUT = "input"  # The name under which layers read the image.
 ALL_LAYERS = "all"  # What --layer calls every layer.
 
 
+# A kernel whose weights add up to no more than this finds edges: a flat area comes out black.
+EDGE_GAIN = 0.05
+
+
 class Activation(NamedTuple):
     name: str
     arguments: tuple[float, ...] = ()
 
     def __str__(self) -> str:
         return ":".join([self.name, *(f"{argument:g}" for argument in self.arguments)])
+
+    def spelled_out(self) -> str:
+        """With every digit, to be read back."""
+        arguments = (repr(argument).removesuffix(".0") for argument in self.arguments)
+        return ":".join([self.name, *arguments])
 
 
 # Each activation with the defaults of its arguments.
@@ -40,6 +49,21 @@ ACTIVATIONS: dict[str, tuple[float, ...]] = {
 }
 
 
+class Content(NamedTuple):
+    """What a layer's result is, whatever the size of the image."""
+
+    kind: Literal["picture", "maps", "vector"]  # A picture's channels are still the image's own.
+    maps: int = 0
+    labels: tuple[str, ...] = ()  # One per map, or none.
+    conv: str = ""  # The layer that has a filter for each of these maps.
+    # For a picture: what it makes of a flat area of brightness 1, and whether a bias shifts that.
+    gain: float = 1.0
+    is_shifted: bool = False
+
+    def label(self, index: int) -> str:
+        return self.labels[index] if self.labels else ""
+
+
 class Effect(NamedTuple):
     """What a layer makes of inputs of a given shape, and what that costs."""
 
@@ -50,7 +74,7 @@ class Effect(NamedTuple):
     sweep: Sweep | None = None
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Layer:
     name: str = ""
     sources: tuple[str, ...] = ()
@@ -66,8 +90,11 @@ class Layer:
     def untrained(self) -> bool:
         return False
 
-    def effect(self, shape: Shape) -> Effect:
-        return Effect(shape)
+    def content(self, *inputs: Content) -> Content:
+        return inputs[0]
+
+    def effect(self, *inputs: Shape) -> Effect:
+        return Effect(inputs[0])
 
     def _need_maps(self, shape: Shape) -> None:
         if len(shape) != 3:
@@ -76,18 +103,21 @@ class Layer:
             )
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Weighted(Layer):
     weights: "Floats | None" = None  # Without any, the layer runs on seeded random ones.
     bias: Sequence[float] | None = None
     has_bias: bool = False
+    # Their names in a weights file. Layers that name the same tensor share it.
+    weights_tensor: str = ""
+    bias_tensor: str = ""
 
     @property
     def untrained(self) -> bool:
         return self.weights is None
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Conv(Weighted):
     """Weights are filters × channels in a group × height × width."""
 
@@ -114,14 +144,27 @@ class Conv(Weighted):
             )
         return maps
 
-    def effect(self, shape: Shape) -> Effect:
+    def content(self, *inputs: Content) -> Content:
+        (source,) = inputs
+        if not self.per_channel:
+            return Content("maps", self.filters, self.labels, self.name)
+        assert self.weights is not None
+        total = float(self.weights.sum(dtype="float64"))
+        return source._replace(
+            conv=self.name if source.kind == "picture" else source.conv,
+            gain=_gain_after(self.activation, source.gain * total),
+            is_shifted=any(self.bias or ()) or (source.is_shifted and abs(total) > EDGE_GAIN),
+        )
+
+    def effect(self, *inputs: Shape) -> Effect:
+        (shape,) = inputs
         self._need_maps(shape)
         maps = self.maps_from(shape[0])
         sweep = self.window.place(shape[1:])
         output = (maps, *sweep.output_size)
         one_filter = (1 if self.per_channel else shape[0] // self.groups, *self.window.size)
-        biases = max(self.filters, 1 if self.bias is None else len(self.bias)) * self.has_bias
-        mult_adds = prod(output) * (prod(one_filter) + self.has_bias)
+        biases = max(self.filters, len(self.bias or ())) if self.has_bias else 0
+        mult_adds = prod(output) * (prod(one_filter) + (1 if self.has_bias else 0))
         return Effect(output, (self.filters, *one_filter), biases, mult_adds, sweep)
 
     def _channel_mismatch(self, channels: int) -> str:
@@ -142,14 +185,18 @@ class Conv(Weighted):
         )
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Linear(Weighted):
     """Weights are outputs × inputs."""
 
     features: int
     in_features: int | None = None
 
-    def effect(self, shape: Shape) -> Effect:
+    def content(self, *inputs: Content) -> Content:
+        return Content("vector")
+
+    def effect(self, *inputs: Shape) -> Effect:
+        (shape,) = inputs
         width = prod(shape)
         if width != shape[0]:
             raise UsageError(
@@ -165,12 +212,12 @@ class Linear(Weighted):
                 f"its weights take {self.in_features:,} inputs, but it gets {width:,}",
                 f"Give it {self.features}×{width} weights (outputs × inputs), or {fix}.",
             )
-        biases = self.features * self.has_bias
+        biases = self.features if self.has_bias else 0
         weights = (self.features, width)
         return Effect((self.features,), weights, biases, prod(weights) + biases)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class BatchNorm(Weighted):
     """Inference only: (x - mean) / sqrt(variance + eps) × weights + bias."""
 
@@ -184,7 +231,8 @@ class BatchNorm(Weighted):
     def untrained(self) -> bool:
         return self.variance is None
 
-    def effect(self, shape: Shape) -> Effect:
+    def effect(self, *inputs: Shape) -> Effect:
+        (shape,) = inputs
         channels = shape[0]
         for values in (self.weights, self.bias, self.mean, self.variance):
             if values is not None and len(values) != channels:
@@ -197,7 +245,7 @@ class BatchNorm(Weighted):
         return Effect(shape, (channels,), channels, 2 * channels)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Pool(Layer):
     kind: Literal["max", "avg"]
     window: Window | None  # None takes in the whole map.
@@ -211,7 +259,8 @@ class Pool(Layer):
     def type(self) -> str:
         return f"{self.kind}pool" if self.window else f"global_{self.kind}pool"
 
-    def effect(self, shape: Shape) -> Effect:
+    def effect(self, *inputs: Shape) -> Effect:
+        (shape,) = inputs
         self._need_maps(shape)
         sweep = (self.window or Window((shape[1], shape[2]))).place(shape[1:])
         if any(map(_misses_the_input, sweep)):
@@ -229,7 +278,7 @@ def _misses_the_input(axis: Axis) -> bool:
     return any(start % axis.dilation >= axis.length for start in starts)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Pointwise(Layer):
     activation: Activation
 
@@ -239,18 +288,29 @@ class Pointwise(Layer):
     def type(self) -> str:
         return self.activation.name
 
+    def content(self, *inputs: Content) -> Content:
+        return inputs[0]._replace(gain=_gain_after(self.activation, inputs[0].gain))
 
-@dataclass(kw_only=True, eq=False, repr=False)
+
+def _gain_after(activation: Activation | None, gain: float) -> float:
+    return abs(gain) if activation and activation.name == "abs" else gain
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Softmax(Layer):
     axes: tuple[int, ...] = (0,)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Flatten(Layer):
     order: Literal["chw", "hwc"] = "chw"
     features: int | None = None  # An imported reshape may insist on a length.
 
-    def effect(self, shape: Shape) -> Effect:
+    def content(self, *inputs: Content) -> Content:
+        return Content("vector")
+
+    def effect(self, *inputs: Shape) -> Effect:
+        (shape,) = inputs
         if self.features not in (None, prod(shape)):
             raise UsageError(
                 f"it must make {self.features:,} values, but gets {dims(shape)}",
@@ -259,7 +319,7 @@ class Flatten(Layer):
         return Effect((prod(shape),))
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Add(Layer):
     """The sum of its sources, and of a constant that is broadcast over them."""
 
@@ -267,7 +327,21 @@ class Add(Layer):
 
     is_local = True
 
-    def effect(self, shape: Shape) -> Effect:
+    def content(self, *inputs: Content) -> Content:
+        if other := next((term for term in inputs if term.kind != "picture"), None):
+            return other
+        return inputs[0]._replace(
+            gain=sum(term.gain for term in inputs),
+            is_shifted=self.constant is not None or any(term.is_shifted for term in inputs),
+        )
+
+    def effect(self, *inputs: Shape) -> Effect:
+        shape = inputs[0]
+        if len(set(inputs)) > 1:
+            raise UsageError(
+                f"its inputs differ in shape: {' and '.join(map(dims, inputs))}",
+                "Use padding 'same' on the longer path, or a 1×1 conv on the shorter.",
+            )
         if self.constant is None:
             return Effect(shape)
         stored = self.constant.shape
@@ -280,13 +354,13 @@ class Add(Layer):
         return Effect(shape, biases=self.constant.size, mult_adds=self.constant.size)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Unsupported(Layer):
     """A node of an imported graph that cannot run. It keeps the layers before it in view."""
 
     reason: str
 
-    def effect(self, shape: Shape) -> Effect:
+    def effect(self, *inputs: Shape) -> Effect:
         fix = f"The layers before it still work: try --layer {self.sources[0]} or --layer all."
         if self.sources[0] == INPUT:
             fix = "Export the model without it, taking batch × channels × height × width."

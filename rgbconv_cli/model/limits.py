@@ -47,8 +47,9 @@ def check_plan(layers: Sequence[Layer], plan: Plan) -> None:
         check(f"weights of {where}", step.weights, LAYER_WEIGHTS, smaller)
         check(f"multiply-adds of {where}", step.mult_adds, LAYER_MULT_ADDS, smaller)
         if not layer.is_local:
-            check(f"values into {where}", sizes[layer.sources[0]], HELD_VALUES, smaller)
-        if step.sweep and (layer.is_local or step.weights):
+            held = sum(sizes[source] for source in layer.sources)
+            check(f"values into {where}", held, HELD_VALUES, smaller)
+        if step.sweep and (layer.is_local or step.weight_shape):
             check(f"window of {where}", max(axis.kernel for axis in step.sweep), WINDOW_SIDE)
             padded = prod(axis.before + axis.length + axis.after for axis in step.sweep)
             check(f"padded pixels into {where}", padded, HELD_VALUES, smaller)

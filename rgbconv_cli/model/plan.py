@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from rgbconv_cli.errors import RgbconvError, UsageError
+from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.model.geometry import Axis, Pair, Shape, Sweep
-from rgbconv_cli.model.layers import INPUT, Add, Effect, Layer, Linear
-from rgbconv_cli.model.words import dims
+from rgbconv_cli.model.layers import INPUT, Content, Effect, Layer, Linear, Weighted
+from rgbconv_cli.model.words import channel_names, dims
 
 
 class Step(NamedTuple):
@@ -15,15 +15,13 @@ class Step(NamedTuple):
     type: str
     output_shape: Shape
     weight_shape: Shape
+    weights: int  # With `biases`: those that no earlier layer has too.
     biases: int
     mult_adds: int
     receptive_field: Pair
     sweep: Sweep | None
     untrained: bool
-
-    @property
-    def weights(self) -> int:
-        return prod(self.weight_shape) if self.weight_shape else 0
+    content: Content
 
     @property
     def params(self) -> int:
@@ -61,7 +59,16 @@ class _Field(NamedTuple):
         return _Field(self.size + (self.positions - 1) * self.jump, self.jump, 1)
 
 
-def make_plan(layers: Sequence[Layer], input_shape: Shape) -> Plan:
+def infer_contents(layers: Sequence[Layer], channels: int, order: str) -> dict[str, Content]:
+    contents = {INPUT: Content("picture", channels, channel_names(channels, order))}
+    for layer in layers:
+        contents[layer.name] = layer.content(*(contents[source] for source in layer.sources))
+    return contents
+
+
+def make_plan(layers: Sequence[Layer], input_shape: Shape, order: str = "rgb") -> Plan:
+    contents = infer_contents(layers, input_shape[0], order)
+    counted: set[str] = set()
     shapes = {INPUT: input_shape}
     fields = {INPUT: [_Field(1, 1, length) for length in input_shape[1:]]}
     steps = []
@@ -73,31 +80,32 @@ def make_plan(layers: Sequence[Layer], input_shape: Shape) -> Plan:
         elif isinstance(layer, Linear):
             field = [along.merged() for along in field]
         shapes[layer.name], fields[layer.name] = effect.shape, field
+        weights, biases = prod(effect.weight_shape or (0,)), effect.biases
+        if isinstance(layer, Weighted):
+            weights = 0 if layer.weights_tensor in counted else weights
+            biases = 0 if layer.bias_tensor in counted else biases
+            counted.update(filter(None, (layer.weights_tensor, layer.bias_tensor)))
         steps.append(
             Step(
                 name=layer.name,
                 type=layer.type,
                 output_shape=effect.shape,
                 weight_shape=effect.weight_shape,
-                biases=effect.biases,
+                weights=weights,
+                biases=biases,
                 mult_adds=effect.mult_adds,
                 receptive_field=(field[0].size, field[1].size),
                 sweep=effect.sweep,
                 untrained=layer.untrained,
+                content=contents[layer.name],
             )
         )
     return Plan(input_shape, tuple(steps))
 
 
 def _effect(layer: Layer, shapes: dict[str, Shape]) -> Effect:
-    inputs = [shapes[source] for source in layer.sources]
     try:
-        if isinstance(layer, Add) and len(set(inputs)) > 1:
-            raise UsageError(
-                f"its inputs differ in shape: {' and '.join(map(dims, inputs))}",
-                "Use padding 'same' on the longer path, or a 1×1 conv on the shorter.",
-            )
-        return layer.effect(inputs[0])
+        return layer.effect(*(shapes[source] for source in layer.sources))
     except RgbconvError as error:
         problem = f"layer {layer.name}: {error.problem}"
         if len(shapes) > 1:

@@ -26,3 +26,8 @@ def colormap(name: str) -> Colormap:
     found = cmap.Colormap(f"{COLORMAPS[name]}:{name}", interpolation="linear")
     colours = np.rint(found.lut(256)[:256, :3] * 255).astype(np.uint8)
     return Colormap(colours, found.category == "diverging")
+
+
+def palette(name: str) -> Array | None:
+    """None for plain grey, which needs no table."""
+    return None if name == "gray" else colormap(name).colours

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, part
-from rgbconv_cli.engine.ranges import Extent, Ranges
+from rgbconv_cli.engine.ranges import Bounds, Extent, Ranges
 from rgbconv_cli.model.geometry import Pair
 
 
@@ -17,19 +17,26 @@ def fitted(size: Pair, box: Pair) -> Pair:
     return max(round(size[0] * factor), 1), max(round(size[1] * factor), 1)
 
 
-def reduce(maps: Maps, count: int, box: Pair, threads: int) -> tuple[Floats, list[Extent]]:
-    """The first `count` maps averaged down to fit in `box`, and their true extents."""
+def reduce(
+    maps: Maps, count: int, box: Pair, threads: int, bounds: Bounds | None = None
+) -> tuple[Floats, list[Extent]]:
+    """The first `count` maps averaged down to fit in `box`, and their true extents.
+
+    The values of a transparent picture are multiplied by their opacity first.
+    """
     _, height, width = maps.shape
     small_height, small_width = fitted((height, width), box)
     # Each small row is the mean of the rows from one edge to the next.
     edges = np.arange(small_height + 1) * height // small_height
     small = np.zeros((count, small_height, small_width), np.float32)
-    ranges = Ranges(maps, threads)
+    ranges = Ranges(maps, threads, bounds)
 
     def shrink(piece: Piece, values: Floats) -> tuple[int, Array, Any]:
         measured = ranges.measure(piece, values)
-        if not measured[2].all():
+        if not measured.finite.all():
             values = np.nan_to_num(values, posinf=0, neginf=0)
+        if maps.opacity:
+            values = values * maps.opacity.read(Piece(range(1), piece.rows))
         first, last = np.searchsorted(edges, [piece.rows[0], piece.rows[-1]], "right") - 1
         cuts = edges[first : last + 2].clip(piece.rows.start, piece.rows.stop) - piece.rows.start
         if small_height < height:

@@ -13,39 +13,52 @@ from rgbconv_cli.settings.output import Range
 class Scale(NamedTuple):
     low: float
     high: float
-    extent: Extent  # Of the values to be drawn.
+    reach: float = np.inf  # A bound on the size of the values to be drawn.
+    flat: float | None = None  # Drawn in place of every value of a constant map.
+
+
+class Drawing(NamedTuple):
+    """What was found out about a result on its way to a file."""
+
+    extents: Sequence[Extent] = ()  # Of each map.
+    scales: Sequence[Scale] = ()  # Of each map, unless it was written as computed.
 
 
 def merge(extents: Sequence[Extent]) -> Extent:
     """Several maps as one, such as the channels of a picture."""
     low, high = min(extent.low for extent in extents), max(extent.high for extent in extents)
     # Constant maps make a constant whole only if they agree.
-    noise = max(extent.noise for extent in extents)
-    constant = all(extent.constant for extent in extents) and high - low <= noise
-    return Extent(low, high, constant, noise, all(extent.finite for extent in extents))
+    noise, dead = max(extent.noise for extent in extents), all(extent.dead for extent in extents)
+    constant = all(extent.constant for extent in extents) and (dead or high - low <= noise)
+    return Extent(low, high, constant, noise, all(extent.finite for extent in extents), dead)
 
 
 def choose_scales(extents: Sequence[Extent], wanted: Range, diverging: bool) -> list[Scale]:
+    if isinstance(wanted, tuple):  # Drawn as they are, however faint.
+        return [Scale(*wanted, extent.reach) for extent in extents]
     if wanted == "shared":
         shared = _own_scale(merge(extents), "auto", diverging)
-        return [shared._replace(extent=extent) for extent in extents]
+        return [shared._replace(flat=_flat(extent)) for extent in extents]
     return [_own_scale(extent, wanted, diverging) for extent in extents]
 
 
-def _own_scale(extent: Extent, wanted: Range, diverging: bool) -> Scale:
-    if isinstance(wanted, tuple):
-        return Scale(*wanted, extent._replace(constant=False))  # Drawn as it is, however faint.
+def _flat(extent: Extent) -> float | None:
+    return extent.level if extent.constant else None
+
+
+def _own_scale(extent: Extent, wanted: str, diverging: bool) -> Scale:
     low, high = extent.low, extent.high
     if extent.constant or high - low < 1e-35:
         level = extent.level
-        extent = extent._replace(constant=extent.finite)
         if level == 0:
-            return Scale(-1 if diverging or wanted == "symmetric" else 0, 1, extent)
-        if wanted != "symmetric":
-            return Scale(level - abs(level), level + abs(level), extent)
-    if wanted == "symmetric" or (wanted == "auto" and diverging and low < 0 < high):
-        return Scale(-max(-low, high), max(-low, high), extent)
-    return Scale(low, high, extent)
+            low, high = -1 if diverging or wanted == "symmetric" else 0, 1
+        elif wanted == "symmetric":
+            low, high = -abs(level), abs(level)
+        else:
+            low, high = level - abs(level), level + abs(level)
+    elif wanted == "symmetric" or (wanted == "auto" and diverging and low < 0 < high):
+        low, high = -max(-low, high), max(-low, high)
+    return Scale(low, high, extent.reach, _flat(extent))
 
 
 def quantize(values: Floats, scale: Scale, depth: str = "8") -> Array:
@@ -54,16 +67,15 @@ def quantize(values: Floats, scale: Scale, depth: str = "8") -> Array:
         return values
     import cv2
 
-    low, high, extent = scale
+    low, high, reach, flat = scale
     white, dtype, code = (
         (255, np.uint8, cv2.CV_8U) if depth == "8" else (65535, np.uint16, cv2.CV_16U)
     )
     gain = white / (high - low)
-    if extent.constant:
-        return np.full(values.shape, round(min(max((extent.level - low) * gain, 0), white)), dtype)
+    if flat is not None:
+        return np.full(values.shape, round(min(max((flat - low) * gain, 0), white)), dtype)
     # OpenCV's one pass works in float32, and wraps around past the range of an int32.
-    reach = max(-low, high, -extent.low, extent.high)
-    if extent.finite and reach * gain < 1e6 and 1e-30 < gain < 1e30:
+    if max(-low, high, reach) * gain < 1e6 and 1e-30 < gain < 1e30:
         pixels = cv2.addWeighted(values, gain, values, 0, -low * gain, dtype=code)
         return pixels.reshape(values.shape)
     levels = np.nan_to_num((values.astype(np.float64) - low) * gain)

@@ -51,4 +51,4 @@ def filter_pixels(weights: Array, order: str | None) -> Array:
 
 def weight_scale(weights: Array) -> Scale:
     reach = float(np.abs(weights).max()) or 1
-    return Scale(-reach, reach, Extent(-reach, reach))
+    return Scale(-reach, reach, reach)

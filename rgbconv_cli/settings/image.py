@@ -1,32 +1,63 @@
 """How an image becomes the tensor that the first layer reads."""
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.model.geometry import Pair, Shape
 from rgbconv_cli.model.words import count
+from rgbconv_cli.settings import kinds
+from rgbconv_cli.settings.options import Settings, option, switch
 
 ChannelOrder = Literal["rgb", "bgr"]
 
 
-class Preparation(NamedTuple):
-    """The steps, in the order in which they happen."""
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Reading(Settings):
+    """From a file or an array to a picture."""
 
-    ignore_orientation: bool = False
-    alpha: Literal["white", "black", "drop"] | None = None  # None: white, unless it can be kept.
-    gray: Literal["mean", "luma"] | None = None
-    resize: Pair | int | None = None
-    resample: str = "bicubic"
-    crop: Pair | None = None
-    values: Literal["unit", "byte", "raw"] = "unit"
-    channel_order: ChannelOrder = "rgb"
-    mean: tuple[float, ...] | None = None
-    std: tuple[float, ...] | None = None
+    ignore_orientation: bool = switch("Use the pixels as stored, not turned upright.")
+    input_layout: Literal["chw", "hwc"] | None = option(
+        kinds.choice("chw", "hwc"), None, "Of a .npy input: chw or hwc.", "AXES"
+    )
 
-    def changes(self) -> dict[str, object]:
-        """The steps that differ from the defaults."""
-        pairs = zip(self._fields, self, Preparation(), strict=True)
-        return {name: value for name, value, default in pairs if value != default}
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Preparation(Settings):
+    """From a picture to a tensor: alpha, gray, resize, crop, values, channel order, mean, std."""
+
+    channel_order: ChannelOrder = option(
+        kinds.CHANNEL_ORDER,
+        "rgb",
+        "rgb or bgr, as the image enters. Default: the kernel's.",
+        "ORDER",
+    )
+    values: Literal["unit", "byte", "raw"] = option(
+        kinds.VALUES, "unit", "unit (0..1, default), byte (0..255) or raw.", "SCALE"
+    )
+    mean: tuple[float, ...] | None = option(
+        kinds.NUMBERS.or_none(), None, "Subtract this, channel by channel.", "A,B,C"
+    )
+    std: tuple[float, ...] | None = option(
+        kinds.DIVISORS.or_none(), None, "Then divide by this.", "A,B,C"
+    )
+    gray: Literal["mean", "luma"] | None = option(
+        kinds.GRAY.or_none(), None, "Make one channel first: mean or luma.", "HOW"
+    )
+    resize: Pair | int | None = option(
+        kinds.RESIZE.or_none(), None, "HxW, or N for the shorter side.", "HxW"
+    )
+    resample: str = option(
+        kinds.RESAMPLE, "bicubic", "bicubic (default), bilinear, nearest, lanczos.", "HOW"
+    )
+    crop: Pair | None = option(kinds.PAIR.or_none(), None, "Centre crop, after resizing.", "HxW")
+    # None is white, unless the transparency can be kept.
+    alpha: Literal["white", "black", "drop"] | None = option(
+        kinds.choice("white", "black", "drop"),
+        None,
+        "Behind transparency: white (default), black or drop.",
+        "BEHIND",
+    )
 
     def resized(self, size: Pair) -> Pair:
         """
@@ -40,7 +71,7 @@ class Preparation(NamedTuple):
         return (self.resize, longer) if size[0] <= size[1] else (longer, self.resize)
 
     def tensor_shape(self, image_shape: Shape, wanted_channels: int | None) -> Shape:
-        """Channels × height × width of an upright image once it is prepared."""
+        """Channels × height × width of an image once it is prepared."""
         channels, height, width = image_shape
         statistics = {"mean": self.mean or (0,), "std": self.std or (1,)}
         if self.gray:

@@ -1,131 +1,209 @@
-"""From the keys of a kernel file, with any flags laid over them, to a conv layer."""
+"""A conv layer as flags and kernel files describe it."""
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.model.geometry import Window
-from rgbconv_cli.model.layers import Conv
+from rgbconv_cli.model.geometry import Border, Padding, Pair, Window
+from rgbconv_cli.model.layers import Activation, Conv, Pool
 from rgbconv_cli.model.words import count, dims
-from rgbconv_cli.settings.kinds import FLOAT32_MAX
+from rgbconv_cli.settings import kinds
+from rgbconv_cli.settings.image import Preparation
+from rgbconv_cli.settings.kinds import FLOAT32_MAX, Kind
+from rgbconv_cli.settings.options import Settings, option, switch
 
-Keys = Mapping[str, Any]
+if TYPE_CHECKING:
+    from rgbconv_cli.engine.maps import Array
 
 # For each layout, the transposition that puts it into the first one of its rank.
 LAYOUTS = {"chw": (0, 1, 2), "hwc": (2, 0, 1), "oihw": (0, 1, 2, 3), "hwio": (3, 2, 0, 1)}
 
 
-def make_conv(keys: Keys) -> Conv:
-    """Without `weights`, the layer is untrained and takes its shape from the other keys."""
-    stored, groups = keys.get("weights"), keys.get("groups", 1)
-    per_channel = keys.get("per_channel", False)
-    weights = None
-    if stored is None:
-        for key in ("layout", "scale", "per_channel"):
-            if keys.get(key):
-                raise UsageError(f"{key.replace('_', '-')} needs a kernel with weights")
-        filters, size = keys["filters"], keys.get("kernel_size", (3, 3))
-        channels = keys.get("in_channels")
-    else:
-        weights = _as_bank(stored, keys.get("layout"), keys.get("scale", 1))
-        filters, size = len(weights), weights.shape[2:]
-        channels = weights.shape[1] * groups
-        _check_declared(keys, filters=filters, kernel_size=size, in_channels=channels)
-        if per_channel and filters > 1:
-            raise UsageError(
-                f"--per-channel splits one filter, but there are {filters}", "Add --filters 1."
-            )
-        if (per_channel := per_channel or stored.ndim == 2) and groups > 1:
-            raise UsageError("groups: these weights already keep each channel apart")
-        if stored.ndim == 2:
-            channels = None
-        elif per_channel:
-            weights, filters = weights.swapaxes(0, 1), channels
-    if filters % groups:
-        raise UsageError(
-            f"{count(filters, 'filter')} cannot be split into {groups} groups",
-            "Choose a number of groups that divides the filters and the channels.",
-        )
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Geometry(Settings):
+    padding: Padding = option(
+        kinds.PADDING,
+        "valid",
+        "valid (default), same, full, N, H,W or TOP,LEFT,BOTTOM,RIGHT.",
+        "PAD",
+    )
+    border: Border = option(
+        kinds.BORDER, "zeros", "zeros (default), replicate, reflect, symmetric or circular.", "KIND"
+    )
+    stride: Pair = option(kinds.PAIR, (1, 1), "Step of the window: N or H,W. Default: 1.", "H,W")
+    dilation: Pair = option(kinds.PAIR, (1, 1), "Step between taps: N or H,W. Default: 1.", "H,W")
+    groups: int = option(kinds.COUNT, 1, "Split channels and filters into N groups.", "N")
 
-    bias, labels = keys.get("bias", stored is None), keys.get("labels", ())
-    biases = bias if isinstance(bias, tuple) else None
-    maps = filters
-    if per_channel and channels is None:
-        # One slice serves any number of channels, unless a list says how many there are.
-        maps = max(len(biases or ()), len(labels), 1)
-        channels = maps if maps > 1 else None
-    elif per_channel:
-        labels = ()
-    if biases and len(biases) not in (1, maps):
-        expected = f"1, or {maps} (one per map)" if maps > 1 else "1"
-        raise UsageError(f"bias: found {len(biases)} numbers, expected {expected}")
-    if labels and len(labels) != maps:
-        raise UsageError(f"labels: found {len(labels)}, expected {maps} (one per map)")
-    return Conv(
-        weights=weights,
-        bias=biases,
-        has_bias=bool(bias),
-        filters=filters,
-        window=Window(
-            size,
-            keys.get("stride", (1, 1)),
-            keys.get("dilation", (1, 1)),
-            keys.get("padding", "valid"),
-        ),
-        border=keys.get("border", "zeros"),
-        groups=groups,
-        in_channels=channels,
-        per_channel=per_channel,
-        flip=keys.get("flip", False),
-        activation=keys.get("activation"),
-        labels=labels,
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ConvOptions(Geometry):
+    """What flags can say about a conv layer."""
+
+    kernel_size: Pair = option(kinds.PAIR, (3, 3), "Size of random filters. Default: 3.", "H,W")
+    layout: str | None = option(
+        kinds.LAYOUT, None, "Axes of the weights: chw, hwc, oihw or hwio.", "AXES"
+    )
+    bias: tuple[float, ...] | None = option(
+        kinds.NUMBERS.or_none(), None, "One number, or one per map.", "B"
+    )
+    no_bias: bool = switch("Leave the bias out.")
+    flip: bool = switch("True convolution: flip both spatial axes.")
+    per_channel: bool = switch("Keep a 3-D kernel's channel results apart.")
+    activation: Activation | None = option(
+        kinds.ACTIVATION.or_none(),
+        None,
+        "relu, leaky_relu, sigmoid, tanh, abs, clip, uint8.",
+        "NAME",
+        repeats="never",
     )
 
 
-def first_filters(keys: Keys, wanted: int) -> Keys:
-    """The same kernel, cut down to its first filters."""
-    whole = make_conv({**keys, "per_channel": False, "bias": None})
-    if wanted == whole.filters:
-        return keys
-    if wanted > whole.filters:
-        raise UsageError(f"--filters {wanted}: it has only {count(whole.filters, 'filter')}")
-    if whole.groups > 1:
-        raise UsageError("--filters would move the filters of a grouped kernel to other groups")
-    last = keys.get("layout") == "hwio"
-    cut = {"weights": keys["weights"][..., :wanted] if last else keys["weights"][:wanted]}
-    for key in ("bias", "labels"):
-        if isinstance(keys.get(key), tuple) and len(keys[key]) == whole.filters:
-            cut[key] = keys[key][:wanted]
-    return {**keys, **cut}
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ConvSpec(ConvOptions):
+    """All of a conv layer. Without `weights` it is untrained, and the rest gives its shape."""
+
+    weights: "Array | None" = None  # As written: 2-D, 3-D or 4-D, in `layout`.
+    scale: float = option(kinds.NUMBER, 1.0, "Multiplies the weights.")
+    labels: tuple[str, ...] = option(kinds.TEXTS, (), "One label per map.")
+    filters: int = option(kinds.COUNT, 1, "How many maps it makes.")
+    in_channels: int | None = option(kinds.COUNT, None, "How many channels it must be given.")
+    has_bias: bool = False  # Even without numbers for it.
+
+    def build(self) -> Conv:
+        if self.weights is None:
+            for name in ("layout", "scale", "per_channel"):
+                if name in self.given:
+                    raise UsageError(f"{name.replace('_', '-')} needs a kernel with weights")
+            conv = self._conv(None, self.filters, self.kernel_size, self.in_channels)
+        else:
+            conv = self._trained(self.weights)
+        if conv.filters % self.groups:
+            raise UsageError(
+                f"{count(conv.filters, 'filter')} cannot be split into {self.groups} groups",
+                "Choose a number of groups that divides the filters and the channels.",
+            )
+        maps = (conv.in_channels or 1) if conv.per_channel else conv.filters
+        if conv.bias and len(conv.bias) not in (1, maps):
+            expected = f"1, or {maps} (one per map)" if maps > 1 else "1"
+            raise UsageError(f"bias: found {len(conv.bias)} numbers, expected {expected}")
+        if conv.labels and len(conv.labels) != maps:
+            raise UsageError(f"labels: found {len(conv.labels)}, expected {maps} (one per map)")
+        return conv
+
+    def first_filters(self, wanted: int) -> "ConvSpec":
+        whole = replace(self, per_channel=False, bias=None).build()
+        if wanted == whole.filters:
+            return self
+        if wanted > whole.filters:
+            raise UsageError(f"--filters {wanted}: it has only {count(whole.filters, 'filter')}")
+        if whole.groups > 1:
+            raise UsageError("--filters would move the filters of a grouped kernel to other groups")
+        assert self.weights is not None
+        weights = self.weights[..., :wanted] if self.layout == "hwio" else self.weights[:wanted]
+        bias = self.bias[:wanted] if self.bias and len(self.bias) == whole.filters else self.bias
+        return replace(self, weights=weights, bias=bias, labels=self.labels[:wanted])
+
+    def _conv(self, weights: Any, filters: int, size: Pair, channels: int | None) -> Conv:
+        bias = None if self.no_bias else self.bias
+        is_implied = weights is None and not self.no_bias and "bias" not in self.given
+        return Conv(
+            weights=weights,
+            bias=bias,
+            has_bias=bool(bias) or self.has_bias or is_implied,
+            filters=filters,
+            window=Window(size, self.stride, self.dilation, self.padding),
+            border=self.border,
+            groups=self.groups,
+            in_channels=channels,
+            flip=self.flip,
+            activation=self.activation,
+            labels=self.labels,
+        )
+
+    def _trained(self, written: "Array") -> Conv:
+        bank = _as_bank(written, self.layout, self.scale)
+        conv = self._conv(bank, len(bank), bank.shape[2:], bank.shape[1] * self.groups)
+        actual = {
+            "filters": conv.filters,
+            "kernel_size": conv.window.size,
+            "in_channels": conv.in_channels,
+        }
+        for name, value in actual.items():
+            if name in self.given and getattr(self, name) != value:
+                raise UsageError(
+                    f"{name} is {getattr(self, name)}, but the weights ({dims(written.shape)}) "
+                    f"make it {value}",
+                    "Check that these are the right weights and the right layout.",
+                )
+        if written.ndim > 2 and not self.per_channel:
+            return conv
+        if conv.filters > 1:
+            raise UsageError(
+                f"--per-channel splits one filter, but there are {conv.filters}", "Add --filters 1."
+            )
+        if self.groups > 1:
+            raise UsageError("groups: these weights already keep each channel apart")
+        if written.ndim > 2:
+            slices = bank.swapaxes(0, 1)
+            return replace(conv, per_channel=True, weights=slices, filters=len(slices), labels=())
+        # One slice serves any number of channels, unless a list says how many there are.
+        listed = max(len(conv.bias or ()), len(conv.labels))
+        return replace(conv, per_channel=True, in_channels=listed if listed > 1 else None)
 
 
-def _as_bank(stored: Any, layout: str | None, scale: float) -> Any:
+def _as_bank(written: "Array", layout: str | None, scale: float) -> Any:
     """Float32, filters × channels × height × width."""
-    if stored.ndim not in (2, 3, 4):
+    if written.ndim not in (2, 3, 4):
         raise UsageError(
-            f"weights: found {stored.ndim}-D ({dims(stored.shape)}), expected 2-D, 3-D or 4-D",
-            "Write a single row as [[1, 2, 1]]." if stored.ndim == 1 else "",
+            f"weights: found {written.ndim}-D ({dims(written.shape)}), expected 2-D, 3-D or 4-D",
+            "Write a single row as [[1, 2, 1]]." if written.ndim == 1 else "",
         )
     if layout:
-        fitting = [name for name, axes in LAYOUTS.items() if len(axes) == stored.ndim]
+        fitting = [name for name, axes in LAYOUTS.items() if len(axes) == written.ndim]
         if layout not in fitting:
             raise UsageError(
-                f"layout: {layout} is for {len(layout)}-D weights, but these are {stored.ndim}-D",
+                f"layout: {layout} is for {len(layout)}-D weights, but these are {written.ndim}-D",
                 f"Use {' or '.join(fitting)}." if fitting else "2-D weights take no layout.",
             )
-        stored = stored.transpose(LAYOUTS[layout])
+        written = written.transpose(LAYOUTS[layout])
     if scale != 1:
-        stored = stored.astype("float64") * scale
-        if abs(stored).max() > FLOAT32_MAX:
+        written = written.astype("float64") * scale
+        if abs(written).max() > FLOAT32_MAX:
             raise UsageError("scale: it makes the weights too large for float32")
-    return stored.astype("float32", copy=False).reshape((1, 1, *stored.shape)[-4:])
+    return written.astype("float32", copy=False).reshape((1, 1, *written.shape)[-4:])
 
 
-def _check_declared(keys: Keys, **actual: object) -> None:
-    for key, value in actual.items():
-        if keys.get(key, value) != value:
-            raise UsageError(
-                f"{key} is {keys[key]}, but the weights ({dims(keys['weights'].shape)}) "
-                f"make it {value}",
-                "Check that these are the right weights and the right layout.",
-            )
+@dataclass(frozen=True, eq=False, repr=False)
+class KernelSpec:
+    """What a kernel file holds, whether it came from one or from memory."""
+
+    name: str
+    conv: ConvSpec
+    description: str = ""
+    preparation: Preparation = field(default_factory=Preparation)
+    label: str = ""  # What errors call it, if not by its name.
+    files: tuple[str, ...] = ()
+
+
+def _kernels(value: Any) -> tuple[str | KernelSpec, ...]:
+    several = value if isinstance(value, list | tuple) and value else [value]
+    return tuple(one if isinstance(one, KernelSpec) else kinds.PATH.parse(one) for one in several)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class KernelChoice(Settings):
+    kernel: tuple[str | KernelSpec, ...] = option(
+        Kind(_kernels, "a name or a path", {}),
+        (),
+        "A kernel file, or a built-in name.",
+        "FILE",
+        short="-k",
+        repeats="each",
+    )
+    filters: tuple[int, ...] = option(
+        kinds.COUNTS, (), "A kernel's first N filters; alone, N random ones.", "N"
+    )
+    seed: int = option(kinds.INDEX, 0, "Seed of untrained weights. Default: 0.", "N")
+    pool: Pool | None = option(
+        kinds.POOL, None, "max:2 or avg:2; max:3:2 sets the stride too.", "KIND:N", repeats="never"
+    )

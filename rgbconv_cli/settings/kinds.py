@@ -1,9 +1,10 @@
 """The kinds of value that flags and files share, each read from text or from parsed data."""
 
+import os
 import re
 import reprlib
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, get_args
+from typing import Any, Generic, NamedTuple, TypeVar, get_args
 
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.model.geometry import Border, Padding, Pair, Sides, Window
@@ -11,15 +12,16 @@ from rgbconv_cli.model.layers import ACTIVATIONS, Activation, Pool
 
 FLOAT32_MAX = 3.4028234e38
 Schema = dict[str, Any]
+Value = TypeVar("Value", covariant=True)
 
 
-class Kind(NamedTuple):
-    parse: Callable[[Any], Any]
+class Kind(NamedTuple, Generic[Value]):
+    parse: Callable[[Any], Value]
     expected: str
     schema: Schema
     choices: Sequence[str] = ()
 
-    def read(self, value: object, place: str) -> Any:
+    def read(self, value: object, place: str) -> Value:
         try:
             return self.parse(value)
         except UsageError:
@@ -28,7 +30,7 @@ class Kind(NamedTuple):
             found = reprlib.repr(value)
             raise UsageError(f"{place}: found {found}, expected {self.expected}") from None
 
-    def or_none(self) -> "Kind":
+    def or_none(self) -> "Kind[Value | None]":
         """Also take `none`, with which a flag turns off what a file turned on."""
         return Kind(
             lambda value: None if _word(value) in ("none", "false") else self.parse(value),
@@ -47,9 +49,12 @@ def _word(value: object) -> str:
     return str(value).strip().lower() if isinstance(value, str | int) else ""
 
 
-def _items(value: Any, separators: str = r"[,\s]") -> list[Any]:
+def items(value: Any, separators: str | None = r"[,\s]") -> list[Any]:
+    """The entries of a sequence, or of a text with these separators; else the value alone."""
+    value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, str):
-        return re.split(rf"\s*{separators}\s*", value.strip(" ()[]").lower())
+        listed = value.strip(" ()[]").lower()
+        return re.split(rf"\s*{separators}\s*", listed) if separators else [value]
     return list(value) if hasattr(value, "__iter__") and not isinstance(value, dict) else [value]
 
 
@@ -73,7 +78,7 @@ def _whole(value: object, least: int) -> int:
 
 
 def wholes(value: object, least: int) -> tuple[int, ...]:
-    return tuple(_whole(item, least) for item in _items(value, r"[,x×\s]"))
+    return tuple(_whole(item, least) for item in items(value, r"[,x×\s]"))
 
 
 def _pair(value: object, least: int = 1) -> Pair:
@@ -83,7 +88,7 @@ def _pair(value: object, least: int = 1) -> Pair:
 
 
 def _numbers(value: object) -> tuple[float, ...]:
-    numbers = tuple(map(number, _items(value)))
+    numbers = tuple(map(number, items(value)))
     _require(numbers)
     return numbers
 
@@ -135,7 +140,19 @@ def _texts(value: object) -> tuple[str, ...]:
     return tuple(map(_text, value if isinstance(value, list | tuple) else [value]))
 
 
-def choice(*names: str, **synonyms: str) -> Kind:
+def _names(value: object) -> tuple[str, ...]:
+    names = _texts(value)
+    _require(names)
+    return tuple(dict.fromkeys(names))
+
+
+def _path(value: Any) -> str:
+    path = os.fsdecode(value)
+    _require(path and "\0" not in path)
+    return path
+
+
+def choice(*names: str, **synonyms: str) -> Kind[Any]:
     def parse(value: object) -> str:
         word = synonyms.get(_word(value), _word(value))
         _require(word in names)
@@ -190,3 +207,5 @@ RESAMPLE = choice("nearest", "box", "bilinear", "hamming", "bicubic", "lanczos")
 SWITCH = Kind(_switch, "true or false", {"type": "boolean"})
 TEXT = Kind(_text, "text", _STRING)
 TEXTS = Kind(_texts, "a list of texts", _one_or_more({"type": ["string", "number"]}))
+NAMES = Kind(_names, "a name, or a list of names", {})
+PATH = Kind(_path, "a path", {})

@@ -1,12 +1,14 @@
 """What is to be written, and what each format can hold."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, cast
 
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.model.geometry import Shape
 from rgbconv_cli.model.words import dims
 from rgbconv_cli.settings import kinds
 from rgbconv_cli.settings.kinds import Kind
+from rgbconv_cli.settings.options import Settings, option, switch
 
 
 class Format(NamedTuple):
@@ -53,19 +55,28 @@ def _range(value: object) -> Range:
     return low, high
 
 
-RANGE = Kind(_range, "auto, minmax, shared, symmetric, or LO:HI with LO < HI", {}, _RANGES.choices)
+RANGE: Kind[Range] = Kind(
+    _range, "auto, minmax, shared, symmetric, or LO:HI with LO < HI", {}, _RANGES.choices
+)
 
 
-class Output(NamedTuple):
-    format: str = "png"
-    depth: str | None = None  # None: 8, but a filtered picture keeps its own.
-    colormap: str = "gray"
-    range: Range = "auto"
-    sheet: bool = False
-    show: bool = False
-    skip_existing: bool = False
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Output(Settings):
+    output: str | None = option(
+        kinds.PATH, None, "A folder, a file, or - for stdout.", "PATH", short="-o"
+    )
+    format: str = option(FORMAT, "png", "png (default), jpg, webp, tiff or npy.", "KIND")
+    # None is 8, but a filtered picture keeps its own.
+    depth: str | None = option(
+        kinds.choice("8", "16", "float"), None, "8, 16 or float (TIFF).", "BITS"
+    )
+    colormap: str = option(COLORMAP, "gray", "gray, coolwarm, viridis, magma, turbo, ...", "NAME")
+    range: Range = option(
+        RANGE, cast(Range, "auto"), "auto, minmax, shared, symmetric or LO:HI.", "RANGE"
+    )
+    sheet: bool = switch("One labelled contact sheet instead of a file per map.")
 
-    def check(self) -> None:
+    def check(self, *, is_previewed: bool = False) -> None:
         """Refuse what cannot work for any image."""
         depths = FORMATS[self.format].depths
         if self.depth and self.depth not in depths:
@@ -76,7 +87,7 @@ class Output(NamedTuple):
             )
         coloured = self.colormap != "gray"
         if self.format == "npy" or self.depth == "float":
-            drawn = (coloured or self.range != "auto") and not self.show
+            drawn = (coloured or self.range != "auto") and not is_previewed
             if self.sheet or drawn:
                 raise UsageError(
                     "floats are written as computed, without --sheet, --colormap or --range",
@@ -96,5 +107,7 @@ class Output(NamedTuple):
 
     def depth_for(self, own_depth: str) -> str:
         depths = FORMATS[self.format].depths
+        if own_depth == "float" and self.range != "auto":
+            own_depth = "16"  # Floats are written as computed, which would ignore the range.
         wanted = "8" if self.colormap != "gray" else self.depth or own_depth
         return wanted if wanted in depths else depths[-1]

@@ -1,6 +1,7 @@
 """Batches on a real Dask scheduler and workers, all on loopback."""
 
 import json
+import logging
 import os
 import signal
 import socket
@@ -28,18 +29,18 @@ class Cluster:
     def __init__(self, folder, stack):
         self.folder, self.stack = folder, stack
         contact = folder / "scheduler.json"
-        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", contact)
+        self.scheduler = self.start("scheduler", "--port", "0", "--scheduler-file", contact)
         wait_until(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
         self.address = json.loads(contact.read_text())["address"]
 
     def add_workers(self, count):
         flags = ["--nthreads", "1", "--no-nanny", "--local-directory", self.folder]
-        workers = [self._start("worker", self.address, *flags) for _ in range(count)]
+        workers = [self.start("worker", self.address, *flags) for _ in range(count)]
         with Client(self.address, set_as_default=False) as client:
             client.wait_for_workers(count, timeout=120)
         return workers
 
-    def _start(self, role, *flags):
+    def start(self, role, *flags):
         loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *flags, *loopback]
         return started(self.stack, command, cwd=self.folder, stderr=subprocess.DEVNULL)
@@ -198,3 +199,43 @@ def test_refusals_before_connecting(rgbconv, monkeypatch, arguments, message):
     monkeypatch.setitem(sys.modules, "distributed", None)
     outcome = rgbconv(*APPLY, *arguments)
     assert outcome.status == 2 and message in outcome.err
+
+
+# Makes a worker end at once when it opens certain files.
+FRAGILE = """
+import os
+from rgbconv_cli.batch import job
+
+def read_picture(source, *rest, read=job.read_picture):
+    if source.name.endswith(("02.png", "03.png")):
+        os._exit(1)
+    return read(source, *rest)
+
+job.read_picture = read_picture
+"""
+
+
+def test_a_file_that_kills_its_worker_takes_no_other_with_it(
+    tmp_path_factory, monkeypatch, rgbconv
+):
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
+    with ExitStack() as stack:
+        cluster = Cluster(tmp_path_factory.mktemp("cluster"), stack)
+        (cluster.folder / "fragile.py").write_text(FRAGILE)
+        cluster.start("worker", cluster.address, "--nthreads", "1", "--preload", "fragile.py")
+        outcome = rgbconv(
+            "apply", *NAMES[:8], "-k", "green", "--json", "--scheduler", cluster.address
+        )
+    failed = [record["input"] for record in outcome.records if record["status"] != "ok"]
+    assert (sorted(failed), len(outcome.records)) == (NAMES[2:4], 8)
+    assert outcome.err.count("several workers died on it") == 2
+
+
+def test_the_api_leaves_the_loggers_alone(cluster):
+    cluster.add_workers(1)
+    loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client")]
+    for logger in loggers:
+        logger.setLevel(logging.WARNING)
+    (result,) = rgbconv_cli.apply(noise(3, 9, 9), "green", scheduler=cluster.address)
+    assert result.status == "ok"
+    assert [logger.isEnabledFor(logging.WARNING) for logger in loggers] == [True, True]

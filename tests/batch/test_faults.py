@@ -155,10 +155,10 @@ def test_quiet_says_only_what_failed(rgbconv):
 def test_any_fault_stays_with_its_file(monkeypatch, fault, message):
     read = job.read_picture
 
-    def faulty(path, *rest):
-        if path.endswith("2.png"):
+    def faulty(source, *rest):
+        if source.path.endswith("2.png"):
             raise fault
-        return read(path, *rest)
+        return read(source, *rest)
 
     monkeypatch.setattr(job, "read_picture", faulty)
     results = rgbconv_cli.apply("in", "green")

@@ -9,7 +9,7 @@ import pytest
 
 import rgbconv_cli
 
-from support import noise, read_pixels, save_image, save_json
+from support import noise, save_image, save_json
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs any bytes in a name")
@@ -164,10 +164,25 @@ def test_links_do_not_hide_an_input(rgbconv, arguments):
 
 
 @posix_only
-def test_a_rerun_replaces_a_result_and_not_what_it_links_to():
-    images("a.png")
-    original = Path("a.png").read_bytes()
-    os.symlink("a.png", "a.png.green.png")
-    rgbconv_cli.apply("a.png", "green", output=".")
-    assert read_pixels("a.png.green.png").shape == (4, 5)
-    assert Path("a.png").read_bytes() == original
+@pytest.mark.parametrize("target", ["a.png", "b.png", "b.png.green.png"])
+@pytest.mark.parametrize("given", ["a.png b.png", "."])
+def test_a_result_that_links_to_an_input_or_another_result_is_refused(rgbconv, given, target):
+    images("a.png", "b.png")
+    os.symlink(target, "a.png.green.png")
+    before = files()
+    outcome = rgbconv("apply", *given.split(), "-k", "green", "-o", ".")
+    assert outcome.status == 2 and files() == before
+
+
+@pytest.mark.parametrize("pair", [("a.png", "A.png"), ("é.png", "e\u0301.png")])
+@pytest.mark.parametrize("ignores_case", [False, True])
+def test_names_that_the_output_disk_takes_for_one(rgbconv, monkeypatch, pair, ignores_case):
+    images(*(f"in/{name}" for name in pair))
+    if len(os.listdir("in")) == 1:
+        pytest.skip("this disk cannot hold both inputs")
+    exists = os.path.exists
+    if ignores_case:
+        monkeypatch.setattr(os.path, "exists", lambda path: exists(path) or exists(path.lower()))
+    outcome = rgbconv("apply", "in", "-k", "green", "-o", "out")
+    assert (outcome.status, len(files("out"))) == ((2, 0) if ignores_case else (0, 2))
+    assert ("would write to the same file" in outcome.err) == ignores_case

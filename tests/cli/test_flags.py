@@ -6,12 +6,14 @@ from functools import cache
 import numpy as np
 import pytest
 import typer.main
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from rgbconv_cli import __version__, api
+from rgbconv_cli import __version__
 from rgbconv_cli.cli.main import make_app
-from rgbconv_cli.settings.options import OPTIONS, SECTIONS, flag
+from rgbconv_cli.settings.commands import BATCHES
+from rgbconv_cli.settings.options import flag
+from rgbconv_cli.settings.request import OPTIONS
 
 from reference import NUMPY_MODES, assert_close, plain_conv
 from support import in_new_process, noise, save_image, save_json
@@ -110,12 +112,22 @@ PLAUSIBLE = {
 MISTYPED = st.text("0123456789,x:/-+.e ", max_size=8) | st.sampled_from(
     ["", "nan", "inf", "1e99", "9" * 30, "[red]", "\x1b", "٣"]
 )
-NOT_TRIED = {*SECTIONS["Batches"], "weights", "labels", "observed", "json", "quiet"}
+NOT_TRIED = {*BATCHES, "weights", "labels", "observed", "json", "quiet"}
 
 
-@settings(max_examples=int(os.environ.get("RGBCONV_EXAMPLES", 400)))
-@given(st.data())
-def test_any_flags_end_in_a_result_or_a_clear_error(rgbconv, data):
+def test_any_flags_end_in_a_result_or_a_clear_error(rgbconv):
+    statuses = []
+
+    @settings(max_examples=int(os.environ.get("RGBCONV_EXAMPLES", 400)))
+    @given(st.data())
+    def check(data):
+        statuses.append(_run_with_any_flags(rgbconv, data))
+
+    check()
+    assert statuses.count(0) > 0.3 * len(statuses) and statuses.count(2) > 0.1 * len(statuses)
+
+
+def _run_with_any_flags(rgbconv, data):
     save_image("in.png", noise(12, 17, *data.draw(st.sampled_from([(), (3,), (4,)]))))
     np.save("theirs.npy", noise(1, 10, 15))
     command = data.draw(
@@ -148,6 +160,7 @@ def test_any_flags_end_in_a_result_or_a_clear_error(rgbconv, data):
     outcome = rgbconv(command, *arguments)
     assert "unexpected" not in outcome.err
     assert outcome.status == 0 or "error: " in outcome.err or "No match" in outcome.out
+    return outcome.status
 
 
 @cache
@@ -156,33 +169,29 @@ def _flags_of(command):
     return {name for parameter in parameters for name in parameter.opts}
 
 
-@settings(max_examples=int(os.environ.get("RGBCONV_EXAMPLES", 200)))
-@given(
-    st.sampled_from(
-        [
-            "padding",
-            "stride",
-            "dilation",
-            "groups",
-            "kernel_size",
-            "filters",
-            "pool",
-            "resize",
-            "crop",
-            "input",
-        ]
-    ),
-    MISTYPED,
+@pytest.mark.parametrize(
+    "name", "padding stride dilation groups kernel_size filters pool resize crop input".split()
 )
-def test_mistyped_geometry(rgbconv, name, text):
-    outcome = rgbconv("shapes", flag(name), text)
-    assert (outcome.status == 0) == ("error: " not in outcome.err)
+def test_mistyped_geometry(rgbconv, name):
+    statuses = []
+
+    @settings(max_examples=int(os.environ.get("RGBCONV_EXAMPLES", 200)) // 10)
+    @given(MISTYPED)
+    @example("max:2" if name == "pool" else "1")
+    @example("1,,")
+    def check(text):
+        outcome = rgbconv("shapes", flag(name), text)
+        assert (outcome.status == 0) == ("error: " not in outcome.err)
+        statuses.append(outcome.status)
+
+    check()
+    assert {0, 2} <= set(statuses)
 
 
-def test_the_python_api_takes_the_options_of_apply():
-    for_the_terminal = {"--kernel", "--show", "--json", "--quiet", "--files-from", "--null"}
-    offered = {name for name in _flags_of("apply") if name.startswith("--")}
-    assert set(map(flag, api.ApplyOptions.__annotations__)) == offered - for_the_terminal
+@pytest.mark.parametrize("name", ["network", "weights", "pool", "activation", "files-from"])
+def test_a_second_value_is_not_dropped_in_silence(rgbconv, name):
+    outcome = rgbconv("apply", "in.png", f"--{name}", "a", f"--{name}", "b")
+    assert outcome.status == 2 and f"--{name} is given more than once" in outcome.err
 
 
 @pytest.mark.parametrize(

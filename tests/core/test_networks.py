@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageFilter
 from scipy import signal, special
 
+from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.forward import forward
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.loaders.network_file import read_network
@@ -144,8 +145,8 @@ def test_results_are_freed_after_their_last_reader():
     kept, skip = {"type": "softmax", "name": "kept"}, {"type": "add", "from": "kept"}
     _, path = network(kept, *["softmax"] * 4, skip, "softmax")
     layers, x = read_network(path).layers, normal(2, 3, 3)
-    results, alive = {}, []
-    for step, result in forward(layers, make_plan(layers, x.shape), Tensor(x), 1):
+    names, results, alive = [layer.name for layer in layers], {}, []
+    for step, result in forward(layers, make_plan(layers, x.shape), Tensor(x), names, 1):
         results[step.name] = weakref.ref(result)
         alive.append({name for name, reference in results.items() if reference() is not None})
     assert alive[4] == {"kept", "softmax5"}
@@ -309,3 +310,26 @@ def test_focus_tells_sharp_from_blurred(maps, name):
             scores.append(maps("a.png", "--network", "focus").item())
     assert scores == sorted(scores, reverse=True)
     assert scores[0] > 0.9 and scores[-1] < 0.1
+
+
+def test_several_layers_are_all_written(rgbconv):
+    x, bank = normal(3, 6, 6), normal(2, 3, 3, 3)
+    layers = network({"type": "conv", "weights": bank}, "relu", "tanh", "abs")
+    arguments = ("apply", *save_array(x), *layers, "--layer", "tanh1", "--layer", "conv1", "--json")
+    first, second = rgbconv(*arguments, "--format", "npy").record["outputs"]
+    assert_allclose(np.load(first), correlate(x, bank), atol=1e-5)
+    assert_allclose(np.load(second), np.tanh(correlate(x, bank).clip(0)), atol=1e-5)
+    assert len(rgbconv(*arguments).record["outputs"]) == 4
+    assert rgbconv(*arguments, "--sheet").record["outputs"][0].endswith("net.tanh1+conv1.png")
+    assert rgbconv(*arguments, "-o", "one.npy").status == 2
+
+
+@pytest.mark.parametrize("flags", ["", "--format npy", "--sheet"])
+def test_every_layer_of_a_network_comes_from_one_pass(rgbconv, monkeypatch, flags):
+    computed, fill = [], Convolution.fill
+    monkeypatch.setattr(Convolution, "fill", lambda *a: computed.append(a[2].size) or fill(*a))
+    conv = {**CONV, "padding": "same"}
+    layers = network(conv, "batchnorm", "relu", "maxpool", conv)
+    image = save_image("a.png", noise(40, 60, 3))
+    assert rgbconv("apply", image, *layers, "--layer", "all", *flags.split()).status == 0
+    assert sum(computed) == 2 * 40 * 60 + 2 * 20 * 30

@@ -90,7 +90,7 @@ def test_a_blur_is_the_premultiplied_one(filtered):
     expected = correlate(colour * alpha, box, "valid") / correlate(alpha, box, "valid")
     result = filtered(pixels, save_json("k.json", BOX), "--depth", "float", output="b.tiff")
     assert_allclose(result[..., :3], expected, atol=1e-5)
-    assert_allclose(result[..., 3:], alpha[1:-1, 1:-1], atol=1e-6)
+    assert_allclose(result[..., 3:], correlate(alpha, box, "valid"), atol=1e-6)
 
 
 @pytest.mark.parametrize("kernel", ["box_blur", "sobel_x"])
@@ -112,13 +112,50 @@ def test_an_edge_kernel_keeps_the_picture_visible(filtered):
     assert np.ptp(result[:, :8, :3]) > 200
 
 
-def test_opacity_follows_the_middle_of_the_window(filtered):
+def test_under_a_signed_kernel_opacity_follows_the_middle_of_the_window(filtered):
     pixels = noise(12, 13, 4)
     flags = ("--stride", 2, "--dilation", 2, "--padding", "valid")
-    result = filtered(pixels, save_json("k.json", BOX), *flags)
+    result = filtered(pixels, save_json("k.json", BOX - np.eye(3) / 6), *flags)
     assert_array_equal(result[..., 3], pixels[2:-2:2, 2:-2:2, 3])
 
 
 def test_a_wholly_transparent_picture_has_no_nan(filtered):
     result = filtered(np.zeros((5, 5, 4)), "sobel_x", "--depth", "float", output="b.tiff")
     assert not result.any()
+
+
+@pytest.mark.parametrize("kernel", [[[0.5, 0.5]], [[1, 1]]])
+def test_a_blur_softens_the_outline(filtered, kernel):
+    result = filtered([[[255, 0, 0, 255], [0, 255, 0, 0]]], save_json("k.json", kernel))
+    assert result.tolist() == [[[255, 0, 0, 128]]]
+
+
+@pytest.mark.parametrize("side", [5, 21])
+def test_a_logo_blurs_without_a_frame_or_a_fringe(filtered, side):
+    logo = np.zeros((90, 90, 4))
+    logo[30:60, 30:60] = [200, 100, 0, 255]
+    disc = np.hypot(*(np.indices((side, side)) - side // 2)) <= side // 2
+    result = filtered(logo, save_json("k.json", disc / disc.sum()), "--padding", "same")
+    assert_allclose(result[..., 3], correlate(logo[..., 3], disc / disc.sum(), "same"), atol=0.51)
+    assert np.unique(result[result[..., 3] > 0][:, :3], axis=0).tolist() == [[200, 100, 0]]
+
+
+@pytest.mark.parametrize(("pool", "expected"), [("avg:4", [90, 128]), ("max:4", [90, 255])])
+def test_a_pool_sees_only_what_is_visible(filtered, pool, expected):
+    pixels = np.tile([[90, 255], [90, 255], [255, 0], [0, 0]], (4, 1, 1))
+    assert filtered(pixels, "identity", "--pool", pool).tolist() == [[expected]]
+
+
+@pytest.mark.parametrize("kernel", ["gaussian_blur", "sharpen", "sobel_x"])
+def test_a_kernel_and_its_network_give_the_same_picture(rgbconv, filtered, kernel):
+    expected = filtered(noise(20, 30, 4), kernel, "--pool", "avg:2")
+    network = save_json("n.json", {"layers": [{"type": "conv", "kernel": kernel}, "avgpool"]})
+    assert rgbconv("apply", "a.png", "--network", network, "-o", "c.png").status == 0
+    assert_array_equal(read_pixels("c.png"), expected)
+
+
+def test_two_blurs_in_a_network_are_one_wider_blur(rgbconv, filtered):
+    expected = filtered(noise(20, 30, 4), save_json("k.json", correlate(BOX, BOX)))
+    network = save_json("n.json", {"layers": [{"type": "conv", "weights": BOX}] * 2})
+    assert rgbconv("apply", "a.png", "--network", network, "-o", "c.png").status == 0
+    assert_allclose(read_pixels("c.png"), expected, atol=1)

@@ -6,7 +6,7 @@ import pytest
 
 from rgbconv_cli import apply
 from rgbconv_cli.engine import maps
-from rgbconv_cli.export import results
+from rgbconv_cli.export import feature_maps
 
 from support import PHOTO, noise, save_image
 
@@ -40,8 +40,8 @@ def test_an_image_is_freed_without_waiting_for_the_collector(options):
 @pytest.mark.parametrize("room", [1, 600_000])
 def test_results_too_large_to_hold_are_drawn_the_same(monkeypatch, kernel, options, room):
     (whole,) = apply(PHOTO, kernel, output="whole", **options)
-    monkeypatch.setattr(results, "HELD_VALUES", room)
-    monkeypatch.setattr(results, "_BAND_VALUES", 1)
+    monkeypatch.setattr(feature_maps, "KEPT_FOR_DRAWING", room)
+    monkeypatch.setattr(feature_maps, "_BAND_VALUES", 1)
     monkeypatch.setattr(maps, "_PIECE_VALUES", 20_000)
     (in_pieces,) = apply(PHOTO, kernel, output="pieces", **options)
     assert whole.outputs

@@ -255,7 +255,7 @@ def test_npy(dtype, white):
 
 
 def test_npy_that_looks_channels_last():
-    with pytest.raises(InputError, match="--input-layout"):
+    with pytest.raises(InputError, match="input_layout='hwc'"):
         read(npy(COLOUR))
     assert_array_equal(read(npy(COLOUR), input_layout="hwc"), COLOUR)
     assert read(npy(COLOUR), input_layout="chw").shape == (13, 3, 11)
@@ -264,7 +264,7 @@ def test_npy_that_looks_channels_last():
 def test_npy_of_other_integers_needs_raw_values():
     data = npy(np.array([[-5, 300]]))
     assert read(data).ravel().tolist() == [-5, 300]
-    with pytest.raises(InputError, match="--values raw"):
+    with pytest.raises(InputError, match="values='raw'"):
         read(data, values="unit")
 
 
@@ -402,7 +402,7 @@ REFUSED = {
     "no pixels": b"P5 0 4 255\n",
     "holds object": npy(np.array([[{}]])),
     "holds complex": npy(np.ones((2, 2), complex)),
-    "Save one image": npy(np.ones((2, 3, 4, 4))),
+    "Give one image": npy(np.ones((2, 3, 4, 4))),
 }
 
 

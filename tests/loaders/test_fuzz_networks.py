@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from onnx import helper, numpy_helper
 
-from rgbconv_cli.loaders.layer_types import COMMON_FIELDS, LAYER_TYPES
+from rgbconv_cli.loaders.layer_types import COMMON_KEYS, LAYER_TYPES
 from rgbconv_cli.loaders.onnx_operators import OPERATORS
 
 from graphs import normal, random_graph, save_array
@@ -54,7 +54,7 @@ def damaged_network(seed):
             key = chance.choice(["weights", "labels", "input", "name", "channel_order", "layers"])
             document[key] = chance.choice(VALUES)
         else:
-            keys = [*LAYER_TYPES[layer["type"]].fields, *COMMON_FIELDS.keys() - {"type"}]
+            keys = [*LAYER_TYPES[layer["type"]].keys, *COMMON_KEYS.keys() - {"type"}]
             layer[chance.choice(sorted(keys))] = chance.choice(VALUES)
     np.savez("w.npz", scalar=1.0, **{"c.weight": normal(3, 3, 3, 3), "c.bias": normal(3)})
     return (save_image("a.png", noise(12, 12, 3)),), save_json("net.json", document)

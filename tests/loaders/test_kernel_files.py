@@ -84,7 +84,7 @@ def test_names_that_find_no_one_file():
         "k": "Add the extension",
         "gren": "Did you mean green",
         "elsewhere/green.json": "no such file",
-        "model.onnx": "--network",
+        "model.onnx": "network=",
     }.items():
         with pytest.raises(UsageError, match=cause):
             load_kernel(name)
@@ -118,7 +118,7 @@ def test_names_that_find_no_one_file():
         ('{"weights": [[[1]]], "bias": [1, 2]}', "bias: found 2 numbers, expected 1"),
         ('{"weights": [[[1]]], "labels": ["a", "b"]}', "labels: found 2, expected 1"),
         ('{"new_key": 1, "version": 2}', "Upgrade rgbconv"),
-        ('{"layers": []}', "--network"),
+        ('{"layers": []}', "network="),
     ],
 )
 def test_an_error_names_the_file_and_the_fault(name, text, said):

@@ -1,5 +1,8 @@
 import json
 import pickle
+import shlex
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -9,7 +12,9 @@ import pytest
 from numpy.testing import assert_allclose
 from safetensors.numpy import save_file
 
-from graphs import normal, save_array
+import rgbconv_cli
+
+from graphs import Graph, normal, save_array
 from support import in_new_process, save_json
 
 X = normal(3, 1, 1)
@@ -140,3 +145,79 @@ def test_a_truncated_file(rgbconv, name, kept):
     Path(name).write_bytes(Path(name).read_bytes()[:kept])
     outcome = rgbconv("apply", *network(), "--weights", name)
     assert outcome.status == 2 and f"{name}: cannot read" in outcome.err
+
+
+@pytest.mark.parametrize("name", ["resnet18.onnx", "focus.json", "vgg16.yml"])
+def test_a_missing_file_is_not_taken_for_a_built_in(rgbconv, name):
+    outcome = rgbconv("shapes", "--network", name)
+    assert outcome.status == 2 and f"{name}: no such file" in outcome.err
+    assert rgbconv("shapes", "--network", f"{name.partition('.')[0]}.yaml").status == 0
+
+
+def test_a_built_in_network_uses_all_of_its_weights(rgbconv):
+    tensors = {}
+    for step in rgbconv_cli.shapes(network="resnet18").plan.steps:
+        keys = {"conv": ["weight"], "linear": ["weight"]}.get(step.type, [])
+        if step.type == "batchnorm":
+            keys = ["weight", "bias", "running_mean", "running_var", "num_batches_tracked"]
+        tensors |= {f"{step.name}.{key}": np.ones(step.weight_shape, "f2") for key in keys}
+    assert rgbconv("shapes", "--network", "resnet18", *npz(tensors))[::2] == (0, "")
+    deeper = npz(tensors | {"layer1.2.conv1.weight": np.ones((64, 64, 3, 3))})
+    outcome = rgbconv("shapes", "--network", "resnet18", *deeper)
+    assert outcome.status == 2 and "left over, such as layer1.2.conv1.weight" in outcome.err
+
+
+def test_a_network_file_may_use_part_of_its_weights(rgbconv):
+    outcome = rgbconv("apply", *network(), *npz(FC | {"head.weight": np.ones(2)}))
+    assert outcome.status == 0 and "note: 1 tensor of w.npz left over" in outcome.err
+
+
+def test_a_tensor_that_is_used_thrice_counts_once(rgbconv):
+    weights, bias = normal(3, 3, 3, 3), normal(3)
+    layers = network(*[{"type": "conv", "weights": "c.weight"}] * 3)[-2:]
+    graph = Graph([1, 3, 9, 9])
+    names = graph.constant(weights), graph.constant(bias)
+    for _ in range(3):
+        graph.add("Conv", *names)
+    for model in (
+        (*layers, *npz({"c.weight": weights, "c.bias": bias})),
+        ("--network", graph.save()),
+    ):
+        record = rgbconv("shapes", *model, "--input", "9x9", "--json").record
+        assert [layer["params"] for layer in record["layers"]] == [84, 0, 0]
+        assert (record["total_params"], record["total_mult_adds"]) == (84, 84 * (49 + 25 + 9))
+
+
+# Just enough of PyTorch for the printed conversion.
+FAKE_TORCH = """
+import pickle, sys, types
+import numpy as np, safetensors.numpy
+
+class Tensor(np.ndarray):
+    contiguous = clone = np.ndarray.copy
+
+def load(path, map_location, weights_only):
+    def wrap(value):
+        if isinstance(value, dict):
+            return {key: wrap(item) for key, item in value.items()}
+        return value.view(Tensor) if np.ndim(value) else value
+
+    return wrap(pickle.load(open(path, "rb")))
+
+def is_tensor(value):
+    return isinstance(value, Tensor)
+
+safetensors.torch = sys.modules["safetensors.torch"] = safetensors.numpy
+"""
+
+
+@pytest.mark.parametrize(
+    "checkpoint",
+    [FC, {"epoch": 3, "state_dict": FC}, {"model": FC, "optimizer": {"lr": 1}}, FC | {"epoch": 3}],
+)
+def test_the_printed_conversion_works(rgbconv, maps, checkpoint):
+    Path("torch.py").write_text(FAKE_TORCH)
+    Path("model.pt").write_bytes(pickle.dumps(checkpoint))
+    line = rgbconv("apply", *network(), "--weights", "model.pt").err.splitlines()[-1]
+    subprocess.run([sys.executable, *shlex.split(line)[1:]], check=True)
+    assert_allclose(maps(*network(), "--weights", "model.safetensors"), EXPECTED, rtol=1e-5)

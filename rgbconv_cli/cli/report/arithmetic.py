@@ -42,7 +42,7 @@ def print_matrices(console: Console, matrices: list[tuple[Group, int]]) -> None:
 def print_explanation(console: Console, explanation: Explanation) -> None:
     e = explanation
     label = f" ({e.conv.labels[e.filter]})" if e.conv.labels else ""
-    layer = "" if e.recipe.is_kernel else f" {e.conv.name}"
+    layer = "" if len(e.recipe.network.layers) == 1 else f" {e.conv.name}"
     window = f"The window covers rows {_positions(e.rows)} and columns {_positions(e.columns)}."
     if e.is_padding.any():
         window += f" Padding ({e.conv.border}) is in brackets."

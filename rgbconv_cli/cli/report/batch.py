@@ -7,21 +7,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rgbconv_cli.batch.batch import Batch
-from rgbconv_cli.batch.job import Result
+from rgbconv_cli.batch.result import Result
 from rgbconv_cli.cli.report import lines
-from rgbconv_cli.cli.report.records import result_record
+from rgbconv_cli.cli.report.drawn import drawn_range
 from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.model.words import count, dims, figure, printable
-from rgbconv_cli.settings.options import Options
+from rgbconv_cli.settings.request import Request
 
 _LISTED_INPUTS = 20
 
 
 class BatchReport:
-    def __init__(self, batch: Batch, options: Options) -> None:
+    def __init__(self, batch: Batch, request: Request) -> None:
         self.batch = batch
-        self.as_json, self.quiet = "json" in options, "quiet" in options
+        self.as_json, self.quiet = request.reporting.json, request.reporting.quiet
         self.stream = sys.stderr if batch.destination.file == "-" else sys.stdout
+        self.request = request
         self.statuses: Counter[str] = Counter()
         self.exit_statuses: set[int] = set()
         self.swap_notes: dict[str, str] = {}
@@ -37,8 +38,7 @@ class BatchReport:
         for error in dict.fromkeys(result.error for result in results if result.error):
             lines.failure(f"{results[0].input}: {error}")
         if not self.quiet:
-            for note in dict.fromkeys(note for result in results for note in result.notes):
-                lines.note(f"{results[0].input}: {note}")
+            lines.notes(f"{result.input}: {note}" for result in results for note in result.notes)
         for recipe, result in zip(self.batch.job.recipes, results, strict=True):
             self.statuses[result.status] += 1
             self.exit_statuses.add(result.exit_status)
@@ -46,7 +46,7 @@ class BatchReport:
                 measured = f"on {result.input}, {result.swap_note}" if result.swap_note else ""
                 self.swap_notes[recipe.name] = self.swap_notes.get(recipe.name) or measured
             if self.as_json:
-                lines.print_json(result_record(result), self.stream)
+                lines.print_json(result.as_dict(), self.stream)
             elif not self.quiet and result.status != "error":
                 self._describe(recipe, result)
             if result.preview:
@@ -82,25 +82,30 @@ class BatchReport:
             console = make_console(self.stream)
             if self.statuses.total() > 1:
                 console.print()
-            print_result(console, recipe, result)
+            print_result(console, recipe, result, self.request)
             return
         outcome = f"{dims(result.output_shape or ())}, {count(len(result.outputs), 'file')}"
-        if result.guesses:
-            best = result.guesses[0]
-            name = best.label or f"class {best.position}" * (result.output_shape != (1,))
+        if result.top:
+            best = result.top[0]
+            name = best.label or ("" if result.output_shape == (1,) else f"class {best.index}")
             value = best.value if best.probability is None else best.probability
             outcome = f"{name} {figure(value)}".strip()
         elif self.inputs > _LISTED_INPUTS and not result.preview:
             return
         elif result.status == "skipped":
-            outcome = "skipped, already there"
-        outcome += " (untrained)" * result.untrained
+            outcome = "skipped, up to date"
+        elif drawn := drawn_range(
+            result.maps or (), is_grey=self.request.output.colormap == "gray"
+        ):
+            outcome += f"; {drawn}"
+        if result.untrained:
+            outcome += " (untrained)"
         print(printable(f"{result.input} → {recipe.name}: {outcome}"), file=self.stream, flush=True)
 
     def _summary(self) -> str:
         seconds = time.monotonic() - self.started
         kernels = len(self.batch.job.recipes)
-        summary = count(self.inputs, "image") + f" × {kernels} kernels" * (kernels > 1)
+        summary = count(self.inputs, "image") + (f" × {kernels} kernels" if kernels > 1 else "")
         summary += f" in {seconds:.1f} s: {self.statuses['ok']:,} done, "
         summary += f"{self.statuses['skipped']:,} skipped, {self.statuses['error']:,} failed"
         if passed_over := len(self.batch.inputs.passed_over):
@@ -109,7 +114,7 @@ class BatchReport:
 
     def _speaks_of(self, result: Result) -> bool:
         """Whether taking this result may print to the terminal."""
-        has_line = self.as_json or result.guesses or self.inputs <= _LISTED_INPUTS
+        has_line = self.as_json or result.top or self.inputs <= _LISTED_INPUTS
         return bool(
             result.error or result.notes or result.preview or (has_line and sys.stdout.isatty())
         )

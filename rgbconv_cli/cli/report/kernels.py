@@ -6,10 +6,8 @@ from rich.console import Console
 
 from rgbconv_cli.cli.report.arithmetic import matrix, print_matrices
 from rgbconv_cli.cli.report.console import facts, heading, table
-from rgbconv_cli.cli.report.plans import input_facts, kernel_facts
-from rgbconv_cli.commands.kernels import Entry, slice_names, weights_of
-from rgbconv_cli.core.recipe import Recipe
-from rgbconv_cli.model.plan import Plan
+from rgbconv_cli.cli.report.plans import input_facts, kernel_facts, lone_conv
+from rgbconv_cli.commands.kernels import Entry, KernelView
 from rgbconv_cli.model.words import count, printable
 
 _SHOWN_FILTERS = 8
@@ -24,12 +22,15 @@ def print_entries(console: Console, entries: Sequence[Entry]) -> None:
     console.print(listing)
 
 
-def print_kernel(console: Console, recipe: Recipe, plan: Plan) -> None:
+def print_kernel(console: Console, kernel: KernelView) -> None:
+    recipe, plan = kernel.sample.recipe, kernel.sample.plan
+    conv = lone_conv(recipe)
+    assert conv
     heading(console, recipe.name, recipe.network.description)
-    rows = kernel_facts(recipe, plan) + input_facts(recipe, plan)[1:]
+    rows = kernel_facts(recipe, conv, plan) + input_facts(recipe, plan)[1:]
     console.print(facts(row for row in rows if row[0] != "Output"))
     console.print()
-    conv, weights, names = recipe.conv, weights_of(recipe), slice_names(recipe)
+    weights, names = kernel.weights, kernel.slices
     for index, slices in enumerate(weights[:_SHOWN_FILTERS]):
         about = [f"Filter {index}", *conv.labels[index : index + 1]]
         if conv.bias:

@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 import textwrap
+from collections.abc import Iterable
 from math import isfinite
 from typing import Any, TextIO
 
@@ -32,6 +33,11 @@ def _finite(value: Any) -> Any:
 
 def note(text: str) -> None:
     _tell("note", "33", text)
+
+
+def notes(texts: Iterable[str]) -> None:
+    for text in dict.fromkeys(texts):
+        note(text)
 
 
 def failure(text: str) -> None:

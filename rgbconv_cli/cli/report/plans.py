@@ -1,4 +1,4 @@
-"""A plan as facts, tables and JSON: the report of `shapes`, and the head of that of `apply`."""
+"""A plan as facts and tables: the report of `shapes`, and the head of that of `apply`."""
 
 from collections.abc import Sequence
 
@@ -6,21 +6,32 @@ from rich.console import Console
 from rich.table import Table
 
 from rgbconv_cli.cli.report.console import facts, heading, table
+from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.model.geometry import Axis
+from rgbconv_cli.model.layers import Conv, Pool
 from rgbconv_cli.model.plan import Plan, Step
 from rgbconv_cli.model.words import count, dims, printable
 
 Facts = list[tuple[str, str]]
 
 
-def input_facts(recipe: Recipe, plan: Plan, *, plain_numbers: bool = False) -> Facts:
+def lone_conv(recipe: Recipe) -> Conv | None:
+    """The conv of a network so small that a few lines say more about it than a table does."""
+    first, *others = recipe.network.layers
+    is_small = len(others) < 2 and all(isinstance(one, Pool) and one.window for one in others)
+    return first if isinstance(first, Conv) and is_small and not recipe.asked else None
+
+
+def input_facts(
+    recipe: Recipe, plan: Plan, *, as_stored: bool = False, is_turned: bool = True
+) -> Facts:
     how = recipe.preparation
     settings = [f"grey ({how.gray})" if how.gray else how.channel_order.upper()]
     if plan.input_shape[0] != 3 and not how.gray:
         settings = ["grey" if plan.input_shape[0] == 1 else "channels as stored"]
     scale = {"unit": "0..1", "byte": "0..255", "raw": "as stored"}[how.values]
-    settings.append(f"values {'as stored' if plain_numbers else scale}")
+    settings.append(f"values {'as stored' if as_stored else scale}")
     rows = [
         ("Input", f"{dims(plan.input_shape)} (channels × height × width), {', '.join(settings)}")
     ]
@@ -28,14 +39,14 @@ def input_facts(recipe: Recipe, plan: Plan, *, plain_numbers: bool = False) -> F
     steps = [f"{how.resample} resize to {size}"] if size else []
     steps += [f"centre crop {dims(how.crop)}"] if how.crop else []
     steps += [f"alpha {how.alpha}"] if how.alpha else []
-    steps += ["orientation ignored"] * how.ignore_orientation
+    steps += [] if is_turned else ["orientation ignored"]
     for name, numbers in (("mean", how.mean), ("std", how.std)):
         steps += [f"{name} {' '.join(f'{number:g}' for number in numbers)}"] if numbers else []
-    return rows + [("", "; ".join(steps))] * bool(steps)
+    return [*rows, ("", "; ".join(steps))] if steps else rows
 
 
-def kernel_facts(recipe: Recipe, plan: Plan) -> Facts:
-    conv, step = recipe.conv, plan.steps[0]
+def kernel_facts(recipe: Recipe, conv: Conv, plan: Plan) -> Facts:
+    step = plan.steps[0]
     assert step.sweep
     kernel = f"{dims(step.weight_shape)} (filters × channels × height × width)"
     if conv.per_channel and conv.filters == 1:
@@ -44,27 +55,32 @@ def kernel_facts(recipe: Recipe, plan: Plan) -> Facts:
         kernel = (
             f"{dims((conv.filters, *conv.window.size))} (channels × height × width), kept apart"
         )
-    written_for = recipe.network.preparation.channel_order.upper()
-    kernel += f", for {written_for}" * (conv.in_channels == 3)
-    kernel += ", untrained" * step.untrained + ", flipped" * conv.flip
-    sides = ", ".join(f"{side} {amount}" for side, amount in step.sweep.sides._asdict().items())
-    named = [conv.window.padding] * isinstance(conv.window.padding, str)
-    kinds = ", ".join(map(str, named + [conv.border] * any(step.sweep.sides)))
+    if conv.in_channels == 3:
+        kernel += f", for {recipe.network.preparation.channel_order.upper()}"
+    if step.untrained:
+        kernel += ", untrained"
+    if conv.flip:
+        kernel += ", flipped"
+    padding = ", ".join(f"{side} {amount}" for side, amount in step.sweep.sides._asdict().items())
+    kinds: list[str] = [conv.window.padding] if isinstance(conv.window.padding, str) else []
+    kinds += [conv.border] if any(step.sweep.sides) else []
     moves = f"{dims(conv.window.stride)}, dilation {dims(conv.window.dilation)}"
     rows = [
         ("Kernel", kernel),
-        ("Padding", sides + f" ({kinds})" * bool(kinds)),
-        ("Stride", moves + f", {conv.groups} groups" * (conv.groups > 1)),
+        ("Padding", f"{padding} ({', '.join(kinds)})" if kinds else padding),
+        ("Stride", f"{moves}, {conv.groups} groups" if conv.groups > 1 else moves),
     ]
-    then = [str(conv.activation)] * bool(conv.activation) + [
+    then = [str(conv.activation)] if conv.activation else []
+    then += [
         f"{later.type} {dims(axis.kernel for axis in later.sweep)}, "
         f"stride {dims(axis.stride for axis in later.sweep)}"
         for later in plan.steps[1:]
         if later.sweep
     ]
+    if then:
+        rows.append(("Then", ", ".join(then)))
     return [
         *rows,
-        *[("Then", ", ".join(then))] * bool(then),
         ("Output", f"{dims(plan.steps[-1].output_shape)} (maps × height × width)"),
         ("Parameters", _parameters(plan.steps)),
     ]
@@ -82,7 +98,7 @@ def print_layers(console: Console, plan: Plan) -> None:
     for step in plan.steps:
         layers.add_row(
             printable(step.name),
-            step.type.replace("global_", "global ") + "*" * step.untrained,
+            step.type.replace("global_", "global ") + ("*" if step.untrained else ""),
             dims(step.output_shape),
             f"{step.params:,}" if step.params else "",
             f"{step.mult_adds:,}" if step.mult_adds else "",
@@ -98,9 +114,11 @@ def print_layers(console: Console, plan: Plan) -> None:
     console.print(legend, style="dim")
 
 
-def print_shapes(console: Console, plans: Sequence[tuple[Recipe, Plan]]) -> None:
+def print_shapes(console: Console, records: Sequence[Shapes]) -> None:
+    plans = [(record.recipe, record.plan) for record in records]
     recipe, plan = plans[0]
-    if not recipe.is_kernel:
+    conv = lone_conv(recipe)
+    if not conv:
         heading(console, recipe.name, recipe.network.description)
         console.print(facts([*input_facts(recipe, plan), ("Parameters", _parameters(plan.steps))]))
         console.print()
@@ -108,13 +126,15 @@ def print_shapes(console: Console, plans: Sequence[tuple[Recipe, Plan]]) -> None
         return
     rows = input_facts(recipe, plan)
     if len(plans) == 1:
-        rows += kernel_facts(recipe, plan)
+        rows += kernel_facts(recipe, conv, plan)
         rows.append(("Mult-adds", f"{plan.total_mult_adds:,}"))
         field = dims(plan.steps[-1].receptive_field)
         rows.append(("Field", f"{field} (receptive field, height × width)"))
     elif len({tuple(step.sweep for step in plan.steps) for _, plan in plans}) == 1:
         rows += [
-            row for row in kernel_facts(recipe, plan) if row[0] in ("Padding", "Stride", "Then")
+            row
+            for row in kernel_facts(recipe, conv, plan)
+            if row[0] in ("Padding", "Stride", "Then")
         ]
     console.print(facts(rows))
     if len(plans) > 1:

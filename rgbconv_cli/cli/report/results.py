@@ -5,49 +5,62 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.table import Table
 
-from rgbconv_cli.batch.job import Result
+from rgbconv_cli.batch.result import MapSummary, Result
 from rgbconv_cli.cli.report.console import facts, filled_table, heading, path_line
-from rgbconv_cli.cli.report.plans import input_facts, kernel_facts, print_layers
+from rgbconv_cli.cli.report.drawn import drawn_range
+from rgbconv_cli.cli.report.plans import input_facts, kernel_facts, lone_conv, print_layers
 from rgbconv_cli.core.prediction import Guess
 from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.model.layers import Content
 from rgbconv_cli.model.words import count, dims, figure, printable
+from rgbconv_cli.settings.request import Request
 
 _LISTED_FILES = 8
 _TABLED_MAPS = 16
+_WIDEST_MATRIX = 6
 
 
-def print_result(console: Console, recipe: Recipe, result: Result) -> None:
+def print_result(console: Console, recipe: Recipe, result: Result, request: Request) -> None:
     details = result.details
     assert details
     heading(console, f"{result.input} → {recipe.name}", recipe.network.description)
-    rows = input_facts(recipe, details.plan, plain_numbers=details.is_plain_numbers)
+    rows = input_facts(
+        recipe,
+        details.plan,
+        as_stored=details.is_as_stored,
+        is_turned=not request.reading.ignore_orientation,
+    )
     if details.image_shape != details.plan.input_shape or details.depth != "8":
         depth = details.depth if details.depth == "float" else f"{details.depth}-bit"
         rows.insert(0, ("Image", f"{dims(details.image_shape)}, {depth}"))
-    console.print(facts(rows + (kernel_facts(recipe, details.plan) if recipe.is_kernel else [])))
+    conv = lone_conv(recipe)
+    console.print(facts(rows + (kernel_facts(recipe, conv, details.plan) if conv else [])))
     console.print()
-    if not recipe.is_kernel:
+    if not conv:
         print_layers(console, details.plan)
         console.print()
     if result.values is not None:
-        print_guesses(console, result.guesses, len(result.values), untrained=result.untrained)
+        print_guesses(console, result.top or (), len(result.values), untrained=result.untrained)
     else:
-        labels = recipe.labels(recipe.shown[-1], len(result.ranges))
-        _print_ranges(console, result, labels)
-        for index, plane in enumerate([] if details.numbers is None else details.numbers):
+        _print_ranges(console, result.maps or (), details.plan.steps[-1].content)
+    if details.numbers is not None and details.numbers.shape[2] <= _WIDEST_MATRIX:
+        for index, plane in enumerate(details.numbers):
             console.print(f"\nMap {index}", style="cyan")
             console.print(_matrix(plane.tolist()))
     console.print()
+    if drawn := drawn_range(result.maps or (), is_grey=request.output.colormap == "gray"):
+        console.print(facts([("Drawn".ljust(10), drawn)]))
     print_files(console, result.outputs)
 
 
-def _print_ranges(console: Console, result: Result, labels: Sequence[str]) -> None:
+def _print_ranges(console: Console, maps: Sequence[MapSummary], content: Content) -> None:
+    labels = [content.label(index) for index in range(len(maps))]
     columns = {
-        "Map": [str(index) for index in range(len(labels))],
-        "Label": [printable(label) for label in labels],
-        "Min": [figure(extent.low) for extent in result.ranges],
-        "Max": [figure(extent.high) for extent in result.ranges],
-        "": [extent.remark for extent in result.ranges],
+        "Map": [str(index) for index in range(len(maps))],
+        "Label": list(map(printable, labels)),
+        "Min": [figure(one.min) for one in maps],
+        "Max": [figure(one.max) for one in maps],
+        "": [one.remark for one in maps],
     }
     if len(labels) <= _TABLED_MAPS:
         console.print(filled_table(columns, text=("Label", "")))
@@ -57,7 +70,8 @@ def _print_ranges(console: Console, result: Result, labels: Sequence[str]) -> No
     for header, cells in columns.items():
         align = str.ljust if header in ("Label", "") else str.rjust
         width = max(map(len, (header, *cells)))
-        padded += [[align(cell, width) for cell in (header, *cells)]] * any(cells)
+        if any(cells):
+            padded.append([align(cell, width) for cell in (header, *cells)])
     head, *rows = map(" ".join, zip(*padded, strict=True))
     down = -(-len(rows) // max((console.width + 3) // (len(head) + 3), 1))
     console.print("   ".join([head] * len(rows[::down])).rstrip(), style="bold")
@@ -88,9 +102,11 @@ def print_guesses(
         console.print(facts([(name, figure(guess.value) + label)]))
         return
     columns = {
-        "Class": [str(guess.position) for guess in guesses],
+        "Class": [str(guess.index) for guess in guesses],
         "Label": [printable(guess.label) for guess in guesses],
-        "Value": [figure(guess.value) * (guess.value != guess.probability) for guess in guesses],
+        "Value": [
+            "" if guess.value == guess.probability else figure(guess.value) for guess in guesses
+        ],
     }
     probabilities = [guess.probability for guess in guesses if guess.probability is not None]
     if all(0 <= probability <= 1 for probability in probabilities):

@@ -1,8 +1,8 @@
 """`diagnose`: which conventions make this kernel give another program's numbers."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,79 +14,73 @@ from rgbconv_cli.commands.diagnose.search import (
     ranked,
     tolerance,
 )
-from rgbconv_cli.core.recipe import only_recipe
-from rgbconv_cli.core.run import Run, load
-from rgbconv_cli.engine.convolution import Convolution
-from rgbconv_cli.engine.cores import usable_cores
+from rgbconv_cli.core.records import Record, detail
+from rgbconv_cli.core.run import Run
 from rgbconv_cli.engine.maps import Array, Floats, Piece, part
-from rgbconv_cli.errors import InputError, UsageError, located
-from rgbconv_cli.images import npy
-from rgbconv_cli.images.read.formats import opened
-from rgbconv_cli.loaders.kernel_file import read_kernel
+from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.errors import InputError
 from rgbconv_cli.model.geometry import Shape
 from rgbconv_cli.model.words import dims
-from rgbconv_cli.settings.options import Options, as_arguments, read_options
+from rgbconv_cli.settings.request import Request, as_arguments
 
 _MOST_FULL_CHECKS = 10
 _MOST_MATCHES = 4
 
 
-class Fit(NamedTuple):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Fit(Record):
     """A candidate, measured on the whole image."""
 
+    flags: list[str]  # What to add to `apply IMAGE --kernel K`.
     findings: tuple[str, ...]
-    flags: dict[str, str | bool]
-    largest_error: float
-    worst: tuple[int, int, int]  # Map, row and column.
-    wrong_share: float
-    wrong_maps: tuple[int, ...]
-    only_at_edges: bool
+    max_abs_diff: float
+    worst: tuple[int, int, int] = detail()  # Map, row and column.
+    wrong_share: float = detail()
+    wrong_maps: tuple[int, ...] = detail()
+    only_at_edges: bool = detail()
 
 
-class Diagnosis(NamedTuple):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Diagnosis(Record):
     input: str
     kernel: str
-    given: Options  # As typed.
-    observed_shape: Shape
-    expected_shape: Shape | None
-    matches: Sequence[Fit] = ()  # The simplest first.
-    nearest: Fit | None = None
-
-    def arguments(self, fit: Fit) -> list[str]:
-        """What to add to `apply IMAGE --kernel K`: the user's own options, then the fit's."""
-        replaced = ("kernel", "observed", "json", *["bias"] * ("no_bias" in fit.flags))
-        kept = {name: value for name, value in self.given.items() if name not in replaced}
-        return as_arguments(kept | fit.flags)
+    match: bool
+    flags: list[str]  # These three are those of the simplest match.
+    findings: tuple[str, ...]
+    max_abs_diff: float | None
+    alternatives: Sequence[Fit]
+    nearest: Fit | None
+    observed_shape: Shape = detail()
+    expected_shape: Shape = detail()  # If nothing gives the observed one.
 
 
-def diagnose(source: str, given: Options) -> Diagnosis:
-    """`given` are the options as typed, since the answer repeats them."""
-    options = read_options(given)
-    if "observed" not in options or "kernel" not in options:
-        raise UsageError(
-            "diagnose needs --kernel and --observed",
-            "Save the other program's output with numpy.save, and pass it to --observed.",
-        )
-    recipe = only_recipe(options)
-    observed = _read_observed(options["observed"])
-    picture = load(source, recipe)
-    search = Search(read_kernel(options["kernel"][0]), options, picture, _readings(observed))
-    with np.errstate(all="ignore"), located(source):
+def one_image(observed: Array) -> Array:
+    if observed.ndim < 2 or prod(observed.shape[:-3]) != 1:
+        raise InputError(f"the array is {dims(observed.shape)}", "Save the maps of one image.")
+    return observed
+
+
+def diagnose(
+    picture: Picture, request: Request, observed: Array, name: str, threads: int
+) -> Diagnosis:
+    search = Search(request, picture, _readings(observed))
+    with np.errstate(all="ignore"):
         candidates = search.candidates()
-        matches, nearest = _confirm(search, candidates)
-        expected = None if candidates else Run(recipe, picture, 1).plan.steps[-1].output_shape
-    return Diagnosis(source, recipe.name, given, observed.shape, expected, matches, nearest)
-
-
-def _read_observed(path: str) -> Array:
-    with located(f"--observed {path}"), opened(path) as file:
-        if file.read(len(npy.MAGIC)) != npy.MAGIC:
-            raise InputError("it is not a .npy file", "Save the array with numpy.save.")
-        file.seek(0)
-        array = npy.read_array(file)
-        if array.ndim < 2 or prod(array.shape[:-3]) != 1:
-            raise InputError(f"the array is {dims(array.shape)}", "Save the maps of one image.")
-    return array
+        expected = () if candidates else search.base.plan(picture.shape).steps[-1].output_shape
+        matches, nearest = _confirm(search, candidates, threads)
+    best = matches[0] if matches else None
+    return Diagnosis(
+        input=name,
+        kernel=search.base.name,
+        match=best is not None,
+        flags=best.flags if best else [],
+        findings=best.findings if best else (),
+        max_abs_diff=best.max_abs_diff if best else None,
+        alternatives=matches[1:],
+        nearest=nearest,
+        observed_shape=observed.shape,
+        expected_shape=expected,
+    )
 
 
 def _readings(observed: Array) -> list[Array]:
@@ -95,9 +89,12 @@ def _readings(observed: Array) -> list[Array]:
     return [first, first.transpose(2, 0, 1)] if observed.ndim > 2 else [first]
 
 
-def _confirm(search: Search, candidates: list[Candidate]) -> tuple[list[Fit], Fit | None]:
+def _confirm(
+    search: Search, candidates: list[Candidate], threads: int
+) -> tuple[list[Fit], Fit | None]:
     matches: list[Fit] = []
     failures: list[Fit] = []
+    tried = []
     for _ in range(_MOST_FULL_CHECKS):
         if not candidates or len(matches) == _MOST_MATCHES:
             break
@@ -106,9 +103,11 @@ def _confirm(search: Search, candidates: list[Candidate]) -> tuple[list[Fit], Fi
             break
         if matches and len(candidate.suspects) > len(matches[0].findings):
             break
-        fit = _measure(search, candidate)
+        fit = _measure(search, candidate, threads)
+        tried.append(candidate.flags)
         if not fit.wrong_share:
-            matches += [fit] * all(fit.flags != other.flags for other in matches)
+            if all(fit.flags != other.flags for other in matches):
+                matches.append(fit)
             continue
         failures.append(fit)
         # Where this one went wrong, its look-alikes probably do too.
@@ -117,18 +116,23 @@ def _confirm(search: Search, candidates: list[Candidate]) -> tuple[list[Fit], Fi
         retried = [
             again for setup in setups.values() for again in search.try_out(setup, edges=True)
         ]
-        tried = [earlier.flags for earlier in (*matches, *failures)]
         candidates = ranked([again for again in retried if again.flags not in tried])
-    return matches, None if matches else min(
-        failures, key=lambda fit: fit.wrong_share, default=None
-    )
+    nearest = None if matches else min(failures, key=lambda fit: fit.wrong_share, default=None)
+    return matches, nearest
 
 
-def _measure(search: Search, candidate: Candidate) -> Fit:
-    setup = candidate.setup
-    bias = None if "no_bias" in candidate.flags else setup.bias
-    ending = read_options(candidate.flags).get("activation", search.base.conv.activation)
-    sums = Convolution(setup.x, setup.weights, bias, setup.sweep, setup.border)
+def _arguments(request: Request, candidate: Candidate) -> list[str]:
+    """The user's own options, then the candidate's."""
+    dropped = {"kernel", "observed", "json"} | ({"bias"} if "no_bias" in candidate.flags else set())
+    kept = {name: value for name, value in request.typed.items() if name not in dropped}
+    return as_arguments(kept | candidate.flags)
+
+
+def _measure(search: Search, candidate: Candidate, threads: int) -> Fit:
+    """Runs the very flags that would be reported, as `apply` does, up to the activation."""
+    setup, ending = candidate.setup, search.conv(candidate.flags).activation
+    recipe = search.recipe(candidate.flags | {"activation": "none"})
+    sums = Run(recipe, search.picture_for(candidate.flags), threads).result()
     slack = tolerance(sums)
     rows, columns = map(interior, setup.sweep)
     wrong_by_map = np.zeros(sums.shape[0], np.int64)
@@ -153,14 +157,14 @@ def _measure(search: Search, candidate: Candidate) -> Fit:
     def add(piece: Piece, counts: Array) -> None:
         wrong_by_map[part(piece.maps)] += counts
 
-    sums.visit(check, sums.pieces(), usable_cores(), add)
+    sums.visit(check, sums.pieces(), threads, add)
     _, largest, position = max(worst)
     return Fit(
-        tuple(suspect.words for suspect in candidate.suspects),
-        candidate.flags,
-        largest,
-        position,
-        int(wrong_by_map.sum()) / prod(sums.shape),
-        tuple(np.flatnonzero(wrong_by_map).tolist()),
-        bool(rows and columns) and not any(wrong_inside),
+        flags=_arguments(search.request, candidate),
+        findings=tuple(suspect.words for suspect in candidate.suspects),
+        max_abs_diff=largest,
+        worst=position,
+        wrong_share=int(wrong_by_map.sum()) / prod(sums.shape),
+        wrong_maps=tuple(np.flatnonzero(wrong_by_map).tolist()),
+        only_at_edges=bool(rows and columns) and not any(wrong_inside),
     )

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbconv_cli.commands.diagnose import suspects
-from rgbconv_cli.commands.diagnose.suspects import AS_GIVEN, Suspect, flags_of
-from rgbconv_cli.core.recipe import Recipe, kernel_recipe
+from rgbconv_cli.commands.diagnose.suspects import Flags, Suspect, flags_of
+from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.forward import applied_weights
-from rgbconv_cli.engine.maps import Array, Floats
+from rgbconv_cli.engine.maps import Array, Floats, Maps
 from rgbconv_cli.engine.padding import gather
 from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.engine.pointwise import activate
@@ -20,11 +20,12 @@ from rgbconv_cli.engine.prepare import frame, to_tensor
 from rgbconv_cli.engine.ranges import DEAD_SHARE
 from rgbconv_cli.engine.tensor import StoredRange, Tensor
 from rgbconv_cli.errors import RgbconvError
-from rgbconv_cli.loaders.kernel_file import KernelFile
+from rgbconv_cli.images.read.orientation import as_stored
+from rgbconv_cli.loaders.resolve import load_kernel_spec, only_recipe
 from rgbconv_cli.model.geometry import Axis, Border, Pair, Sweep, Window
 from rgbconv_cli.model.layers import Activation, Conv
 from rgbconv_cli.settings.image import Preparation
-from rgbconv_cli.settings.options import Options, read_options
+from rgbconv_cli.settings.request import Request, read_request
 
 _SAMPLES = 4  # Along each axis.
 _MOST_SURVIVORS = 150
@@ -56,11 +57,11 @@ class Candidate(NamedTuple):
         return len(self.suspects), sum(suspect.oddness for suspect in self.suspects)
 
     @property
-    def flags(self) -> dict[str, str | bool]:
+    def flags(self) -> Flags:
         return flags_of(self.suspects)
 
 
-def tolerance(sums: Convolution) -> Floats:
+def tolerance(sums: Maps) -> Floats:
     noise = sums.noise()
     noise[sums.strengths() < DEAD_SHARE] = noise.max()
     return (_LENIENCY * noise).astype(np.float32)[:, None, None]
@@ -79,9 +80,8 @@ def misses(
             np.isinf(sums) & (sums == observed)
         )
         gaps[both_undefined], wrong[both_undefined] = 0, False
-        if ending and ending.name.startswith(
-            "uint8"
-        ):  # A hair's breadth can tip a value over a step.
+        if ending and ending.name.startswith("uint8"):
+            # A hair's breadth can tip a value over a step.
             wrong &= (observed != activate(sums - slack, ending)) & (
                 observed != activate(sums + slack, ending)
             )
@@ -89,22 +89,31 @@ def misses(
 
 
 class Search:
-    def __init__(
-        self, kernel: KernelFile, options: Options, picture: Picture, observed: Sequence[Array]
-    ) -> None:
-        self.kernel, self.options, self.picture, self.observed = kernel, options, picture, observed
-        self.base = self.recipe({})
+    def __init__(self, request: Request, picture: Picture, observed: Sequence[Array]) -> None:
+        """The request's kernel must be loaded already."""
+        self.request, self.picture, self.observed = request, picture, observed
+        self.base, self.given = self.recipe({}), self.conv({})
         self.endings = [
-            (ending, read_options(ending.flags).get("activation", self.base.conv.activation))
-            for ending in suspects.endings(self.base.conv)
+            (ending, self.conv(ending.flags).activation) for ending in suspects.endings(self.given)
+        ]
+        self.borders = [
+            (border, self.conv(border.flags).border) for border in suspects.borders(self.given)
         ]
         self.witnesses: list[Pair] = []  # Positions at which a promising candidate went wrong.
 
-    def recipe(self, flags: dict[str, str | bool]) -> Recipe:
-        options = {**self.options, **read_options(flags)}
-        if "no_bias" in options:
-            options.pop("bias", None)
-        return kernel_recipe(self.kernel, options, options.get("filters", [None])[0])
+    def recipe(self, flags: Flags) -> Recipe:
+        typed = {**self.request.typed, **flags, "kernel": self.request.kernels.kernel}
+        if "no_bias" in flags:
+            typed.pop("bias", None)
+        return only_recipe(read_request(typed))
+
+    def conv(self, flags: Flags) -> Conv:
+        (conv,) = self.recipe(flags).layers
+        assert isinstance(conv, Conv)
+        return conv
+
+    def picture_for(self, flags: Flags) -> Picture:
+        return as_stored(self.picture) if "ignore_orientation" in flags else self.picture
 
     def candidates(self) -> list[Candidate]:
         """The best candidates on sampled positions: those that fit first, simplest first."""
@@ -138,7 +147,7 @@ class Search:
         plain = Convolution(mosaic, setup.weights, None, sweep, "zeros").compute(1)
         slack = tolerance(Convolution(mosaic, setup.weights, setup.bias, sweep, "zeros"))
         observed = setup.observed[:, np.array(rows)[:, None], columns]
-        for bias in suspects.biases(self.base.conv):
+        for bias in suspects.biases(self.given):
             sums = plain if bias.flags or setup.bias is None else plain + setup.bias[:, None, None]
             for ending, activation in self.endings:
                 gaps, wrong = misses(sums, observed, slack, activation)
@@ -149,8 +158,7 @@ class Search:
                 yield Candidate(blamed, setup, not wrong.any(), error)
 
     def _with_borders(self, setup: Setup) -> Iterator[Candidate]:
-        for border in suspects.borders(self.base.conv) if any(setup.sweep.sides) else [AS_GIVEN]:
-            kind = read_options(border.flags).get("border", setup.border)
+        for border, kind in self.borders if any(setup.sweep.sides) else self.borders[:1]:
             varied = setup._replace(suspects=(*setup.suspects, border), border=kind)
             yield from self.try_out(varied, edges=True)
 
@@ -181,24 +189,25 @@ class Search:
         """Each way to load the image, with the range of its pixels, which is slow to find."""
         picture, given = self.picture, self.base.preparation
         for framing in product(
-            suspects.orientations(picture, given), suspects.backgrounds(picture, given)
+            suspects.orientations(picture), suspects.backgrounds(picture, given)
         ):
-            framed = frame(picture, given._replace(**read_options(flags_of(framing))))
+            framed = frame(
+                self.picture_for(flags_of(framing)), self.recipe(flags_of(framing)).preparation
+            )
             stored_range = Tensor(framed.pixels.transpose(2, 0, 1)).stored_range
             for valuing in product(
                 suspects.orders(picture, given), suspects.scalings(picture, given)
             ):
-                how = given._replace(**read_options(flags_of((*framing, *valuing))))
+                how = self.recipe(flags_of((*framing, *valuing))).preparation
                 yield (*framing, *valuing), framed, how, stored_range
 
     def _arrangements(self) -> list[tuple[tuple[Suspect, ...], Conv]]:
         """Each different way to read the weights: a symmetric kernel is not suspected of a flip."""
         found: dict[object, tuple[tuple[Suspect, ...], Conv]] = {}
-        for arranging in suspects.arrangements(
-            {**self.kernel.keys, **self.options}, self.base.conv
-        ):
+        kernel = load_kernel_spec(self.request.kernels.kernel[0])
+        for arranging in suspects.arrangements(self.request.conv.over(kernel.conv)):
             with suppress(RgbconvError):  # The bias or the labels rule that layout out.
-                conv = self.recipe(flags_of(arranging)).conv
+                conv = self.conv(flags_of(arranging))
                 weights, _ = applied_weights(conv, conv.maps_from(conv.in_channels or 1))
                 found.setdefault((weights.shape, weights.tobytes()), (arranging, conv))
         return list(found.values())

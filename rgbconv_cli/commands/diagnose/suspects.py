@@ -9,11 +9,13 @@ from rgbconv_cli.errors import InputError
 from rgbconv_cli.model.geometry import Border, Pair, Shape, Sides, Window
 from rgbconv_cli.model.layers import Conv
 from rgbconv_cli.settings.image import Preparation
-from rgbconv_cli.settings.kernel import LAYOUTS, Keys
+from rgbconv_cli.settings.kernel import LAYOUTS, ConvSpec
+
+Flags = dict[str, str | bool]
 
 
 class Suspect(NamedTuple):
-    flags: dict[str, str | bool]
+    flags: Flags
     words: str
     oddness: int = 0  # Ranks the rarer ones last among equally short explanations.
 
@@ -39,13 +41,13 @@ _ENDINGS = {
 }
 
 
-def flags_of(suspects: Iterable[Suspect]) -> dict[str, str | bool]:
+def flags_of(suspects: Iterable[Suspect]) -> Flags:
     return {name: value for suspect in suspects for name, value in suspect.flags.items()}
 
 
-def orientations(picture: Picture, how: Preparation) -> list[Suspect]:
+def orientations(picture: Picture) -> list[Suspect]:
     ignored = Suspect({"ignore_orientation": True}, "it does not turn the photo upright")
-    return [AS_GIVEN] + [ignored] * (picture.orientation != 1 and not how.ignore_orientation)
+    return [AS_GIVEN] if picture.orientation == 1 else [AS_GIVEN, ignored]
 
 
 def backgrounds(picture: Picture, how: Preparation) -> list[Suspect]:
@@ -59,17 +61,19 @@ def backgrounds(picture: Picture, how: Preparation) -> list[Suspect]:
 
 
 def orders(picture: Picture, how: Preparation) -> list[Suspect]:
-    other = "bgr" if how.channel_order == "rgb" else "rgb"
-    words = f"it loads the image as {other.upper()}" + ", as cv2.imread does" * (other == "bgr")
-    matters = picture.shape[0] == 3 and not how.gray
-    return [AS_GIVEN] + [Suspect({"channel_order": other}, words)] * matters
+    if picture.shape[0] != 3 or how.gray:
+        return [AS_GIVEN]
+    if how.channel_order == "bgr":
+        return [AS_GIVEN, Suspect({"channel_order": "rgb"}, "it loads the image as RGB")]
+    words = "it loads the image as BGR, as cv2.imread does"
+    return [AS_GIVEN, Suspect({"channel_order": "bgr"}, words)]
 
 
 def scalings(picture: Picture, how: Preparation) -> list[Suspect]:
     def scaling(
         words: str, values: str, mean: str = "", std: str = "", oddness: int = 0
     ) -> Suspect:
-        flags: dict[str, str | bool] = {} if values == how.values else {"values": values}
+        flags: Flags = {} if values == how.values else {"values": values}
         for name, wanted, present in (("mean", mean, how.mean), ("std", std, how.std)):
             if wanted or present:
                 flags[name] = wanted or "none"
@@ -102,13 +106,14 @@ def scalings(picture: Picture, how: Preparation) -> list[Suspect]:
     return [AS_GIVEN, *(suspect for suspect in suspects if suspect.flags)]
 
 
-def arrangements(keys: Keys, conv: Conv) -> list[tuple[Suspect, Suspect]]:
+def arrangements(spec: ConvSpec) -> list[tuple[Suspect, Suspect]]:
     """The weights' layout, and whether they are flipped."""
-    layouts = [name for name, axes in LAYOUTS.items() if len(axes) == keys["weights"].ndim]
-    others = [name for name in layouts if name != keys.get("layout", layouts[0])]
+    assert spec.weights is not None
+    layouts = [name for name, axes in LAYOUTS.items() if len(axes) == spec.weights.ndim]
+    others = [name for name in layouts if name != (spec.layout or layouts[0])]
     reread = [Suspect({"layout": name}, f"it reads the weights' axes as {name}") for name in others]
     flipped = Suspect({"flip": True}, "it flips the kernel (true convolution, as SciPy's convolve)")
-    return list(product([AS_GIVEN, *reread], [AS_GIVEN] + [flipped] * (not conv.flip)))
+    return list(product([AS_GIVEN, *reread], [AS_GIVEN] if spec.flip else [AS_GIVEN, flipped]))
 
 
 def borders(conv: Conv) -> list[Suspect]:
@@ -117,16 +122,18 @@ def borders(conv: Conv) -> list[Suspect]:
 
 
 def biases(conv: Conv) -> list[Suspect]:
-    return [AS_GIVEN] + [Suspect({"no_bias": True}, "it leaves out the bias")] * any(
-        conv.bias or ()
-    )
+    left_out = Suspect({"no_bias": True}, "it leaves out the bias")
+    return [AS_GIVEN, left_out] if any(conv.bias or ()) else [AS_GIVEN]
 
 
 def endings(conv: Conv) -> list[Suspect]:
     others = [name for name in _ENDINGS if name != str(conv.activation or "none")]
     return [
         AS_GIVEN,
-        *(Suspect({"activation": name}, _ENDINGS[name], name == "clip") for name in others),
+        *(
+            Suspect({"activation": name}, _ENDINGS[name], 1 if name == "clip" else 0)
+            for name in others
+        ),
     ]
 
 

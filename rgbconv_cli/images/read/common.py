@@ -1,5 +1,7 @@
 """Asking Pillow and OpenCV for pixels, as every reader does."""
 
+import os
+import threading
 from collections.abc import Callable
 from importlib import import_module
 from typing import IO, Any
@@ -19,6 +21,14 @@ _GREY_MODES = ("1", "L", "LA", "La", "I", "I;16", "I;16B", "F")
 FIRST_FRAME = ("it has several frames; the first is used",)
 CONVERT = "Convert it to an RGB or grey PNG or TIFF first."
 
+_limit_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_limit_lock.acquire,
+        after_in_parent=_limit_lock.release,
+        after_in_child=_limit_lock.release,
+    )
+
 
 def unreadable(kind: str, fix: str = CONVERT) -> InputError:
     return InputError(f"it is {kind}, which rgbconv does not read", fix)
@@ -30,25 +40,51 @@ def read_with_pillow(plugin: str) -> Reader:
 
 def open_with_pillow(plugin: str, file: IO[bytes], check: Check) -> Any:
     """Only this plugin is loaded, which saves time and never starts Ghostscript."""
-    from PIL import Image
 
     file.seek(0)
     image = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(file)
     check((1 if image.mode in _GREY_MODES else 3, image.height, image.width))
-    # Pillow's own guard would refuse a 200 MP photo that has just passed ours.
-    if (Image.MAX_IMAGE_PIXELS or np.inf) < image.width * image.height:
-        Image.MAX_IMAGE_PIXELS = image.width * image.height
     return image
 
 
 def from_pillow(image: Any) -> Picture:
-    image.load()
-    mode = ("L" if image.mode in _GREY_MODES else "RGB") + "A" * image.has_transparency_data
+    _load(image)
+    mode = "L" if image.mode in _GREY_MODES else "RGB"
+    mode += "A" if image.has_transparency_data else ""
     converted = image if image.mode == mode else image.convert(mode)
     return described(image, np.atleast_3d(np.asarray(converted)), 255)
 
 
-def described(image: Any, pixels: Array, white: int, *, may_turn: bool = True) -> Picture:
+def from_any_pillow(image: Any, check: Check) -> Picture:
+    """A caller's image, which may also hold more than 8 bits."""
+    check((1 if image.mode in _GREY_MODES else 3, image.height, image.width))
+    if not image.mode.startswith(("I", "F")):
+        return from_pillow(image)._replace(notes=())
+    pixels = np.atleast_3d(np.asarray(image))
+    pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+    return described(image, pixels, {"I": None, "F": 1}.get(image.mode, 65535))._replace(notes=())
+
+
+def _load(image: Any) -> None:
+    """Pillow's guard would refuse a 200 MP TIFF or GIF that has just passed ours.
+
+    Its limit belongs to the whole process, so it is raised only while one of those loads.
+    """
+    from PIL import Image
+
+    if image.format in ("TIFF", "GIF"):
+        with _limit_lock:
+            limit, pixels = Image.MAX_IMAGE_PIXELS, image.width * image.height
+            if limit is not None and limit < pixels:
+                Image.MAX_IMAGE_PIXELS = pixels
+                try:
+                    image.load()
+                finally:
+                    Image.MAX_IMAGE_PIXELS = limit
+    image.load()
+
+
+def described(image: Any, pixels: Array, white: int | None, *, may_turn: bool = True) -> Picture:
     return Picture(
         pixels,
         white,

@@ -1,20 +1,12 @@
-"""Reading any input: the first bytes choose the reader, and no other is tried after it."""
+"""The kinds of image file: the first bytes choose the reader, and no other is tried after it."""
 
-import io
 import re
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from math import prod
 from typing import IO
 
 from rgbconv_cli.engine.picture import Picture
-from rgbconv_cli.errors import InputError, RgbconvError
-from rgbconv_cli.images import npy
-from rgbconv_cli.images.read import heif, jpeg, png, pnm, tiff
-from rgbconv_cli.images.read.common import Reader, read_with_pillow, unreadable
-from rgbconv_cli.model import limits
-from rgbconv_cli.model.geometry import Shape
+from rgbconv_cli.errors import InputError
+from rgbconv_cli.images.read import heif, jpeg, npy, png, pnm, tiff
+from rgbconv_cli.images.read.common import Check, Reader, read_with_pillow, unreadable
 
 _READERS: dict[bytes, Reader] = {
     rb"\xff\xd8\xff": jpeg.read_jpeg,
@@ -46,59 +38,24 @@ _REFUSED = {
 _KINDS = "JPEG, PNG, WebP, GIF, BMP, TIFF, PNM, AVIF, HEIC, QOI or .npy"
 
 
-def read_picture(
-    path: str, layout: str | None = None, check: Callable[[Shape], None] | None = None
-) -> Picture:
-    """`check` sees the stored channels × height × width before any pixel is decoded."""
-
-    def check_header(shape: Shape) -> None:
-        if min(shape) < 1:
-            raise InputError("the image has no pixels")
-        if prod(shape[1:]) > limits.IMAGE_PIXELS:
-            raise InputError(
-                f"the image is {shape[1]:,}×{shape[2]:,}, "
-                f"which is over the limit of {limits.IMAGE_PIXELS:,} pixels",
-                "Reduce it or cut it into tiles first.",
-            )
-        if check:
-            check(shape)
-
-    with opened(path) as file:
-        start = file.read(64)
-        file.seek(0)
-        if start.startswith(npy.MAGIC):
-            return npy.read_array_picture(file, check_header, layout)
-        return _reader_for(start)(file, check_header)
+IMAGE_EXTENSIONS = frozenset(
+    ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .gif .bmp .dib .tif .tiff .pnm .pbm .pgm .ppm "
+    ".pfm .avif .heic .heif .hif .qoi .npy".split()
+)
 
 
-def is_readable_kind(path: str) -> bool:
-    try:
-        with opened(path) as file:
-            start = file.read(64)
-            return start.startswith(npy.MAGIC) or bool(_reader_for(start))
-    except InputError:
-        return False
+def decode(file: IO[bytes], check: Check, layout: str | None) -> Picture:
+    """The pixels as stored."""
+    start = file.read(64)
+    file.seek(0)
+    if start.startswith(npy.MAGIC):
+        return npy.read_array_picture(file, check, layout)
+    return _reader_for(start)(file, check)
 
 
-@contextmanager
-def opened(path: str) -> Iterator[IO[bytes]]:
-    """A seekable file, or standard input for `-`. Whatever goes wrong becomes an InputError."""
-    try:
-        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
-            yield file if file.seekable() else io.BytesIO(file.read())
-    except (RgbconvError, MemoryError):
-        raise
-    except FileNotFoundError:
-        raise InputError("no such file", "Check the name and the current folder.") from None
-    except Exception as error:  # Decoders raise nearly every kind on a damaged file.
-        if isinstance(error, OSError) and error.strerror:
-            raise InputError(f"cannot read it: {error.strerror}") from None
-        cause = str(error).strip().splitlines() or [type(error).__name__]
-        if cause[0].startswith("Unsupported"):  # Pillow's word for a sound file of a rare kind.
-            raise unreadable(f"of a rare kind ({cause[0]})") from None
-        raise InputError(
-            f"the file is damaged or truncated ({cause[0].rstrip('.')})", "Save or copy it again."
-        ) from None
+def is_readable_kind(file: IO[bytes]) -> bool:
+    start = file.read(64)
+    return start.startswith(npy.MAGIC) or any(re.match(one, start, re.DOTALL) for one in _READERS)
 
 
 def _reader_for(start: bytes) -> Reader:

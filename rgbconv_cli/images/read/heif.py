@@ -5,7 +5,7 @@ from typing import IO
 
 import numpy as np
 
-from rgbconv_cli.engine.picture import Picture, turn_back
+from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.images.read.common import (
     FIRST_FRAME,
     Check,
@@ -17,6 +17,7 @@ from rgbconv_cli.images.read.common import (
     straighten,
     unreadable,
 )
+from rgbconv_cli.images.read.orientation import turn_back
 
 _HEADER_BYTES = 1 << 20  # The boxes that describe the picture come first.
 

@@ -1,6 +1,9 @@
 """PNG of every colour type and depth."""
 
+import io
 import re
+import zlib
+from contextlib import suppress
 from typing import IO
 
 import numpy as np
@@ -15,14 +18,38 @@ from rgbconv_cli.images.read.common import (
     open_with_pillow,
 )
 
+_EXIF_TEXT = (b"Raw profile type exif\0", b"exif\0")  # Where older programs keep the orientation.
+_LARGEST_PROFILE = 64 << 20
+
 
 def read_png(file: IO[bytes], check: Check) -> Picture:
-    from PIL import PngImagePlugin
+    data, profile = _without_bulky_chunks(all_bytes(file))
+    return _decode(data, check)._replace(profile=profile)
 
-    # Editors leave megabytes of history in one chunk. Pillow's bound on the total still holds.
-    PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
+
+def _without_bulky_chunks(data: bytes) -> tuple[bytes, bytes | None]:
+    """The file without its text, and apart from it, its colour profile.
+
+    Editors leave megabytes of history there, and Pillow's limit on that is the whole process's.
+    """
+    kept, profile, start, at = [], None, 0, 8
+    while at + 12 <= len(data) and (kind := data[at + 4 : at + 8]) != b"IEND":
+        end = at + 12 + int.from_bytes(data[at : at + 4])
+        is_text = kind in (b"tEXt", b"zTXt", b"iTXt") and not data.startswith(_EXIF_TEXT, at + 8)
+        if kind == b"iCCP":
+            with suppress(zlib.error):  # Viewers show a picture with a broken profile.
+                packed = data[at + 8 : end - 4].partition(b"\0")[2][1:]
+                profile = zlib.decompressobj().decompress(packed, _LARGEST_PROFILE)
+        if is_text or kind == b"iCCP":
+            kept.append(data[start:at])
+            start = end
+        at = end
+    return b"".join([*kept, data[start:]]), profile
+
+
+def _decode(data: bytes, check: Check) -> Picture:
+    file = io.BytesIO(data)
     image = open_with_pillow("Png", file, check)
-    data = all_bytes(file)
     bits, colour_type = data[24:26]
     # Decoding alone overlooks bad checksums and a lost end.
     open_with_pillow("Png", file, check).verify()

@@ -1,10 +1,11 @@
 """TIFF, whose header picks one of three decoders."""
 
+import threading
 from typing import IO, Any
 
 import numpy as np
 
-from rgbconv_cli.engine.picture import Picture, turn_back
+from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.read.common import (
     FIRST_FRAME,
@@ -18,6 +19,7 @@ from rgbconv_cli.images.read.common import (
     straighten,
     unreadable,
 )
+from rgbconv_cli.images.read.orientation import turn_back
 from rgbconv_cli.model import limits
 
 _DEEP_SAMPLES = ((1, 16), (3, 16), (3, 32), (3, 64))  # Unsigned (1) or float (3), and bits.
@@ -31,8 +33,17 @@ def read_tiff(file: IO[bytes], check: Check) -> Picture:
     import tifffile
 
     # Its complaints about a damaged file would reach stderr without the file's name.
-    tifffile.logger().addFilter(_never)
-    tiff = tifffile.TiffFile(file, name="image.tif")
+    def is_of_another_thread(record: Any, ours: int = threading.get_ident()) -> bool:
+        return bool(record.thread != ours)
+
+    tifffile.logger().addFilter(is_of_another_thread)
+    try:
+        return _read(tifffile.TiffFile(file, name="image.tif"), file, check)
+    finally:
+        tifffile.logger().removeFilter(is_of_another_thread)
+
+
+def _read(tiff: Any, file: IO[bytes], check: Check) -> Picture:
     page = tiff.pages.first
     colours = _colours(tiff, page)
     check((min(colours, 3), page.imagelength, page.imagewidth))
@@ -94,10 +105,6 @@ def _garbled_by_both(tiff: Any, page: Any) -> str | None:
 def _packing(page: Any) -> str:
     name = getattr(page.compression, "name", "unknown").removeprefix("ADOBE_")
     return f"compression {name}" + (" with float prediction" if page.predictor == 3 else "")
-
-
-def _never(_: object) -> bool:
-    return False
 
 
 def _colours(tiff: Any, page: Any) -> int:

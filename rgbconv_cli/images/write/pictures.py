@@ -84,10 +84,3 @@ class PictureWriter:
             profile = profile if pixels.shape[2] > 2 else None
             settings = {"lossless": True, "exact": True, "method": 0, "quality": 0}
             image.save(self.file, "WEBP", icc_profile=profile, **settings)
-
-
-def write_pixels(file: IO[bytes], pixels: Array, format: str) -> None:
-    """Write a whole 8-bit picture, height × width × samples."""
-    writer = PictureWriter(file, Canvas(format, pixels.shape))
-    writer.add(writer.pack(pixels))
-    writer.finish()

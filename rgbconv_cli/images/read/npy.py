@@ -1,4 +1,4 @@
-"""NumPy's .npy files, as inputs and as results."""
+"""Arrays as inputs: from .npy files, or in memory."""
 
 import io
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from rgbconv_cli.engine.maps import Array, Floats, Piece
+from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.model import limits
@@ -29,14 +29,7 @@ def read_header(file: IO[bytes]) -> tuple[Shape, bool, np.dtype[Any]]:
 def read_array(file: IO[bytes], check: Callable[[Shape], object] = id) -> Array:
     """`check` sees the shape before the data is read."""
     shape, _, dtype = read_header(file)
-    if dtype.kind not in "buif":
-        raise InputError(f"the array holds {dtype}", "Save plain real numbers, such as float32.")
-    if min(shape, default=0) < 1:
-        raise InputError(f"the array is empty or a single number (shape {shape})")
-    if prod(shape) > limits.HELD_VALUES:
-        raise InputError(
-            f"the array is {dims(shape)}, which is over the limit of {limits.HELD_VALUES:,} values"
-        )
+    _check_array(shape, dtype)
     check(shape)
     start = file.tell()
     if file.seek(0, io.SEEK_END) - start < prod(shape) * dtype.itemsize:
@@ -50,6 +43,32 @@ def read_array_picture(
     file: IO[bytes], check: Callable[[Shape], None], layout: str | None
 ) -> Picture:
     array = read_array(file, lambda shape: check(_channels_first(shape, layout)))
+    return array_picture(array, check, layout)
+
+
+def as_array(value: object) -> Array:
+    """An object in memory, held to the rules for a file."""
+    try:
+        array = np.asarray(value)
+    except Exception as error:  # Each library's tensors have their own kinds.
+        raise InputError(f"it makes no array: {str(error).rstrip('.')}") from None
+    _check_array(array.shape, array.dtype)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _check_array(shape: Shape, dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "buif":
+        raise InputError(f"the array holds {dtype}", "Make it plain real numbers, such as float32.")
+    if min(shape, default=0) < 1:
+        raise InputError(f"the array is empty or a single number (shape {shape})")
+    if prod(shape) > limits.HELD_VALUES:
+        raise InputError(
+            f"the array is {dims(shape)}, which is over the limit of {limits.HELD_VALUES:,} values"
+        )
+
+
+def array_picture(array: Array, check: Callable[[Shape], None], layout: str | None) -> Picture:
+    check(_channels_first(array.shape, layout))
     is_last = layout == "hwc" and array.ndim > 2
     array = array.reshape((1, *array.shape)[-3:])
     white = {"uint8": 255, "uint16": 65535, "bool": 1}.get(array.dtype.name)
@@ -63,7 +82,7 @@ def _channels_first(shape: Shape, layout: str | None) -> Shape:
         return 1, *shape
     if len(shape) < 2 or prod(shape[:-3]) != 1:
         raise InputError(
-            f"the array is {dims(shape)}", "Save one image, as channels × height × width."
+            f"the array is {dims(shape)}", "Give one image, as channels × height × width."
         )
     first, middle, last = shape[-3:]
     looks_last = first not in (1, 3) and (last in (1, 3) or last == 4 < min(first, middle))
@@ -73,19 +92,3 @@ def _channels_first(shape: Shape, layout: str | None) -> Shape:
             "Say which it is with --input-layout hwc or --input-layout chw.",
         )
     return (last, first, middle) if layout == "hwc" else (first, middle, last)
-
-
-class ArrayWriter:
-    """Writes float32 maps to a seekable file, a piece at a time and in any order."""
-
-    def __init__(self, file: IO[bytes], shape: Shape) -> None:
-        npy.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
-        self.file, self.start = file, file.tell()
-        _, self.height, self.width = (*shape, 1, 1)[:3]
-
-    def write(self, piece: Piece, values: Floats) -> None:
-        values = np.ascontiguousarray(values, "<f4")
-        runs = values[None] if len(piece.rows) == self.height else values
-        for index, run in zip(piece.maps, runs, strict=False):
-            self.file.seek(self.start + 4 * self.width * (index * self.height + piece.rows.start))
-            self.file.write(run.data)

@@ -1,0 +1,45 @@
+"""The Python API: the same calls as the command line, on things in memory too."""
+
+# Loaded now and not in mid-call, where a fork would leave its child stuck on a half-done import.
+import cv2  # noqa: F401
+import threadpoolctl  # noqa: F401
+
+from rgbconv_cli.api.convolution import conv2d
+from rgbconv_cli.api.functions import (
+    apply,
+    compare,
+    diagnose,
+    explain,
+    feature_maps,
+    load_image,
+    load_kernel,
+    load_network,
+    shapes,
+)
+from rgbconv_cli.api.kernel import Kernel
+from rgbconv_cli.batch.result import Result
+from rgbconv_cli.commands.compare import Comparison
+from rgbconv_cli.commands.diagnose.diagnosis import Diagnosis
+from rgbconv_cli.commands.explain import Explanation
+from rgbconv_cli.commands.shapes import Shapes
+from rgbconv_cli.core.network import Network
+
+__all__ = [
+    "Comparison",
+    "Diagnosis",
+    "Explanation",
+    "Kernel",
+    "Network",
+    "Result",
+    "Shapes",
+    "apply",
+    "compare",
+    "conv2d",
+    "diagnose",
+    "explain",
+    "feature_maps",
+    "load_image",
+    "load_kernel",
+    "load_network",
+    "shapes",
+]

@@ -1,0 +1,193 @@
+"""The commands as functions. Their options have the names of the flags."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Literal, overload
+
+import numpy as np
+
+from rgbconv_cli import operations
+from rgbconv_cli.api.arguments import (
+    ImageLike,
+    KernelLike,
+    Path,
+    as_source,
+    as_sources,
+    is_path,
+    read_arguments,
+)
+from rgbconv_cli.api.kernel import Kernel, kernel_of
+from rgbconv_cli.api.messages import in_python, speaks_python
+from rgbconv_cli.batch.batch import Batch
+from rgbconv_cli.batch.result import Result
+from rgbconv_cli.commands.compare import Comparison
+from rgbconv_cli.commands.diagnose.diagnosis import Diagnosis
+from rgbconv_cli.commands.explain import Explanation
+from rgbconv_cli.commands.shapes import Shapes
+from rgbconv_cli.core.network import Network
+from rgbconv_cli.core.run import Run
+from rgbconv_cli.engine.blas import one_blas_thread
+from rgbconv_cli.engine.cores import usable_cores
+from rgbconv_cli.engine.maps import Floats
+from rgbconv_cli.engine.prepare import frame, to_tensor
+from rgbconv_cli.errors import UsageError, located
+from rgbconv_cli.loaders.resolve import load_networks, only_recipe
+from rgbconv_cli.model import limits
+from rgbconv_cli.model.layers import ALL_LAYERS
+from rgbconv_cli.settings import commands
+from rgbconv_cli.settings.image import ChannelOrder
+
+Names = list[str] | tuple[str, ...]
+
+
+@speaks_python
+def load_image(path: ImageLike, channel_order: ChannelOrder = "rgb", **options: Any) -> Floats:
+    """An image as float32 channels × height × width: upright and in 0..1, unless told otherwise."""
+    source = as_source(path, "path")
+    request, _ = read_arguments({**options, "channel_order": channel_order}, commands.IMAGE)
+    how, picture = request.preparation, operations.load_picture(source, request)
+    with located(source.name):
+        shape = how.tensor_shape(picture.shape, None)
+        limits.check_framing(how.resized(picture.shape[1:]), shape)
+        return to_tensor(frame(picture, how), how, shape[0]).compute(usable_cores())
+
+
+@speaks_python
+def load_kernel(name: KernelLike) -> Kernel:
+    """Read a kernel file or a built-in kernel."""
+    if name is None:
+        raise UsageError("name: found None, expected a kernel's name or path")
+    return kernel_of(only_recipe(read_arguments({"kernel": name}, ["kernel"])[0]))
+
+
+@speaks_python
+def load_network(name: Path, weights: Path | None = None) -> Network:
+    """Read a network once, to pass as `network=` for any number of images."""
+    if not is_path(name):
+        raise UsageError(f"name: found {type(name).__name__}, expected a network's name or path")
+    request, _ = read_arguments({"network": name, "weights": weights}, commands.NETWORK)
+    return load_networks(request)[0]
+
+
+@overload
+def feature_maps(
+    path: ImageLike, kernel: None = None, *, layer: Names | Literal["all"], **options: Any
+) -> dict[str, Floats]: ...
+@overload
+def feature_maps(
+    path: ImageLike, kernel: "KernelLike | None" = None, *, layer: str | None = None, **options: Any
+) -> Floats: ...
+@speaks_python
+def feature_maps(
+    path: ImageLike,
+    kernel: "KernelLike | None" = None,
+    *,
+    layer: Names | str | None = None,
+    **options: Any,
+) -> Floats | dict[str, Floats]:
+    """What `rgbconv apply --format npy` would write, as an array.
+
+    With a list of layers, or "all", it is a dict of arrays by name, all from one pass.
+    """
+    source, allowed = (
+        as_source(path, "path"),
+        (*commands.KERNEL, *commands.IMAGE, *commands.NETWORK),
+    )
+    request, loaded = read_arguments({**options, "kernel": kernel, "layer": layer}, allowed)
+    recipe = only_recipe(request, loaded)
+    picture = operations.load_picture(source, request, recipe)
+    with located(source.name):
+        run = Run(recipe, picture, usable_cores())
+    results = {
+        step.name: maps.compute(run.threads).reshape(step.output_shape)
+        for step, maps in run.results()
+    }
+    if layer is None or (isinstance(layer, str) and layer != ALL_LAYERS):
+        return results[recipe.shown[-1]]
+    return results if ALL_LAYERS in recipe.asked else {name: results[name] for name in recipe.asked}
+
+
+@speaks_python
+def apply(
+    inputs: "ImageLike | Iterable[ImageLike]",
+    kernel: "KernelLike | Sequence[KernelLike] | None" = None,
+    **options: Any,
+) -> list[Result]:
+    """Do what `rgbconv apply` does, without printing: one result per input and kernel.
+
+    Bad options, kernels and networks raise. A bad input is a result whose status is "error".
+    """
+    sources = as_sources(inputs, "inputs")
+    batch = Batch(sources, *read_arguments({**options, "kernel": kernel}, commands.APPLY))
+    order = {source.name: index for index, source in enumerate(batch.sources)}
+    with one_blas_thread():
+        results = [result for some in batch.results(isolated=False) for result in some]
+    notes = tuple(note for recipe in batch.job.recipes for note in recipe.notes)
+    return [
+        replace(
+            result,
+            error=result.error and in_python(result.error),
+            notes=tuple(map(in_python, dict.fromkeys(notes + result.notes))),
+        )
+        for result in sorted(results, key=lambda result: order.get(result.input, -1))
+    ]
+
+
+@overload
+def shapes(
+    kernel: "KernelLike | None" = None, *, filters: int | None = None, **options: Any
+) -> Shapes: ...
+@overload
+def shapes(
+    kernel: "KernelLike | None" = None, *, filters: Sequence[int], **options: Any
+) -> list[Shapes]: ...
+@speaks_python
+def shapes(
+    kernel: "KernelLike | None" = None,
+    *,
+    filters: int | Sequence[int] | None = None,
+    **options: Any,
+) -> Shapes | list[Shapes]:
+    """Output shapes, parameters and multiply-adds. A list of `filters` gives a list of records.
+
+    `input` is a size, such as (224, 224), or an image.
+    """
+    image, given = None, options.get("input")
+    if isinstance(given, tuple | list | int) and np.ndim(given) < 2:
+        options["input"] = "x".join(map(str, np.ravel(given)))
+    elif given is not None and not is_path(given):
+        image = as_source(options.pop("input"), "input")
+    arguments = {**options, "kernel": kernel, "filters": filters}
+    records = operations.shapes(*read_arguments(arguments, commands.SHAPES), image)
+    return records if len(records) > 1 or isinstance(filters, list | tuple | range) else records[0]
+
+
+@speaks_python
+def explain(image: ImageLike, kernel: "KernelLike | None" = None, **options: Any) -> Explanation:
+    """The arithmetic behind one output value, chosen with `at=(row, column)` and `filter=`."""
+    source = as_source(image, "image")
+    return operations.explain(
+        source, *read_arguments({**options, "kernel": kernel}, commands.EXPLAIN)
+    )
+
+
+@speaks_python
+def compare(image: ImageLike, kernel: "KernelLike | None" = None, **options: Any) -> Comparison:
+    """The image run as RGB and as BGR. The picture of that is written only with `output=`."""
+    source = as_source(image, "image")
+    request, loaded = read_arguments({**options, "kernel": kernel}, commands.COMPARE)
+    return operations.compare(source, request, loaded, writes=bool(request.output.output))
+
+
+@speaks_python
+def diagnose(
+    image: ImageLike,
+    kernel: "KernelLike | None" = None,
+    observed: "ImageLike | None" = None,
+    **options: Any,
+) -> Diagnosis:
+    """Which conventions make a kernel give `observed`, another program's result."""
+    source = as_source(image, "image")
+    theirs = None if observed is None else as_source(observed, "observed", "observed")
+    arguments = {**options, "kernel": kernel, "observed": theirs and theirs.name}
+    return operations.diagnose(source, read_arguments(arguments, commands.DIAGNOSE)[0], theirs)

@@ -1,0 +1,30 @@
+"""Writing a layer's result as computed, to a .npy file."""
+
+from typing import Any
+
+from rgbconv_cli.engine.maps import Maps, Piece
+from rgbconv_cli.engine.ranges import Ranges, measure
+from rgbconv_cli.export.atomic import Opener
+from rgbconv_cli.images.write.npy import ArrayWriter
+from rgbconv_cli.model.geometry import Shape
+from rgbconv_cli.render.scales import Drawing
+
+
+def save_array(maps: Maps, shape: Shape, opener: Opener | None, threads: int) -> Drawing:
+    if opener is None:
+        return Drawing(measure(maps, threads))
+    ranges = Ranges(maps, threads)
+    with opener() as file:
+        writer = ArrayWriter(file, shape)
+
+        def write(piece: Piece, outcome: Any) -> None:
+            writer.write(piece, outcome[0])
+            ranges.add(piece, outcome[1])
+
+        maps.visit(
+            lambda piece, values: (values, ranges.measure(piece, values)),
+            maps.pieces(),
+            threads,
+            write,
+        )
+    return Drawing(ranges.extents())

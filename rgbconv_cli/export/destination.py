@@ -1,0 +1,87 @@
+"""Where results go: a folder, one file or a stream."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from rgbconv_cli.errors import UsageError
+from rgbconv_cli.export.atomic import STDOUT, is_stream
+from rgbconv_cli.images.read.formats import IMAGE_EXTENSIONS
+from rgbconv_cli.images.read.sources import Source
+from rgbconv_cli.settings.output import FORMAT, FORMATS, Output
+
+DEFAULT_FOLDER = "rgbconv-out"
+_STDOUT_NAMES = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
+
+
+class Destination:
+    def __init__(self, output: Output, *, is_previewed: bool = False) -> None:
+        path = STDOUT if output.output in _STDOUT_NAMES else output.output or DEFAULT_FOLDER
+        extension = os.path.splitext(path)[1].lower()
+        self.is_stream = path == STDOUT or is_stream(path)
+        self.discards = self.is_stream and os.path.realpath(path) == os.devnull
+        self.file = path if self.is_stream or extension in IMAGE_EXTENSIONS else None
+        self.folder = None if self.file else path
+        if path == STDOUT and sys.stdout.isatty():
+            raise UsageError("-o - would print binary data", "Pipe it on, or use --show.")
+        if extension in IMAGE_EXTENSIONS:
+            output = replace(output, format=_format_of(path, extension, output))
+        output.check(is_previewed=is_previewed)
+        self.output = output
+
+    def check_writable(self) -> None:
+        if self.file and os.path.isdir(self.file):
+            raise UsageError(f"-o {self.file} is a folder", f"Add a slash: -o {self.file}{os.sep}")
+        if not self.is_stream:
+            with self._probe():
+                pass
+
+    def ignores_case(self) -> bool:
+        with self._probe() as (folder, name):
+            return os.path.exists(os.path.join(folder, name.upper()))
+
+    @contextmanager
+    def _probe(self) -> Iterator[tuple[str, str]]:
+        """Only trying tells the truth, for root and on network drives."""
+        folder = os.path.dirname(os.path.realpath(self.file)) if self.file else self.folder or ""
+        while folder and not os.path.lexists(folder) and folder != os.path.dirname(folder):
+            folder = os.path.dirname(folder)
+        name = f".rgbconv.{os.urandom(4).hex()}.part"
+        try:
+            open(os.path.join(folder, name), "xb").close()
+        except OSError as error:
+            raise UsageError(
+                f"cannot write to {self.file or self.folder}: {error.strerror}",
+                "Choose another place with -o.",
+            ) from None
+        try:
+            yield folder, name
+        finally:
+            os.unlink(os.path.join(folder, name))
+
+
+def _format_of(path: str, extension: str, asked: Output) -> str:
+    try:
+        format: str = FORMAT.parse(extension[1:])
+    except ValueError:
+        raise UsageError(
+            f"-o {path}: rgbconv does not write {extension} files here",
+            f"Use .{', .'.join(FORMATS)}; or add a slash to make it a folder.",
+        ) from None
+    if "format" in asked.given and asked.format != format:
+        raise UsageError(f"-o {path} and --format {asked.format} disagree", "Leave out --format.")
+    return format
+
+
+def protect(output: str, inputs: Iterable[Source | str]) -> None:
+    """Refuse to write one file over any of `inputs`."""
+    if output == STDOUT or not os.path.isfile(output):
+        return
+    for source in (Source(one) if isinstance(one, str) else one for one in inputs):
+        if source.data is not None or (source.path and not os.path.exists(source.path)):
+            continue
+        if os.path.samestat(os.stat(source.path or 0), os.stat(output)):
+            problem = f"-o {output} would overwrite the input {source.path or ''}"
+            raise UsageError(problem.rstrip(), "Choose another name.")

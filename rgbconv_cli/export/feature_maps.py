@@ -1,0 +1,84 @@
+"""Writing feature maps, a picture file each."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from rgbconv_cli.engine.maps import Floats, Maps, Piece, split
+from rgbconv_cli.engine.ranges import Bounds, Held, measure
+from rgbconv_cli.engine.scratch import scratch
+from rgbconv_cli.engine.threads import for_each
+from rgbconv_cli.export.atomic import Opener
+from rgbconv_cli.images.write.pictures import Canvas, PictureWriter
+from rgbconv_cli.render.colormaps import colormap, palette
+from rgbconv_cli.render.scales import Drawing, Scale, choose_scales, quantize
+from rgbconv_cli.settings.output import Output
+
+# A stretched map needs its range first. Up to this many floats are kept between measuring and
+# drawing; more are computed twice, which for small filters costs less than the fresh memory does.
+KEPT_FOR_DRAWING = 4_000_000
+_DEAR_FROM = 64  # Multiply-adds per value, from which nine times as many are kept.
+_OPEN_FILES = 32
+_BAND_VALUES = 1 << 18  # Of each map. Shorter bands compress worse, and cost more calls.
+
+
+def room(maps: Maps) -> int:
+    return KEPT_FOR_DRAWING * (9 if maps.mult_adds_per_value > _DEAR_FROM else 1)
+
+
+def hold(maps: Maps, which: range, threads: int, bounds: Bounds | None = None) -> Held:
+    return Held(maps, which, scratch("held", (len(which), *maps.shape[1:])), threads, bounds)
+
+
+def save_maps(
+    maps: Maps, openers: Sequence[Opener | None], output: Output, threads: int
+) -> Drawing:
+    count, height, width = maps.shape
+    output.check_size((height, width))
+    depth = output.depth_for("8")
+    canvas = Canvas(output.format, (height, width, 1), depth, palette(output.colormap))
+    bounds = output.range if isinstance(output.range, tuple) else None
+    fitting = room(maps) // (height * width)
+    holds = fitting >= min(count, 4)
+    # Only PNG streams; the other writers keep each open picture whole.
+    at_once = fitting if holds else 8 if output.format == "png" else max(fitting, 1)
+    batches = split(range(count), min(at_once, _OPEN_FILES))
+    needs_all = output.range == "shared" and len(batches) > 1
+    extents = measure(maps, threads) if needs_all else []
+    for batch in batches:
+        held = hold(maps, batch, threads, bounds) if holds else None
+        if not needs_all:
+            extents += held.extents if held else measure(maps, threads, batch, bounds)
+        scales = choose_scales(extents, output.range, colormap(output.colormap).diverging)
+        _draw_maps(held or maps, batch, openers, scales, canvas, threads)
+    return Drawing(extents, () if depth == "float" else scales)
+
+
+def _draw_maps(
+    maps: Maps,
+    batch: range,
+    openers: Sequence[Opener | None],
+    scales: Sequence[Scale],
+    canvas: Canvas,
+    threads: int,
+) -> None:
+    with ExitStack() as files:
+        writers = {
+            index: PictureWriter(files.enter_context(opener()), canvas)
+            for index in batch
+            if (opener := openers[index])
+        }
+
+        def pack(piece: Piece, values: Floats) -> list[tuple[PictureWriter, Any]]:
+            return [
+                (writer, writer.pack(quantize(plane, scales[index], canvas.depth)[..., None]))
+                for index, plane in zip(piece.maps, values, strict=True)
+                if (writer := writers.get(index))
+            ]
+
+        def add(_: Piece, bands: list[tuple[PictureWriter, Any]]) -> None:
+            for writer, band in bands:
+                writer.add(band)
+
+        maps.visit(pack, maps.pieces(batch, per_map=_BAND_VALUES), threads, add)
+        for_each(PictureWriter.finish, list(writers.values()), threads)

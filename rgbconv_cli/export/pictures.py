@@ -1,0 +1,97 @@
+"""Writing a filtered picture, or one that is drawn already."""
+
+from typing import Any
+
+import numpy as np
+
+from rgbconv_cli.core.run import Run
+from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece
+from rgbconv_cli.engine.ranges import Extent, Ranges, measure
+from rgbconv_cli.errors import UsageError
+from rgbconv_cli.export.atomic import Opener
+from rgbconv_cli.export.feature_maps import hold, room
+from rgbconv_cli.images.write.pictures import Canvas, PictureWriter
+from rgbconv_cli.model.plan import Step
+from rgbconv_cli.render.colormaps import palette
+from rgbconv_cli.render.picture import fixed_bounds, picture_scale, shown_channels
+from rgbconv_cli.render.scales import Drawing, Scale, quantize
+from rgbconv_cli.settings.output import Output
+
+
+def save_pixels(pixels: Array, opener: Opener, format: str) -> None:
+    """Write a whole 8-bit picture, height × width × samples."""
+    with opener() as file:
+        writer = PictureWriter(file, Canvas(format, pixels.shape))
+        writer.add(writer.pack(pixels))
+        writer.finish()
+
+
+def save_picture(
+    run: Run, step: Step, maps: Maps, opener: Opener | None, output: Output
+) -> Drawing:
+    channels, height, width = maps.shape
+    output.check_size((height, width))
+    if channels not in (1, 3):
+        raise UsageError(f"{channels} channels make no picture", "Add --format npy or --sheet.")
+    if channels == 3 and output.colormap != "gray":
+        raise UsageError(
+            "this kernel keeps the picture in colour, so --colormap has no single map to draw",
+            "Add --gray luma, or --sheet to see each channel.",
+        )
+    depth = output.depth_for(run.picture.depth)
+    bounds = None if depth == "float" else fixed_bounds(run, step, output)
+    extents: list[Extent] = []
+    if opener is None:
+        extents = measure(maps, run.threads, bounds=bounds)
+    elif bounds or depth == "float":  # No range is needed first, so one pass does.
+        ranges = Ranges(maps, run.threads, bounds)
+        _write(run, maps, opener, output, Scale(*(bounds or (0, 1))), ranges)
+        extents = ranges.extents()
+    else:
+        if channels * height * width <= room(maps):
+            maps = held = hold(maps, range(channels), run.threads)
+            extents = held.extents
+        extents = extents or measure(maps, run.threads)
+        _write(run, maps, opener, output, picture_scale(extents, None, output), None)
+    if depth == "float":
+        return Drawing(extents)
+    return Drawing(extents, [picture_scale(extents, bounds, output)] * channels)
+
+
+def _write(
+    run: Run, maps: Maps, opener: Opener, output: Output, scale: Scale, ranges: Ranges | None
+) -> None:
+    import cv2
+
+    channels, height, width = maps.shape
+    depth, colours = output.depth_for(run.picture.depth), palette(output.colormap)
+    shown, opacity, opaque = shown_channels(run, channels), maps.opacity, run.picture.white or 1
+    samples = len(shown) if colours is None else 3
+    profile = run.picture.profile
+    # Bytes 16 to 20 of a profile name the colour space that it describes.
+    fits = profile and colours is None and profile[16:20] == (b"GRAY" if samples == 1 else b"RGB ")
+    shape = (height, width, samples + 1 if opacity else samples)
+    with opener() as file:
+        writer = PictureWriter(
+            file, Canvas(output.format, shape, depth, None, profile if fits else None)
+        )
+
+        def pack(piece: Piece, values: Floats) -> tuple[Any, Any]:
+            measured = ranges and ranges.measure(piece, values)
+            here = scale._replace(reach=measured.reach) if measured else scale
+            planes = [quantize(values[channel], here, depth) for channel in shown]
+            if colours is not None:
+                planes = [channel.take(planes[0]) for channel in colours.T]
+            if opacity:
+                alpha = opacity.read(Piece(range(1), piece.rows))[0]
+                alpha = alpha / np.float32(opaque) if depth == "float" else alpha
+                planes.append(quantize(alpha, Scale(0, opaque, 2 * opaque), depth))
+            return writer.pack(cv2.merge(planes).reshape(len(piece.rows), width, -1)), measured
+
+        def add(piece: Piece, outcome: tuple[Any, Any]) -> None:
+            writer.add(outcome[0])
+            if ranges:
+                ranges.add(piece, outcome[1])
+
+        maps.visit(pack, maps.pieces(together=channels), run.threads, add)
+        writer.finish()

@@ -1,0 +1,133 @@
+"""From a file, stdin or an object in memory to an upright picture."""
+
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import prod
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from xxhash import xxh3_128
+
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.errors import InputError, RgbconvError
+from rgbconv_cli.images.read import npy
+from rgbconv_cli.images.read.common import Check, from_any_pillow, unreadable
+from rgbconv_cli.images.read.formats import decode, is_readable_kind
+from rgbconv_cli.images.read.orientation import turn
+from rgbconv_cli.model import limits
+from rgbconv_cli.model.geometry import Shape
+from rgbconv_cli.settings.image import Reading
+
+STDIN = "-"
+
+
+class Source(NamedTuple):
+    name: str  # A path or STDIN; or, with `data`, only what reports call it.
+    data: Any = None  # A file's bytes, a Pillow image, or anything that makes an array.
+
+    @property
+    def path(self) -> str | None:
+        return self.name if self.data is None and self.name != STDIN else None
+
+
+def read_picture(
+    source: Source, how: Reading, check: Check | None = None, digest: xxh3_128 | None = None
+) -> Picture:
+    """`check` sees the stored channels × height × width before any pixel is decoded.
+
+    `digest` is fed with the very contents that were read.
+    """
+
+    def check_header(shape: Shape) -> None:
+        if min(shape) < 1:
+            raise InputError("the image has no pixels")
+        if prod(shape[1:]) > limits.IMAGE_PIXELS:
+            raise InputError(
+                f"the image is {shape[1]:,}×{shape[2]:,}, "
+                f"which is over the limit of {limits.IMAGE_PIXELS:,} pixels",
+                "Reduce it or cut it into tiles first.",
+            )
+        if check:
+            check(shape)
+
+    if source.data is None or isinstance(source.data, bytes):
+        with opened(source) as file:
+            picture = decode(file, check_header, how.input_layout)
+            if digest:
+                feed(digest, file)
+    else:
+        if is_pillow_image(source.data):
+            with _decoding():
+                picture = from_any_pillow(source.data, check_header)
+        else:
+            picture = npy.array_picture(npy.as_array(source.data), check_header, how.input_layout)
+        if digest:
+            digest.update(repr((picture.pixels.shape, picture.pixels.dtype, picture[1:])).encode())
+            digest.update(np.ascontiguousarray(picture.pixels).data)
+    if how.ignore_orientation:
+        return picture._replace(orientation=1)
+    return picture._replace(pixels=turn(picture.pixels, picture.orientation))
+
+
+def read_array(source: Source) -> Array:
+    """Plain numbers of any shape, from a .npy file or from memory."""
+    if source.data is not None and not isinstance(source.data, bytes):
+        return npy.as_array(source.data)
+    with opened(source) as file:
+        if file.read(len(npy.MAGIC)) != npy.MAGIC:
+            raise InputError("it is not a .npy file", "Save the array with numpy.save.")
+        file.seek(0)
+        return npy.read_array(file)
+
+
+def is_pillow_image(value: object) -> bool:
+    pillow = sys.modules.get("PIL.Image")  # Whoever has one has imported it.
+    return bool(pillow and isinstance(value, pillow.Image))
+
+
+def feed(digest: xxh3_128, file: IO[bytes]) -> None:
+    file.seek(0)
+    while block := file.read(1 << 18):
+        digest.update(block)
+
+
+def holds_image(path: str) -> bool:
+    try:
+        with opened(Source(path)) as file:
+            return is_readable_kind(file)
+    except InputError:
+        return False
+
+
+@contextmanager
+def opened(source: Source) -> Iterator[IO[bytes]]:
+    """A seekable file. Whatever goes wrong while it is open becomes an InputError."""
+    with _decoding():
+        if source.data is not None:
+            yield io.BytesIO(source.data)
+            return
+        with open(source.path or os.dup(sys.stdin.fileno()), "rb") as file:
+            yield file if file.seekable() else io.BytesIO(file.read())
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except (RgbconvError, MemoryError):
+        raise
+    except FileNotFoundError:
+        raise InputError("no such file", "Check the name and the current folder.") from None
+    except Exception as error:  # Decoders raise nearly every kind on a damaged file.
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"cannot read it: {error.strerror}") from None
+        cause = str(error).strip().splitlines() or [type(error).__name__]
+        if cause[0].startswith("Unsupported"):  # Pillow's word for a sound file of a rare kind.
+            raise unreadable(f"of a rare kind ({cause[0]})") from None
+        raise InputError(
+            f"the file is damaged or truncated ({cause[0].rstrip('.')})", "Save or copy it again."
+        ) from None

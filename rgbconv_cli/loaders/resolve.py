@@ -1,0 +1,97 @@
+"""From whatever the user named to networks, and from a request to its recipes."""
+
+from dataclasses import replace
+
+from rgbconv_cli.core.network import Network, connect
+from rgbconv_cli.core.recipe import Recipe, make_recipe
+from rgbconv_cli.errors import UsageError, located
+from rgbconv_cli.settings.kernel import ConvSpec, KernelSpec
+from rgbconv_cli.settings.request import Request
+
+
+def load_recipes(request: Request, loaded: Network | None = None) -> list[Recipe]:
+    """`loaded` stands in for the network that the request names."""
+    classes: tuple[str, ...] = ()
+    networks = load_networks(request, loaded)
+    if path := request.network.labels:
+        from rgbconv_cli.loaders.network_file import read_labels
+
+        classes = read_labels(path)
+        networks = [replace(network, files=(*network.files, path)) for network in networks]
+    recipes = []
+    for network in networks:
+        recipe = make_recipe(
+            network, request.preparation, request.network.layer, request.kernels.seed, classes
+        )
+        if not recipe.preparation.resize:
+            request.preparation.refuse("without --resize", "resample")
+        if not any(layer.untrained for layer in network.layers):
+            request.kernels.refuse("when all the weights are given", "seed")
+        recipes.append(recipe)
+    return recipes
+
+
+def only_recipe(request: Request, loaded: Network | None = None) -> Recipe:
+    first, *others = load_recipes(request, loaded)
+    if others:
+        raise UsageError("this takes one kernel at a time", "Give one --kernel and one --filters.")
+    return first
+
+
+def load_networks(request: Request, loaded: Network | None = None) -> list[Network]:
+    """The file readers are imported late: `shapes --filters` needs neither them nor NumPy."""
+    chosen = request.kernels
+    if request.network.network:
+        why = "with --network, whose layers have their own settings"
+        chosen.refuse(why, "kernel", "filters", "pool")
+        request.conv.refuse(why)
+        if loaded:
+            request.network.refuse("with a network that is loaded already", "weights")
+            return [loaded]
+        from rgbconv_cli.loaders.network_file import read_network
+
+        return [read_network(request.network.network, request.network.weights)]
+    request.network.refuse("without --network")
+    if request.conv.no_bias:
+        request.conv.refuse("with --no-bias", "bias")
+    if chosen.kernel:
+        request.conv.refuse("with --kernel, whose weights set the size", "kernel_size")
+        return [
+            _network_of(kernel, request, count)
+            for kernel in map(load_kernel_spec, dict.fromkeys(chosen.kernel))
+            for count in chosen.filters or [None]
+        ]
+    if not chosen.filters:
+        raise UsageError(
+            "there is nothing to convolve with",
+            "Add --kernel NAME (see `rgbconv kernels list`), --filters N or --network FILE.",
+        )
+    return [
+        _network_of(KernelSpec("random", ConvSpec(filters=n), label=f"--filters {n}"), request)
+        for n in chosen.filters
+    ]
+
+
+def load_kernel_spec(kernel: str | KernelSpec) -> KernelSpec:
+    from rgbconv_cli.loaders.kernel_file import read_kernel
+
+    return read_kernel(kernel) if isinstance(kernel, str) else kernel
+
+
+def _network_of(kernel: KernelSpec, request: Request, filters: int | None = None) -> Network:
+    spec, label = request.conv.over(kernel.conv), kernel.label or kernel.name
+    with located(label):
+        conv = (spec.first_filters(filters) if filters else spec).build()
+    notes = []
+    if "border" in request.conv.given and spec.padding == "valid":
+        notes.append("--border has nothing to fill without padding; add --padding same")
+    pool = [request.kernels.pool] if request.kernels.pool else []
+    return Network(
+        kernel.name,
+        connect([replace(conv, name="conv"), *pool]),
+        label,
+        kernel.description,
+        kernel.preparation,
+        files=kernel.files,
+        notes=tuple(notes),
+    )

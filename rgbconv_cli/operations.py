@@ -1,0 +1,154 @@
+"""From a request to its record: load what it names, run the command, and write what it asks for.
+
+The command line and the Python API both come through here. `apply` has `batch.Batch` instead.
+Each function imports what it needs, since start-up is most of a small job.
+"""
+
+import os
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from rgbconv_cli.core.network import Network
+from rgbconv_cli.core.recipe import Recipe, check_limits
+from rgbconv_cli.engine.cores import usable_cores
+from rgbconv_cli.errors import UsageError, located
+from rgbconv_cli.loaders.resolve import load_kernel_spec, load_recipes, only_recipe
+from rgbconv_cli.settings.request import Request
+
+if TYPE_CHECKING:
+    from rgbconv_cli.commands.compare import Comparison
+    from rgbconv_cli.commands.diagnose.diagnosis import Diagnosis
+    from rgbconv_cli.commands.explain import Explanation
+    from rgbconv_cli.commands.kernels import KernelView
+    from rgbconv_cli.commands.shapes import Shapes
+    from rgbconv_cli.engine.picture import Picture
+    from rgbconv_cli.images.read.sources import Source
+
+
+def load_picture(source: "Source", request: Request, recipe: Recipe | None = None) -> "Picture":
+    """With a recipe, a picture that would take it past a limit is refused before it is decoded."""
+    from rgbconv_cli.images.read.sources import read_picture
+
+    with located(source.name):
+        check = partial(check_limits, recipe) if recipe else None
+        return read_picture(source, request.reading, check)
+
+
+def shapes(
+    request: Request, loaded: Network | None = None, image: "Source | None" = None
+) -> "list[Shapes]":
+    from rgbconv_cli.commands import shapes as command
+
+    chosen, question = request.kernels, request.question
+    if not (chosen.kernel or chosen.filters or request.network.network):
+        request = request._replace(kernels=replace(chosen, filters=(1,)))
+    recipes = load_recipes(request, loaded)
+    if image or not command.is_size(question.input) or os.path.exists(question.input):
+        from rgbconv_cli.images.read.sources import Source
+
+        question.refuse("with an image, which has its own", "channels")
+        shape = load_picture(image or Source(question.input), request).shape
+        return [command.shapes(recipe, shape) for recipe in recipes]
+    request.reading.refuse("without an image for --input")
+    if "input" in question.given:
+        # A typed size is that of the tensor, so a file's own resizing does not override it.
+        flags = request.preparation
+        recipes = [
+            replace(one, preparation=replace(one.preparation, resize=flags.resize, crop=flags.crop))
+            for one in recipes
+        ]
+    size = command.typed_shape(question.input, question.channels)
+    return [command.shapes(recipe, size) for recipe in recipes]
+
+
+def explain(source: "Source", request: Request, loaded: Network | None = None) -> "Explanation":
+    from rgbconv_cli.commands.explain import Filter, up_to_conv
+    from rgbconv_cli.core.run import Run
+    from rgbconv_cli.export.atomic import writing
+    from rgbconv_cli.export.destination import protect
+
+    recipe, path = up_to_conv(only_recipe(request, loaded)), request.output.output
+    if path:
+        if not path.lower().endswith(".gif"):
+            raise UsageError(f"-o {path}: the animation is a GIF", "End the name in .gif.")
+        protect(path, [source, *recipe.network.files])
+    picture = load_picture(source, request, recipe)
+    with located(source.name):
+        run = Run(recipe, picture, usable_cores())
+    chosen = Filter(run, request.question.filter, source.name)
+    explanation = chosen.explain(request.question.at)
+    if not path:
+        return explanation
+    from rgbconv_cli.commands.sliding_window import scene_around
+    from rgbconv_cli.render.animation import save_animation
+
+    scene = scene_around(chosen, explanation)
+    with writing(path) as file:
+        save_animation(file, scene)
+    return replace(explanation, outputs=(path,))
+
+
+def compare(
+    source: "Source", request: Request, loaded: Network | None = None, *, writes: bool
+) -> "Comparison":
+    from rgbconv_cli.batch.names import Names, safe
+    from rgbconv_cli.commands import compare as command
+    from rgbconv_cli.export.atomic import writing
+    from rgbconv_cli.export.destination import Destination, protect
+    from rgbconv_cli.export.pictures import save_pixels
+    from rgbconv_cli.settings.output import Output
+
+    recipe = only_recipe(request, loaded)
+    if recipe.shows_several:
+        raise UsageError("compare looks at one layer", "Name it with --layer.")
+    destination = Destination(request.output.over(Output(colormap="coolwarm")))
+    output, paths = destination.output, []
+    if output.format == "npy":
+        raise UsageError("compare draws a picture", "For arrays, run apply once in each order.")
+    if writes:
+        paths = Names(destination).paths(source, [f".{safe(recipe.name)}.compare.{output.format}"])
+        protect(paths[0], [source, *recipe.network.files])
+        destination.check_writable()
+    picture = load_picture(source, request, recipe)
+    with located(source.name):
+        comparison = command.compare(picture, recipe, source.name, output, usable_cores())
+    for path in paths:
+        save_pixels(comparison.picture, partial(writing, path), output.format)
+    return replace(comparison, outputs=tuple(paths))
+
+
+def diagnose(source: "Source", request: Request, observed: "Source | None" = None) -> "Diagnosis":
+    """`observed` stands in for the file that the request names."""
+    from rgbconv_cli.commands.diagnose import diagnosis as command
+    from rgbconv_cli.images.read.sources import Source, read_array
+
+    if not (request.question.observed and request.kernels.kernel):
+        raise UsageError(
+            "diagnose needs --kernel and --observed",
+            "Save the other program's output with numpy.save, and pass it to --observed.",
+        )
+    specs = tuple(map(load_kernel_spec, dict.fromkeys(request.kernels.kernel)))
+    kernels = replace(request.kernels, kernel=specs)
+    request = request._replace(kernels=kernels)
+    recipe = only_recipe(request)
+    observed = observed or Source(request.question.observed or "")
+    with located(f"--observed {observed.path or ''}".rstrip()):
+        theirs = command.one_image(read_array(observed))
+    picture = load_picture(source, request, recipe)
+    with located(source.name):
+        return command.diagnose(picture, request, theirs, source.name, usable_cores())
+
+
+def draw_kernel(kernel: "KernelView", request: Request) -> str:
+    """Returns the path that was written."""
+    from rgbconv_cli.export.atomic import writing
+    from rgbconv_cli.export.destination import Destination, protect
+    from rgbconv_cli.export.pictures import save_pixels
+
+    destination = Destination(request.output)
+    if not destination.file or destination.output.format == "npy":
+        raise UsageError(f"-o {request.output.output}: expected a picture file, such as kernel.png")
+    protect(destination.file, kernel.sample.recipe.network.files)
+    save_pixels(kernel.draw(), partial(writing, destination.file), destination.output.format)
+    return destination.file

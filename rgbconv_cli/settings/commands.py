@@ -1,0 +1,41 @@
+"""Which options each command takes, in the order of its help. The Python API takes the same."""
+
+from collections.abc import Iterable
+
+from rgbconv_cli.settings.image import Preparation, Reading
+from rgbconv_cli.settings.kernel import ConvOptions, Geometry, KernelChoice
+from rgbconv_cli.settings.output import Output
+from rgbconv_cli.settings.request import Batching, NetworkChoice, Reporting
+
+
+def without(names: Iterable[str], *dropped: str) -> tuple[str, ...]:
+    return tuple(name for name in names if name not in dropped)
+
+
+GEOMETRY = tuple(Geometry.options())
+KERNEL = (*KernelChoice.options(), *without(ConvOptions.options(), *GEOMETRY), *GEOMETRY)
+IMAGE = (*Preparation.options(), *Reading.options())
+OUTPUT = (*Output.options(), *Reporting.options())
+NETWORK = tuple(NetworkChoice.options())
+BATCHES = tuple(Batching.options())
+
+APPLY = (*KERNEL, *IMAGE, *OUTPUT, *NETWORK, *BATCHES)
+SHAPES = (
+    *("input", "channels", "json"),
+    *without(KERNEL, "seed"),
+    *without(NETWORK, "labels"),
+    *without(IMAGE, "channel_order", "values", "mean", "std", "resample", "alpha"),
+)
+EXPLAIN = (
+    *("at", "filter", "output", "json"),
+    *without(KERNEL, "pool"),
+    *IMAGE,
+    *without(NETWORK, "labels"),
+)
+COMPARE = (
+    *KERNEL,
+    *without(IMAGE, "channel_order"),
+    *("output", "format", "colormap", "range", "json", "quiet"),
+    *NETWORK,
+)
+DIAGNOSE = ("observed", "json", *without(KERNEL, "pool", "seed", "kernel_size"), *IMAGE)

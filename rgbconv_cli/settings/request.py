@@ -1,0 +1,102 @@
+"""All that a user asked for, parsed once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rgbconv_cli.model.geometry import Pair
+from rgbconv_cli.settings import kinds
+from rgbconv_cli.settings.image import Preparation, Reading
+from rgbconv_cli.settings.kernel import ConvOptions, KernelChoice
+from rgbconv_cli.settings.kinds import PATH
+from rgbconv_cli.settings.options import Options, Settings, flag, option, switch
+from rgbconv_cli.settings.output import Output
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class NetworkChoice(Settings):
+    network: str | None = option(
+        PATH, None, "A network file, an .onnx model or a built-in name.", "FILE", repeats="never"
+    )
+    weights: str | None = option(
+        PATH, None, "Trained weights: .safetensors or .npz.", "FILE", repeats="never"
+    )
+    layer: tuple[str, ...] = option(
+        kinds.NAMES, (), "A layer to look at, or all. Default: the last.", "NAME", repeats="each"
+    )
+    labels: str | None = option(PATH, None, "Class names, one to a line.", "FILE", repeats="never")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Batching(Settings):
+    recursive: bool = switch("Go into subfolders.", short="-r")
+    files_from: str | None = option(
+        PATH, None, "Read inputs from a list, or - for stdin.", "FILE", repeats="never"
+    )
+    null: bool = switch("The list is separated by NUL, as by find -print0.", short="-0")
+    skip_existing: bool = switch("Keep results that the same input and settings made.")
+    base: str = option(PATH, ".", "Name results relative to this folder.", "DIR")
+    jobs: int | None = option(kinds.COUNT, None, "Cores to use. Default: all.", "N", short="-j")
+    scheduler: str | None = option(kinds.TEXT, None, "Run on this Dask cluster.", "ADDRESS")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Reporting(Settings):
+    show: bool = switch("Preview the result in the terminal.")
+    json: bool = switch("Print JSON lines instead of tables.")
+    quiet: bool = switch("Print no report.", short="-q")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Question(Settings):
+    """What one command alone takes."""
+
+    input: str = option(PATH, "224x224", "A size, or an image. Default: 224x224.", "HxW")
+    channels: int | None = option(kinds.COUNT, None, "Channels of the input. Default: 3.", "N")
+    at: Pair = option(
+        kinds.POSITION, (0, 0), "The output position, from 0. Default: 0,0.", "ROW,COL"
+    )
+    filter: int = option(kinds.INDEX, 0, "The filter, from 0. Default: 0.", "I")
+    observed: str | None = option(
+        PATH, None, "The other program's output, as .npy. Required.", "FILE", repeats="never"
+    )
+
+
+class Request(NamedTuple):
+    kernels: KernelChoice
+    conv: ConvOptions
+    network: NetworkChoice
+    preparation: Preparation
+    reading: Reading
+    output: Output
+    reporting: Reporting
+    batching: Batching
+    question: Question
+    typed: Mapping[str, object]  # As given, for a command that repeats it in its answer.
+
+
+_GROUPS = [group for name, group in Request.__annotations__.items() if name != "typed"]
+OPTIONS: Options = {name: it for group in _GROUPS for name, it in group.options().items()}
+
+
+def read_request(given: Mapping[str, object]) -> Request:
+    """Values may be text, as on the command line, or Python's own. None and False say nothing."""
+    typed = {
+        name: value for name, value in given.items() if value is not None and value is not False
+    }
+    parsed = {name: OPTIONS[name].kind.read(value, flag(name)) for name, value in typed.items()}
+    return Request._make([*(group.of(parsed) for group in _GROUPS), typed])
+
+
+def as_arguments(given: Mapping[str, object]) -> list[str]:
+    """Options as they would be typed.
+
+    >>> as_arguments({"flip": True, "stride": (2, 1), "bias": 0})
+    ['--flip', '--stride', '2,1', '--bias', '0']
+    """
+    arguments = []
+    for name, value in given.items():
+        arguments.append(flag(name))
+        if value is not True:
+            arguments.append(",".join(map(str, kinds.items(value, separators=None))))
+    return arguments
