@@ -32,7 +32,7 @@ class Run:
             may_keep_alpha
             and picture.has_alpha
             and not how.alpha
-            and all(map(_carries_opacity, self.layers))
+            and all(map(_carries_opacity, self.layers, self.plan.steps))
         )
         self.picture = frame(picture, how, keep_alpha=keeps_alpha)
         self.tensor = to_tensor(self.picture, how, self.plan.input_shape[0], keep_alpha=keeps_alpha)
@@ -63,8 +63,8 @@ class Run:
         return to_tensor(self.picture, how, 1 if how.gray else self.picture.shape[0])
 
 
-def _carries_opacity(layer: Layer) -> bool:
-    return layer.per_channel if isinstance(layer, Conv) else layer.is_local
+def _carries_opacity(layer: Layer, step: Step) -> bool:
+    return step.content.kind == "picture" and (layer.is_local or isinstance(layer, Conv))
 
 
 # Drawing them takes longer than a small image does. Each entry holds their seed and shape too.

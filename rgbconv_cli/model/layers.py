@@ -79,7 +79,7 @@ class Layer:
     name: str = ""
     sources: tuple[str, ...] = ()
 
-    # Whether each output map comes from the same map of the input, and from nearby pixels alone.
+    # Whether each output map comes from one map of each input at most, and from nearby pixels.
     is_local: ClassVar[bool] = False
 
     @property
