@@ -8,6 +8,7 @@ from math import prod, sqrt
 
 import numpy as np
 
+from rgbconv_cli.engine.concatenation import Concatenated
 from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.maps import Floats, Maps
 from rgbconv_cli.engine.pointwise import Activated, Normalized, Summed, softmax
@@ -107,6 +108,8 @@ def _run(layer: Layer, step: Step, inputs: list[Maps]) -> Maps:
             return Activated(x, layer.activation)
         case types.BatchNorm():
             return Normalized(x, layer)
+        case types.Concat():
+            return Concatenated(inputs)
         case types.Add():
             if layer.constant is not None:
                 constant = np.broadcast_to(layer.constant, step.output_shape)

@@ -177,4 +177,5 @@ LAYER_TYPES = {
         {"order": Option(kinds.choice("chw", "hwc"), "chw as in PyTorch, or hwc as in Keras.")},
     ),
     "add": LayerType(lambda _: layers.Add(), joins=True),
+    "concat": LayerType(lambda _: layers.Concat(), joins=True),
 }

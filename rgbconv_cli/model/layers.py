@@ -355,6 +355,34 @@ class Add(Layer):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Concat(Layer):
+    """The maps of its sources side by side, or their vectors end to end."""
+
+    is_local = True
+    # Far more maps than any layer may have; a few concats of concats could make billions.
+    _MOST_LABELS: ClassVar[int] = 100_000
+
+    def content(self, *inputs: Content) -> Content:
+        if inputs[0].kind == "vector":
+            return inputs[0]
+        maps = sum(part.maps for part in inputs)
+        labels = (
+            part.label(index) or (f"{source} {index}" if part.maps > 1 else source)
+            for source, part in zip(self.sources, inputs, strict=True)
+            for index in range(part.maps)
+        )
+        return Content("maps", maps, tuple(labels) if maps <= self._MOST_LABELS else ())
+
+    def effect(self, *inputs: Shape) -> Effect:
+        if len({shape[1:] for shape in inputs}) > 1:
+            raise UsageError(
+                f"its inputs differ in size: {' and '.join(map(dims, inputs))}",
+                "Use padding 'same' and the same strides on every path.",
+            )
+        return Effect((sum(shape[0] for shape in inputs), *inputs[0][1:]))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Unsupported(Layer):
     """A node of an imported graph that cannot run. It keeps the layers before it in view."""
 
