@@ -333,3 +333,15 @@ def test_every_layer_of_a_network_comes_from_one_pass(rgbconv, monkeypatch, flag
     image = save_image("a.png", noise(40, 60, 3))
     assert rgbconv("apply", image, *layers, "--layer", "all", *flags.split()).status == 0
     assert sum(computed) == 2 * 40 * 60 + 2 * 20 * 30
+
+
+@pytest.mark.parametrize("name", ["photo.jpg", "coffee.jpg"])
+def test_focus_goes_by_the_photos_own_pixels_and_not_by_its_brightness(maps, name):
+    def score(pixels, **settings):
+        return maps(save_image("a.jpg", pixels, **settings), "--network", "focus").item()
+
+    tile = np.array(Image.open(SAMPLES / name))
+    large = np.pad(tile, [(0, 1500), (0, 2000), (0, 0)], "symmetric")
+    assert score(large, quality=95) > 0.9 and score(large // 5, quality=95) > 0.9
+    for sigma in (6, 20):
+        assert score(Image.fromarray(large).filter(ImageFilter.GaussianBlur(sigma))) < 0.1
