@@ -73,7 +73,9 @@ def as_spec(kernel: object) -> KernelSpec:
             return _spec_of(kernel)
         weights = _weights(kernel)
         return KernelSpec(
-            f"kernel-{digest_of(weights).hex()[:8]}", ConvSpec(weights=weights), label="kernel"
+            name=f"kernel-{digest_of(weights).hex()[:8]}",
+            conv=ConvSpec(weights=weights),
+            label="kernel",
         )
 
 
@@ -98,4 +100,9 @@ def _spec_of(kernel: Kernel) -> KernelSpec:
         spec = replace(spec, groups=1)
     how = {**kernel.input, "channel_order": kernel.channel_order}
     preparation = Preparation.of(read_fields(how, Preparation.options()))
-    return KernelSpec(str(kernel.name), spec, str(kernel.description), preparation)
+    return KernelSpec(
+        name=str(kernel.name),
+        conv=spec,
+        description=str(kernel.description),
+        preparation=preparation,
+    )

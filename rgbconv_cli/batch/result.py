@@ -1,7 +1,6 @@
 """What became of one input under one kernel or network."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from rgbconv_cli.core.prediction import Guess
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
 _SHOWN_FILES = 8
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class MapSummary(Record):
     min: float
     max: float
@@ -57,7 +55,6 @@ class Details(NamedTuple):
     numbers: Floats | None  # All of a tiny result.
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result(Record):
     input: str
     kernel: str

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,6 @@ from rgbconv_cli.settings.output import Output
 _DRAWN = 4  # The filters that suffer most.
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Comparison(Record):
     input: str
     kernel: str

@@ -1,7 +1,5 @@
 """`explain`: the arithmetic behind one output value."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from rgbconv_cli.core.recipe import Recipe, make_recipe
@@ -18,7 +16,6 @@ from rgbconv_cli.model.layers import INPUT, Conv
 from rgbconv_cli.model.words import channel_names, count, dims
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Explanation(Record):
     kernel: str
     input: str

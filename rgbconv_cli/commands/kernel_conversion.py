@@ -67,8 +67,8 @@ def _from_network(model: str, weights: str | None, layer: str) -> KernelSpec:
         activation=conv.activation,
     )
     return KernelSpec(
-        f"{network.name}.{conv.name}",
-        spec,
+        name=f"{network.name}.{conv.name}",
+        conv=spec,
         preparation=network.preparation if conv.sources == (INPUT,) else Preparation(),
         files=network.files,
     )
@@ -88,10 +88,11 @@ def _from_tensors(tensors: TensorFile, layer: str) -> KernelSpec:
         raise UsageError(
             f"'{name}' is {dims(weights.shape)}, not a conv's weights", suggest(name, banks)
         )
+    model = library.stem(os.path.splitext(tensors.path)[0])
     biases = tuple(tensors[bias].ravel().tolist()) if bias in tensors else None
     return KernelSpec(
-        f"{library.stem(os.path.splitext(tensors.path)[0])}.{name.removesuffix('.weight')}",
-        ConvSpec(weights=weights, bias=biases),
+        name=f"{model}.{name.removesuffix('.weight')}",
+        conv=ConvSpec(weights=weights, bias=biases),
         files=(tensors.path,),
     )
 

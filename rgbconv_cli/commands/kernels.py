@@ -1,7 +1,7 @@
 """`kernels list` and `kernels show`."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from rgbconv_cli.commands.shapes import Shapes, shapes
 from rgbconv_cli.core.recipe import Recipe
@@ -18,7 +18,6 @@ from rgbconv_cli.settings.request import Request, read_request
 _KINDS = ["map", "bank", "picture", "network", "unreadable"]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Entry(Record):
     name: str
     kind: str
@@ -27,7 +26,6 @@ class Entry(Record):
     path: str
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class KernelView(Record):
     name: str
     description: str
@@ -103,15 +101,17 @@ def list_entries() -> list[Entry]:
 
 
 def _entry(name: str, path: str) -> Entry:
+    def entry(kind: str, size: str, description: str) -> Entry:
+        return Entry(name=name, kind=kind, size=size, description=description, path=path)
+
     try:
         shown = show(path, read_request({}))
     except RgbconvError as error:
-        return Entry(name, "unreadable", "", error.problem, path)
+        return entry("unreadable", "", error.problem)
     if isinstance(shown, Shapes):
-        size = count(len(shown.layers), "layer")
-        return Entry(name, "network", size, shown.recipe.network.description, path)
+        return entry("network", count(len(shown.layers), "layer"), shown.recipe.network.description)
     if shown.is_per_channel:
-        return Entry(name, "picture", dims(shown.shape[2:]), shown.description, path)
+        return entry("picture", dims(shown.shape[2:]), shown.description)
     if shown.shape[0] == 1:
-        return Entry(name, "map", dims(shown.shape[1:]), shown.description, path)
-    return Entry(name, "bank", dims(shown.shape), shown.description, path)
+        return entry("map", dims(shown.shape[1:]), shown.description)
+    return entry("bank", dims(shown.shape), shown.description)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.core.records import Record, detail
@@ -13,7 +12,6 @@ from rgbconv_cli.model.words import dims
 from rgbconv_cli.settings import kinds
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LayerShape(Record):
     name: str
     type: str
@@ -25,7 +23,6 @@ class LayerShape(Record):
     untrained: bool
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Shapes(Record):
     kernel: str
     input_shape: Shape

@@ -1,6 +1,6 @@
 """Measuring what swapping red and blue does to a result."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from rgbconv_cli.settings.image import ChannelOrder
 ORDERS: tuple[ChannelOrder, ...] = ("rgb", "bgr")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Change(Record):
     """How one map differs between the two orders."""
 
@@ -73,7 +72,15 @@ class BothOrders:
             if extent.dead or (0 < gap <= noises[index] and self._within_rounding(index)):
                 gap = mean = 0.0
             share = gap and (1.0 if extent.constant else gap / (extent.high - extent.low or gap))
-            changes.append(Change(index, self.content.label(index), gap, mean, share))
+            changes.append(
+                Change(
+                    index=index,
+                    label=self.content.label(index),
+                    max_abs_diff=gap,
+                    mean_abs_diff=mean,
+                    share=share,
+                )
+            )
         return sorted(changes, key=lambda change: -change.max_abs_diff)
 
     def _within_rounding(self, index: int) -> bool:

@@ -2,22 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from rgbconv_cli.errors import UsageError, suggest
+from rgbconv_cli.model.frozen import Frozen
 from rgbconv_cli.model.layers import ALL_LAYERS, INPUT, Content, Conv, Layer
 from rgbconv_cli.model.plan import infer_contents
 from rgbconv_cli.model.words import count
 from rgbconv_cli.settings.image import Preparation
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Network:
+class Network(Frozen):
     name: str
     layers: tuple[Layer, ...]
     label: str  # What errors call it.
     description: str = ""
-    preparation: Preparation = field(default_factory=Preparation)
+    preparation: Preparation = Preparation()
     classes: tuple[str, ...] = ()  # Names for the entries of a vector result.
     files: tuple[str, ...] = ()  # What it was read from, and so must not be overwritten.
     notes: tuple[str, ...] = ()

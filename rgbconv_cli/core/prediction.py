@@ -1,7 +1,5 @@
 """Reading a vector result as probabilities or scores."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from rgbconv_cli.core.recipe import Recipe
@@ -13,7 +11,6 @@ from rgbconv_cli.model.layers import INPUT
 _TOP = 5
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Guess(Record):
     index: int
     label: str
@@ -38,10 +35,10 @@ def top_guesses(recipe: Recipe, layer_name: str, values: Floats) -> list[Guess]:
     best = np.argpartition(-values, min(_TOP, len(values)) - 1)[:_TOP]
     return [
         Guess(
-            index,
-            labels[index] if labels else "",
-            float(values[index]),
-            None if probabilities is None else float(probabilities[index]),
+            index=index,
+            label=labels[index] if labels else "",
+            value=float(values[index]),
+            probability=None if probabilities is None else float(probabilities[index]),
         )
         for index in sorted(best.tolist(), key=lambda index: (-values[index], index))
     ]

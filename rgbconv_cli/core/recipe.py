@@ -1,19 +1,18 @@
 """What to do with any picture: a network, how the image enters it, and which layers are wanted."""
 
-from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from rgbconv_cli.core.network import Network
 from rgbconv_cli.errors import LimitError, RgbconvError, UsageError, located
 from rgbconv_cli.model import limits
+from rgbconv_cli.model.frozen import Frozen
 from rgbconv_cli.model.geometry import Shape
 from rgbconv_cli.model.layers import ALL_LAYERS, Layer, Unsupported
 from rgbconv_cli.model.plan import Plan, make_plan
 from rgbconv_cli.settings.image import Preparation
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Recipe:
+class Recipe(Frozen):
     network: Network
     preparation: Preparation
     asked: tuple[str, ...]  # The layers as the user named them, if at all.
@@ -78,14 +77,14 @@ def make_recipe(
             "--labels cannot be used when the result is maps, not a vector", "Leave it out."
         )
     return Recipe(
-        network,
-        preparation.over(network.preparation) if preparation else network.preparation,
-        asked,
-        shown,
-        network.leading_to(shown),
-        seed,
-        classes or (network.classes if shown[-1] == last else ()),
-        notes,
+        network=network,
+        preparation=preparation.over(network.preparation) if preparation else network.preparation,
+        asked=asked,
+        shown=shown,
+        layers=network.leading_to(shown),
+        seed=seed,
+        classes=classes or (network.classes if shown[-1] == last else ()),
+        notes=notes,
     )
 
 

@@ -3,6 +3,8 @@
 from dataclasses import field, fields
 from typing import Any, TypeVar, cast
 
+from rgbconv_cli.model.frozen import Frozen
+
 Value = TypeVar("Value")
 
 
@@ -16,7 +18,7 @@ def optional() -> Any:
     return field(default=None, metadata={"key": "unless None"})
 
 
-class Record:
+class Record(Frozen):
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         return {key: _plain(value) for key, value in self._items().items()}
@@ -43,7 +45,7 @@ class Record:
 
     def _items(self) -> dict[str, Any]:
         items = {}
-        for item in fields(cast(Any, self)):
+        for item in fields(self):
             value, key = getattr(self, item.name), item.metadata.get("key")
             if not key or (key == "unless None" and value is not None):
                 items[item.name] = value

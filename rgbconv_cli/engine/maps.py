@@ -140,11 +140,15 @@ class Maps(ABC):
         )
         if threads == 1 or shares < 2:
             return [Piece(maps, range(height))]
-        if len(maps) > prod(self.shape[1:]):  # Deep layers: reading the weights is the work.
-            return [Piece(some, range(height)) for some in split(maps, -(-len(maps) // shares))]
+        is_deep = len(maps) > prod(self.shape[1:])  # Then reading the weights is the work.
+        if is_deep or (self.overlap and len(maps) >= threads * self.least_maps):
+            most = max(-(-len(maps) // shares), 1 if is_deep else self.least_maps)
+            return [Piece(some, range(height)) for some in split(maps, most)]
         most = -(-height // shares)
         if height >= threads * self.least_rows:
             most = -(-most // self.least_rows) * self.least_rows
+        elif self.overlap:
+            most = -(-height // threads)
         return [Piece(maps, rows) for rows in split(range(height), most)]
 
 

@@ -4,7 +4,7 @@ from math import ceil
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, Rounding, split
+from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, Rounding, part, split
 from rgbconv_cli.engine.padding import inside
 from rgbconv_cli.model.geometry import Axis, Sweep
 from rgbconv_cli.model.layers import Pool
@@ -25,6 +25,12 @@ class Pooled(Derived):
         self.mult_adds_per_value *= sweep.rows.stride * sweep.columns.stride
 
     def fill(self, piece: Piece, out: Floats) -> None:
+        per_map = min(2 * self.least_rows, len(piece.rows)) * self.sweep.rows.stride
+        fitting = _STRIP_VALUES // (per_map * self.sweep.columns.length)
+        for some in split(range(len(piece.maps)), max(fitting, self.least_maps)):
+            self._fill_strips(Piece(piece.maps[part(some)], piece.rows), out[part(some)])
+
+    def _fill_strips(self, piece: Piece, out: Floats) -> None:
         down, across = self.sweep
         per_row = len(piece.maps) * across.length * down.stride
         for rows in split(piece.rows, max(2 * self.least_rows, _STRIP_VALUES // per_row)):

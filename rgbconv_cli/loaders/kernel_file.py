@@ -1,6 +1,5 @@
 """The kernel file format."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from rgbconv_cli.errors import UsageError, located
@@ -27,7 +26,6 @@ def _version(value: object) -> int:
     return version
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Title(Settings):
     name: str = option(kinds.TEXT, "", "For tables and file names.")
     description: str = option(kinds.TEXT, "", "For tables and sheets.")
@@ -67,12 +65,12 @@ def read_kernel(name: str) -> KernelSpec:
     keys, label = read_kernel_keys(path), library.label(name, path)
     title = Title.of(keys)
     return KernelSpec(
-        title.name or library.stem(path),
-        ConvSpec.of(keys),
-        title.description,
-        preparation_of(keys),
-        label,
-        (path,),
+        name=title.name or library.stem(path),
+        conv=ConvSpec.of(keys),
+        description=title.description,
+        preparation=preparation_of(keys),
+        label=label,
+        files=(path,),
     )
 
 

@@ -4,7 +4,6 @@ By the time a layer is built, tensors stand in place of their names.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -58,7 +57,6 @@ COMMON_KEYS: Options = {
 }
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class WeightKeys(Settings):
     weights: Array | None = option(_WEIGHTS, None, "Nested lists, or the name of a tensor.")
     bias: Numbers | None = option(_BIAS, None, "Numbers, the name of a tensor, or true or false.")
@@ -72,7 +70,6 @@ def _conv(keys: Parsed) -> Layer:
     return spec.build()
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LinearKeys(WeightKeys):
     features: int | None = option(kinds.COUNT, None, "How many values it makes.")
     in_features: int | None = option(kinds.COUNT, None, "How many values it must be given.")
@@ -102,7 +99,6 @@ class LinearKeys(WeightKeys):
         )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class BatchNormKeys(WeightKeys):
     mean: Numbers | None = option(_VECTOR, None, "The running mean.")
     var: Numbers | None = option(_VECTOR, None, "The running variance.")
@@ -115,7 +111,6 @@ class BatchNormKeys(WeightKeys):
         )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PoolKeys(Geometry):
     size: Pair = option(kinds.PAIR, (2, 2), "N or [H, W]; 2 by default.")
     stride: Pair = option(kinds.PAIR, (2, 2), "N or [H, W]; the size by default.")

@@ -1,7 +1,7 @@
 """The network file format."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from rgbconv_cli.core.network import Network, connect
@@ -27,7 +27,6 @@ from rgbconv_cli.settings.kinds import Kind
 from rgbconv_cli.settings.options import Parsed, option
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class NetworkHead(Title):
     weights: str = option(kinds.TEXT, "", "A .safetensors or .npz file, relative to this one.")
     labels: tuple[str, ...] = option(kinds.TEXTS, (), "One name per entry of a vector result.")

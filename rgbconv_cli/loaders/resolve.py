@@ -67,7 +67,9 @@ def load_networks(request: Request, loaded: Network | None = None) -> list[Netwo
             "Add --kernel NAME (see `rgbconv kernels list`), --filters N or --network FILE.",
         )
     return [
-        _network_of(KernelSpec("random", ConvSpec(filters=n), label=f"--filters {n}"), request)
+        _network_of(
+            KernelSpec(name="random", conv=ConvSpec(filters=n), label=f"--filters {n}"), request
+        )
         for n in chosen.filters
     ]
 
@@ -87,11 +89,11 @@ def _network_of(kernel: KernelSpec, request: Request, filters: int | None = None
         notes.append("--border has nothing to fill without padding; add --padding same")
     pool = [request.kernels.pool] if request.kernels.pool else []
     return Network(
-        kernel.name,
-        connect([replace(conv, name="conv"), *pool]),
-        label,
-        kernel.description,
-        kernel.preparation,
+        name=kernel.name,
+        layers=connect([replace(conv, name="conv"), *pool]),
+        label=label,
+        description=kernel.description,
+        preparation=kernel.preparation,
         files=kernel.files,
         notes=tuple(notes),
     )

@@ -1,11 +1,11 @@
 """The layer types, and what each makes of its inputs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, TypeAlias
 
 from rgbconv_cli.errors import UsageError
+from rgbconv_cli.model.frozen import Frozen
 from rgbconv_cli.model.geometry import Axis, Border, Shape, Sweep, Window
 from rgbconv_cli.model.words import count, dims
 
@@ -74,8 +74,7 @@ class Effect(NamedTuple):
     sweep: Sweep | None = None
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Layer:
+class Layer(Frozen):
     name: str = ""
     sources: tuple[str, ...] = ()
 
@@ -103,7 +102,6 @@ class Layer:
             )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Weighted(Layer):
     weights: "Floats | None" = None  # Without any, the layer runs on seeded random ones.
     bias: Sequence[float] | None = None
@@ -117,7 +115,6 @@ class Weighted(Layer):
         return self.weights is None
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Conv(Weighted):
     """Weights are filters × channels in a group × height × width."""
 
@@ -185,7 +182,6 @@ class Conv(Weighted):
         )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Linear(Weighted):
     """Weights are outputs × inputs."""
 
@@ -217,7 +213,6 @@ class Linear(Weighted):
         return Effect((self.features,), weights, biases, prod(weights) + biases)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class BatchNorm(Weighted):
     """Inference only: (x - mean) / sqrt(variance + eps) × weights + bias."""
 
@@ -245,7 +240,6 @@ class BatchNorm(Weighted):
         return Effect(shape, (channels,), channels, 2 * channels)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Pool(Layer):
     kind: Literal["max", "avg"]
     window: Window | None  # None takes in the whole map.
@@ -278,7 +272,6 @@ def _misses_the_input(axis: Axis) -> bool:
     return any(start % axis.dilation >= axis.length for start in starts)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Pointwise(Layer):
     activation: Activation
 
@@ -296,12 +289,10 @@ def _gain_after(activation: Activation | None, gain: float) -> float:
     return abs(gain) if activation and activation.name == "abs" else gain
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Softmax(Layer):
     axes: tuple[int, ...] = (0,)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Flatten(Layer):
     order: Literal["chw", "hwc"] = "chw"
     features: int | None = None  # An imported reshape may insist on a length.
@@ -319,7 +310,6 @@ class Flatten(Layer):
         return Effect((prod(shape),))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Add(Layer):
     """The sum of its sources, and of a constant that is broadcast over them."""
 
@@ -354,7 +344,6 @@ class Add(Layer):
         return Effect(shape, biases=self.constant.size, mult_adds=self.constant.size)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Concat(Layer):
     """The maps of its sources side by side, or their vectors end to end."""
 
@@ -382,7 +371,6 @@ class Concat(Layer):
         return Effect((sum(shape[0] for shape in inputs), *inputs[0][1:]))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Unsupported(Layer):
     """A node of an imported graph that cannot run. It keeps the layers before it in view."""
 

@@ -1,6 +1,5 @@
 """How an image becomes the tensor that the first layer reads."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from rgbconv_cli.errors import UsageError
@@ -12,7 +11,6 @@ from rgbconv_cli.settings.options import Settings, option, switch
 ChannelOrder = Literal["rgb", "bgr"]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Reading(Settings):
     """From a file or an array to a picture."""
 
@@ -22,7 +20,6 @@ class Reading(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Preparation(Settings):
     """From a picture to a tensor: alpha, gray, resize, crop, values, channel order, mean, std."""
 

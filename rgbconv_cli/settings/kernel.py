@@ -1,9 +1,10 @@
 """A conv layer as flags and kernel files describe it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from rgbconv_cli.errors import UsageError
+from rgbconv_cli.model.frozen import Frozen
 from rgbconv_cli.model.geometry import Border, Padding, Pair, Window
 from rgbconv_cli.model.layers import Activation, Conv, Pool
 from rgbconv_cli.model.words import count, dims
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 LAYOUTS = {"chw": (0, 1, 2), "hwc": (2, 0, 1), "oihw": (0, 1, 2, 3), "hwio": (3, 2, 0, 1)}
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Geometry(Settings):
     padding: Padding = option(
         kinds.PADDING,
@@ -35,7 +35,6 @@ class Geometry(Settings):
     groups: int = option(kinds.COUNT, 1, "Split channels and filters into N groups.", "N")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ConvOptions(Geometry):
     """What flags can say about a conv layer."""
 
@@ -58,7 +57,6 @@ class ConvOptions(Geometry):
     )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ConvSpec(ConvOptions):
     """All of a conv layer. Without `weights` it is untrained, and the rest gives its shape."""
 
@@ -173,14 +171,13 @@ def _as_bank(written: "Array", layout: str | None, scale: float) -> Any:
     return written.astype("float32", copy=False).reshape((1, 1, *written.shape)[-4:])
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class KernelSpec:
+class KernelSpec(Frozen):
     """What a kernel file holds, whether it came from one or from memory."""
 
     name: str
     conv: ConvSpec
     description: str = ""
-    preparation: Preparation = field(default_factory=Preparation)
+    preparation: Preparation = Preparation()
     label: str = ""  # What errors call it, if not by its name.
     files: tuple[str, ...] = ()
 
@@ -190,7 +187,6 @@ def _kernels(value: Any) -> tuple[str | KernelSpec, ...]:
     return tuple(one if isinstance(one, KernelSpec) else kinds.PATH.parse(one) for one in several)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class KernelChoice(Settings):
     kernel: tuple[str | KernelSpec, ...] = option(
         Kind(_kernels, "a name or a path", {}),

@@ -4,10 +4,11 @@ The field's name is the Python argument and the key in a file; with dashes, it i
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import field, fields, replace
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from rgbconv_cli.errors import UsageError
+from rgbconv_cli.model.frozen import Frozen
 from rgbconv_cli.settings.kinds import SWITCH, Kind
 
 Value = TypeVar("Value")
@@ -50,8 +51,7 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Settings:
+class Settings(Frozen):
     given: frozenset[str] = frozenset()  # The fields that were stated, and not left at a default.
 
     @classmethod

@@ -1,6 +1,5 @@
 """What is to be written, and what each format can hold."""
 
-from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 from rgbconv_cli.errors import UsageError
@@ -60,7 +59,6 @@ RANGE: Kind[Range] = Kind(
 )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Output(Settings):
     output: str | None = option(
         kinds.PATH, None, "A folder, a file, or - for stdout.", "PATH", short="-o"

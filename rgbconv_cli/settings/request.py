@@ -1,7 +1,6 @@
 """All that a user asked for, parsed once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from rgbconv_cli.model.geometry import Pair
@@ -13,7 +12,6 @@ from rgbconv_cli.settings.options import Options, Settings, flag, option, switch
 from rgbconv_cli.settings.output import Output
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class NetworkChoice(Settings):
     network: str | None = option(
         PATH, None, "A network file, an .onnx model or a built-in name.", "FILE", repeats="never"
@@ -27,7 +25,6 @@ class NetworkChoice(Settings):
     labels: str | None = option(PATH, None, "Class names, one to a line.", "FILE", repeats="never")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Batching(Settings):
     recursive: bool = switch("Go into subfolders.", short="-r")
     files_from: str | None = option(
@@ -40,14 +37,12 @@ class Batching(Settings):
     scheduler: str | None = option(kinds.TEXT, None, "Run on this Dask cluster.", "ADDRESS")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Reporting(Settings):
     show: bool = switch("Preview the result in the terminal.")
     json: bool = switch("Print JSON lines instead of tables.")
     quiet: bool = switch("Print no report.", short="-q")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Question(Settings):
     """What one command alone takes."""
 

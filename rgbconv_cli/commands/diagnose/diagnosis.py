@@ -1,7 +1,6 @@
 """`diagnose`: which conventions make this kernel give another program's numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import prod
 
 import numpy as np
@@ -27,7 +26,6 @@ _MOST_FULL_CHECKS = 10
 _MOST_MATCHES = 4
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Fit(Record):
     """A candidate, measured on the whole image."""
 
@@ -40,7 +38,6 @@ class Fit(Record):
     only_at_edges: bool = detail()
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Diagnosis(Record):
     input: str
     kernel: str
