@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
+from importlib import import_module
 
 from rgbconv_cli.batch.clashes import ResultIndex, index_results
 from rgbconv_cli.batch.inputs import Inputs
@@ -65,6 +66,7 @@ class Batch:
             elif several and not self.reads_stdin:
                 from rgbconv_cli.batch.workers import in_processes, in_threads
 
+                import_module("cv2")  # Once, and not in each worker.
                 spread = in_processes if isolated else in_threads
                 yield from spread(self.job, self._tasks(), min(self.jobs, len(self.sources)))
             else:

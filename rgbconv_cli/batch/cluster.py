@@ -52,7 +52,7 @@ def _feed(
 
     running: dict[Any, Task] = {}
     finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    patience = time.monotonic() + _FIRST_WORKER_SECONDS
+    patience = time.monotonic() + (_NO_WORKER_SECONDS if alone else _FIRST_WORKER_SECONDS)
     threads, next_count = 0, 0.0
     while True:
         if time.monotonic() >= next_count:
@@ -88,6 +88,7 @@ def _feed(
                 f"the cluster cannot run the job ({type(error).__name__}: {error})",
                 "The scheduler and every worker need this same rgbconv.",
             ) from None
+        patience = time.monotonic() + _NO_WORKER_SECONDS
         yield running.pop(future), results
 
 

@@ -81,6 +81,7 @@ class Names:
 
     def __init__(self, destination: Destination, base: str = os.curdir) -> None:
         self.destination = destination
+        self._mirrors: dict[str, str] = {}
         try:
             self.current_folder = os.getcwd()  # A cluster's workers start somewhere else.
         except FileNotFoundError:
@@ -108,7 +109,14 @@ class Names:
         assert folder
         if not source.path:
             return os.path.join(folder, "stdin" if source.name == STDIN else source.name)
-        path = absolute(os.path.join(self.current_folder, source.path))
+        parent, name = os.path.split(source.path)
+        if parent not in self._mirrors:
+            self._mirrors[parent] = self._mirror(parent, folder)
+        return self._mirrors[parent] + name
+
+    def _mirror(self, parent: str, folder: str) -> str:
+        """Where the results of a folder's files go, with a slash at the end."""
+        path = absolute(os.path.join(self.current_folder, parent, "file")).removesuffix("file")
         for base in self._bases:
             if is_within(path, base):
                 return os.path.join(folder, path[len(base) :].lstrip(os.sep))

@@ -3,6 +3,7 @@
 import multiprocessing
 import signal
 import sys
+import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -18,6 +19,9 @@ from rgbconv_cli.errors import InputError
 # Forking spares each worker the imports, but is safe only on Linux.
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 _QUEUED = 2
+# Quick files travel together, since handing one over costs a tenth of a thumbnail's time.
+_PARCEL_SECONDS = 0.02
+_LARGEST_PARCEL = 16
 # Windows waits for at most 63 handles at once, of which Python takes one or two.
 _MOST_WORKERS = 61 if sys.platform == "win32" else sys.maxsize
 
@@ -44,54 +48,68 @@ def in_processes(job: ImageJob, tasks: Iterator[Task], count: int) -> Iterator[l
     """
     context: Any = multiprocessing.get_context(START_METHOD)
     processes: dict[Any, Any] = {}  # By our end of their pipe.
-    queues: dict[Any, deque[Task]] = {}
+    queues: dict[Any, deque[list[Task]]] = {}
+    count = min(count, _MOST_WORKERS)
+    started, done = time.monotonic(), 0
 
-    def start(inherited_tasks: Iterable[Task]) -> Any:
+    def start(parcels: Iterable[list[Task]]) -> Any:
         ours, theirs = context.Pipe()
         inherited = [ours, *processes] if context.get_start_method() == "fork" else []
         process = context.Process(target=_serve, args=(job, theirs, inherited), daemon=True)
         process.start()
         processes[ours], queues[ours] = process, deque()
         theirs.close()
-        for task in inherited_tasks:
-            send(ours, task)
+        for parcel in parcels:
+            send(ours, parcel)
         return ours
 
-    def send(pipe: Any, task: Task) -> None:
-        queues[pipe].append(task)
+    def send(pipe: Any, parcel: list[Task]) -> None:
+        queues[pipe].append(parcel)
         with suppress(OSError):  # A dead worker shows up as the end of its pipe.
-            pipe.send(task)
+            pipe.send(parcel)
 
     def top_up(pipe: Any) -> None:
         """Behind small files the next ones wait ready; behind a large one, nothing does."""
         queue = queues[pipe]
-        while (
-            len(queue) < _QUEUED
-            and (not queue or queue[-1].is_small)
-            and (task := next(tasks, None))
-        ):
-            send(pipe, task)
+        size = _PARCEL_SECONDS * done / count / max(time.monotonic() - started, _PARCEL_SECONDS)
+        while len(queue) < _QUEUED and (not queue or queue[-1][-1].is_small):
+            if not (parcel := _take(tasks, min(size, _LARGEST_PARCEL))):
+                return
+            send(pipe, parcel)
 
     try:
-        for first in islice(tasks, min(count, _MOST_WORKERS)):
-            start([first])
+        for first in islice(tasks, count):
+            start([[first]])
         while busy := [pipe for pipe, queue in queues.items() if queue]:
             ready: list[Any] = wait(busy)
             for pipe in ready:
-                task = queues[pipe].popleft()
+                parcel = queues[pipe].popleft()
                 try:
-                    results = pipe.recv()
+                    finished = pipe.recv()
                 except (EOFError, OSError):
-                    results = job.failed(task.source.name, _death(processes.pop(pipe)))
+                    death, waiting = _death(processes.pop(pipe)), queues.pop(pipe)
                     pipe.close()
-                    pipe = start(queues.pop(pipe))
+                    # Of several, only running each alone shows which one did it.
+                    finished = [] if len(parcel) > 1 else [job.failed(parcel[0].source.name, death)]
+                    again = [] if finished else [[task] for task in parcel]
+                    pipe = start([*again, *waiting])
+                done += len(finished)
                 top_up(pipe)
-                yield results
+                yield from finished
     finally:
         for process in processes.values():
             process.kill()
         for process in processes.values():
             process.join()
+
+
+def _take(tasks: Iterator[Task], most: float) -> list[Task]:
+    parcel = []
+    for task in tasks:
+        parcel.append(task)
+        if len(parcel) >= most or not task.is_small:
+            break
+    return parcel
 
 
 def _death(process: Any) -> InputError:
@@ -110,4 +128,4 @@ def _serve(job: ImageJob, pipe: Any, inherited: list[Any]) -> None:
     tuning.start_worker()
     with suppress(EOFError, OSError):
         while True:
-            pipe.send(job(pipe.recv()))
+            pipe.send(list(map(job, pipe.recv())))

@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from rgbconv_cli import tuning
-from rgbconv_cli.cli.declare import declare, examples
+from rgbconv_cli.cli.declare import declare, examples, import_report_meanwhile
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.settings import commands
 from rgbconv_cli.settings.request import Request
@@ -33,9 +32,7 @@ def apply(request: Request, inputs: Inputs = None) -> None:
     report = BatchReport(batch, request)
     lines.notes(note for recipe in batch.job.recipes for note in recipe.notes)
     if not batch.inputs.is_batch:
-        has_tables = not (request.reporting.json or request.reporting.quiet)
-        tables = ["rgbconv_cli.cli.report.results"] if has_tables else []
-        tuning.import_meanwhile(["cv2", *tables])
+        import_report_meanwhile(request, "results")
     try:
         with (
             _quiet_dask(request),

@@ -7,11 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
+from rgbconv_cli import tuning
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.settings import commands
 from rgbconv_cli.settings.kinds import SWITCH
 from rgbconv_cli.settings.options import flag
-from rgbconv_cli.settings.request import OPTIONS, read_request
+from rgbconv_cli.settings.request import OPTIONS, Request, read_request
 
 _PANELS = {
     "Geometry": commands.GEOMETRY,
@@ -25,6 +26,12 @@ _PANELS = {
 
 class PipeClosedError(Exception):
     """Carries a broken pipe past typer, which would report it as a failed input."""
+
+
+def import_report_meanwhile(request: Request, report: str) -> None:
+    """For a command that is about to decode one image."""
+    has_tables = not (request.reporting.json or request.reporting.quiet)
+    tuning.import_meanwhile(["cv2", f"rgbconv_cli.cli.report.{report}"] if has_tables else ["cv2"])
 
 
 def examples(*commands: str) -> str:

@@ -1,7 +1,7 @@
 import typer
 
 from rgbconv_cli import operations
-from rgbconv_cli.cli.declare import Image, declare, examples
+from rgbconv_cli.cli.declare import Image, declare, examples, import_report_meanwhile
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.settings import commands
 from rgbconv_cli.settings.request import Request
@@ -14,6 +14,7 @@ def diagnose(request: Request, image: Image) -> None:
     """  # noqa: E501
     from rgbconv_cli.images.read.sources import Source
 
+    import_report_meanwhile(request, "debugging")
     diagnosis = operations.diagnose(Source(image), request)
     if request.reporting.json:
         lines.print_json(diagnosis.as_dict())

@@ -15,7 +15,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from rgbconv_cli import __version__, tuning
+from rgbconv_cli import __version__
 from rgbconv_cli.cli.declare import PipeClosedError, examples
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.errors import RgbconvError
@@ -83,7 +83,6 @@ def _explained(error: OSError) -> str:
 
 
 def main() -> NoReturn:
-    tuning.start_command()
     warnings.simplefilter("ignore")
     _own_the_streams()
     stop = _Stop()

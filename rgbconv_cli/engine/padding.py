@@ -40,8 +40,10 @@ def _stretches(
         stretches.append((within, part(positions[within])))
     for beyond in (slice(0, within.start), slice(within.stop, None)):
         if run := positions[beyond]:
-            source = None
-            if border != "zeros":
+            source: Selection | None = None
+            if border == "replicate":  # One row or column, to be broadcast.
+                source = slice(0, 1) if run[0] < 0 else slice(length - 1, length)
+            elif border != "zeros":
                 source = fold(np.arange(run.start, run.stop, run.step), length, border)
             stretches.append((beyond, source))
     return stretches

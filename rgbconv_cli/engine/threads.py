@@ -22,6 +22,13 @@ def for_each(
     then: Callable[[Piece, Outcome], object] | None = None,
 ) -> None:
     """Run `work` on every piece. `then` gets the outcomes one at a time, in the pieces' order."""
+    if threads == 1 or len(pieces) == 1:
+        with one_blas_thread():
+            for piece in pieces:
+                outcome = work(piece)
+                if then:
+                    then(piece, outcome)
+        return
     waiting = iter(range(len(pieces)))
     finished: dict[int, Outcome] = {}
     failures: list[BaseException] = []

@@ -25,8 +25,6 @@ STDOUT = "-"
 LONGEST_NAME = 255  # In bytes, on the usual file systems.
 LONGEST_IN_PART = LONGEST_NAME - len("..01234567.part")
 
-_PART = re.compile(r"\.(.+)\.[0-9a-f]{8}\.part", re.DOTALL)
-
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
@@ -70,7 +68,9 @@ def fitted(name: str, room: int) -> str:
 def unfinished(folder: str) -> list[tuple[str, str]]:
     """The paths of a folder's unfinished files, each with its final name, perhaps cut."""
     try:
-        matches = map(_PART.fullmatch, os.listdir(folder or os.curdir))
+        matches = map(
+            re.compile(r"(?s)\.(.+)\.[0-9a-f]{8}\.part").fullmatch, os.listdir(folder or os.curdir)
+        )
     except OSError:
         return []
     return [(os.path.join(folder, match[0]), match[1]) for match in matches if match]

@@ -29,18 +29,18 @@ class Cluster:
     def __init__(self, folder, stack):
         self.folder, self.stack = folder, stack
         contact = folder / "scheduler.json"
-        self.scheduler = self.start("scheduler", "--port", "0", "--scheduler-file", contact)
+        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", contact)
         wait_until(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
         self.address = json.loads(contact.read_text())["address"]
 
-    def add_workers(self, count):
-        flags = ["--nthreads", "1", "--no-nanny", "--local-directory", self.folder]
-        workers = [self.start("worker", self.address, *flags) for _ in range(count)]
+    def add_workers(self, count, *more):
+        flags = ["--nthreads", "1", "--no-nanny", "--local-directory", self.folder, *more]
+        workers = [self._start("worker", self.address, *flags) for _ in range(count)]
         with Client(self.address, set_as_default=False) as client:
             client.wait_for_workers(count, timeout=120)
         return workers
 
-    def start(self, role, *flags):
+    def _start(self, role, *flags):
         loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *flags, *loopback]
         return started(self.stack, command, cwd=self.folder, stderr=subprocess.DEVNULL)
@@ -222,12 +222,10 @@ def test_a_file_that_kills_its_worker_takes_no_other_with_it(
     with ExitStack() as stack:
         cluster = Cluster(tmp_path_factory.mktemp("cluster"), stack)
         (cluster.folder / "fragile.py").write_text(FRAGILE)
-        cluster.start("worker", cluster.address, "--nthreads", "1", "--preload", "fragile.py")
-        outcome = rgbconv(
-            "apply", *NAMES[:8], "-k", "green", "--json", "--scheduler", cluster.address
-        )
+        cluster.add_workers(5, "--preload", "fragile.py")  # Each of the two files ends two.
+        outcome = rgbconv("apply", *NAMES, "-k", "green", "--json", "--scheduler", cluster.address)
     failed = [record["input"] for record in outcome.records if record["status"] != "ok"]
-    assert (sorted(failed), len(outcome.records)) == (NAMES[2:4], 8)
+    assert (sorted(failed), len(outcome.records)) == (NAMES[2:4], 24), outcome.err
     assert outcome.err.count("several workers died on it") == 2
 
 

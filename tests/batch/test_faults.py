@@ -375,3 +375,18 @@ def test_work_in_flight_is_bounded(spread):
     next(finishing)
     finishing.close()
     assert len(list(tasks)) >= 1000 - 8
+
+
+@linux_only
+def test_of_files_that_travel_together_only_the_deadly_one_fails(rgbconv, monkeypatch):
+    names = [save_image(f"many/{index:03}.png", noise(4, 4, 3)) for index in range(200)]
+    read = job.read_picture
+
+    def deadly(source, *rest):
+        return os._exit(3) if source.name.endswith(("150.png", "152.png")) else read(source, *rest)
+
+    monkeypatch.setattr(job, "read_picture", deadly)
+    monkeypatch.setattr(workers, "_PARCEL_SECONDS", 60)
+    records = rgbconv("apply", "many", "-k", "green", "--json", "-j", 2).records
+    assert sorted(record["input"] for record in records) == names
+    assert sorted(r["input"] for r in records if r["error"]) == [names[150], names[152]]

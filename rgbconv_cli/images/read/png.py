@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import IO
 
 import numpy as np
+from isal import isal_zlib
 
 from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.images.read.common import (
@@ -23,6 +24,10 @@ _LARGEST_PROFILE = 64 << 20
 
 
 def read_png(file: IO[bytes], check: Check) -> Picture:
+    header = file.read(26)
+    if header[12:16] == b"IHDR" and len(header) == 26:  # Before a huge file is read in.
+        channels = 3 if header[25] & 2 else 1
+        check((channels, int.from_bytes(header[20:24]), int.from_bytes(header[16:20])))
     data, profile = _without_bulky_chunks(all_bytes(file))
     return _decode(data, check)._replace(profile=profile)
 
@@ -32,9 +37,14 @@ def _without_bulky_chunks(data: bytes) -> tuple[bytes, bytes | None]:
 
     Editors leave megabytes of history there, and Pillow's limit on that is the whole process's.
     """
-    kept, profile, start, at = [], None, 0, 8
-    while at + 12 <= len(data) and (kind := data[at + 4 : at + 8]) != b"IEND":
+    kept, profile, start, at, view = [], None, 0, 8, memoryview(data)
+    while (kind := data[at + 4 : at + 8]) != b"IEND":
         end = at + 12 + int.from_bytes(data[at : at + 4])
+        if end > len(data):
+            raise ValueError("it ends early")
+        # Decoding alone overlooks bad checksums and a lost end.
+        if isal_zlib.crc32(view[at + 4 : end - 4]) != int.from_bytes(view[end - 4 : end]):
+            raise ValueError(f"bad checksum in a {kind.decode('ascii', 'replace')} chunk")
         is_text = kind in (b"tEXt", b"zTXt", b"iTXt") and not data.startswith(_EXIF_TEXT, at + 8)
         if kind == b"iCCP":
             with suppress(zlib.error):  # Viewers show a picture with a broken profile.
@@ -51,8 +61,6 @@ def _decode(data: bytes, check: Check) -> Picture:
     file = io.BytesIO(data)
     image = open_with_pillow("Png", file, check)
     bits, colour_type = data[24:26]
-    # Decoding alone overlooks bad checksums and a lost end.
-    open_with_pillow("Png", file, check).verify()
     key = image.info.get("transparency")
     if bits < 8 and colour_type == 0:
         # Pillow widens the pixels to 8 bits, but not always the transparent value.
