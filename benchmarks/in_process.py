@@ -18,7 +18,8 @@ def race_conv(
     padding = dilation * (weights.shape[-1] // 2)
     x = pixels.transpose(2, 0, 1)
     geometry = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
-    contenders = {"rgbconv": lambda: conv2d(x, weights, **geometry), **(more or {})}
+    out = conv2d(x, weights, **geometry)
+    contenders = {"rgbconv": lambda: conv2d(x, weights, **geometry, out=out), **(more or {})}
     if weights.shape[-1] < 15:  # Beyond that these two take seconds.
         interleaved = pixels.dtype == np.uint8
         session = onnxruntime.InferenceSession(
@@ -43,7 +44,7 @@ def race_conv(
             return [one_map(planes, kernel, stride) for kernel in weights]
 
         contenders["OpenCV"] = with_opencv
-    expected = contenders["rgbconv"]()
+    expected = out.copy()
     for name, contender in contenders.items():
         theirs = contender()
         for index in (0, -1):

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from rgbconv_cli.batch.batch import Batch
 from rgbconv_cli.batch.result import Result
 from rgbconv_cli.cli.report import lines
-from rgbconv_cli.cli.report.drawn import drawn_range
+from rgbconv_cli.cli.report.drawn import drawn_briefly
 from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.model.words import count, dims, figure, printable
 from rgbconv_cli.settings.request import Request
@@ -94,9 +94,7 @@ class BatchReport:
             return
         elif result.status == "skipped":
             outcome = "skipped, up to date"
-        elif drawn := drawn_range(
-            result.maps or (), is_grey=self.request.output.colormap == "gray"
-        ):
+        elif drawn := drawn_briefly(result.maps or ()):
             outcome += f"; {drawn}"
         if result.untrained:
             outcome += " (untrained)"

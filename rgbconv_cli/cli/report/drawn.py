@@ -6,20 +6,37 @@ from rgbconv_cli.batch.result import MapSummary
 from rgbconv_cli.model.words import figure
 
 
-def drawn_range(maps: Sequence[MapSummary], *, is_grey: bool = True) -> str:
+def drawn_range(maps: Sequence[MapSummary], *, is_grey: bool) -> str:
     """Empty if the values were written as computed."""
-    ends = [
-        (one.black, one.white) for one in maps if one.black is not None and one.white is not None
-    ]
+    ends = _ends(maps)
     if not ends:
         return ""
-    low, high = ("black", "white") if is_grey else ("the first colour", "the last")
-    if len(set(ends)) == 1:
-        words = f"{figure(ends[0][0])} is {low} and {figure(ends[0][1])} is {high}"
-    elif all(bottom == -top for bottom, top in ends):
-        words = f"each map's own ±largest size is {low} and {high}"
+    if len(ends) == 1:
+        low, high = map(figure, ends.pop())
+        words = f"{low} is black and {high} is white" if is_grey else f"colours for {low} to {high}"
+    elif all(low == -high for low, high in ends):
+        words = "each map on its own scale, with 0 in the middle"
+    elif any(one.clipped for one in maps):
+        words = "each map on its own scale (see --json)"
     else:
-        words = f"each map's own min is {low} and its max is {high}"
+        words = (
+            "each map from its min (black) to its max" if is_grey else "each map from min to max"
+        )
+    return f"{words}; {_clipped(maps)}"
+
+
+def drawn_briefly(maps: Sequence[MapSummary]) -> str:
+    ends = _ends(maps)
+    if len(ends) != 1:
+        return "stretched" if ends else ""
+    return f"{'..'.join(map(figure, ends.pop()))}, {_clipped(maps)}"
+
+
+def _ends(maps: Sequence[MapSummary]) -> set[tuple[float, float]]:
+    return {(m.black, m.white) for m in maps if m.black is not None and m.white is not None}
+
+
+def _clipped(maps: Sequence[MapSummary]) -> str:
     share = sum(one.clipped or 0 for one in maps) / len(maps)
-    clipped = "nothing" if not share else "under 0.1%" if share < 0.001 else f"{share:.1%}"
-    return f"{words}; {clipped} clipped"
+    amount = "nothing" if not share else "under 0.1%" if share < 0.001 else f"{share:.1%}"
+    return f"{amount} clipped"
