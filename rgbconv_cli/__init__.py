@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         Network,
         Result,
         Shapes,
+        Stats,
         apply,
         compare,
         conv2d,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
         load_kernel,
         load_network,
         shapes,
+        stats,
     )
 
 __version__ = "0.1.0"
@@ -36,6 +38,7 @@ __all__ = [
     "Result",
     "RgbconvError",
     "Shapes",
+    "Stats",
     "UsageError",
     "apply",
     "compare",
@@ -47,6 +50,7 @@ __all__ = [
     "load_kernel",
     "load_network",
     "shapes",
+    "stats",
 ]
 
 if not TYPE_CHECKING:

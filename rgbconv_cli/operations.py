@@ -41,7 +41,7 @@ def shapes(
     from rgbconv_cli.commands import shapes as command
 
     chosen, question = request.kernels, request.question
-    if not (chosen.kernel or chosen.filters or request.network.network):
+    if not request.names_weights:
         request = request._replace(kernels=replace(chosen, filters=(1,)))
     recipes = load_recipes(request, loaded)
     if image or not command.is_size(question.input) or os.path.exists(question.input):
@@ -68,7 +68,8 @@ def explain(source: "Source", request: Request, loaded: Network | None = None) -
     from rgbconv_cli.export.atomic import writing
     from rgbconv_cli.export.destination import protect
 
-    recipe, path = up_to_conv(only_recipe(request, loaded)), request.output.output
+    recipe, layer = up_to_conv(only_recipe(request, loaded), is_chain=bool(request.kernels.then))
+    path = request.output.output
     if path:
         if not path.lower().endswith(".gif"):
             raise UsageError(f"-o {path}: the animation is a GIF", "End the name in .gif.")
@@ -76,8 +77,8 @@ def explain(source: "Source", request: Request, loaded: Network | None = None) -
     picture = load_picture(source, request, recipe)
     with located(source.name):
         run = Run(recipe, picture, usable_cores())
-    chosen = Filter(run, request.question.filter, source.name)
-    explanation = chosen.explain(request.question.at)
+    chosen = Filter(run, layer, request.question.filter, source.name)
+    explanation = chosen.follow(chosen.explain(request.question.at))
     if not path:
         return explanation
     from rgbconv_cli.commands.sliding_window import scene_around
@@ -92,7 +93,8 @@ def explain(source: "Source", request: Request, loaded: Network | None = None) -
 def compare(
     source: "Source", request: Request, loaded: Network | None = None, *, writes: bool
 ) -> "Comparison":
-    from rgbconv_cli.batch.names import Names, safe
+    from rgbconv_cli.batch.names import Names
+    from rgbconv_cli.batch.products import Title, safe
     from rgbconv_cli.commands import compare as command
     from rgbconv_cli.export.atomic import writing
     from rgbconv_cli.export.destination import Destination, protect
@@ -106,15 +108,17 @@ def compare(
     output, paths = destination.output, []
     if output.format == "npy":
         raise UsageError("compare draws a picture", "For arrays, run apply once in each order.")
+    if isinstance(output.range, str) and output.range.endswith(("%", "batch")):
+        raise UsageError("compare shows its largest differences", "Use another --range.")
     if writes:
-        paths = Names(destination).paths(source, [f".{safe(recipe.name)}.compare.{output.format}"])
+        paths = Names(destination).paths(source, [Title(f"{safe(recipe.name)}.compare")])
         protect(paths[0], [source, *recipe.network.files])
         destination.check_writable()
     picture = load_picture(source, request, recipe)
     with located(source.name):
         comparison = command.compare(picture, recipe, source.name, output, usable_cores())
     for path in paths:
-        save_pixels(comparison.picture, partial(writing, path), output.format)
+        save_pixels(comparison.picture, partial(writing, path), output)
     return replace(comparison, outputs=tuple(paths))
 
 
@@ -150,5 +154,5 @@ def draw_kernel(kernel: "KernelView", request: Request) -> str:
     if not destination.file or destination.output.format == "npy":
         raise UsageError(f"-o {request.output.output}: expected a picture file, such as kernel.png")
     protect(destination.file, kernel.sample.recipe.network.files)
-    save_pixels(kernel.draw(), partial(writing, destination.file), destination.output.format)
+    save_pixels(kernel.draw(), partial(writing, destination.file), destination.output)
     return destination.file

@@ -15,6 +15,7 @@ from rgbconv_cli.api.functions import (
     load_kernel,
     load_network,
     shapes,
+    stats,
 )
 from rgbconv_cli.api.kernel import Kernel
 from rgbconv_cli.batch.result import Result
@@ -22,6 +23,7 @@ from rgbconv_cli.commands.compare import Comparison
 from rgbconv_cli.commands.diagnose.diagnosis import Diagnosis
 from rgbconv_cli.commands.explain import Explanation
 from rgbconv_cli.commands.shapes import Shapes
+from rgbconv_cli.commands.stats import Stats
 from rgbconv_cli.core.network import Network
 
 __all__ = [
@@ -32,6 +34,7 @@ __all__ = [
     "Network",
     "Result",
     "Shapes",
+    "Stats",
     "apply",
     "compare",
     "conv2d",
@@ -42,4 +45,5 @@ __all__ = [
     "load_kernel",
     "load_network",
     "shapes",
+    "stats",
 ]

@@ -24,7 +24,7 @@ Path: TypeAlias = str | os.PathLike[str]
 ImageLike: TypeAlias = "Path | bytes | IO[bytes] | Image.Image | ArrayLike"
 KernelLike: TypeAlias = "Path | Kernel | ArrayLike"
 
-_FOR_THE_TERMINAL = ("show", "json", "quiet", "files_from", "null")
+_FOR_THE_TERMINAL = ("show", "json", "csv", "quiet", "files_from", "null")
 _IMAGES = "an image: a path, bytes, an open file, a Pillow image or an array"
 
 
@@ -37,9 +37,10 @@ def read_arguments(
         if name not in known:
             raise UsageError(f"unknown option {name}", suggest(name, known))
     given = dict(given)
-    if (kernel := given.get("kernel")) is not None:
-        several = kernel if _is_several(kernel) and isinstance(kernel, Iterable) else [kernel]
-        given["kernel"] = [one if is_path(one) else as_spec(one) for one in several]
+    for name in ("kernel", "then"):
+        if (kernel := given.get(name)) is not None:
+            several = kernel if _is_several(kernel) and isinstance(kernel, Iterable) else [kernel]
+            given[name] = [one if is_path(one) else as_spec(one) for one in several]
     loaded = given.get("network")
     if not isinstance(loaded, Network):
         return read_request(given), None

@@ -18,12 +18,14 @@ from rgbconv_cli.api.arguments import (
 )
 from rgbconv_cli.api.kernel import Kernel, kernel_of
 from rgbconv_cli.api.messages import in_python, speaks_python
-from rgbconv_cli.batch.batch import Batch
+from rgbconv_cli.batch.apply import Batch
 from rgbconv_cli.batch.result import Result
+from rgbconv_cli.batch.stats import Survey
 from rgbconv_cli.commands.compare import Comparison
 from rgbconv_cli.commands.diagnose.diagnosis import Diagnosis
 from rgbconv_cli.commands.explain import Explanation
 from rgbconv_cli.commands.shapes import Shapes
+from rgbconv_cli.commands.stats import Stats
 from rgbconv_cli.core.network import Network
 from rgbconv_cli.core.run import Run
 from rgbconv_cli.engine.blas import one_blas_thread
@@ -119,17 +121,34 @@ def apply(
     """
     sources = as_sources(inputs, "inputs")
     batch = Batch(sources, *read_arguments({**options, "kernel": kernel}, commands.APPLY))
-    order = {source.name: index for index, source in enumerate(batch.sources)}
+    return _collected(batch)
+
+
+@speaks_python
+def stats(
+    inputs: "ImageLike | Iterable[ImageLike]",
+    kernel: "KernelLike | Sequence[KernelLike] | None" = None,
+    **options: Any,
+) -> list[Stats]:
+    """One record per input and kernel; then one per kernel, whose `input` is None, for them all."""
+    sources = as_sources(inputs, "inputs")
+    survey = Survey(sources, *read_arguments({**options, "kernel": kernel}, commands.STATS))
+    return [*_collected(survey), *(total.record() for total in survey.totals)]
+
+
+def _collected(batch: Batch | Survey) -> list[Any]:
+    """In the order of the inputs."""
+    order = {source.name: index for index, source in enumerate(batch.workload.sources)}
     with one_blas_thread():
-        results = [result for some in batch.results(isolated=False) for result in some]
-    notes = tuple(note for recipe in batch.job.recipes for note in recipe.notes)
+        outcomes: list[Any] = [one for some in batch.results(isolated=False) for one in some]
+    notes = tuple(note for recipe in batch.recipes for note in recipe.notes)
     return [
         replace(
-            result,
-            error=result.error and in_python(result.error),
-            notes=tuple(map(in_python, dict.fromkeys(notes + result.notes))),
+            one,
+            error=one.error and in_python(one.error),
+            notes=tuple(map(in_python, dict.fromkeys(notes + one.notes))),
         )
-        for result in sorted(results, key=lambda result: order.get(result.input, -1))
+        for one in sorted(outcomes, key=lambda one: order.get(one.input, -1))
     ]
 
 

@@ -9,9 +9,9 @@ from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.engine.forward import applied_weights
 from rgbconv_cli.engine.maps import Floats
 from rgbconv_cli.errors import RgbconvError, UsageError, located
-from rgbconv_cli.export.stamps import digest_of
 from rgbconv_cli.images.read.npy import as_array
 from rgbconv_cli.loaders.fields import read_fields
+from rgbconv_cli.loaders.kernel_sources import name_after
 from rgbconv_cli.loaders.resolve import only_recipe
 from rgbconv_cli.loaders.weights import as_weights
 from rgbconv_cli.model.geometry import Border, Padding, Pair
@@ -73,7 +73,7 @@ def as_spec(kernel: object) -> KernelSpec:
             return _spec_of(kernel)
         weights = _weights(kernel)
         return KernelSpec(
-            name=f"kernel-{digest_of(weights).hex()[:8]}",
+            name=name_after(weights),
             conv=ConvSpec(weights=weights),
             label="kernel",
         )

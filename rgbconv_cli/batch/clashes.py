@@ -2,14 +2,15 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import combinations
 
 import numpy as np
 
-from rgbconv_cli.batch.inputs import Inputs
-from rgbconv_cli.batch.names import Names
+from rgbconv_cli.batch.files import ResultFiles
+from rgbconv_cli.batch.inputs import Inputs, absolute
+from rgbconv_cli.batch.products import Product
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.export.atomic import (
     LONGEST_IN_PART,
@@ -25,34 +26,40 @@ from rgbconv_cli.images.read.sources import Source
 class ResultIndex:
     """All the result paths of a batch. There may be millions, so only their hashes are held."""
 
-    def __init__(self, sources: Sequence[Source], names: Names, suffixes: Sequence[str]) -> None:
-        self.sources, self.names, self.suffixes = sources, names, suffixes
+    def __init__(self, sources: Sequence[Source], files: ResultFiles) -> None:
+        self.sources, self.files = sources, files
         self._real_folder = cache(os.path.realpath)
-        self._ignores_case = cache(names.destination.ignores_case)
+        self._ignores_case = cache(files.names.destination.ignores_case)
         self.folders: dict[str, bool] = {}  # Whether each exists yet.
         self.linked: list[tuple[str, Source]] = []  # The files that results are links to.
-        hashes = np.fromiter(self._survey(), np.int64, len(sources) * len(suffixes))
-        self._order = hashes.argsort(kind="stable")
-        self._hashes = hashes[self._order]
+        entries = np.fromiter(self._survey(), [("hash", np.int64), ("source", np.int32)])
+        order = entries["hash"].argsort(kind="stable")
+        self._hashes, self._sources = entries["hash"][order], entries["source"][order]
 
     def makers(self, path: str) -> list[Source]:
         """The inputs that have a result of this name."""
         real = self.real(path)
         key = hash(_folded(real))
         first, last = self._hashes.searchsorted(key), self._hashes.searchsorted(key, "right")
-        found = map(self._result, self._order[first:last].tolist())
-        return [source for result, source in found if self._is_same(result, real)]
+        sources = (self.sources[at] for at in dict.fromkeys(self._sources[first:last].tolist()))
+        return [
+            source
+            for source in sources
+            for result in self.files.all_paths(source)
+            if self._is_same(self.real(result), real)
+        ]
 
     def check(self, other_inputs: Sequence[str]) -> None:
         for position in np.flatnonzero(self._hashes[1:] == self._hashes[:-1]).tolist():
-            makers = self.makers(self._result(self._order[position])[0])
-            for first, second in combinations(makers, 2):
-                raise _clash(first, second)
+            for path in self.files.all_paths(self.sources[self._sources[position]]):
+                if hash(_folded(self.real(path))) == self._hashes[position]:
+                    for first, second in combinations(self.makers(path), 2):
+                        raise self._clash(first, second, path)
         targets: dict[str, Source] = {}
         for target, source in self.linked:
             for other in (*self.makers(target), targets.get(target)):
                 if other:
-                    raise _clash(other, source)
+                    raise self._clash(other, source, target)
             targets[target] = source
         for path in (*filter(None, (source.path for source in self.sources)), *other_inputs):
             real = os.path.realpath(path) if os.path.islink(path) else self.real(path)
@@ -81,56 +88,68 @@ class ResultIndex:
         folder, name = os.path.split(path)
         return os.path.join(self._real_folder(folder), name)
 
-    def _results(self) -> Iterator[tuple[str, Source]]:
-        for source in self.sources:
-            for path in self.names.paths(source, self.suffixes):
-                yield self.real(path), source
+    def _results(self) -> Iterator[tuple[str, int]]:
+        for index, source in enumerate(self.sources):
+            for path in self.files.all_paths(source):
+                yield self.real(path), index
 
-    def _result(self, position: int) -> tuple[str, Source]:
-        index, suffix = divmod(position, len(self.suffixes))
-        source = self.sources[index]
-        return self.real(self.names.paths(source, [self.suffixes[suffix]])[0]), source
-
-    def _survey(self) -> Iterator[int]:
-        for path, source in self._results():
+    def _survey(self) -> Iterator[tuple[int, int]]:
+        for path, index in self._results():
             folder = os.path.dirname(path)
             if folder not in self.folders:
                 self.folders[folder] = os.path.isdir(folder)
             if self.folders[folder] and os.path.islink(path) and not is_stream(path):
-                self.linked.append((os.path.realpath(path), source))
-            yield hash(_folded(path))
+                self.linked.append((os.path.realpath(path), self.sources[index]))
+            yield hash(_folded(path)), index
+
+    def _clash(self, first: Source, second: Source, path: str) -> UsageError:
+        whose = (
+            f"two results of {first.name}" if first is second else f"{first.name} and {second.name}"
+        )
+        fix = "Rename one, give --base a folder that holds both, or run them apart."
+        if self.files.names.template:
+            fields = "{kernel} or {index}" if first is second else "{dir} or {name}"
+            fix = f"Tell them apart with {fields} in --name."
+        return UsageError(f"{whose} would write to the same file, {path}", fix)
 
     def _is_same(self, first: str, second: str) -> bool:
         return first == second or (_folded(first) == _folded(second) and self._ignores_case())
 
 
-def index_results(inputs: Inputs, names: Names, suffixes: Sequence[str]) -> ResultIndex:
+def check_titles(products: Iterable[Product]) -> None:
+    seen: set[str] = set()
+    for title in (title for product in products for title in product.titles.values()):
+        if str(title).casefold() in seen:
+            raise UsageError(
+                f"two results would both be called IMAGE.{title}",
+                "Give each kernel or layer its own `name`.",
+            )
+        seen.add(str(title).casefold())
+
+
+def index_results(inputs: Inputs, files: ResultFiles) -> ResultIndex:
     """Earlier results that were found beside their inputs are taken out of the inputs first."""
-    index = ResultIndex(inputs.sources, names, suffixes)
+    index = ResultIndex(inputs.sources, files)
     found = [path for path in inputs.found if os.path.dirname(index.real(path)) in index.folders]
     if not found:
         return index
-    stems = {index.real(names.stem(source)) for source in inputs.sources}
+    stems = {index.real(files.names.stem(source)) for source in inputs.sources}
 
     def is_result(path: str) -> bool:
         """One of this run, whatever is left of it; or one that another kernel stamped."""
         real = index.real(path)
+        if files.names.template:  # It may make any name, even the input's own.
+            is_anothers = any(index.real(absolute(one.name)) != real for one in index.makers(path))
+            return is_anothers and has_stamp(path)
         starts = (real[:at] for at, letter in enumerate(real) if letter == ".")
         return bool(index.makers(path)) or (not stems.isdisjoint(starts) and has_stamp(path))
 
     if earlier := list(filter(is_result, found)):
         inputs.pass_over(earlier)
-        return ResultIndex(inputs.sources, names, suffixes)
+        return ResultIndex(inputs.sources, files)
     return index
 
 
 def _folded(path: str) -> str:
     """The same for any two paths that a disk on macOS or Windows might take for one."""
     return unicodedata.normalize("NFC", path).casefold()
-
-
-def _clash(first: Source, second: Source) -> UsageError:
-    return UsageError(
-        f"{first.name} and {second.name} would write to the same file",
-        "Rename one, give --base a folder that holds both, or run them apart.",
-    )

@@ -9,8 +9,7 @@ from concurrent.futures import CancelledError
 from itertools import islice
 from typing import Any
 
-from rgbconv_cli.batch.job import ImageJob, Task
-from rgbconv_cli.batch.result import Result
+from rgbconv_cli.batch.job import Job, Outcome, Task
 from rgbconv_cli.errors import InputError, UsageError
 
 _CONNECT_SECONDS = 3
@@ -20,7 +19,7 @@ _FETCH_SECONDS = 10
 _TASKS_PER_THREAD = 4
 
 
-def on_cluster(job: ImageJob, tasks: Iterator[Task], address: str) -> Iterator[list[Result]]:
+def on_cluster(job: Job[Outcome], tasks: Iterator[Task], address: str) -> Iterator[list[Outcome]]:
     with _connect(address) as client:
         from distributed.client import ClosedClientError
 
@@ -46,7 +45,7 @@ def on_cluster(job: ImageJob, tasks: Iterator[Task], address: str) -> Iterator[l
 
 def _feed(
     client: Any, shared_job: Any, tasks: Iterator[Task], address: str, *, alone: bool
-) -> Iterator[tuple[Task, list[Result] | None]]:
+) -> Iterator[tuple[Task, list[Any] | None]]:
     """Each task as it ends, with its results; or with None, if Dask gave it up."""
     from distributed import KilledWorker
 
@@ -66,7 +65,7 @@ def _feed(
                 )
         room = (1 if alone else _TASKS_PER_THREAD * max(threads, 1)) - len(running)
         for task in islice(tasks, max(room, 0)):
-            future = client.submit(ImageJob.__call__, shared_job, task, pure=False)
+            future = client.submit(Job.__call__, shared_job, task, pure=False)
             running[future] = task
             future.add_done_callback(finished.put)
         if not running:

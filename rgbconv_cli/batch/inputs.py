@@ -15,7 +15,7 @@ class Inputs:
     """The images to read, each once, in the order given and by name within a folder."""
 
     def __init__(self, given: Sequence[Source], how: Batching, output_folder: str | None) -> None:
-        self.recursive = how.recursive
+        self.given, self.recursive = [source.name for source in given], how.recursive
         self.output_folder = output_folder and os.path.realpath(output_folder)
         self._sources: dict[str, Source] = {}  # By absolute path.
         self._named: set[str] = set()
@@ -32,8 +32,6 @@ class Inputs:
                 self._named.add(source.name)
         if not how.files_from:
             how.refuse("without --files-from", "null")
-        elif how.files_from == STDIN and STDIN in self._named:
-            raise UsageError("stdin cannot hold both an image and the list of files")
         else:
             for name in _read_list(how.files_from, how.null):
                 self._add(
@@ -133,6 +131,13 @@ class Inputs:
         return bool(
             folder and is_within(real, folder) and not is_within(os.path.realpath(searched), folder)
         )
+
+
+def current_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise UsageError("the current folder no longer exists", "Change to another.") from None
 
 
 def absolute(path: str) -> str:

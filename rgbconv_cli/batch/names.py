@@ -1,91 +1,28 @@
 """What results are called."""
 
 import os
-import re
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from dataclasses import replace
 
-from rgbconv_cli.batch.inputs import absolute, is_within
-from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.batch.inputs import absolute, current_folder, is_within
+from rgbconv_cli.batch.products import Title
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.export.atomic import LONGEST_NAME, fitted
 from rgbconv_cli.export.destination import Destination
 from rgbconv_cli.images.read.sources import STDIN, Source
-from rgbconv_cli.model import limits
-from rgbconv_cli.model.plan import infer_contents
-
-
-class Product(NamedTuple):
-    """The files that one layer of a recipe gives, named by what follows the input's name."""
-
-    layer: str
-    kind: Literal["maps", "picture", "array", "sheet"]
-    suffixes: tuple[str, ...]
-
-
-def list_products(recipe: Recipe, channels: int, destination: Destination) -> list[Product]:
-    """For an image that enters with so many channels."""
-    output = destination.output
-
-    def suffix(layer: str, map_name: str = "") -> str:
-        parts = (safe(recipe.name), safe(layer) if recipe.asked else "", map_name)
-        return ".".join(["", *filter(None, parts), output.format])
-
-    if output.format == "npy":
-        if destination.file and recipe.shows_several:
-            raise UsageError("several layers give an array each", "Give -o a folder.")
-        return [Product(name, "array", (suffix(name),)) for name in recipe.shown]
-    contents = infer_contents(recipe.layers, channels, recipe.preparation.channel_order)
-    last = contents[recipe.shown[-1]]
-    is_one_picture = not recipe.shows_several and (last.kind == "picture" or last.maps == 1)
-    if output.sheet or (destination.file and not is_one_picture):
-        if output.depth not in (None, "8"):
-            raise UsageError(
-                "several maps in one picture file make a sheet, which has 8 bits",
-                "Give -o a folder or a .npy file.",
-            )
-        return [Product(recipe.shown[-1], "sheet", (suffix("+".join(recipe.asked)),))]
-    products = []
-    for name in recipe.shown:
-        content = contents[name]
-        if content.kind == "picture":
-            products.append(Product(name, "picture", (suffix(name),)))
-        elif content.kind == "maps":
-            limits.check(f"maps of layer {name}", content.maps, limits.MAPS, "Use fewer.")
-            digits = len(str(content.maps - 1))
-            names = [
-                f"{index:0{digits}}-{safe(content.label(index) or 'map')}"
-                if content.maps > 1
-                else ""
-                for index in range(content.maps)
-            ]
-            products.append(Product(name, "maps", tuple(suffix(name, one) for one in names)))
-    return products
-
-
-def distinct_suffixes(products: Iterable[Product]) -> list[str]:
-    suffixes = [suffix for product in products for suffix in product.suffixes]
-    seen: set[str] = set()
-    for suffix in suffixes:
-        if suffix.casefold() in seen:
-            raise UsageError(
-                f"two results would both be called IMAGE{suffix}",
-                "Give each kernel or layer its own `name`.",
-            )
-        seen.add(suffix.casefold())
-    return suffixes
+from rgbconv_cli.settings.output import FORMAT, FORMATS, Output
 
 
 class Names:
-    """The paths of results: the output folder, the input's path below the base, and a suffix."""
+    """The paths of results. By default: the output folder, the input's path, and a title."""
 
     def __init__(self, destination: Destination, base: str = os.curdir) -> None:
-        self.destination = destination
-        self._mirrors: dict[str, str] = {}
-        try:
-            self.current_folder = os.getcwd()  # A cluster's workers start somewhere else.
-        except FileNotFoundError:
-            raise UsageError("the current folder no longer exists", "Change to another.") from None
+        self.destination, self.current_folder = destination, current_folder()
+        self.template = None
+        if destination.output.name:
+            from rgbconv_cli.batch.template import Template
+
+            self.template = Template(destination.output.name)
         if not os.path.isdir(base):
             raise UsageError(f"--base {base}: no such folder")
         # A shell's $PWD keeps the links that led to the current folder.
@@ -96,41 +33,65 @@ class Names:
             for path in dict.fromkeys(map(os.path.abspath, spellings))
             if path == real or os.path.realpath(path) == real
         ]
+        self._folders: dict[str, str] = {}
+        self._outputs: dict[str, Output] = {}
 
-    def paths(self, source: Source, suffixes: Iterable[str]) -> list[str]:
-        if file := self.destination.file:
-            return [file for _ in suffixes]
-        stem = self.stem(source)
-        return [_shortened(stem, suffix) for suffix in suffixes]
+    def paths(self, source: Source, titles: Iterable[Title]) -> list[str]:
+        output_folder, format = self.destination.folder, self.destination.output.format
+        if output_folder is None:
+            return [self.destination.file or "" for _ in titles]
+        if not self.template:
+            stem = self.stem(source)
+            return [_shortened(stem, f".{title}.{format}") for title in titles]
+        folder, name = self._place(source)
+        filled = (self.template.fill(folder, name, title, format) for title in titles)
+        return [_shortened(*os.path.splitext(os.path.join(output_folder, one))) for one in filled]
 
     def stem(self, source: Source) -> str:
-        """The start of the paths of an input's results."""
-        folder = self.destination.folder
-        assert folder
-        if not source.path:
-            return os.path.join(folder, "stdin" if source.name == STDIN else source.name)
-        parent, name = os.path.split(source.path)
-        if parent not in self._mirrors:
-            self._mirrors[parent] = self._mirror(parent, folder)
-        return self._mirrors[parent] + name
+        """The start of the default paths of an input's results."""
+        return os.path.join(self.destination.folder or "", *self._place(source))
 
-    def _mirror(self, parent: str, folder: str) -> str:
-        """Where the results of a folder's files go, with a slash at the end."""
-        path = absolute(os.path.join(self.current_folder, parent, "file")).removesuffix("file")
+    def output_for(self, source: Source) -> Output:
+        """Under a template, the format is that of the name which it makes."""
+        output = self.destination.output
+        if not self.template:
+            return output
+        (path,) = self.paths(source, [Title("KERNEL")])
+        extension = os.path.splitext(path)[1].lower()
+        if extension not in self._outputs:
+            self._outputs[extension] = _in_format_of(path, extension, output)
+        return self._outputs[extension]
+
+    def _place(self, source: Source) -> tuple[str, str]:
+        """An input's folder, from the base, and its name."""
+        if not source.path:
+            return "", "stdin" if source.name == STDIN else os.path.basename(source.name)
+        folder, name = os.path.split(source.path)
+        if folder not in self._folders:
+            self._folders[folder] = self._from_base(folder)
+        return self._folders[folder], name
+
+    def _from_base(self, folder: str) -> str:
+        path = os.path.dirname(absolute(os.path.join(self.current_folder, folder, "file")))
         for base in self._bases:
             if is_within(path, base):
-                return os.path.join(folder, path[len(base) :].lstrip(os.sep))
+                return path[len(base) :].lstrip(os.sep)
         drive, rest = os.path.splitdrive(path)
-        return os.path.join(folder, drive.strip(":\\/"), rest.lstrip(os.sep))
+        return os.path.join(drive.strip(":\\/"), rest.lstrip(os.sep))
 
 
-def safe(text: str) -> str:
-    """A name or label as part of a file name, on any system.
-
-    >>> safe("../edge: 45°")
-    'edge_45'
-    """
-    return fitted(re.sub(r"[^\w+.-]+|\.{2,}", "_", text).strip("._") or "_", 48)
+def _in_format_of(path: str, extension: str, output: Output) -> Output:
+    fix = "End the template in '{stem}.{ext}'."
+    try:
+        format = FORMAT.parse(extension[1:])
+    except ValueError:
+        problem = f"--name makes {path}, but rgbconv writes only .{', .'.join(FORMATS)}"
+        raise UsageError(problem, fix) from None
+    if "format" in output.given and format != output.format:
+        raise UsageError(f"--name makes {path}, but the format is {output.format}", fix)
+    output = replace(output, format=format)
+    output.check()
+    return output
 
 
 def _shortened(stem: str, suffix: str) -> str:

@@ -17,6 +17,7 @@ _SHOWN_FILES = 8
 
 
 class MapSummary(Record):
+    index: int
     min: float
     max: float
     constant: bool
@@ -28,10 +29,11 @@ class MapSummary(Record):
     remark: str = detail("")
 
 
-def summarize(drawing: Drawing) -> list[MapSummary]:
+def summarize(drawing: Drawing, numbers: Sequence[int]) -> list[MapSummary]:
     scales = [*drawing.scales, *[None] * (len(drawing.extents) - len(drawing.scales))]
     return [
         MapSummary(
+            index=number,
             min=extent.low,
             max=extent.high,
             constant=extent.constant,
@@ -41,7 +43,7 @@ def summarize(drawing: Drawing) -> list[MapSummary]:
             clipped=scale and extent.clipped,
             remark=extent.remark,
         )
-        for extent, scale in zip(drawing.extents, scales, strict=True)
+        for number, extent, scale in zip(numbers, drawing.extents, scales, strict=True)
     ]
 
 

@@ -12,8 +12,7 @@ from multiprocessing.connection import wait
 from typing import Any
 
 from rgbconv_cli import tuning
-from rgbconv_cli.batch.job import ImageJob, Task
-from rgbconv_cli.batch.result import Result
+from rgbconv_cli.batch.job import Job, Outcome, Task
 from rgbconv_cli.errors import InputError
 
 # Forking spares each worker the imports, but is safe only on Linux.
@@ -26,7 +25,7 @@ _LARGEST_PARCEL = 16
 _MOST_WORKERS = 61 if sys.platform == "win32" else sys.maxsize
 
 
-def in_threads(job: ImageJob, tasks: Iterator[Task], count: int) -> Iterator[list[Result]]:
+def in_threads(job: Job[Outcome], tasks: Iterator[Task], count: int) -> Iterator[list[Outcome]]:
     """For the Python API, which must not fork its caller or ask for a `__main__` guard."""
     from concurrent import futures
 
@@ -41,7 +40,7 @@ def in_threads(job: ImageJob, tasks: Iterator[Task], count: int) -> Iterator[lis
         pool.shutdown(cancel_futures=True)
 
 
-def in_processes(job: ImageJob, tasks: Iterator[Task], count: int) -> Iterator[list[Result]]:
+def in_processes(job: Job[Outcome], tasks: Iterator[Task], count: int) -> Iterator[list[Outcome]]:
     """Each worker has its own queue, so that its death fails the file at hand and no other.
 
     The standard pools cannot do this: one death breaks the whole pool, or hangs it.
@@ -120,7 +119,7 @@ def _death(process: Any) -> InputError:
     )
 
 
-def _serve(job: ImageJob, pipe: Any, inherited: list[Any]) -> None:
+def _serve(job: Job[Any], pipe: Any, inherited: list[Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     for other in inherited:

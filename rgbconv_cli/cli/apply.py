@@ -1,13 +1,15 @@
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from rgbconv_cli.cli.declare import declare, examples, import_report_meanwhile
-from rgbconv_cli.cli.report import lines
 from rgbconv_cli.settings import commands
 from rgbconv_cli.settings.request import Request
+
+if TYPE_CHECKING:
+    from rgbconv_cli.cli.report.batch import BatchReport
 
 Inputs = Annotated[
     list[str] | None,
@@ -24,23 +26,21 @@ def apply(request: Request, inputs: Inputs = None) -> None:
 
     Results go to rgbconv-out/ unless -o says otherwise.
     """
-    from rgbconv_cli.batch.batch import Batch
-    from rgbconv_cli.cli.report.batch import BatchReport
+    from rgbconv_cli.batch.apply import Batch
+    from rgbconv_cli.cli.report.apply import ApplyReport
     from rgbconv_cli.images.read.sources import Source
 
     batch = Batch([Source(name) for name in inputs or ()], request)
-    report = BatchReport(batch, request)
-    lines.notes(note for recipe in batch.job.recipes for note in recipe.notes)
-    if not batch.inputs.is_batch:
+    if not batch.workload.inputs.is_batch:
         import_report_meanwhile(request, "results")
+    report_on(batch.results(isolated=True), ApplyReport(batch, request))
+
+
+def report_on(outcomes: Generator[list[Any], None, None], report: "BatchReport[Any]") -> NoReturn:
     try:
-        with (
-            _quiet_dask(request),
-            report.progress() as take,
-            closing(batch.results(isolated=True)) as finishing,
-        ):
-            for results in finishing:
-                take(results)
+        with _quiet_dask(report.request), report.progress() as take, closing(outcomes):
+            for some in outcomes:
+                take(some)
     except KeyboardInterrupt:
         report.interrupted()
         raise
@@ -63,6 +63,8 @@ def _quiet_dask(request: Request) -> Iterator[None]:
 def register(app: typer.Typer) -> None:
     epilog = examples(
         "apply photo.jpg --kernel green.json",
+        "apply photo.jpg -k '0 -1 0; -1 5 -1; 0 -1 0' -o sharp.jpg",
+        "apply photo.jpg -k gaussian:2 --then sobel --then magnitude",
         "apply photo.jpg -k edges --colormap coolwarm -o edges.png",
         "apply photo.jpg -k red --channel-order bgr --format npy",
         "apply photos/ -k sharpen --recursive --skip-existing -o out/",

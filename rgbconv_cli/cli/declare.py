@@ -93,20 +93,22 @@ def _parameter(name: str, help: str | None) -> Parameter:
 
 
 def complete_name(incomplete: str) -> list[str]:
+    from rgbconv_cli.loaders.generators import GENERATORS
     from rgbconv_cli.loaders.library import built_in
 
-    return [name for name in built_in() if name.startswith(incomplete)]
+    names = [*built_in(), *(f"{name}:{one.example}" for name, one in GENERATORS.items())]
+    return sorted(name for name in names if name.startswith(incomplete))
 
 
 def _completer(name: str) -> Callable[[str], list[str]] | None:
-    if name in ("kernel", "network"):
-        return complete_name
-    choices = OPTIONS[name].kind.choices
+    choices, takes_names = OPTIONS[name].kind.choices, name in ("kernel", "then", "network")
 
     def complete(incomplete: str) -> list[str]:
-        return [choice for choice in choices if choice.startswith(incomplete)]
+        names = complete_name(incomplete) if takes_names else []
+        names = [one for one in names if name != "network" or ":" not in one]
+        return names + [choice for choice in choices if choice.startswith(incomplete)]
 
-    return complete if choices else None
+    return complete if choices or takes_names else None
 
 
 Image = Annotated[

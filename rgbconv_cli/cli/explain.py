@@ -31,6 +31,6 @@ def register(app: typer.Typer) -> None:
     )
     helps = {
         "output": "Also animate the sliding window, as a .gif.",
-        "layer": "A conv layer. Default: the first.",
+        "layer": "A conv layer. Default: a network's first, or a chain's last.",
     }
     declare(app, "explain", explain, commands.EXPLAIN, epilog, helps)

@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -16,7 +17,7 @@ Name = Annotated[
     str,
     typer.Argument(
         metavar="NAME",
-        help="A file or a built-in name.",
+        help="A name, a file, or the numbers.",
         autocompletion=complete_name,
         show_default=False,
     ),
@@ -81,13 +82,17 @@ def import_(request: Request, model: Model) -> None:
 
 
 def convert(request: Request, name: Name) -> None:
-    """Rewrite a kernel for another channel order or layout, with the same results."""
+    """Save a kernel as JSON or YAML, perhaps for another channel order or layout."""
     from rgbconv_cli.commands.kernel_conversion import convert
-    from rgbconv_cli.loaders.kernel_file import read_kernel
+    from rgbconv_cli.loaders.kernel_sources import read_kernel, showing_an_example
 
     how = request.preparation
     order = how.channel_order if "channel_order" in how.given else None
-    _save(request, convert(read_kernel(name), order, request.conv.layout))
+    kernel, chosen = read_kernel(name), request.kernels
+    with showing_an_example():
+        kernel = replace(kernel, conv=kernel.conv.rescaled(chosen.normalize, chosen.scale))
+        kernel = convert(kernel, order, request.conv.layout)
+    _save(request, kernel)
 
 
 def _save(request: Request, kernel: KernelSpec) -> None:
@@ -123,7 +128,7 @@ def register(app: typer.Typer) -> None:
         group,
         "show",
         show,
-        ("filters", "output", "json"),
+        ("filters", "normalize", "scale", "output", "json"),
         examples("kernels show green", "kernels show gabor -o gabor.png"),
         {
             "filters": "Only the first N filters.",
@@ -160,8 +165,11 @@ def register(app: typer.Typer) -> None:
         group,
         "convert",
         convert,
-        ("channel_order", "layout", "output", "json"),
-        examples("kernels convert red --channel-order bgr --layout hwc -o red_bgr.yaml"),
+        ("channel_order", "layout", "normalize", "scale", "output", "json"),
+        examples(
+            "kernels convert '1 2 1; 2 4 2; 1 2 1' --normalize -o blur.yaml",
+            "kernels convert red --channel-order bgr --layout hwc -o red_bgr.yaml",
+        ),
         {
             **file,
             "channel_order": "The order to write: rgb or bgr.",

@@ -1,19 +1,31 @@
 """`explain`: the arithmetic behind one output value."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from rgbconv_cli.core.recipe import Recipe, make_recipe
 from rgbconv_cli.core.records import Record, detail
 from rgbconv_cli.core.run import Run
-from rgbconv_cli.engine.forward import applied_weights
-from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.forward import applied_weights, convolve
+from rgbconv_cli.engine.magnitude import Magnitudes
+from rgbconv_cli.engine.maps import Array, Piece
 from rgbconv_cli.engine.padding import gather
 from rgbconv_cli.engine.pointwise import activate
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.model.geometry import Pair, Sweep
-from rgbconv_cli.model.layers import INPUT, Conv
+from rgbconv_cli.model.layers import INPUT, Conv, Magnitude, Pointwise
 from rgbconv_cli.model.words import channel_names, count, dims
+
+
+class Later(Record):
+    """A step of a chain that follows the explained kernel."""
+
+    step: str
+    inputs: list[float]
+    value: float
 
 
 class Explanation(Record):
@@ -25,7 +37,9 @@ class Explanation(Record):
     channel_sums: list[float]
     bias: float
     total: float
-    value: float  # After the activation.
+    value: float  # After the activation, and after the steps in `then`.
+    then: Sequence[Later] = ()
+    activated: float = detail()
     outputs: tuple[str, ...] = ()
     patch: Array
     weights: Array
@@ -36,23 +50,32 @@ class Explanation(Record):
     columns: range = detail()
 
 
-def up_to_conv(recipe: Recipe) -> Recipe:
-    """The recipe, ending at the conv layer that it names or else at its first."""
-    convs = [layer.name for layer in recipe.network.layers if isinstance(layer, Conv)]
-    if not recipe.asked and convs:
-        recipe = make_recipe(recipe.network, recipe.preparation, (convs[0],), recipe.seed)
-    if recipe.shows_several or recipe.shown[-1] not in convs:
+def up_to_conv(recipe: Recipe, *, is_chain: bool) -> tuple[Recipe, str]:
+    """The conv layer to explain, and the recipe cut down to what that needs.
+
+    It is the named one, or a network's first. Of a chain it is the last, and the steps after it
+    stay for as long as they keep each value in its place.
+    """
+    layers = recipe.network.layers
+    convs = [layer.name for layer in layers if isinstance(layer, Conv)]
+    conv = last = recipe.shown[-1] if recipe.asked or not convs else convs[-1 if is_chain else 0]
+    if recipe.shows_several or conv not in convs:
         raise UsageError(
             "explain works on one conv layer", f"Name one with --layer: {', '.join(convs[:8])}"
         )
-    return recipe
+    for layer in layers if is_chain and not recipe.asked else ():
+        if layer.sources == (last,) and isinstance(layer, Pointwise | Magnitude):
+            last = layer.name
+    return make_recipe(recipe.network, recipe.preparation, (last,), recipe.seed), conv
 
 
 class Filter:
-    """One filter of a run's last layer, over the tensor that the layer reads."""
+    """One filter of a conv layer, over the tensor that the layer reads."""
 
-    def __init__(self, run: Run, index: int, image_name: str) -> None:
-        conv, step = run.layers[-1], run.plan.steps[-1]
+    def __init__(self, run: Run, layer: str, index: int, image_name: str) -> None:
+        position = [one.name for one in run.layers].index(layer)
+        conv, step = run.layers[position], run.plan.steps[position]
+        self.later = run.layers[position + 1 :]
         assert isinstance(conv, Conv) and step.sweep
         maps = step.output_shape[0]
         if index >= maps:
@@ -66,7 +89,8 @@ class Filter:
             self.names = channel_names(self.x.shape[0], run.recipe.preparation.channel_order)
         else:
             self.x = Tensor(run.result(conv.sources[0]).compute(run.threads))
-            self.names = tuple(f"map {channel}" for channel in range(self.x.shape[0]))
+            source = run.plan.step(conv.sources[0]).content
+            self.names = tuple(source.label(i) or f"map {i}" for i in range(source.maps))
         weights, biases = applied_weights(conv, maps)
         self.weights = weights[index].astype(np.float64)
         self.bias = 0.0 if biases is None else float(biases[index])
@@ -98,6 +122,7 @@ class Filter:
             bias=self.bias,
             total=total,
             value=value,
+            activated=value,
             patch=patch,
             weights=self.weights,
             is_padding=padding_mask(self.sweep, rows, columns),
@@ -106,6 +131,23 @@ class Filter:
             rows=rows,
             columns=columns,
         )
+
+    def follow(self, explanation: Explanation) -> Explanation:
+        """The same, with its value carried through the later steps."""
+        if not self.later:
+            return explanation
+        (row, column), sums = explanation.at, convolve(self.conv, self.x, self.sweep)
+        values = sums.read(Piece(range(sums.shape[0]), range(row, row + 1)))[:, 0, column]
+        values, index, steps = activate(values.copy(), self.conv.activation), self.index, []
+        for layer in self.later:
+            if isinstance(layer, Pointwise):
+                inputs = [float(values[index])]
+                activate(values, layer.activation)
+            else:
+                inputs, index = values.tolist(), 0
+                values = Magnitudes(Tensor(values[:, None, None])).compute(1).ravel()
+            steps.append(Later(step=layer.name, inputs=inputs, value=float(values[index])))
+        return replace(explanation, then=steps, value=steps[-1].value)
 
 
 def padding_mask(sweep: Sweep, rows: range, columns: range) -> Array:

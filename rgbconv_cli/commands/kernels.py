@@ -7,9 +7,10 @@ from rgbconv_cli.commands.shapes import Shapes, shapes
 from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.core.records import Record, detail
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.errors import RgbconvError, located
+from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.loaders import library
 from rgbconv_cli.loaders.documents import read_document
+from rgbconv_cli.loaders.generators import GENERATORS, usage
 from rgbconv_cli.loaders.resolve import only_recipe
 from rgbconv_cli.model.layers import Conv
 from rgbconv_cli.model.words import channel_names, count, dims
@@ -23,7 +24,8 @@ class Entry(Record):
     kind: str
     size: str
     description: str
-    path: str
+    path: str | None
+    usage: str  # The name; but for a generated kernel, its form, of which the name is an example.
 
 
 class KernelView(Record):
@@ -49,15 +51,22 @@ class KernelView(Record):
 
 def show(name: str, request: Request) -> KernelView | Shapes:
     """A kernel's weights or a network's layers, whichever the name turns out to be."""
-    path = library.find(name)
-    if not path.lower().endswith(library.MODEL_EXTENSIONS):
-        with located(name):
-            document = read_document(path)
-        if not (isinstance(document, dict) and "layers" in document):
-            chosen = replace(request.kernels, kernel=(name,))
-            return view_kernel(only_recipe(request._replace(kernels=chosen)))
+    if not _is_network(name):
+        chosen = replace(request.kernels, kernel=(name,))
+        return view_kernel(only_recipe(request._replace(kernels=chosen)))
     recipe = only_recipe(request._replace(network=replace(request.network, network=name)))
     return sample_shapes(recipe)
+
+
+def _is_network(name: str) -> bool:
+    path = library.look_up(name) or ""
+    if name.lower().endswith(library.MODEL_EXTENSIONS) or not os.path.isfile(path):
+        return name.lower().endswith(library.MODEL_EXTENSIONS)
+    try:
+        document = read_document(path)
+    except RgbconvError:  # It may be a kernel in another form.
+        return False
+    return isinstance(document, dict) and "layers" in document
 
 
 def sample_shapes(recipe: Recipe, least_side: int = 1) -> Shapes:
@@ -96,16 +105,21 @@ def list_entries() -> list[Entry]:
             name for name in os.listdir("kernels") if name.lower().endswith(library.EXTENSIONS)
         )
         paths |= {library.stem(name): os.path.join("kernels", name) for name in names}
-    entries = map(_entry, paths, paths.values())
-    return sorted(entries, key=lambda entry: (_KINDS.index(entry.kind), entry.name))
+    entries = [
+        *map(_entry, paths, paths.values()),
+        *(_entry(f"{name}:{one.example}", None, usage(name)) for name, one in GENERATORS.items()),
+    ]
+    return sorted(entries, key=lambda entry: (_KINDS.index(entry.kind), not entry.path, entry.name))
 
 
-def _entry(name: str, path: str) -> Entry:
+def _entry(name: str, path: str | None, usage: str = "") -> Entry:
     def entry(kind: str, size: str, description: str) -> Entry:
-        return Entry(name=name, kind=kind, size=size, description=description, path=path)
+        return Entry(
+            name=name, kind=kind, size=size, description=description, path=path, usage=usage or name
+        )
 
     try:
-        shown = show(path, read_request({}))
+        shown = show(path or name, read_request({}))
     except RgbconvError as error:
         return entry("unreadable", "", error.problem)
     if isinstance(shown, Shapes):

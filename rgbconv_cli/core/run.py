@@ -56,6 +56,7 @@ class Run:
         how = replace(
             self.recipe.preparation,
             values="unit" if self.picture.white else "raw",
+            linear=False,
             mean=None,
             std=None,
             channel_order=order,

@@ -10,6 +10,7 @@ import numpy as np
 
 from rgbconv_cli.engine.concatenation import Concatenated
 from rgbconv_cli.engine.convolution import Convolution
+from rgbconv_cli.engine.magnitude import Magnitudes
 from rgbconv_cli.engine.maps import Floats, Maps
 from rgbconv_cli.engine.pointwise import Activated, Normalized, Summed, softmax
 from rgbconv_cli.engine.pooling import Pooled
@@ -108,6 +109,10 @@ def _run(layer: Layer, step: Step, inputs: list[Maps]) -> Maps:
             return Activated(x, layer.activation)
         case types.BatchNorm():
             return Normalized(x, layer)
+        case types.Identity():
+            return x
+        case types.Magnitude():
+            return Magnitudes(x)
         case types.Concat():
             return Concatenated(inputs)
         case types.Add():

@@ -192,8 +192,17 @@ class Selected(Derived):
         self.least_maps = len(chosen)
 
     def fill(self, piece: Piece, out: Floats) -> None:
-        for position, one in enumerate(self._sources(piece)):
-            self.source.fill(one, out[position : position + 1])
+        chosen = self.chosen[part(piece.maps)]
+        span = range(min(chosen), max(chosen) + 1)
+        if len(span) > min(4 * len(chosen), MAPS_AT_ONCE):
+            for position, one in enumerate(self._sources(piece)):
+                self.source.fill(one, out[position : position + 1])
+            return
+        # Neighbouring filters share so much work that those in between come cheap.
+        fitting = max(self.least_rows, _PIECE_VALUES // len(span) // self.shape[2])
+        for strip in split(range(len(piece.rows)), fitting):
+            values = self.source.read(Piece(span, piece.rows[part(strip)]))
+            out[:, part(strip)] = values[[at - span.start for at in chosen]]
 
     def noise(self) -> Array:
         return self.source.noise()[self.chosen]

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from rgbconv_cli.engine.light import to_linear, to_srgb
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.engine.tensor import Conversion, Tensor, range_of, without_last_plane
@@ -17,10 +18,16 @@ _GREY_WEIGHTS = {"luma": (0.299, 0.587, 0.114), "mean": (1 / 3, 1 / 3, 1 / 3)}
 
 def frame(picture: Picture, how: Preparation, *, keep_alpha: bool = False) -> Picture:
     """The steps that move pixels: resizing and cropping."""
+    if how.linear and not has_white(picture):
+        raise InputError(
+            "--linear needs sRGB values, but these floats go beyond 0..1", "Leave it out."
+        )
     size = picture.shape[1:]
     resized = how.resized(size)
     if resized != size or (how.crop and (how.crop[0] > size[0] or how.crop[1] > size[1])):
         picture = _resize(_flatten(picture, how, keep_alpha), resized, how.resample)
+        if how.linear:  # The tensor decodes it again, as it would any picture.
+            to_srgb(picture.white or 1, picture.pixels[..., : picture.shape[0]])
     return picture._replace(pixels=_crop(picture.pixels, how.crop)) if how.crop else picture
 
 
@@ -85,7 +92,7 @@ def _rescale(gain: Array, offset: Array, block: Array) -> Array:
 
 
 def _colour_conversions(picture: Picture, how: Preparation, keep_alpha: bool) -> list[Conversion]:
-    conversions: list[Conversion] = []
+    conversions: list[Conversion] = [partial(_decode, picture)] if how.linear else []
     if picture.has_alpha and (keep_alpha or how.alpha == "drop"):
         conversions.append(without_last_plane)
     elif picture.has_alpha:
@@ -95,6 +102,13 @@ def _colour_conversions(picture: Picture, how: Preparation, keep_alpha: bool) ->
         weights = np.array(_GREY_WEIGHTS[how.gray], np.float32)
         conversions.append(lambda rgb: np.tensordot(weights, rgb.astype(np.float32), 1)[None])
     return conversions
+
+
+def _decode(picture: Picture, block: Array) -> Array:
+    values = to_linear(picture.white or 1, block)
+    if picture.has_alpha:
+        values[-1] = block[-1]
+    return values
 
 
 def _composite(white: float, background: float, block: Array) -> Array:
@@ -116,7 +130,10 @@ def _flatten(picture: Picture, how: Preparation, keep_alpha: bool) -> Picture:
     has_alpha = picture.has_alpha and keep_alpha
     if has_alpha:
         values = np.concatenate([values, stored[-1:]], dtype=np.float32)
-    return picture._replace(pixels=_like(picture, values.transpose(1, 2, 0)), has_alpha=has_alpha)
+    pixels = values.transpose(1, 2, 0)  # Whole numbers would be too coarse for dark, linear ones.
+    return picture._replace(
+        pixels=pixels if how.linear else _like(picture, pixels), has_alpha=has_alpha
+    )
 
 
 def _like(picture: Picture, values: Array) -> Array:
@@ -138,7 +155,7 @@ def _resize(picture: Picture, size: Pair, resample: str) -> Picture:
             np.asarray(image.resize(size[::-1], Image.Resampling[resample.upper()]))
         )
 
-    if picture.white == 255 and picture.shape[0] in (1, 3):
+    if picture.white == 255 and picture.depth == "8" and picture.shape[0] in (1, 3):
         return picture._replace(pixels=resized(picture.pixels))
     # Pillow has no deep colour mode, so each plane goes alone, weighted by its opacity.
     weight = picture.pixels[..., -1:] / np.float32(picture.white or 1) if picture.has_alpha else 1

@@ -1,5 +1,6 @@
 """The smallest and largest value of each map."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -59,14 +60,14 @@ class Measured(NamedTuple):
 class Ranges:
     """Collects the extents from pieces as they pass."""
 
-    def __init__(self, maps: Maps, threads: int, bounds: Bounds | None = None) -> None:
+    def __init__(self, maps: Maps, threads: int, bounds: Sequence[Bounds] | None = None) -> None:
         self._maps, self._threads, self._bounds = maps, threads, bounds
         self._beyond = np.zeros(maps.shape[0], np.int64)
         self._low = np.full(maps.shape[0], np.inf)
         self._high = np.full(maps.shape[0], -np.inf)
         self._finite = np.ones(maps.shape[0], bool)
 
-    def measure(self, _: Piece, values: Floats) -> Measured:
+    def measure(self, piece: Piece, values: Floats) -> Measured:
         low, high = values.min((1, 2)), values.max((1, 2))
         finite = np.isfinite(low) & np.isfinite(high)
         if not finite.all():
@@ -74,12 +75,14 @@ class Ranges:
             low = values.min((1, 2), where=usable, initial=np.inf)
             high = values.max((1, 2), where=usable, initial=-np.inf)
         beyond = np.zeros(len(values), np.int64)
-        if self._bounds:
-            margin = _CLIPPING_MARGIN * (self._bounds[1] - self._bounds[0])
-            floor, ceiling = self._bounds[0] - margin, self._bounds[1] + margin
-            for index in np.flatnonzero((low < floor) | (high > ceiling) | ~finite):
-                plane = values[index]
-                beyond[index] = np.count_nonzero(plane < floor) + np.count_nonzero(plane > ceiling)
+        for index, (black, white) in enumerate(
+            self._bounds[part(piece.maps)] if self._bounds else ()
+        ):
+            margin, plane = _CLIPPING_MARGIN * (white - black), values[index]
+            if low[index] < black - margin or not finite[index]:
+                beyond[index] += np.count_nonzero(plane < black - margin)
+            if high[index] > white + margin or not finite[index]:
+                beyond[index] += np.count_nonzero(plane > white + margin)
         return Measured(low, high, finite, beyond)
 
     def add(self, piece: Piece, measured: Measured) -> None:
@@ -126,7 +129,7 @@ class Ranges:
 
 
 def measure(
-    maps: Maps, threads: int, which: range | None = None, bounds: Bounds | None = None
+    maps: Maps, threads: int, which: range | None = None, bounds: Sequence[Bounds] | None = None
 ) -> list[Extent]:
     ranges = Ranges(maps, threads, bounds)
     maps.visit(ranges.measure, maps.pieces(which), threads, ranges.add)
@@ -137,7 +140,12 @@ class Held(Derived):
     """Some of a result's maps, computed once into `buffer` and measured while still in cache."""
 
     def __init__(
-        self, source: Maps, which: range, buffer: Floats, threads: int, bounds: Bounds | None = None
+        self,
+        source: Maps,
+        which: range,
+        buffer: Floats,
+        threads: int,
+        bounds: Sequence[Bounds] | None = None,
     ) -> None:
         super().__init__(source)
         self.first, self.values = which.start, buffer

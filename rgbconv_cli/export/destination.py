@@ -28,7 +28,10 @@ class Destination:
             raise UsageError("-o - would print binary data", "Pipe it on, or use --show.")
         if extension in IMAGE_EXTENSIONS:
             output = replace(output, format=_format_of(path, extension, output))
-        output.check(is_previewed=is_previewed)
+        if output.overlay and "colormap" not in output.given:
+            output = replace(output, colormap="turbo")
+        if not output.name:  # Which otherwise decides the format.
+            output.check(is_previewed=is_previewed)
         self.output = output
 
     def check_writable(self) -> None:

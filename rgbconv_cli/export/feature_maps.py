@@ -10,8 +10,9 @@ from rgbconv_cli.engine.scratch import scratch
 from rgbconv_cli.engine.threads import for_each
 from rgbconv_cli.export.atomic import Opener
 from rgbconv_cli.images.write.pictures import Canvas, PictureWriter
-from rgbconv_cli.render.colormaps import colormap, palette
-from rgbconv_cli.render.scales import Drawing, Scale, choose_scales, quantize
+from rgbconv_cli.render.colormaps import palette
+from rgbconv_cli.render.scales import Drawing, Scale, quantize
+from rgbconv_cli.render.view import View
 from rgbconv_cli.settings.output import Output
 
 # A stretched map needs its range first. Up to this many floats are kept between measuring and
@@ -26,18 +27,20 @@ def room(maps: Maps) -> int:
     return KEPT_FOR_DRAWING * (9 if maps.mult_adds_per_value > _DEAR_FROM else 1)
 
 
-def hold(maps: Maps, which: range, threads: int, bounds: Bounds | None = None) -> Held:
+def hold(maps: Maps, which: range, threads: int, bounds: Sequence[Bounds] | None = None) -> Held:
     return Held(maps, which, scratch("held", (len(which), *maps.shape[1:])), threads, bounds)
 
 
 def save_maps(
-    maps: Maps, openers: Sequence[Opener | None], output: Output, threads: int
+    view: View, openers: Sequence[Opener | None], output: Output, threads: int
 ) -> Drawing:
+    maps, bounds = view.maps, view.bounds
     count, height, width = maps.shape
     output.check_size((height, width))
     depth = output.depth_for("8")
-    canvas = Canvas(output.format, (height, width, 1), depth, palette(output.colormap))
-    bounds = output.range if isinstance(output.range, tuple) else None
+    canvas = Canvas(
+        output.format, (height, width, 1), depth, palette(output.colormap), quality=output.quality
+    )
     fitting = room(maps) // (height * width)
     holds = fitting >= min(count, 4)
     # Only PNG streams; the other writers keep each open picture whole.
@@ -49,7 +52,7 @@ def save_maps(
         held = hold(maps, batch, threads, bounds) if holds else None
         if not needs_all:
             extents += held.extents if held else measure(maps, threads, batch, bounds)
-        scales = choose_scales(extents, output.range, colormap(output.colormap).diverging)
+        scales = view.scales(extents, output)
         _draw_maps(held or maps, batch, openers, scales, canvas, threads)
     return Drawing(extents, () if depth == "float" else scales)
 

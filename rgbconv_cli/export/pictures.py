@@ -10,25 +10,24 @@ from rgbconv_cli.engine.ranges import Extent, Ranges, measure
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.export.atomic import Opener
 from rgbconv_cli.export.feature_maps import hold, room
+from rgbconv_cli.images.write.metadata import carried_over
 from rgbconv_cli.images.write.pictures import Canvas, PictureWriter
-from rgbconv_cli.model.plan import Step
 from rgbconv_cli.render.colormaps import palette
-from rgbconv_cli.render.picture import fixed_bounds, picture_scale, shown_channels
 from rgbconv_cli.render.scales import Drawing, Scale, quantize
+from rgbconv_cli.render.view import View, shown_channels
 from rgbconv_cli.settings.output import Output
 
 
-def save_pixels(pixels: Array, opener: Opener, format: str) -> None:
+def save_pixels(pixels: Array, opener: Opener, output: Output) -> None:
     """Write a whole 8-bit picture, height × width × samples."""
     with opener() as file:
-        writer = PictureWriter(file, Canvas(format, pixels.shape))
+        writer = PictureWriter(file, Canvas(output.format, pixels.shape, quality=output.quality))
         writer.add(writer.pack(pixels))
         writer.finish()
 
 
-def save_picture(
-    run: Run, step: Step, maps: Maps, opener: Opener | None, output: Output
-) -> Drawing:
+def save_picture(run: Run, view: View, opener: Opener | None, output: Output) -> Drawing:
+    maps = view.maps
     channels, height, width = maps.shape
     output.check_size((height, width))
     if channels not in (1, 3):
@@ -38,24 +37,24 @@ def save_picture(
             "this kernel keeps the picture in colour, so --colormap has no single map to draw",
             "Add --gray luma, or --sheet to see each channel.",
         )
-    depth = output.depth_for(run.picture.depth)
-    bounds = None if depth == "float" else fixed_bounds(run, step, output)
+    depth = output.depth_for(run.original.depth)
+    bounds = None if depth == "float" else view.bounds
     extents: list[Extent] = []
     if opener is None:
         extents = measure(maps, run.threads, bounds=bounds)
     elif bounds or depth == "float":  # No range is needed first, so one pass does.
         ranges = Ranges(maps, run.threads, bounds)
-        _write(run, maps, opener, output, Scale(*(bounds or (0, 1))), ranges)
+        _write(run, maps, opener, output, Scale(*(bounds[0] if bounds else (0, 1))), ranges)
         extents = ranges.extents()
     else:
         if channels * height * width <= room(maps):
             maps = held = hold(maps, range(channels), run.threads)
             extents = held.extents
         extents = extents or measure(maps, run.threads)
-        _write(run, maps, opener, output, picture_scale(extents, None, output), None)
+        _write(run, maps, opener, output, view.scales(extents, output)[0], None)
     if depth == "float":
         return Drawing(extents)
-    return Drawing(extents, [picture_scale(extents, bounds, output)] * channels)
+    return Drawing(extents, view.scales(extents, output))
 
 
 def _write(
@@ -64,17 +63,19 @@ def _write(
     import cv2
 
     channels, height, width = maps.shape
-    depth, colours = output.depth_for(run.picture.depth), palette(output.colormap)
+    depth, colours = output.depth_for(run.original.depth), palette(output.colormap)
     shown, opacity, opaque = shown_channels(run, channels), maps.opacity, run.picture.white or 1
     samples = len(shown) if colours is None else 3
     profile = run.picture.profile
     # Bytes 16 to 20 of a profile name the colour space that it describes.
     fits = profile and colours is None and profile[16:20] == (b"GRAY" if samples == 1 else b"RGB ")
     shape = (height, width, samples + 1 if opacity else samples)
+    metadata = carried_over(run.original, (height, width), keeps_all=output.keep_metadata)
+    canvas = Canvas(
+        output.format, shape, depth, None, profile if fits else None, metadata, output.quality
+    )
     with opener() as file:
-        writer = PictureWriter(
-            file, Canvas(output.format, shape, depth, None, profile if fits else None)
-        )
+        writer = PictureWriter(file, canvas)
 
         def pack(piece: Piece, values: Floats) -> tuple[Any, Any]:
             measured = ranges and ranges.measure(piece, values)

@@ -15,7 +15,7 @@ from xxhash import xxh3_64, xxh3_128
 
 _MARK = b"rgbconv:"
 _PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
-_ENDS = {"png": _PNG_END, "jpg": b"\xff\xd9", "webp": b"", "tiff": b""}
+_ENDS = {"png": _PNG_END, "jpg": b"\xff\xd9", "gif": b";", "webp": b"", "tiff": b""}
 _NEAR = 256  # Bytes at either end of a file, among which its stamp lies.
 
 
@@ -90,6 +90,8 @@ def _wrapped(format: str, text: bytes) -> bytes:
         text += struct.pack(">I", zlib.crc32(text[4:]))
     elif format == "jpg":
         text = b"\xff\xfe" + struct.pack(">H", len(text) + 2) + text
+    elif format == "gif":
+        text = b"!\xfe" + bytes([len(text)]) + text + b"\0"
     elif format == "webp":
         text = b"stmp" + struct.pack("<I", len(text)) + text
     return text + _ENDS[format]

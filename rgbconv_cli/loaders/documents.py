@@ -17,8 +17,11 @@ _TOO_DEEP = f"nested deeper than the limit of {limits.DOCUMENT_DEPTH}"
 
 
 def read_document(path: str) -> Any:
+    return parse_document(read_bounded(path), path)
+
+
+def parse_document(data: bytes, path: str) -> Any:
     """None for an empty file."""
-    data = read_bounded(path)
     if not data.strip():
         return None
     return parse_json(data) if path.lower().endswith(".json") else parse_yaml(data)

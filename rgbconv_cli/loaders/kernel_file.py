@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from rgbconv_cli.errors import UsageError, located
-from rgbconv_cli.loaders import library
-from rgbconv_cli.loaders.documents import format_document, read_document
+from rgbconv_cli.errors import UsageError
+from rgbconv_cli.loaders.documents import format_document
 from rgbconv_cli.loaders.fields import ARRAY_SCHEMA, nested, read_array, read_fields
 from rgbconv_cli.model.layers import Activation
 from rgbconv_cli.settings import kinds
@@ -60,41 +59,16 @@ def preparation_of(keys: Parsed) -> Preparation:
     return Preparation.of({**keys, **keys.get("input", {})})
 
 
-def read_kernel(name: str) -> KernelSpec:
-    path = find_kernel(name)
-    keys, label = read_kernel_keys(path), library.label(name, path)
-    title = Title.of(keys)
-    return KernelSpec(
-        name=title.name or library.stem(path),
-        conv=ConvSpec.of(keys),
-        description=title.description,
-        preparation=preparation_of(keys),
-        label=label,
-        files=(path,),
+def kernel_keys(document: object) -> Parsed:
+    if document is None:
+        raise UsageError("it is empty")
+    if isinstance(document, dict) and "layers" in document:
+        raise UsageError("it is a network, not a kernel", "Pass it to --network.")
+    keys = read_fields(
+        {"weights": document} if isinstance(document, list) else document, KERNEL_KEYS
     )
-
-
-def find_kernel(name: str, *, beside: str = "") -> str:
-    if name.lower().endswith(library.MODEL_EXTENSIONS):
-        raise UsageError(
-            f"{name} is a model, not a kernel file",
-            "Use --network or --weights, or extract a layer with `rgbconv kernels import`.",
-        )
-    return library.find(name, beside=beside)
-
-
-def read_kernel_keys(path: str) -> Parsed:
-    with located(library.label(library.stem(path), path)):
-        document = read_document(path)
-        if document is None:
-            raise UsageError("it is empty", "Write a nested list of weights, such as [[1, -1]].")
-        if isinstance(document, dict) and "layers" in document:
-            raise UsageError("it is a network, not a kernel", "Pass it to --network.")
-        keys = read_fields(
-            {"weights": document} if isinstance(document, list) else document, KERNEL_KEYS
-        )
-        if "weights" not in keys:
-            raise UsageError("it has no weights", "Add a `weights` key with a nested list.")
+    if "weights" not in keys:
+        raise UsageError("it has no weights", "Add a `weights` key with a nested list.")
     return keys
 
 

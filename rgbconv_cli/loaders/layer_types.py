@@ -143,7 +143,9 @@ LAYER_TYPES = {
         {
             **KERNEL_KEYS,
             **WeightKeys.options(),
-            "kernel": Option(kinds.TEXT, "A kernel file, whose keys this layer's keys override."),
+            "kernel": Option(
+                kinds.TEXT, "A kernel, as for --kernel, whose keys this layer's keys override."
+            ),
             **ConvSpec.options("filters", "kernel_size", "in_channels"),
         },
     ),
@@ -166,6 +168,7 @@ LAYER_TYPES = {
             "max": Option(kinds.NUMBER, "255 by default."),
         },
     ),
+    "magnitude": LayerType(lambda _: layers.Magnitude()),
     "softmax": LayerType(lambda _: layers.Softmax()),
     "flatten": LayerType(
         lambda keys: layers.Flatten(order=keys.get("order", "chw")),

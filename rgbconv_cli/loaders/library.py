@@ -1,12 +1,22 @@
 """Finding a kernel or network by name: a path, then ./kernels/, then the built-in library."""
 
 import os
+import re
 from functools import cache
+from typing import Literal
 
-from rgbconv_cli.errors import UsageError, suggest
+from rgbconv_cli.errors import UsageError
 
 EXTENSIONS = (".json", ".yaml", ".yml")
 MODEL_EXTENSIONS = (".onnx", ".safetensors", ".npz", ".pt", ".pth")
+_OTHER_EXTENSIONS = (".txt", ".csv", ".tsv", ".npy", ".onnx")
+_SYNONYMS = {
+    "smooth": "blur",
+    "mean": "box",
+    "average": "box",
+    "gray": "luminance",
+    "canny": "sobel",
+}
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
@@ -22,25 +32,52 @@ def built_in() -> dict[str, str]:
 
 def stem(path: str) -> str:
     name, extension = os.path.splitext(os.path.basename(path))
-    return name if extension.lower() in (*EXTENSIONS, ".onnx") else name + extension
+    return name if extension.lower() in (*EXTENSIONS, *_OTHER_EXTENSIONS) else name + extension
 
 
-def find(name: str, *, beside: str = "") -> str:
+def look_up(name: str, *, beside: str = "") -> str | None:
     for folder in (beside, "kernels"):
         path = os.path.join(folder, name)
         if os.path.exists(path) and not os.path.isdir(path):
             return path
         if found := _with_extension(path):
             return found
-    if os.path.dirname(name):
-        raise UsageError(f"{name}: no such file", "Check the path.")
     for bare, path in built_in().items():
         if name.lower() in (bare, os.path.basename(path)):
             return path
-    raise UsageError(
-        f"{name}: no such file here, in ./kernels/ or among the built-in ones",
-        f"{suggest(stem(name), built_in(), listed=6)} `rgbconv kernels list` shows them all.",
+    return None
+
+
+def not_found(name: str, kind: Literal["kernel", "network"]) -> UsageError:
+    if os.path.dirname(name):
+        return UsageError(f"{name}: no such file", "Check the path.")
+    return UsageError(
+        f"{name}: no such file here, in ./kernels/ or among the built-in {kind}s",
+        f"{_suggestion(stem(name).lower(), kind)} `rgbconv kernels list` shows them all.".strip(),
     )
+
+
+def _suggestion(wrong: str, kind: str) -> str:
+    """All the names that share the nearest word, so that `blur` finds every blur."""
+    from difflib import get_close_matches
+
+    from rgbconv_cli.loaders.generators import GENERATORS
+
+    words: dict[str, list[str]] = {}
+    for name, path in built_in().items():
+        with open(path, "rb") as file:
+            if (b"\nlayers:" in file.read()) == (kind == "network"):
+                words[name] = [name, *name.split("_")]
+    if kind == "kernel":
+        for name, generator in GENERATORS.items():
+            is_blur = "blur" in generator.description
+            words[f"{name}:{generator.example}"] = [name, "blur"] if is_blur else [name]
+        words |= {word: [word] for word in ("magnitude", "relu", "sigmoid")}  # For --then.
+    known = {word for some in words.values() for word in some} | _SYNONYMS.keys()
+    near = get_close_matches(re.split(r"[:=(\s]", wrong[:200])[0], sorted(known), 1)
+    word = _SYNONYMS.get(near[0], near[0]) if near else None
+    names = [name for name in words if word in words[name]]
+    return f"Did you mean {' or '.join(names)}?" if names else ""
 
 
 def label(name: str, path: str) -> str:

@@ -12,10 +12,9 @@ from rgbconv_cli.loaders.fields import read_fields
 from rgbconv_cli.loaders.kernel_file import (
     HEAD_KEYS,
     Title,
-    find_kernel,
     preparation_of,
-    read_kernel_keys,
 )
+from rgbconv_cli.loaders.kernel_sources import find_kernel
 from rgbconv_cli.loaders.layer_types import COMMON_KEYS, LAYER_TYPES
 from rgbconv_cli.loaders.weights import TensorFile, companion, refuse_pickle
 from rgbconv_cli.model import limits
@@ -46,7 +45,8 @@ def read_network(name: str, weights_path: str | None = None) -> Network:
             f"{name} holds weights but no layers",
             "Describe the layers in a network file, and pass this file to --weights.",
         )
-    path = library.find(name)
+    if not (path := library.look_up(name)):
+        raise library.not_found(name, "network")
     if path.lower().endswith(".onnx"):
         from rgbconv_cli.loaders.onnx_graph import read_onnx
 
@@ -148,8 +148,9 @@ class _NetworkReader:
             name = "" if name in self.names else name  # Layers may share a tensor.
         self.names.add(name)
         if "kernel" in keys:
-            self.files.append(find_kernel(keys["kernel"], beside=self.folder))
-            keys = {**read_kernel_keys(self.files[-1]), **keys}
+            kernel = find_kernel(keys["kernel"], beside=self.folder)
+            self.files += kernel.files
+            keys = {**kernel.keys, **keys}
         if kind == "conv":
             self._adopt(preparation_of(keys), is_first)
 

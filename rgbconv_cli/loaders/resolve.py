@@ -1,5 +1,6 @@
 """From whatever the user named to networks, and from a request to its recipes."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 
 from rgbconv_cli.core.network import Network, connect
@@ -11,8 +12,11 @@ from rgbconv_cli.settings.request import Request
 
 def load_recipes(request: Request, loaded: Network | None = None) -> list[Recipe]:
     """`loaded` stands in for the network that the request names."""
+    return recipes_of(load_networks(request, loaded), request)
+
+
+def recipes_of(networks: list[Network], request: Request) -> list[Recipe]:
     classes: tuple[str, ...] = ()
-    networks = load_networks(request, loaded)
     if path := request.network.labels:
         from rgbconv_cli.loaders.network_file import read_labels
 
@@ -43,7 +47,7 @@ def load_networks(request: Request, loaded: Network | None = None) -> list[Netwo
     chosen = request.kernels
     if request.network.network:
         why = "with --network, whose layers have their own settings"
-        chosen.refuse(why, "kernel", "filters", "pool")
+        chosen.refuse(why, "kernel", "filters", "pool", "then", "normalize", "scale")
         request.conv.refuse(why)
         if loaded:
             request.network.refuse("with a network that is loaded already", "weights")
@@ -51,7 +55,18 @@ def load_networks(request: Request, loaded: Network | None = None) -> list[Netwo
         from rgbconv_cli.loaders.network_file import read_network
 
         return [read_network(request.network.network, request.network.weights)]
-    request.network.refuse("without --network")
+    request.network.refuse("without --network", "weights", "labels")
+    if not chosen.then:
+        request.network.refuse("without --network or --then")
+        return _kernel_networks(request)
+    from rgbconv_cli.loaders.chains import chain, load_steps
+
+    networks, steps = _kernel_networks(request), load_steps(chosen.then)
+    return [chain(network, steps) for network in networks]
+
+
+def _kernel_networks(request: Request) -> list[Network]:
+    chosen = request.kernels
     if request.conv.no_bias:
         request.conv.refuse("with --no-bias", "bias")
     if chosen.kernel:
@@ -64,8 +79,10 @@ def load_networks(request: Request, loaded: Network | None = None) -> list[Netwo
     if not chosen.filters:
         raise UsageError(
             "there is nothing to convolve with",
-            "Add --kernel NAME (see `rgbconv kernels list`), --filters N or --network FILE.",
+            "Add a kernel, such as --kernel sharpen (see `rgbconv kernels list`); "
+            "or --filters N, or --network FILE.",
         )
+    chosen.refuse("without --kernel", "normalize", "scale")
     return [
         _network_of(
             KernelSpec(name="random", conv=ConvSpec(filters=n), label=f"--filters {n}"), request
@@ -75,15 +92,21 @@ def load_networks(request: Request, loaded: Network | None = None) -> list[Netwo
 
 
 def load_kernel_spec(kernel: str | KernelSpec) -> KernelSpec:
-    from rgbconv_cli.loaders.kernel_file import read_kernel
+    from rgbconv_cli.loaders.kernel_sources import read_kernel
 
     return read_kernel(kernel) if isinstance(kernel, str) else kernel
 
 
 def _network_of(kernel: KernelSpec, request: Request, filters: int | None = None) -> Network:
     spec, label = request.conv.over(kernel.conv), kernel.label or kernel.name
-    with located(label):
-        conv = (spec.first_filters(filters) if filters else spec).build()
+    with ExitStack() as explained:
+        if spec.weights is not None:
+            from rgbconv_cli.loaders.kernel_sources import showing_an_example
+
+            explained.enter_context(showing_an_example())
+        explained.enter_context(located(label))
+        spec = spec.first_filters(filters) if filters else spec
+        conv = spec.rescaled(request.kernels.normalize, request.kernels.scale).build()
     notes = []
     if "border" in request.conv.given and spec.padding == "valid":
         notes.append("--border has nothing to fill without padding; add --padding same")

@@ -78,7 +78,7 @@ class Layer(Frozen):
     name: str = ""
     sources: tuple[str, ...] = ()
 
-    # Whether each output map comes from one map of each input at most, and from nearby pixels.
+    # Whether some rows of it need only nearby rows of its inputs, which then are never held whole.
     is_local: ClassVar[bool] = False
 
     @property
@@ -100,6 +100,12 @@ class Layer(Frozen):
             raise UsageError(
                 f"it needs maps, but gets a vector of {shape[0]:,}", "Put it before the flatten."
             )
+
+
+class Identity(Layer):
+    """The image as it is, to be measured."""
+
+    is_local = True
 
 
 class Weighted(Layer):
@@ -173,7 +179,10 @@ class Conv(Weighted):
 
     def _channel_fix(self, channels: int) -> str:
         if self.sources != (INPUT,):
-            return f"Give each filter {count(channels, 'slice')}, one per map of the layer before."
+            return (
+                f"Give each filter {count(channels, 'slice')}, one per map of the layer before; "
+                "or use a 2-D kernel, which filters each map apart."
+            )
         if self.in_channels == 1:
             return "Add --gray luma, or write 2-D weights to filter each channel."
         return (
@@ -291,6 +300,19 @@ def _gain_after(activation: Activation | None, gain: float) -> float:
 
 class Softmax(Layer):
     axes: tuple[int, ...] = (0,)
+
+
+class Magnitude(Layer):
+    """The root of the sum of the maps' squares, as one map."""
+
+    is_local = True
+
+    def content(self, *inputs: Content) -> Content:
+        return Content("maps", 1)
+
+    def effect(self, *inputs: Shape) -> Effect:
+        self._need_maps(inputs[0])
+        return Effect((1, *inputs[0][1:]))
 
 
 class Flatten(Layer):

@@ -19,6 +19,8 @@ class Step(NamedTuple):
     biases: int
     mult_adds: int
     receptive_field: Pair
+    # For each axis: the middle of the first value's field, in half pixels, and the step.
+    centres: tuple[Pair, ...]
     sweep: Sweep | None
     untrained: bool
     content: Content
@@ -50,10 +52,12 @@ class _Field(NamedTuple):
     size: int  # Image pixels behind one value.
     jump: int  # Image pixels from one value to the next.
     positions: int
+    centre: int = 0  # Of the first value, in half pixels.
 
     def through(self, axis: Axis) -> "_Field":
         size = self.size + (axis.span - 1) * self.jump
-        return _Field(size, self.jump * axis.stride, axis.outputs)
+        centre = self.centre + (axis.span - 1 - 2 * axis.before) * self.jump
+        return _Field(size, self.jump * axis.stride, axis.outputs, centre)
 
     def merged(self) -> "_Field":
         return _Field(self.size + (self.positions - 1) * self.jump, self.jump, 1)
@@ -95,6 +99,7 @@ def make_plan(layers: Sequence[Layer], input_shape: Shape, order: str = "rgb") -
                 biases=biases,
                 mult_adds=effect.mult_adds,
                 receptive_field=(field[0].size, field[1].size),
+                centres=tuple((along.centre, along.jump) for along in field),
                 sweep=effect.sweep,
                 untrained=layer.untrained,
                 content=contents[layer.name],

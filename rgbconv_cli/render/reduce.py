@@ -1,5 +1,6 @@
 """Small copies of maps, made in one pass so that the full maps never exist."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -18,7 +19,7 @@ def fitted(size: Pair, box: Pair) -> Pair:
 
 
 def reduce(
-    maps: Maps, count: int, box: Pair, threads: int, bounds: Bounds | None = None
+    maps: Maps, count: int, box: Pair, threads: int, bounds: Sequence[Bounds] | None = None
 ) -> tuple[Floats, list[Extent]]:
     """The first `count` maps averaged down to fit in `box`, and their true extents.
 

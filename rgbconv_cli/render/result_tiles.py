@@ -8,18 +8,18 @@ import numpy as np
 from rgbconv_cli.core.prediction import Guess, top_guesses
 from rgbconv_cli.core.run import Run
 from rgbconv_cli.engine.forward import applied_weights
-from rgbconv_cli.engine.maps import Array, Maps
-from rgbconv_cli.engine.prepare import has_white
+from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.model.geometry import Pair
 from rgbconv_cli.model.layers import INPUT, Conv
 from rgbconv_cli.model.plan import Step
 from rgbconv_cli.model.words import count, dims, figure
 from rgbconv_cli.render import sheets
 from rgbconv_cli.render.colormaps import colormap
-from rgbconv_cli.render.picture import fixed_bounds, picture_scale, shown_channels
+from rgbconv_cli.render.overlay import overlaid, photo_pixels, places
 from rgbconv_cli.render.reduce import as_reduced, reduce
-from rgbconv_cli.render.scales import Drawing, choose_scales, merge
+from rgbconv_cli.render.scales import Drawing, merge
 from rgbconv_cli.render.tiles import Tile, colour_pixels, filter_pixels, map_tile, span
+from rgbconv_cli.render.view import View, shown_channels
 from rgbconv_cli.settings.image import ChannelOrder
 from rgbconv_cli.settings.output import Output
 
@@ -27,12 +27,8 @@ _PREVIEWED = 8
 
 
 def input_tile(run: Run, box: Pair, order: ChannelOrder = "rgb") -> Tile:
-    seen = run.as_seen(order)
-    small, extents = reduce(seen, 3 if seen.shape[0] == 3 else 1, box, run.threads)
-    wanted = (0, 1) if has_white(run.original) else "minmax"
-    (scale,) = choose_scales([merge(extents)], wanted, False)
     caption = f"{dims(run.plan.input_shape)}, {run.recipe.preparation.channel_order.upper()}"
-    return Tile("input", colour_pixels(small, scale), caption)
+    return Tile("input", photo_pixels(run, box, order), caption)
 
 
 def _in_colour(step: Step, output: Output) -> bool:
@@ -41,22 +37,14 @@ def _in_colour(step: Step, output: Output) -> bool:
     return content.kind == "picture" and content.maps in (1, 3) and output.colormap == "gray"
 
 
-def result_tiles(
-    run: Run, step: Step, maps: Maps, most: int, box: Pair, output: Output
-) -> tuple[list[Tile], Drawing]:
-    """Tiles for the first maps."""
-    shown, bounds = min(most, maps.shape[0]), fixed_bounds(run, step, output)
-    small, extents = reduce(maps, shown, box, run.threads, bounds)
+def result_tiles(run: Run, view: View, box: Pair, output: Output) -> tuple[list[Tile], Drawing]:
+    step, maps, shown = view.step, view.maps, len(view.numbers)
+    small, extents = reduce(maps, shown, box, run.threads, view.bounds)
     opacity = reduce(maps.opacity, 1, box, run.threads)[0][0] if maps.opacity else None
     if opacity is not None:
         np.divide(small, opacity, out=small, where=opacity > 0)
-    if step.content.kind == "picture" and (
-        bounds or maps.shape[0] == 1 or _in_colour(step, output)
-    ):
-        scales = [picture_scale(extents, bounds, output)] * shown
-    else:
-        reduced = [as_reduced(*pair) for pair in zip(small, extents, strict=True)]
-        scales = choose_scales(reduced, output.range, colormap(output.colormap).diverging)
+    reduced = extents if view.is_picture else list(map(as_reduced, small, extents))
+    scales = view.scales(reduced, output)
 
     if _in_colour(step, output):
         pixels, whole = colour_pixels(small[shown_channels(run, shown)], scales[0]), merge(extents)
@@ -64,15 +52,30 @@ def result_tiles(
         tiles = [Tile(run.recipe.name, pixels, span(whole), whole.remark, scales[0], greys)]
     else:
         tiles = [
-            map_tile(_title(run, step, index), small[index], extents[index], scale, output.colormap)
-            for index, scale in enumerate(scales)
+            map_tile(_title(run, step, number), values, extent, scale, output.colormap)
+            for number, values, extent, scale in zip(
+                view.numbers, small, extents, scales, strict=True
+            )
+        ]
+    if output.overlay and not view.is_picture:
+        photo = photo_pixels(run, box)
+        rows, columns = places(run, step, photo.shape[:2], small.shape[1:])
+        tiles = [
+            tile._replace(
+                pixels=overlaid(photo, values, rows, columns, scale, output.colormap), numbers=None
+            )
+            for tile, values, scale in zip(tiles, small, scales, strict=True)
         ]
     if opacity is not None:
         share = (opacity / (run.picture.white or 1)).clip(0, 1)[..., None]
         tiles = [tile._replace(pixels=_over_white(tile.pixels, share)) for tile in tiles]
     if maps.shape[1:] == (1, 1):  # A lone value is no news as a constant.
         tiles = [tile._replace(remark="") for tile in tiles]
-    return _with_thumbnails(run, step, tiles), Drawing(extents, scales)
+    return _with_thumbnails(run, view, tiles), Drawing(extents, scales)
+
+
+def _at_most(view: View, most: int, threads: int) -> View:
+    return view if len(view.numbers) <= most else view.strongest(most, threads)
 
 
 def _title(run: Run, step: Step, index: int) -> str:
@@ -84,7 +87,8 @@ def _over_white(pixels: Array, opacity: Array) -> Array:
     return np.asarray(np.rint(pixels * opacity + 255 * (1 - opacity)), np.uint8)
 
 
-def _with_thumbnails(run: Run, step: Step, tiles: list[Tile]) -> list[Tile]:
+def _with_thumbnails(run: Run, view: View, tiles: list[Tile]) -> list[Tile]:
+    step = view.step
     conv = next((layer for layer in run.layers if layer.name == step.content.conv), None)
     if not isinstance(conv, Conv):
         return tiles
@@ -94,12 +98,12 @@ def _with_thumbnails(run: Run, step: Step, tiles: list[Tile]) -> list[Tile]:
         tile._replace(
             thumbnail=filter_pixels(np.zeros_like(one) if tile.remark == "dead" else one, order)
         )
-        for tile, one in zip(tiles, weights, strict=False)
+        for tile, one in zip(tiles, weights[list(view.numbers)], strict=False)
     ]
 
 
-def preview(run: Run, step: Step, maps: Maps, output: Output) -> list[Tile]:
-    return result_tiles(run, step, maps, _PREVIEWED, (160, 160), output)[0]
+def preview(run: Run, view: View, output: Output) -> list[Tile]:
+    return result_tiles(run, _at_most(view, _PREVIEWED, run.threads), (160, 160), output)[0]
 
 
 class Sheet:
@@ -108,18 +112,19 @@ class Sheet:
     def __init__(self, run: Run, name: str, output: Output) -> None:
         self.run, self.output = run, output
         self.title = f"{name} through {run.recipe.name}"
-        last = run.plan.steps[-1]
-        self.by_stages = run.recipe.shows_several or len(last.output_shape) == 1
-        tiles = 1 if _in_colour(last, output) else last.output_shape[0]
-        self.box = sheets.stage_box(1) if self.by_stages else sheets.tile_box(tiles + 1)
-        self.tiles = [input_tile(run, self.box)]
-        self.stages = [sheets.Stage("input", self.tiles[0].caption, tiles=self.tiles[:1])]
+        self.by_stages = run.recipe.shows_several or len(run.plan.steps[-1].output_shape) == 1
+        self.box = sheets.stage_box(1)
+        self.tiles: list[Tile] = []
+        self.stages: list[sheets.Stage] = []
+        self.omission = ""
         # A very deep network is shown by evenly spaced layers.
         spacing = 1 + len(run.recipe.shown) // sheets.MOST_STAGES
         self.wanted = set(run.recipe.shown[::-spacing])
 
-    def add(self, step: Step, maps: Maps) -> Drawing:
-        if step.name not in self.wanted:
+    def add(self, whole: View) -> Drawing:
+        """Returns nothing of use unless all of the view's maps were drawn."""
+        step = whole.step
+        if step.name not in self.wanted or not whole.numbers:
             return Drawing()
         stage = sheets.Stage(
             step.name,
@@ -127,35 +132,41 @@ class Sheet:
             "untrained" if step.untrained else "",
         )
         if len(step.output_shape) == 1:
-            guesses = top_guesses(self.run.recipe, step.name, maps.compute(1))
+            guesses = top_guesses(self.run.recipe, step.name, whole.maps.compute(1))
             self.stages.append(stage._replace(bars=guess_bars(guesses)))
             return Drawing()
         most = sheets.STAGE_TILES if self.by_stages else sheets.MOST_TILES
-        in_colour = _in_colour(step, self.output)
-        box = sheets.stage_box(1 if in_colour else maps.shape[0]) if self.by_stages else self.box
-        tiles, drawing = result_tiles(self.run, step, maps, most, box, self.output)
-        extents = drawing.extents
-        self.tiles += tiles
-        is_whole = len(extents) == maps.shape[0]
-        footnote = span(merge(extents)) + ("" if is_whole else f" in the first {len(extents)}")
-        self.stages.append(stage._replace(tiles=tiles, footnote=footnote))
-        return drawing if is_whole else Drawing()
+        view = _at_most(whole, most, self.run.threads)
+        shown = 1 if _in_colour(step, self.output) else len(view.numbers)
+        if not self.by_stages:
+            self.box = sheets.tile_box(shown + 1)
+        box = sheets.stage_box(shown) if self.by_stages else self.box
+        self.tiles, drawing = result_tiles(self.run, view, box, self.output)
+        self.omission = ""
+        if len(view.numbers) < step.content.maps:
+            is_ranked = view is not whole or self.output.top
+            which = f"the {shown} strongest" if is_ranked else str(shown)
+            self.omission = f"{which} of {count(step.content.maps, 'map')}"
+        footnote = ", ".join(filter(None, [self.omission, span(merge(drawing.extents))]))
+        self.stages.append(stage._replace(tiles=self.tiles, footnote=footnote))
+        return drawing if view is whole else Drawing()
 
     def draw(self) -> Array:
-        plan, last = self.run.plan, self.run.plan.steps[-1]
+        recipe, plan, last = self.run.recipe, self.run.plan, self.run.plan.steps[-1]
         facts = [f"{dims(plan.input_shape)} → {dims(last.output_shape)}"]
-        if self.run.recipe.asked and not self.run.recipe.shows_several:
+        if recipe.asked and not recipe.shows_several:
             facts[0] += f" at {last.name}"
         facts.append(count(plan.total_params, "parameter"))
-        if self.run.recipe.untrained:
+        if recipe.untrained:
             facts.append("untrained")
-        if self.run.recipe.swaps_channels:
+        if recipe.swaps_channels:
             facts.append("red and blue swapped")
+        photo = input_tile(self.run, self.box)
         if self.by_stages:
-            return sheets.network_sheet(self.title, ", ".join(facts), self.stages)
-        if last.output_shape[0] > sheets.MOST_TILES:
-            facts.append(f"first {sheets.MOST_TILES} maps")
-        return sheets.contact_sheet(self.title, ", ".join(facts), self.tiles, self.box)
+            stages = [sheets.Stage("input", photo.caption, tiles=[photo]), *self.stages]
+            return sheets.network_sheet(self.title, ", ".join(facts), stages)
+        subtitle = ", ".join(filter(None, [*facts, self.omission]))
+        return sheets.contact_sheet(self.title, subtitle, [photo, *self.tiles], self.box)
 
 
 def guess_bars(guesses: Sequence[Guess]) -> list[sheets.Bar]:

@@ -19,12 +19,13 @@ OUTPUT = (*Output.options(), *Reporting.options())
 NETWORK = tuple(NetworkChoice.options())
 BATCHES = tuple(Batching.options())
 
-APPLY = (*KERNEL, *IMAGE, *OUTPUT, *NETWORK, *BATCHES)
+APPLY = (*KERNEL, *IMAGE, *without(OUTPUT, "csv"), *NETWORK, *BATCHES)
+STATS = ("json", "csv", *KERNEL, *IMAGE, *NETWORK, *without(BATCHES, "skip_existing", "base"))
 SHAPES = (
     *("input", "channels", "json"),
     *without(KERNEL, "seed"),
     *without(NETWORK, "labels"),
-    *without(IMAGE, "channel_order", "values", "mean", "std", "resample", "alpha"),
+    *without(IMAGE, "channel_order", "values", "mean", "std", "resample", "alpha", "linear"),
 )
 EXPLAIN = (
     *("at", "filter", "output", "json"),
@@ -38,4 +39,4 @@ COMPARE = (
     *("output", "format", "colormap", "range", "json", "quiet"),
     *NETWORK,
 )
-DIAGNOSE = ("observed", "json", *without(KERNEL, "pool", "seed", "kernel_size"), *IMAGE)
+DIAGNOSE = ("observed", "json", *without(KERNEL, "pool", "seed", "kernel_size", "then"), *IMAGE)

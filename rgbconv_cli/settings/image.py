@@ -21,7 +21,7 @@ class Reading(Settings):
 
 
 class Preparation(Settings):
-    """From a picture to a tensor: alpha, gray, resize, crop, values, channel order, mean, std."""
+    """From a picture to a tensor: light, alpha, gray, resize, crop, values, order, mean, std."""
 
     channel_order: ChannelOrder = option(
         kinds.CHANNEL_ORDER,
@@ -38,6 +38,7 @@ class Preparation(Settings):
     std: tuple[float, ...] | None = option(
         kinds.DIVISORS.or_none(), None, "Then divide by this.", "A,B,C"
     )
+    linear: bool = switch("Filter in linear light, not on sRGB's values.")
     gray: Literal["mean", "luma"] | None = option(
         kinds.GRAY.or_none(), None, "Make one channel first: mean or luma.", "HOW"
     )

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.model.frozen import Frozen
 from rgbconv_cli.model.geometry import Border, Padding, Pair, Window
-from rgbconv_cli.model.layers import Activation, Conv, Pool
+from rgbconv_cli.model.layers import (
+    ACTIVATIONS,
+    Activation,
+    Conv,
+    Layer,
+    Magnitude,
+    Pointwise,
+    Pool,
+)
 from rgbconv_cli.model.words import count, dims
 from rgbconv_cli.settings import kinds
 from rgbconv_cli.settings.image import Preparation
@@ -101,6 +109,24 @@ class ConvSpec(ConvOptions):
         bias = self.bias[:wanted] if self.bias and len(self.bias) == whole.filters else self.bias
         return replace(self, weights=weights, bias=bias, labels=self.labels[:wanted])
 
+    def rescaled(self, normalize: bool, scale: float) -> "ConvSpec":
+        if not normalize:
+            return replace(self, scale=self.scale * scale)
+        self.build()  # Its errors about the layout come first.
+        assert self.weights is not None
+        axes = self.layout or {2: "hw", 3: "chw", 4: "oihw"}[self.weights.ndim]
+        summed = tuple(
+            i for i, axis in enumerate(axes) if axis in ("hw" if self.per_channel else "hwci")
+        )
+        weights = self.weights.astype("float64")
+        sums = weights.sum(summed, keepdims=True)
+        if (abs(sums) <= 1e-6 * abs(weights).sum(summed, keepdims=True)).any():
+            raise UsageError(
+                "--normalize: a filter's weights add up to 0, as an edge kernel's do",
+                "Leave it out, or use --scale.",
+            )
+        return replace(self, weights=weights / sums, scale=scale, given=self.given - {"scale"})
+
     def _conv(self, weights: Any, filters: int, size: Pair, channels: int | None) -> Conv:
         bias = None if self.no_bias else self.bias
         is_implied = weights is None and not self.no_bias and "bias" not in self.given
@@ -182,6 +208,27 @@ class KernelSpec(Frozen):
     files: tuple[str, ...] = ()
 
 
+_STEP_WORDS = (*ACTIVATIONS, "max:2", "avg:2", "magnitude")
+Then = str | KernelSpec | Layer
+
+
+def _step(value: Any) -> Then:
+    """Text that is no activation, pool or magnitude is left to be looked up as a kernel."""
+    if isinstance(value, KernelSpec):
+        return value
+    text = kinds.PATH.parse(value)
+    word = text.strip().lower().replace("leaky-", "leaky_").partition(":")[0]
+    if word in ACTIVATIONS:
+        return Pointwise(activation=kinds.ACTIVATION.read(text, "--then"))
+    if word in ("max", "avg"):
+        return kinds.POOL.read(text, "--then")
+    return Magnitude() if text.strip().lower() == "magnitude" else text
+
+
+def _steps(value: Any) -> tuple[Then, ...]:
+    return tuple(map(_step, value if isinstance(value, list | tuple) else [value]))
+
+
 def _kernels(value: Any) -> tuple[str | KernelSpec, ...]:
     several = value if isinstance(value, list | tuple) and value else [value]
     return tuple(one if isinstance(one, KernelSpec) else kinds.PATH.parse(one) for one in several)
@@ -191,11 +238,20 @@ class KernelChoice(Settings):
     kernel: tuple[str | KernelSpec, ...] = option(
         Kind(_kernels, "a name or a path", {}),
         (),
-        "A kernel file, or a built-in name.",
-        "FILE",
+        "A name (sharpen, gaussian:2), a file, or the numbers: '1 2 1; 2 4 2'.",
+        "KERNEL",
         short="-k",
         repeats="each",
     )
+    then: tuple[Then, ...] = option(
+        Kind(_steps, "a kernel, an activation, a pool or magnitude", {}, _STEP_WORDS),
+        (),
+        "A further step: a kernel, an activation, max:2, avg:2 or magnitude.",
+        "STEP",
+        repeats="each",
+    )
+    normalize: bool = switch("Divide each filter by its sum.")
+    scale: float = option(kinds.NUMBER, 1.0, "Multiply the weights.", "X")
     filters: tuple[int, ...] = option(
         kinds.COUNTS, (), "A kernel's first N filters; alone, N random ones.", "N"
     )

@@ -1,8 +1,10 @@
 """What is to be written, and what each format can hold."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 from rgbconv_cli.errors import UsageError
+from rgbconv_cli.model import limits
 from rgbconv_cli.model.geometry import Shape
 from rgbconv_cli.model.words import dims
 from rgbconv_cli.settings import kinds
@@ -14,14 +16,17 @@ class Format(NamedTuple):
     depths: tuple[str, ...]
     longest_side: int = 2**31 - 1
     has_alpha: bool = True
+    has_quality: bool = False
+    has_metadata: bool = True
 
 
 FORMATS = {
     "png": Format(("8", "16")),
-    "jpg": Format(("8",), 65_500, has_alpha=False),
-    "webp": Format(("8",), 16_383),
+    "jpg": Format(("8",), 65_500, has_alpha=False, has_quality=True),
+    "webp": Format(("8",), 16_383, has_quality=True),
+    "gif": Format(("8",), 65_535, has_metadata=False),
     "tiff": Format(("8", "16", "float")),
-    "npy": Format(("float",), has_alpha=False),
+    "npy": Format(("float",), has_alpha=False, has_metadata=False),
 }
 FORMAT = kinds.choice(*FORMATS, jpeg="jpg", tif="tiff")
 
@@ -41,10 +46,15 @@ COLORMAP = kinds.choice(*COLORMAPS, *(f"{name}_r" for name in COLORMAPS), grey="
 )
 
 Range = str | tuple[float, float]
-_RANGES = kinds.choice("auto", "minmax", "shared", "symmetric")
+_RANGES = kinds.choice("auto", "minmax", "shared", "symmetric", "batch")
 
 
 def _range(value: object) -> Range:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        percent = kinds.number(value.strip()[:-1])
+        if not 0 <= percent < 50:
+            raise ValueError
+        return f"{percent}%"
     ends = value.split(":") if isinstance(value, str) else value
     if not isinstance(ends, list | tuple) or len(ends) != 2:
         return str(_RANGES.parse(value))
@@ -55,24 +65,63 @@ def _range(value: object) -> Range:
 
 
 RANGE: Kind[Range] = Kind(
-    _range, "auto, minmax, shared, symmetric, or LO:HI with LO < HI", {}, _RANGES.choices
+    _range,
+    "auto, minmax, shared, symmetric, batch, a share under 50% such as 2%, or LO:HI with LO < HI",
+    {},
+    _RANGES.choices,
 )
+
+
+def _maps(value: object) -> tuple[int, ...]:
+    numbers: dict[int, None] = {}
+    for item in kinds.items(value):
+        ends = [kinds.INDEX.parse(end) for end in str(item).split("-")]
+        if len(ends) > 2 or not ends[0] <= ends[-1] < limits.MAPS:
+            raise ValueError
+        numbers |= dict.fromkeys(range(ends[0], ends[-1] + 1))
+    if not numbers:
+        raise ValueError
+    return tuple(numbers)
+
+
+def _quality(value: object) -> int:
+    if (quality := kinds.COUNT.parse(value)) > 100:
+        raise ValueError
+    return quality
+
+
+_MAPS = Kind(_maps, f"map numbers from 0 to {limits.MAPS - 1:,}, such as 3,7,10-12", {})
+_QUALITY = Kind(_quality, "a whole number from 1 to 100", {})
 
 
 class Output(Settings):
     output: str | None = option(
         kinds.PATH, None, "A folder, a file, or - for stdout.", "PATH", short="-o"
     )
-    format: str = option(FORMAT, "png", "png (default), jpg, webp, tiff or npy.", "KIND")
+    format: str = option(FORMAT, "png", "png (default), jpg, webp, gif, tiff or npy.", "KIND")
     # None is 8, but a filtered picture keeps its own.
     depth: str | None = option(
         kinds.choice("8", "16", "float"), None, "8, 16 or float (TIFF).", "BITS"
     )
     colormap: str = option(COLORMAP, "gray", "gray, coolwarm, viridis, magma, turbo, ...", "NAME")
     range: Range = option(
-        RANGE, cast(Range, "auto"), "auto, minmax, shared, symmetric or LO:HI.", "RANGE"
+        RANGE, cast(Range, "auto"), "auto, minmax, shared, symmetric, batch, 2% or LO:HI.", "RANGE"
     )
     sheet: bool = switch("One labelled contact sheet instead of a file per map.")
+    maps: tuple[int, ...] = option(
+        _MAPS, (), "Only these maps: 3,7,10-12.", "LIST", repeats="never"
+    )
+    top: int | None = option(kinds.COUNT, None, "Only the N strongest maps.", "N")
+    overlay: bool = switch("Draw each map in colour over the photo.")
+    name: str | None = option(
+        kinds.PATH, None, "Results' paths, such as '{stem}-{kernel}.{ext}'.", "TEMPLATE"
+    )
+    quality: int | None = option(_QUALITY, None, "Of JPEG (default: 95) or lossy WebP.", "N")
+    keep_metadata: bool = switch("Carry EXIF and XMP, GPS included, over to a picture.")
+
+    def chosen_maps(self, count: int) -> Sequence[int]:
+        """Of a layer with so many."""
+        return [number for number in self.maps if number < count] if self.maps else range(count)
 
     def check(self, *, is_previewed: bool = False) -> None:
         """Refuse what cannot work for any image."""
@@ -86,13 +135,15 @@ class Output(Settings):
         coloured = self.colormap != "gray"
         if self.format == "npy" or self.depth == "float":
             drawn = (coloured or self.range != "auto") and not is_previewed
-            if self.sheet or drawn:
+            if self.sheet or self.overlay or drawn:
                 raise UsageError(
-                    "floats are written as computed, without --sheet, --colormap or --range",
+                    "floats are written as computed: no --sheet, --overlay, --colormap or --range",
                     "Leave them out, or write an 8-bit picture.",
                 )
-        elif self.depth == "16" and (coloured or self.sheet):
-            raise UsageError("sheets and colour maps have 8 bits", "Leave out --depth 16.")
+        elif self.depth == "16" and (coloured or self.sheet or self.overlay):
+            raise UsageError(
+                "sheets, overlays and colour maps have 8 bits", "Leave out --depth 16."
+            )
 
     def check_size(self, size: Shape) -> None:
         longest = FORMATS[self.format].longest_side

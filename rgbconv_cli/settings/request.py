@@ -40,6 +40,7 @@ class Batching(Settings):
 class Reporting(Settings):
     show: bool = switch("Preview the result in the terminal.")
     json: bool = switch("Print JSON lines instead of tables.")
+    csv: bool = switch("Print CSV instead of tables.")
     quiet: bool = switch("Print no report.", short="-q")
 
 
@@ -68,6 +69,10 @@ class Request(NamedTuple):
     batching: Batching
     question: Question
     typed: Mapping[str, object]  # As given, for a command that repeats it in its answer.
+
+    @property
+    def names_weights(self) -> bool:
+        return bool(self.kernels.kernel or self.kernels.filters or self.network.network)
 
 
 _GROUPS = [group for name, group in Request.__annotations__.items() if name != "typed"]

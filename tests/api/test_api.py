@@ -57,6 +57,7 @@ def test_every_call_takes_every_form_of_image(form):
     assert_close(api.load_image(form()), CHW / 255)
     assert_close(api.feature_maps(form(), weights), expected)
     assert_close(np.load(api.apply(form(), weights, format="npy")[0].outputs[0]), expected)
+    assert api.stats(form(), weights)[0].maps[1].max == pytest.approx(expected[1].max(), 1e-4)
     assert api.shapes(weights, input=form()).output_shape == (2, 10, 15)
     assert api.explain(form(), weights, at=(2, 3)).value == pytest.approx(expected[0, 2, 3], 1e-4)
     assert api.compare(form(), weights).max_abs_diff == pytest.approx(abs(expected - swapped).max())

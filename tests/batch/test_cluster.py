@@ -237,3 +237,15 @@ def test_the_api_leaves_the_loggers_alone(cluster):
     (result,) = rgbconv_cli.apply(noise(3, 9, 9), "green", scheduler=cluster.address)
     assert result.status == "ok"
     assert [logger.isEnabledFor(logging.WARNING) for logger in loggers] == [True, True]
+
+
+def test_stats_and_a_batch_range_equal_local_ones(cluster):
+    cluster.add_workers(2)
+    remote, local = (
+        rgbconv_cli.stats("in", "sobel", scheduler=at) for at in (cluster.address, None)
+    )
+    assert remote[:-1] == local[:-1]
+    assert remote[-1].maps[0].std == pytest.approx(local[-1].maps[0].std, 1e-12)
+    rgbconv_cli.apply("in", "green", range="batch", output="out", scheduler=cluster.address)
+    rgbconv_cli.apply("in", "green", range="batch", output="local")
+    assert contents("out") == contents("local")

@@ -7,8 +7,10 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from support import ROOT, noise, read_pixels, save_image
 
@@ -104,3 +106,34 @@ def test_retrying():
 @needs_jq
 def test_ranking():
     assert follow("Rank images with jq") == "photos/trip/lawn.png\n"
+
+
+def test_keeping_the_names():
+    follow("Sharpen a folder and keep the names")
+    assert written() == {name.replace("photos", "out", 1) for name in PNGS + JPEGS}
+    assert [Image.open(name).format for name in ("out/LOUD.JPG", "out/cat.png")] == ["JPEG", "PNG"]
+
+
+@needs_jq
+def test_ranking_by_blur():
+    save_image("photos/cat.png", cv2.blur(noise(8, 8, 3), (3, 3)))
+    assert follow("Rank photos by blur").split("\n")[:2] == [
+        "photos/trip/lawn.png",
+        "photos/cat.png",
+    ]
+
+
+def test_mean_and_std(rgbconv):
+    flags = re.search("--mean.*", follow("Find a data set's mean and std"))[0].split()
+    total = rgbconv("stats", "photos", "-r", "--resize", 256, "--crop", 224, *flags, "--json")
+    normalised = [[one["mean"], one["std"]] for one in total.records[-1]["maps"]]
+    np.testing.assert_allclose(normalised, [[0, 1]] * 3, atol=1e-3)
+
+
+def test_frames_without_flicker():
+    for index, flash in enumerate([0, 250]):
+        save_image(
+            f"frames/{index}.png", np.tile([0, 0, 50, 50, 50, 50, 50, max(flash, 50)], (4, 1))
+        )
+    follow("Filter frames without flicker")
+    assert [read_pixels(f"out/{index}.png")[0, 1] for index in (0, 1)] == [64, 64]

@@ -98,7 +98,7 @@ PLAUSIBLE = {
     "std": ["0.5", "1e-20"],
     "resize": ["1", "7x40"],
     "crop": ["1", "30x4"],
-    "range": ["shared", "symmetric", "0:1", "0:1e-20"],
+    "range": ["shared", "symmetric", "0:1", "0:1e-20", "2%", "batch"],
     "colormap": ["gray", "coolwarm"],
     "network": ["focus", "pipeline"],
     "layer": ["all", "detail", "conv1", "flatten1"],
@@ -108,6 +108,12 @@ PLAUSIBLE = {
     "input": ["9x9", "in.png", "1x28x28"],
     "channels": ["1", "6"],
     "seed": ["3"],
+    "then": ["relu", "magnitude", "max:2", "sobel", "gaussian:1", "1 -1"],
+    "scale": ["2", "0", "-1e30"],
+    "maps": ["0", "1-2", "7,0"],
+    "top": ["1", "3"],
+    "name": ["{name}", "{stem}{index}.{ext}", "{kernel}/{label}.jpg", "../x.png"],
+    "quality": ["1", "80"],
 }
 MISTYPED = st.text("0123456789,x:/-+.e ", max_size=8) | st.sampled_from(
     ["", "nan", "inf", "1e99", "9" * 30, "[red]", "\x1b", "٣"]
@@ -131,7 +137,7 @@ def _run_with_any_flags(rgbconv, data):
     save_image("in.png", noise(12, 17, *data.draw(st.sampled_from([(), (3,), (4,)]))))
     np.save("theirs.npy", noise(1, 10, 15))
     command = data.draw(
-        st.sampled_from(["apply", "apply", "shapes", "explain", "compare", "diagnose"])
+        st.sampled_from(["apply", "apply", "shapes", "explain", "compare", "diagnose", "stats"])
     )
     arguments = {"shapes": [], "diagnose": ["in.png", "--observed", "theirs.npy"]}.get(
         command, ["in.png"]
@@ -195,7 +201,7 @@ def test_a_second_value_is_not_dropped_in_silence(rgbconv, name):
 
 
 @pytest.mark.parametrize(
-    "command", ["", "apply", "shapes", "explain", "compare", "diagnose", "kernels import"]
+    "command", ["", "apply", "shapes", "explain", "compare", "diagnose", "stats", "kernels import"]
 )
 def test_help_has_examples_and_cuts_nothing_off(command):
     text = in_new_process(
@@ -216,6 +222,8 @@ def test_shell_completion():
     }
     assert in_new_process(env=os.environ | words, text=True).stdout.split() == [
         "gabor",
+        "gabor:8:45",
+        "gaussian:2",
         "gaussian_blur",
         "green",
     ]

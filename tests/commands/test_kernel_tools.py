@@ -139,7 +139,8 @@ def test_list_has_the_library_and_the_local_folder(rgbconv):
     save_json("kernels/mine.json", {"weights": normal(2, 3, 1, 5), "description": "[red]Mine"})
     Path("kernels/broken.yaml").write_text("[")
     entries = {entry["name"]: entry for entry in rgbconv("kernels", "list", "--json").records}
-    assert entries.keys() == {"mine", "broken", *(path.stem for path in SHIPPED)}
+    files = {name for name, entry in entries.items() if entry["path"]}
+    assert files == {"mine", "broken", *(path.stem for path in SHIPPED)}
     assert (entries["mine"]["kind"], entries["mine"]["size"]) == ("bank", "2×3×1×5")
     assert [name for name in entries if entries[name]["kind"] == "unreadable"] == ["broken"]
     assert "[red]Mine" in rgbconv("kernels", "list").out

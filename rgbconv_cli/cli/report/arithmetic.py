@@ -42,7 +42,7 @@ def print_matrices(console: Console, matrices: list[tuple[Group, int]]) -> None:
 def print_explanation(console: Console, explanation: Explanation) -> None:
     e = explanation
     label = f" ({e.conv.labels[e.filter]})" if e.conv.labels else ""
-    layer = "" if len(e.recipe.network.layers) == 1 else f" {e.conv.name}"
+    layer = "" if len(e.recipe.network.layers) == 1 else f", layer {e.conv.name}"
     window = f"The window covers rows {_positions(e.rows)} and columns {_positions(e.columns)}."
     if e.is_padding.any():
         window += f" Padding ({e.conv.border}) is in brackets."
@@ -83,7 +83,11 @@ def print_explanation(console: Console, explanation: Explanation) -> None:
         )
     )
     value = f"{e.conv.activation}({figure(e.total)}) = " if e.conv.activation else ""
-    console.print(facts([*rows, ("Value", value + figure(e.value))]))
+    rows.append(("Value", value + figure(e.activated)))
+    for later in e.then:
+        inputs = ", ".join(map(figure, later.inputs[:8])) + (", …" if len(later.inputs) > 8 else "")
+        rows.append(("Then", f"{later.step}({inputs}) = {figure(later.value)}"))
+    console.print(facts(rows))
     console.print()
     response = table("Channel", "Sum", "Share", "", text_columns=(0, 3))
     for name, term, size in zip(names, terms, shares, strict=True):

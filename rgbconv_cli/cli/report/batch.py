@@ -1,124 +1,85 @@
-"""What `apply` says while it runs, and when it ends."""
+"""What every command on a batch says: faults, notes, progress and a summary."""
 
 import sys
 import time
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, Generic, TextIO, TypeVar
 
-from rgbconv_cli.batch.batch import Batch
-from rgbconv_cli.batch.result import Result
+from rgbconv_cli.batch.workload import Workload
 from rgbconv_cli.cli.report import lines
-from rgbconv_cli.cli.report.drawn import drawn_briefly
 from rgbconv_cli.core.recipe import Recipe
-from rgbconv_cli.model.words import count, dims, figure, printable
+from rgbconv_cli.model.words import count, printable
 from rgbconv_cli.settings.request import Request
 
-_LISTED_INPUTS = 20
+if TYPE_CHECKING:
+    from rgbconv_cli.batch.result import Result
+    from rgbconv_cli.commands.stats import Stats
+
+LISTED_INPUTS = 20
+
+Outcome = TypeVar("Outcome", "Result", "Stats")
 
 
-class BatchReport:
-    def __init__(self, batch: Batch, request: Request) -> None:
-        self.batch = batch
-        self.as_json, self.quiet = request.reporting.json, request.reporting.quiet
-        self.stream = sys.stderr if batch.destination.file == "-" else sys.stdout
-        self.request = request
+class BatchReport(ABC, Generic[Outcome]):
+    def __init__(
+        self, workload: Workload, recipes: Sequence[Recipe], request: Request, stream: TextIO
+    ) -> None:
+        self.workload, self.recipes, self.request, self.stream = workload, recipes, request, stream
+        how = request.reporting
+        self.is_for_scripts, self.quiet = how.json or how.csv, how.quiet
         self.statuses: Counter[str] = Counter()
         self.exit_statuses: set[int] = set()
-        self.swap_notes: dict[str, str] = {}
         self.started = time.monotonic()
-        self.inputs = len(batch.sources) + len(batch.inputs.unreadable)
+        self.inputs = len(workload)
+        lines.notes(note for recipe in recipes for note in recipe.notes)
+
+    @abstractmethod
+    def tell(self, recipe: Recipe, outcome: Outcome) -> None: ...
+
+    @abstractmethod
+    def may_print(self, outcome: Outcome) -> bool:
+        """Whether telling of it may write to the terminal."""
 
     @property
     def exit_status(self) -> int:
         """2 if the kernel or the options suited no input at all."""
         return 2 if self.exit_statuses == {2} else min(max(self.exit_statuses, default=0), 1)
 
-    def take(self, results: list[Result]) -> None:
-        for error in dict.fromkeys(result.error for result in results if result.error):
-            lines.failure(f"{results[0].input}: {error}")
+    def take(self, outcomes: list[Outcome]) -> None:
+        for error in dict.fromkeys(one.error for one in outcomes if one.error):
+            lines.failure(f"{outcomes[0].input}: {error}")
         if not self.quiet:
-            lines.notes(f"{result.input}: {note}" for result in results for note in result.notes)
-        for recipe, result in zip(self.batch.job.recipes, results, strict=True):
-            self.statuses[result.status] += 1
-            self.exit_statuses.add(result.exit_status)
-            if recipe.swaps_channels and result.status == "ok":
-                measured = f"on {result.input}, {result.swap_note}" if result.swap_note else ""
-                self.swap_notes[recipe.name] = self.swap_notes.get(recipe.name) or measured
-            if self.as_json:
-                lines.print_json(result.as_dict(), self.stream)
-            elif not self.quiet and result.status != "error":
-                self._describe(recipe, result)
-            if result.preview:
-                from rgbconv_cli.cli.report.console import make_console
-                from rgbconv_cli.cli.report.preview import print_preview
-
-                print_preview(
-                    make_console(sys.stderr if self.as_json else self.stream), result.preview
-                )
+            lines.notes(f"{one.input}: {note}" for one in outcomes for note in one.notes)
+        for recipe, outcome in zip(self.recipes, outcomes, strict=True):
+            self.statuses[outcome.status] += 1
+            self.exit_statuses.add(outcome.exit_status)
+            self.tell(recipe, outcome)
 
     def close(self) -> None:
-        for recipe in self.batch.job.recipes:
-            if recipe.name in self.swap_notes:
-                lines.note(
-                    ": ".join(filter(None, [recipe.swap_warning, self.swap_notes[recipe.name]]))
-                )
-        if self.batch.inputs.is_batch and not self.quiet:
-            print(printable(self._summary()), file=sys.stderr if self.as_json else self.stream)
-
-    def interrupted(self) -> None:
-        if self.batch.inputs.is_batch and not self.quiet:
-            done = self.statuses.total() // len(self.batch.job.recipes)
-            lines.note(
-                f"stopped after {done:,} of {count(self.inputs, 'image')}; "
-                "add --skip-existing to resume"
+        if self.workload.inputs.is_batch and not self.quiet:
+            print(
+                printable(self._summary()), file=sys.stderr if self.is_for_scripts else self.stream
             )
 
-    def _describe(self, recipe: Recipe, result: Result) -> None:
-        if result.details and not self.batch.inputs.is_batch:
-            from rgbconv_cli.cli.report.console import make_console
-            from rgbconv_cli.cli.report.results import print_result
-
-            console = make_console(self.stream)
-            if self.statuses.total() > 1:
-                console.print()
-            print_result(console, recipe, result, self.request)
-            return
-        outcome = f"{dims(result.output_shape or ())}, {count(len(result.outputs), 'file')}"
-        if result.top:
-            best = result.top[0]
-            name = best.label or ("" if result.output_shape == (1,) else f"class {best.index}")
-            value = best.value if best.probability is None else best.probability
-            outcome = f"{name} {figure(value)}".strip()
-        elif self.inputs > _LISTED_INPUTS and not result.preview:
-            return
-        elif result.status == "skipped":
-            outcome = "skipped, up to date"
-        elif drawn := drawn_briefly(result.maps or ()):
-            outcome += f"; {drawn}"
-        if result.untrained:
-            outcome += " (untrained)"
-        print(printable(f"{result.input} → {recipe.name}: {outcome}"), file=self.stream, flush=True)
+    def interrupted(self, advice: str = "") -> None:
+        if self.workload.inputs.is_batch and not self.quiet:
+            done = self.statuses.total() // len(self.recipes)
+            lines.note(f"stopped after {done:,} of {count(self.inputs, 'image')}{advice}")
 
     def _summary(self) -> str:
-        seconds = time.monotonic() - self.started
-        kernels = len(self.batch.job.recipes)
+        seconds, kernels = time.monotonic() - self.started, len(self.recipes)
         summary = count(self.inputs, "image") + (f" × {kernels} kernels" if kernels > 1 else "")
         summary += f" in {seconds:.1f} s: {self.statuses['ok']:,} done, "
         summary += f"{self.statuses['skipped']:,} skipped, {self.statuses['error']:,} failed"
-        if passed_over := len(self.batch.inputs.passed_over):
+        if passed_over := len(self.workload.inputs.passed_over):
             summary += f"; {count(passed_over, 'other file')} passed over"
         return summary
 
-    def _speaks_of(self, result: Result) -> bool:
-        """Whether taking this result may print to the terminal."""
-        has_line = self.as_json or result.top or self.inputs <= _LISTED_INPUTS
-        return bool(
-            result.error or result.notes or result.preview or (has_line and sys.stdout.isatty())
-        )
-
     @contextmanager
-    def progress(self) -> Iterator[Callable[[list[Result]], None]]:
+    def progress(self) -> Iterator[Callable[[list[Outcome]], None]]:
         """Yields what takes each input's results. The bar is for terminals only."""
         if self.quiet or self.inputs < 2 or not sys.stderr.isatty():
             yield self.take
@@ -145,9 +106,9 @@ class BatchReport:
         clear = Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2))
         task, done, drawn = bar.add_task("", total=self.inputs, rate=0), 0, 0.0
 
-        def take(results: list[Result]) -> None:
+        def take(results: list[Outcome]) -> None:
             nonlocal done, drawn
-            if speaks := any(map(self._speaks_of, results)):
+            if speaks := any(one.error or one.notes or self.may_print(one) for one in results):
                 bar.console.control(clear)
             self.take(results)
             done, now = done + 1, time.monotonic()

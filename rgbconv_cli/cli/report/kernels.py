@@ -17,9 +17,17 @@ _SHOWN_SLICES = 6
 def print_entries(console: Console, entries: Sequence[Entry]) -> None:
     listing = table("Name", "Gives", "Size", "What it does", text_columns=(0, 1, 3))
     listing.columns[0].style, listing.columns[0].no_wrap = "cyan", True
+    generated = table("Made to order", "What it does", text_columns=(0, 1))
+    generated.columns[0].style, generated.columns[0].no_wrap = "cyan", True
     for entry in entries:
-        listing.add_row(printable(entry.name), entry.kind, entry.size, printable(entry.description))
+        description = printable(entry.description)
+        if entry.path:
+            listing.add_row(printable(entry.name), entry.kind, entry.size, description)
+        else:
+            generated.add_row(entry.usage, description)
     console.print(listing)
+    console.print()
+    console.print(generated)
 
 
 def print_kernel(console: Console, kernel: KernelView) -> None:

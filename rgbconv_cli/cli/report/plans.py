@@ -9,9 +9,9 @@ from rgbconv_cli.cli.report.console import facts, heading, table
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.model.geometry import Axis
-from rgbconv_cli.model.layers import Conv, Pool
+from rgbconv_cli.model.layers import EDGE_GAIN, Conv, Layer, Pool
 from rgbconv_cli.model.plan import Plan, Step
-from rgbconv_cli.model.words import count, dims, printable
+from rgbconv_cli.model.words import count, dims, figure, printable
 
 Facts = list[tuple[str, str]]
 
@@ -38,6 +38,7 @@ def input_facts(
     size = dims(how.resize) if isinstance(how.resize, tuple) else how.resize
     steps = [f"{how.resample} resize to {size}"] if size else []
     steps += [f"centre crop {dims(how.crop)}"] if how.crop else []
+    steps += ["linear light"] if how.linear else []
     steps += [f"alpha {how.alpha}"] if how.alpha else []
     steps += [] if is_turned else ["orientation ignored"]
     for name, numbers in (("mean", how.mean), ("std", how.std)):
@@ -67,6 +68,7 @@ def kernel_facts(recipe: Recipe, conv: Conv, plan: Plan) -> Facts:
     moves = f"{dims(conv.window.stride)}, dilation {dims(conv.window.dilation)}"
     rows = [
         ("Kernel", kernel),
+        *sum_facts([conv]),
         ("Padding", f"{padding} ({', '.join(kinds)})" if kinds else padding),
         ("Stride", f"{moves}, {conv.groups} groups" if conv.groups > 1 else moves),
     ]
@@ -84,6 +86,23 @@ def kernel_facts(recipe: Recipe, conv: Conv, plan: Plan) -> Facts:
         ("Output", f"{dims(plan.steps[-1].output_shape)} (maps × height × width)"),
         ("Parameters", _parameters(plan.steps)),
     ]
+
+
+def sum_facts(layers: Sequence[Layer]) -> Facts:
+    """What the sums of the filters that make a picture do to it."""
+    convs = [layer for layer in layers if isinstance(layer, Conv) and layer.per_channel]
+    words = []
+    for conv in convs:
+        assert conv.weights is not None
+        sums = conv.weights.sum((1, 2, 3), dtype="float64").round(6).tolist()
+        text = ", ".join(map(figure, sums[:4])) + (", …" if len(sums) > 4 else "")
+        if abs(sums[0]) <= EDGE_GAIN and len(sums) == 1:
+            text += ": it finds edges, and flat areas come out 0"
+        elif abs(sums[0] - 1) > 0.005 and len(sums) == 1:
+            effect = "inverts" if sums[0] < 0 else "brightens" if sums[0] > 1 else "darkens"
+            text += f": it {effect} the picture; --normalize makes it 1"
+        words.append(text if len(layers) == 1 else f"{conv.name}: {text}")
+    return [("" if index else "Sum", text) for index, text in enumerate(words[:8])]
 
 
 def _parameters(steps: Sequence[Step]) -> str:

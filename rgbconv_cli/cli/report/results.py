@@ -8,7 +8,13 @@ from rich.table import Table
 from rgbconv_cli.batch.result import MapSummary, Result
 from rgbconv_cli.cli.report.console import facts, filled_table, heading, path_line
 from rgbconv_cli.cli.report.drawn import drawn_range
-from rgbconv_cli.cli.report.plans import input_facts, kernel_facts, lone_conv, print_layers
+from rgbconv_cli.cli.report.plans import (
+    input_facts,
+    kernel_facts,
+    lone_conv,
+    print_layers,
+    sum_facts,
+)
 from rgbconv_cli.core.prediction import Guess
 from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.model.layers import Content
@@ -34,7 +40,11 @@ def print_result(console: Console, recipe: Recipe, result: Result, request: Requ
         depth = details.depth if details.depth == "float" else f"{details.depth}-bit"
         rows.insert(0, ("Image", f"{dims(details.image_shape)}, {depth}"))
     conv = lone_conv(recipe)
-    console.print(facts(rows + (kernel_facts(recipe, conv, details.plan) if conv else [])))
+    console.print(
+        facts(
+            rows + (kernel_facts(recipe, conv, details.plan) if conv else sum_facts(recipe.layers))
+        )
+    )
     console.print()
     if not conv:
         print_layers(console, details.plan)
@@ -44,8 +54,8 @@ def print_result(console: Console, recipe: Recipe, result: Result, request: Requ
     else:
         _print_ranges(console, result.maps or (), details.plan.steps[-1].content)
     if details.numbers is not None and details.numbers.shape[2] <= _WIDEST_MATRIX:
-        for index, plane in enumerate(details.numbers):
-            console.print(f"\nMap {index}", style="cyan")
+        for one, plane in zip(result.maps or (), details.numbers, strict=True):
+            console.print(f"\nMap {one.index}", style="cyan")
             console.print(_matrix(plane.tolist()))
     console.print()
     if drawn := drawn_range(result.maps or (), is_grey=request.output.colormap == "gray"):
@@ -54,9 +64,9 @@ def print_result(console: Console, recipe: Recipe, result: Result, request: Requ
 
 
 def _print_ranges(console: Console, maps: Sequence[MapSummary], content: Content) -> None:
-    labels = [content.label(index) for index in range(len(maps))]
+    labels = [content.label(one.index) for one in maps]
     columns = {
-        "Map": [str(index) for index in range(len(maps))],
+        "Map": [str(one.index) for one in maps],
         "Label": list(map(printable, labels)),
         "Min": [figure(one.min) for one in maps],
         "Max": [figure(one.max) for one in maps],

@@ -2,14 +2,14 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import IO, Any
 
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.engine.picture import Metadata, Picture
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.model.geometry import Shape
 
@@ -17,6 +17,10 @@ Check = Callable[[Shape], None]
 Reader = Callable[[IO[bytes], Check], Picture]
 
 ORIENTATION_TAG = 274
+# Those of a TIFF's or an EXIF block's first tags that tell of the photo, not of how it is stored:
+# names, dates and ratings; the camera's and GPS's own lists; Windows' title, comment and keywords.
+DESCRIPTIVE_TAGS = {269, 270, 271, 272, 305, 306, 315, 316, 18246, 18249, 33432}
+DESCRIPTIVE_TAGS |= {0x8769, 0x8825, *range(0x9C9B, 0x9CA0)}
 _GREY_MODES = ("1", "L", "LA", "La", "I", "I;16", "I;16B", "F")
 FIRST_FRAME = ("it has several frames; the first is used",)
 CONVERT = "Convert it to an RGB or grey PNG or TIFF first."
@@ -91,8 +95,18 @@ def described(image: Any, pixels: Array, white: int | None, *, may_turn: bool = 
         has_alpha=pixels.shape[2] in (2, 4),
         orientation=_orientation(image) if may_turn else 1,
         profile=image.info.get("icc_profile"),
+        metadata=metadata_of(image.info),
         notes=FIRST_FRAME if getattr(image, "is_animated", False) else (),
     )
+
+
+def metadata_of(info: Mapping[str, Any]) -> Metadata:
+    exif, xmp, dpi = (info.get(key) or None for key in Metadata._fields)
+    try:
+        dpi = dpi and (float(dpi[0]), float(dpi[1]))
+    except (TypeError, ValueError, ZeroDivisionError):
+        dpi = None
+    return Metadata(exif, xmp if isinstance(xmp, bytes) else None, dpi)
 
 
 def _orientation(image: Any) -> int:

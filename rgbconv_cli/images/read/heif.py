@@ -13,6 +13,7 @@ from rgbconv_cli.images.read.common import (
     decode_deep,
     described,
     from_pillow,
+    metadata_of,
     open_with_pillow,
     straighten,
     unreadable,
@@ -55,6 +56,7 @@ def read_heic(file: IO[bytes], check: Check) -> Picture:
         has_alpha=pixels.shape[2] in (2, 4),
         orientation=orientation,
         profile=image.info.get("icc_profile"),
+        metadata=metadata_of(image.info),
         notes=FIRST_FRAME if len(image) > 1 else (),
     )
 

@@ -5,7 +5,7 @@ from typing import IO
 
 import simplejpeg
 
-from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.engine.picture import Metadata, Picture
 from rgbconv_cli.images.read.common import (
     Check,
     all_bytes,
@@ -34,21 +34,30 @@ def read_jpeg(file: IO[bytes], check: Check) -> Picture:
             raise  # Pillow would fill what is lost with grey.
         # Stray bytes or unusual sampling, which simplejpeg is too strict for.
         return from_pillow(open_with_pillow("Jpeg", file, check))
-    if markers & _METADATA:
+    if markers.keys() & _METADATA:
         return described(open_with_pillow("Jpeg", file, check), pixels, 255)
-    return Picture(pixels, 255)
+    return Picture(pixels, 255, metadata=Metadata(dpi=_density(markers.get(0xE0, b""))))
 
 
-def _jpeg_header(file: IO[bytes]) -> tuple[set[int], bytes]:
+def _density(jfif: bytes) -> tuple[float, float] | None:
+    """Its unit is none, inches or centimetres."""
+    if not jfif.startswith(b"JFIF\0") or jfif[7:8] not in (b"\1", b"\2"):
+        return None
+    per_inch = 1 if jfif[7] == 1 else 2.54
+    return int.from_bytes(jfif[8:10]) * per_inch, int.from_bytes(jfif[10:12]) * per_inch
+
+
+def _jpeg_header(file: IO[bytes]) -> tuple[dict[int, bytes], bytes]:
     """The segments before the pixels; and the frame's bits, height, width and channels."""
-    markers, frame = set(), b""
+    markers: dict[int, bytes] = {}
+    frame = b""
     file.seek(2)
     while len(head := file.read(4)) == 4 and head[0] == 0xFF and head[1] != 0xDA:
         if head[1] == 0xFF:  # A fill byte.
             file.seek(-3, 1)
             continue
-        markers.add(head[1])
         body = file.read(max(int.from_bytes(head[2:]) - 2, 0))
+        markers.setdefault(head[1], body)
         if not frame and head[1] >> 4 == 0xC and head[1] not in (0xC4, 0xC8, 0xCC):
             frame = body
     return markers, frame if head[1:2] == b"\xda" else b""

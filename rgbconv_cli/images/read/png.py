@@ -3,7 +3,6 @@
 import io
 import re
 import zlib
-from contextlib import suppress
 from typing import IO
 
 import numpy as np
@@ -20,7 +19,8 @@ from rgbconv_cli.images.read.common import (
 )
 
 _EXIF_TEXT = (b"Raw profile type exif\0", b"exif\0")  # Where older programs keep the orientation.
-_LARGEST_PROFILE = 64 << 20
+_XMP_TEXT = b"XML:com.adobe.xmp\0"
+_LARGEST_UNPACKED = 64 << 20
 
 
 def read_png(file: IO[bytes], check: Check) -> Picture:
@@ -28,16 +28,17 @@ def read_png(file: IO[bytes], check: Check) -> Picture:
     if header[12:16] == b"IHDR" and len(header) == 26:  # Before a huge file is read in.
         channels = 3 if header[25] & 2 else 1
         check((channels, int.from_bytes(header[20:24]), int.from_bytes(header[16:20])))
-    data, profile = _without_bulky_chunks(all_bytes(file))
-    return _decode(data, check)._replace(profile=profile)
+    data, profile, xmp = _without_bulky_chunks(all_bytes(file))
+    picture = _decode(data, check)
+    return picture._replace(profile=profile, metadata=picture.metadata._replace(xmp=xmp))
 
 
-def _without_bulky_chunks(data: bytes) -> tuple[bytes, bytes | None]:
-    """The file without its text, and apart from it, its colour profile.
+def _without_bulky_chunks(data: bytes) -> tuple[bytes, bytes | None, bytes | None]:
+    """The file without its text, and apart from it, its colour profile and its XMP.
 
     Editors leave megabytes of history there, and Pillow's limit on that is the whole process's.
     """
-    kept, profile, start, at, view = [], None, 0, 8, memoryview(data)
+    kept, profile, xmp, start, at, view = [], None, None, 0, 8, memoryview(data)
     while (kind := data[at + 4 : at + 8]) != b"IEND":
         end = at + 12 + int.from_bytes(data[at : at + 4])
         if end > len(data):
@@ -47,14 +48,23 @@ def _without_bulky_chunks(data: bytes) -> tuple[bytes, bytes | None]:
             raise ValueError(f"bad checksum in a {kind.decode('ascii', 'replace')} chunk")
         is_text = kind in (b"tEXt", b"zTXt", b"iTXt") and not data.startswith(_EXIF_TEXT, at + 8)
         if kind == b"iCCP":
-            with suppress(zlib.error):  # Viewers show a picture with a broken profile.
-                packed = data[at + 8 : end - 4].partition(b"\0")[2][1:]
-                profile = zlib.decompressobj().decompress(packed, _LARGEST_PROFILE)
+            profile = _unpacked(data[at + 8 : end - 4].partition(b"\0")[2][1:])
+        elif kind == b"iTXt" and data.startswith(_XMP_TEXT, at + 8):
+            rest = data[at + 8 + len(_XMP_TEXT) : end - 4]  # A flag, a method and two names first.
+            text = rest[2:].split(b"\0", 2)[-1]
+            xmp = _unpacked(text) if rest.startswith(b"\1") else text
         if is_text or kind == b"iCCP":
             kept.append(data[start:at])
             start = end
         at = end
-    return b"".join([*kept, data[start:]]), profile
+    return b"".join([*kept, data[start:]]), profile, xmp
+
+
+def _unpacked(packed: bytes) -> bytes | None:
+    try:
+        return zlib.decompressobj().decompress(packed, _LARGEST_UNPACKED)
+    except zlib.error:  # Viewers show a picture with broken metadata.
+        return None
 
 
 def _decode(data: bytes, check: Check) -> Picture:

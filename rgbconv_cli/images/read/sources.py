@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from math import prod
 from typing import IO, Any, NamedTuple
 
@@ -82,6 +82,14 @@ def read_array(source: Source) -> Array:
             raise InputError("it is not a .npy file", "Save the array with numpy.save.")
         file.seek(0)
         return npy.read_array(file)
+
+
+def readable_twice(source: Source) -> Source:
+    """Stdin or a pipe as its bytes; anything else as it is."""
+    if source.data is None and not (source.path and os.path.isfile(source.path)):
+        with suppress(InputError), opened(source) as file:
+            return Source(source.name, file.read())
+    return source
 
 
 def is_pillow_image(value: object) -> bool:

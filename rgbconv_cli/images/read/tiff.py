@@ -1,13 +1,15 @@
 """TIFF, whose header picks one of three decoders."""
 
 import threading
+from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
 
-from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.engine.picture import Metadata, Picture
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.read.common import (
+    DESCRIPTIVE_TAGS,
     FIRST_FRAME,
     ORIENTATION_TAG,
     Check,
@@ -15,6 +17,7 @@ from rgbconv_cli.images.read.common import (
     decode_deep,
     from_pillow,
     known_orientation,
+    metadata_of,
     open_with_pillow,
     straighten,
     unreadable,
@@ -38,9 +41,27 @@ def read_tiff(file: IO[bytes], check: Check) -> Picture:
 
     tifffile.logger().addFilter(is_of_another_thread)
     try:
-        return _read(tifffile.TiffFile(file, name="image.tif"), file, check)
+        tiff = tifffile.TiffFile(file, name="image.tif")
+        return _read(tiff, file, check)._replace(metadata=_metadata(tiff.pages.first, file))
     finally:
         tifffile.logger().removeFilter(is_of_another_thread)
+
+
+def _metadata(page: Any, file: IO[bytes]) -> Metadata:
+    per_inch = {2: 1, 3: 2.54}.get(page.resolutionunit) if "XResolution" in page.tags else None
+    info = {"xmp": page.tags.valueof("XMP")}
+    with suppress(Exception):  # Viewers show a photo with broken metadata.
+        info["dpi"] = per_inch and [dots * per_inch for dots in page.resolution]
+        if any(name in page.tags for name in ("ExifTag", "GPSTag", "Make", "Artist", "Copyright")):
+            from PIL import Image
+
+            file.seek(0)
+            tags = Image.Exif()
+            tags.load_from_fp(file)
+            for tag in set(tags) - DESCRIPTIVE_TAGS:
+                del tags[tag]
+            info["exif"] = tags.tobytes()
+    return metadata_of(info)
 
 
 def _read(tiff: Any, file: IO[bytes], check: Check) -> Picture:

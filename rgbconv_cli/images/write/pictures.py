@@ -1,22 +1,30 @@
 """Writing pictures in each format, from bands of rows."""
 
 import io
+from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.picture import Metadata
+from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.write import png_bands
+from rgbconv_cli.images.write.metadata import exif_tags
+
+_XMP_TAG = 700
 
 
 class Canvas(NamedTuple):
     """What a picture file is to hold."""
 
     format: str
-    shape: tuple[int, int, int]  # Height × width × samples.
+    shape: tuple[int, ...]  # Height × width × samples.
     depth: str = "8"
     palette: Array | None = None
     profile: bytes | None = None
+    metadata: Metadata = Metadata()
+    quality: int | None = None
 
 
 class PictureWriter:
@@ -28,8 +36,14 @@ class PictureWriter:
         self.rows_added = 0
         self.png = None
         if canvas.format == "png":
-            bits = int(canvas.depth)
-            self.png = png_bands.PngWriter(file, canvas.shape, bits, canvas.palette, canvas.profile)
+            self.png = png_bands.PngWriter(
+                file,
+                canvas.shape,
+                int(canvas.depth),
+                canvas.palette,
+                canvas.profile,
+                canvas.metadata,
+            )
 
     def pack(self, pixels: Array) -> Any:
         if self.png:
@@ -52,35 +66,113 @@ class PictureWriter:
             return
         assert self.pixels is not None
         pixels, self.pixels = self.pixels, None
-        (self._save_tiff if self.canvas.format == "tiff" else self._save_with_pillow)(pixels)
+        _WHOLE[self.canvas.format](self.file, pixels, self.canvas)
 
-    def _save_tiff(self, pixels: Array) -> None:
-        import tifffile
 
-        samples = pixels.shape[2]
-        tifffile.imwrite(
-            tifffile.FileHandle(self.file, mode="wb", name="image.tif"),
-            pixels[..., 0] if samples == 1 else pixels,
-            photometric="rgb" if samples > 2 else "minisblack",
-            planarconfig="contig" if samples > 1 else None,
-            extrasamples=["unassalpha"] if samples in (2, 4) else None,
-            iccprofile=self.canvas.profile,
-            metadata=None,
-            software=False,
+def _save_tiff(file: IO[bytes], pixels: Array, canvas: Canvas) -> None:
+    if canvas.metadata.exif:
+        _save_tiff_with_exif(file, pixels, canvas)
+        return
+    import tifffile
+
+    samples, (_, xmp, dpi) = pixels.shape[2], canvas.metadata
+    tifffile.imwrite(
+        tifffile.FileHandle(file, mode="wb", name="image.tif"),
+        pixels[..., 0] if samples == 1 else pixels,
+        photometric="rgb" if samples > 2 else "minisblack",
+        planarconfig="contig" if samples > 1 else None,
+        extrasamples=["unassalpha"] if samples in (2, 4) else None,
+        iccprofile=canvas.profile,
+        resolution=dpi,
+        extratags=[(_XMP_TAG, "B", len(xmp), xmp, True)] if xmp else None,
+        metadata=None,
+        software=False,
+    )
+
+
+def _save_tiff_with_exif(file: IO[bytes], pixels: Array, canvas: Canvas) -> None:
+    """tifffile writes no EXIF. But an EXIF block is a TIFF that lacks only its pixels."""
+    from PIL.ExifTags import Base
+
+    if pixels.nbytes > 2**32 - 2**27:
+        raise InputError("a TIFF of over 4 GB cannot keep EXIF", "Leave out --keep-metadata.")
+    (height, width, samples), tags = pixels.shape, exif_tags(canvas.metadata)
+    layout = {
+        Base.ImageWidth: width,
+        Base.ImageLength: height,
+        Base.BitsPerSample: (8 * pixels.itemsize,) * samples,
+        Base.SampleFormat: (3 if canvas.depth == "float" else 1,) * samples,
+        Base.Compression: 1,
+        Base.PhotometricInterpretation: 2 if samples > 2 else 1,
+        Base.SamplesPerPixel: samples,
+        Base.RowsPerStrip: height,
+        Base.StripOffsets: 0,  # Pillow counts it from the end of the tags.
+        Base.StripByteCounts: pixels.nbytes,
+        Base.ExtraSamples: 2 if samples in (2, 4) else None,
+        Base.InterColorProfile: canvas.profile,
+        _XMP_TAG: canvas.metadata.xmp,
+    }
+    tags.update({int(tag): value for tag, value in layout.items() if value is not None})
+    tags.endian = "<"
+    file.write(tags.tobytes().removeprefix(b"Exif\0\0"))
+    file.write(pixels.astype(pixels.dtype.newbyteorder("<"), copy=False).data)
+
+
+def _save_jpeg(file: IO[bytes], pixels: Array, canvas: Canvas) -> None:
+    settings = {name: value for name, value in canvas.metadata._asdict().items() if value}
+    # Given a real file, Pillow writes past Python's buffer and can miss a short write.
+    encoded, quality = io.BytesIO(), canvas.quality or 95
+    try:
+        _as_image(pixels).save(
+            encoded, "JPEG", quality=quality, subsampling=0, icc_profile=canvas.profile, **settings
         )
+    except ValueError as error:  # A segment holds 64 KB.
+        raise InputError(f"JPEG cannot hold its metadata: {error}", "Use --format png.") from None
+    file.write(encoded.getbuffer())
 
-    def _save_with_pillow(self, pixels: Array) -> None:
-        from PIL import Image
 
-        image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-        profile = self.canvas.profile
-        if self.canvas.format == "jpg":
-            # Given a real file, Pillow writes past Python's buffer and can miss a short write.
-            encoded = io.BytesIO()
-            image.save(encoded, "JPEG", quality=95, subsampling=0, icc_profile=profile)
-            self.file.write(encoded.getbuffer())
-        else:
-            # WebP has no grey, so a grey profile would not fit. `exact` keeps hidden colour.
-            profile = profile if pixels.shape[2] > 2 else None
-            settings = {"lossless": True, "exact": True, "method": 0, "quality": 0}
-            image.save(self.file, "WEBP", icc_profile=profile, **settings)
+def _save_webp(file: IO[bytes], pixels: Array, canvas: Canvas) -> None:
+    exif, xmp, dpi = canvas.metadata
+    # `exact` keeps hidden colour.
+    settings: dict[str, Any] = {"lossless": True, "exact": True, "method": 0, "quality": 0}
+    _as_image(pixels).save(
+        file,
+        "WEBP",
+        icc_profile=canvas.profile if pixels.shape[2] > 2 else None,  # WebP has no grey.
+        exif=exif_tags(canvas.metadata) if exif or dpi else b"",
+        xmp=xmp or b"",
+        **({"quality": canvas.quality} if canvas.quality else settings),
+    )
+
+
+def _save_gif(file: IO[bytes], pixels: Array, _: Canvas) -> None:
+    """It has 256 colours at most, and a pixel is either seen or not."""
+    from PIL import Image
+
+    has_alpha = pixels.shape[2] in (2, 4)
+    image, settings = _as_image(pixels[..., :-1] if has_alpha else pixels), {}
+    if has_alpha or image.mode == "RGB":
+        image = image.convert("RGB")
+        colours = image.quantize(255 if has_alpha else 256, Image.Quantize.MEDIANCUT)
+        is_exact = image.getcolors(255 if has_alpha else 256)
+        image = colours if is_exact else image.quantize(palette=colours)
+    if has_alpha:
+        image.paste(255, mask=Image.fromarray(pixels[..., -1] < 128))
+        settings = {"transparency": 255}
+    encoded = io.BytesIO()
+    image.save(encoded, "GIF", **settings)
+    file.write(b"GIF89a" + encoded.getvalue()[6:])  # The version that has comments, for the stamp.
+
+
+def _as_image(pixels: Array) -> Any:
+    from PIL import Image
+
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+_WHOLE: dict[str, Callable[[IO[bytes], Array, Canvas], None]] = {
+    "tiff": _save_tiff,
+    "jpg": _save_jpeg,
+    "webp": _save_webp,
+    "gif": _save_gif,
+}

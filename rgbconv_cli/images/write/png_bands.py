@@ -11,6 +11,7 @@ import numpy as np
 from isal import isal_zlib
 
 from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.picture import Metadata
 from rgbconv_cli.engine.scratch import scratch
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # By samples per pixel.
@@ -48,10 +49,11 @@ class PngWriter:
     def __init__(
         self,
         file: IO[bytes],
-        shape: tuple[int, int, int],
+        shape: tuple[int, ...],
         bits: int,
         palette: Array | None,
         profile: bytes | None,
+        metadata: Metadata,
     ) -> None:
         """`shape` is height × width × samples."""
         self.file = file
@@ -62,6 +64,13 @@ class PngWriter:
         self._chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, bits, colour_type, 0, 0, 0))
         if profile:
             self._chunk(b"iCCP", b"ICC profile\0\0" + isal_zlib.compress(profile))
+        if metadata.dpi:
+            per_metre = (round(dots / 0.0254) for dots in metadata.dpi)
+            self._chunk(b"pHYs", struct.pack(">IIB", *per_metre, 1))
+        if metadata.exif:
+            self._chunk(b"eXIf", metadata.exif.removeprefix(b"Exif\0\0"))
+        if metadata.xmp:
+            self._chunk(b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + metadata.xmp)
         if palette is not None:
             self._chunk(b"PLTE", palette.tobytes())
         self._chunk(b"IDAT", b"\x78\x01")  # The zlib header.

@@ -1,0 +1,44 @@
+"""Between sRGB's values and linear light. Both run from 0 to the same white."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece
+
+
+def to_linear(white: float, values: Array) -> Floats:
+    if values.dtype.kind == "u" and values.itemsize <= 2:
+        return _table(white, values.itemsize).take(values)
+    shares = values.astype(np.float32) / np.float32(white)
+    curved = ((np.maximum(shares, 0) + 0.055) / 1.055) ** 2.4
+    return np.asarray(np.where(shares <= 0.04045, shares / 12.92, curved) * white, np.float32)
+
+
+def to_srgb(white: float, values: Floats) -> Floats:
+    """In place. Below 0 the straight part goes on, and above white the curve."""
+    dark = values * np.float32(12.92)
+    is_dark = values <= 0.0031308 * white
+    np.maximum(values, 0, out=values)
+    np.power(values, np.float32(1 / 2.4), out=values)
+    values *= np.float32(1.055 * white ** (1 - 1 / 2.4))
+    values -= np.float32(0.055 * white)
+    np.copyto(values, dark, where=is_dark)
+    return values
+
+
+@lru_cache(4)
+def _table(white: float, size: int) -> Floats:
+    return to_linear(white, np.arange(256**size, dtype=np.float32))
+
+
+class Encoded(Derived):
+    """A picture that was filtered in linear light, as sRGB again."""
+
+    def __init__(self, source: Maps, white: float) -> None:
+        super().__init__(source)
+        self.white = white
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        self.source.fill(piece, out)
+        to_srgb(self.white, out)

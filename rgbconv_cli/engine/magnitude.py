@@ -1,0 +1,34 @@
+"""The root of the sum of the maps' squares."""
+
+import numpy as np
+
+from rgbconv_cli.engine.maps import MAPS_AT_ONCE, Array, Derived, Floats, Maps, Piece, part, split
+
+_STRIP_VALUES = 1 << 19
+
+
+class Magnitudes(Derived):
+    def __init__(self, source: Maps) -> None:
+        super().__init__(source)
+        self.shape, self.least_maps, self.opacity = (1, *source.shape[1:]), 1, None
+        self.mult_adds_per_value *= source.shape[0]
+        self.batches = split(range(source.shape[0]), min(MAPS_AT_ONCE, source.most_maps))
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        fitting = _STRIP_VALUES // (len(self.batches[-1]) * self.shape[2])
+        for strip in split(range(len(piece.rows)), max(2 * self.least_rows, fitting)):
+            total = np.zeros((len(strip), self.shape[2]))  # Squares would overflow float32.
+            for batch in self.batches:
+                values = self.source.read(Piece(batch, piece.rows[part(strip)]))
+                total += np.einsum("mhw,mhw->hw", values, values, dtype=np.float64)
+            out[0, part(strip)] = np.sqrt(total)
+
+    def noise(self) -> Array:
+        return np.array([self.source.noise().sum()])
+
+    def rounding(self, piece: Piece) -> Array:
+        slacks = (self.source.rounding(Piece(batch, piece.rows)) for batch in self.batches)
+        return np.asarray(sum(slack.sum(0, keepdims=True) for slack in slacks))
+
+    def strengths(self) -> Array:
+        return np.ones(1)

@@ -1,0 +1,66 @@
+"""A map in colour over the photo that it came from."""
+
+import numpy as np
+
+from rgbconv_cli.core.run import Run
+from rgbconv_cli.engine.maps import Array, Floats
+from rgbconv_cli.engine.prepare import has_white
+from rgbconv_cli.model.geometry import Pair
+from rgbconv_cli.model.plan import Step
+from rgbconv_cli.render.colormaps import colormap
+from rgbconv_cli.render.reduce import reduce
+from rgbconv_cli.render.scales import Scale, choose_scales, merge, quantize
+from rgbconv_cli.render.tiles import colour_pixels
+from rgbconv_cli.settings.image import ChannelOrder
+
+_MOST_COVER = 0.85
+
+
+def photo_pixels(run: Run, box: Pair | None = None, order: ChannelOrder = "rgb") -> Array:
+    """The image as the first layer gets it, resized and cropped; reduced to fit `box`, if any."""
+    seen = run.as_seen(order)
+    small, extents = reduce(
+        seen, 3 if seen.shape[0] == 3 else 1, box or seen.shape[1:], run.threads
+    )
+    wanted = (0, 1) if has_white(run.original) else "minmax"
+    return colour_pixels(small, choose_scales([merge(extents)], wanted, False)[0])
+
+
+def places(run: Run, step: Step, photo_size: Pair, map_size: Pair) -> list[Array]:
+    """For each row, and each column, of the photo: the place in the map whose window is on it.
+
+    Either of the two may have been reduced.
+    """
+    found = []
+    for axis, (first, jump) in enumerate(step.centres):
+        pixels = (
+            (np.arange(photo_size[axis]) + 0.5) * run.plan.input_shape[1 + axis] / photo_size[axis]
+        )
+        place = (
+            ((pixels - 0.5 - first / 2) / jump + 0.5) * map_size[axis] / step.output_shape[1 + axis]
+        )
+        found.append((place - 0.5).clip(0, map_size[axis] - 1))
+    return found
+
+
+def overlaid(
+    photo: Array, values: Floats, rows: Array, columns: Array, scale: Scale, colours: str
+) -> Array:
+    """The colour covers the photo as far as the value is from 0."""
+    import cv2
+
+    stretched = _between(_between(values, rows, 0), columns, 1)
+    levels = quantize(np.ascontiguousarray(stretched), scale)
+    sizes = np.abs(np.linspace(scale.low, scale.high, 256, dtype=np.float32))
+    cover = (_MOST_COVER * np.sqrt(sizes / sizes.max())).take(levels)
+    cover[np.isnan(stretched)] = 0
+    painted = colormap(colours).colours.take(levels, 0)
+    return cv2.blendLinear(painted, np.ascontiguousarray(photo), cover, 1 - cover)
+
+
+def _between(values: Floats, positions: Array, axis: int) -> Floats:
+    before = positions.astype(np.intp)
+    share = np.expand_dims(positions - before, 1 - axis).astype(np.float32)
+    first, second = (values.take(at, axis, mode="clip") for at in (before, before + 1))
+    with np.errstate(all="ignore"):
+        return np.asarray(first + (second - first) * share)
