@@ -65,13 +65,13 @@ def shapes(
 def explain(source: "Source", request: Request, loaded: Network | None = None) -> "Explanation":
     from rgbconv_cli.commands.explain import Filter, up_to_conv
     from rgbconv_cli.core.run import Run
-    from rgbconv_cli.export.atomic import writing
-    from rgbconv_cli.export.destination import protect
+    from rgbconv_cli.export.atomic import STDOUT, is_stream, writing
+    from rgbconv_cli.export.destination import protect, with_stdout_named
 
     recipe, layer = up_to_conv(only_recipe(request, loaded), is_chain=bool(request.kernels.then))
-    path = request.output.output
+    path = request.output.output and with_stdout_named(request.output.output)
     if path:
-        if not path.lower().endswith(".gif"):
+        if not (path == STDOUT or is_stream(path) or path.lower().endswith(".gif")):
             raise UsageError(f"-o {path}: the animation is a GIF", "End the name in .gif.")
         protect(path, [source, *recipe.network.files])
     picture = load_picture(source, request, recipe)
@@ -96,9 +96,9 @@ def compare(
     from rgbconv_cli.batch.names import Names
     from rgbconv_cli.batch.products import Title, safe
     from rgbconv_cli.commands import compare as command
-    from rgbconv_cli.export.atomic import writing
     from rgbconv_cli.export.destination import Destination, protect
     from rgbconv_cli.export.pictures import save_pixels
+    from rgbconv_cli.export.stamps import stamped
     from rgbconv_cli.settings.output import Output
 
     recipe = only_recipe(request, loaded)
@@ -118,7 +118,7 @@ def compare(
     with located(source.name):
         comparison = command.compare(picture, recipe, source.name, output, usable_cores())
     for path in paths:
-        save_pixels(comparison.picture, partial(writing, path), output)
+        save_pixels(comparison.picture, partial(stamped, path, output.format, b"compare"), output)
     return replace(comparison, outputs=tuple(paths))
 
 

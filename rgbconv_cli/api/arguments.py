@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from rgbconv_cli.api.kernel import Kernel, as_spec
 from rgbconv_cli.core.network import Network
 from rgbconv_cli.errors import InputError, UsageError, suggest
-from rgbconv_cli.images.read.sources import Source, is_pillow_image
+from rgbconv_cli.images.read.sources import Source, is_pillow_image, snapshot
 from rgbconv_cli.settings import kinds
 from rgbconv_cli.settings.commands import without
 from rgbconv_cli.settings.request import Request, read_request
@@ -36,7 +36,10 @@ def read_arguments(
     for name in given:
         if name not in known:
             raise UsageError(f"unknown option {name}", suggest(name, known))
-    given = dict(given)
+    given = {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in given.items()
+    }
     for name in ("kernel", "then"):
         if (kernel := given.get(name)) is not None:
             several = kernel if _is_several(kernel) and isinstance(kernel, Iterable) else [kernel]
@@ -59,7 +62,10 @@ def as_source(image: Any, argument: str, name: str = "image") -> Source:
         raise UsageError(f"{argument}: the file is open as text", "Open it with 'rb'.")
     if hasattr(image, "read"):
         try:
-            image = image.read()
+            file, image = image, image.read()
+            if not image and getattr(file, "seekable", bool)():  # It has just been saved into.
+                file.seek(0)
+                image = file.read()
         except (OSError, ValueError) as error:
             raise InputError(f"{argument}: cannot read the file: {error}") from None
     if isinstance(image, bytes | bytearray) or (isinstance(image, memoryview) and image.ndim == 1):
@@ -77,10 +83,17 @@ def as_sources(images: Any, argument: str) -> list[Source]:
         or not isinstance(images, Iterable)
     ):
         return [as_source(images, argument)]
-    return [
-        as_source(image, f"{argument}[{index}]", f"image{index}")
-        for index, image in enumerate(images)
-    ]
+    sources: list[Source] = []
+    seen: set[int] = set()
+    for index, image in enumerate(images):
+        source = as_source(image, f"{argument}[{index}]", f"image{index}")
+        # An iterator may refill one object, and threads cannot load one Pillow image together.
+        is_shared = not isinstance(images, list | tuple) or (
+            is_pillow_image(image) and id(image) in seen
+        )
+        seen.add(id(image))
+        sources.append(snapshot(source) if is_shared else source)
+    return sources
 
 
 def _is_array(value: Any) -> bool:

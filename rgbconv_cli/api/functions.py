@@ -1,7 +1,9 @@
 """The commands as functions. Their options have the names of the flags."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -36,7 +38,7 @@ from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.loaders.resolve import load_networks, only_recipe
 from rgbconv_cli.model import limits
 from rgbconv_cli.model.layers import ALL_LAYERS
-from rgbconv_cli.settings import commands
+from rgbconv_cli.settings import commands, kinds
 from rgbconv_cli.settings.image import ChannelOrder
 
 Names = list[str] | tuple[str, ...]
@@ -100,6 +102,8 @@ def feature_maps(
     picture = operations.load_picture(source, request, recipe)
     with located(source.name):
         run = Run(recipe, picture, usable_cores())
+    for note in (*recipe.notes, *picture.notes):
+        warnings.warn(in_python(note), stacklevel=3)
     results = {
         step.name: maps.compute(run.threads).reshape(step.output_shape)
         for step, maps in run.results()
@@ -172,8 +176,12 @@ def shapes(
     `input` is a size, such as (224, 224), or an image.
     """
     image, given = None, options.get("input")
-    if isinstance(given, tuple | list | int) and np.ndim(given) < 2:
-        options["input"] = "x".join(map(str, np.ravel(given)))
+    is_listed = isinstance(given, tuple | list) or (
+        isinstance(given, np.ndarray) and given.ndim == 1
+    )
+    sizes = kinds.items(given) if is_listed else [given]
+    if all(isinstance(size, Real) for size in sizes):
+        options["input"] = "x".join(map(str, sizes))
     elif given is not None and not is_path(given):
         image = as_source(options.pop("input"), "input")
     arguments = {**options, "kernel": kernel, "filters": filters}

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rgbconv_cli.commands.kernels import view_kernel
+from rgbconv_cli.core.network import Network
 from rgbconv_cli.core.notebook import as_png
 from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.engine.forward import applied_weights
@@ -71,6 +72,8 @@ def as_spec(kernel: object) -> KernelSpec:
     with located("kernel"):
         if isinstance(kernel, Kernel):
             return _spec_of(kernel)
+        if isinstance(kernel, Network):
+            raise UsageError("found a Network", "Pass it as network=.")
         weights = _weights(kernel)
         return KernelSpec(
             name=name_after(weights),
@@ -98,7 +101,9 @@ def _spec_of(kernel: Kernel) -> KernelSpec:
         spec = replace(spec, weights=weights, bias=bias, groups=1, per_channel=True)
     elif kernel.per_channel:
         spec = replace(spec, groups=1)
-    how = {**kernel.input, "channel_order": kernel.channel_order}
+    if not isinstance(kernel.input, dict | None):
+        raise UsageError(f"input: found {type(kernel.input).__name__}, expected a dict")
+    how = {**(kernel.input or {}), "channel_order": kernel.channel_order}
     preparation = Preparation.of(read_fields(how, Preparation.options()))
     return KernelSpec(
         name=str(kernel.name),

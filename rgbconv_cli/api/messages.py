@@ -16,7 +16,9 @@ Returned = TypeVar("Returned")
 
 _NAMES = {flag(name): name for name in OPTIONS} | {"-o": "output"}
 # A flag that stands as a word of its own, unlike one inside a file's name; then perhaps a value.
-_FLAG = re.compile(rf"(?<![^\s(])({'|'.join(_NAMES)})(?![\w/-]|\.\w)(?: (\w+(?:,\w+)*)\b(?![-/]))?")
+_FLAG = re.compile(
+    rf"(?<![^\s(])({'|'.join(_NAMES)})(?![\w/-]|\.\w)(?: ((?!--)[^\s;]*[^\s;:.,)]))?"
+)
 
 
 def in_python(message: str) -> str:
@@ -28,9 +30,10 @@ def in_python(message: str) -> str:
     def argument(match: re.Match[str]) -> str:
         name, word = _NAMES[match[1]], match[2] or ""
         kind = OPTIONS[name].kind
-        if word[:1].isdigit():
+        if word[:1].isdigit() or word.isupper():
             return f"{name}={word}"
-        if word in kind.choices or (name, word) == ("layer", "all"):
+        is_path = kind is not SWITCH and bool(set(word) & set("./\\"))
+        if word in kind.choices or (name, word) == ("layer", "all") or is_path:
             return f"{name}={word!r}"
         if message.startswith(":", match.end(1)):  # It is the place of the fault.
             return name

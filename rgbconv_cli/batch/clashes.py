@@ -11,7 +11,7 @@ import numpy as np
 from rgbconv_cli.batch.files import ResultFiles
 from rgbconv_cli.batch.inputs import Inputs, absolute
 from rgbconv_cli.batch.products import Product
-from rgbconv_cli.errors import UsageError
+from rgbconv_cli.errors import InputError, UsageError
 from rgbconv_cli.export.atomic import (
     LONGEST_IN_PART,
     fitted,
@@ -20,7 +20,9 @@ from rgbconv_cli.export.atomic import (
     unfinished,
 )
 from rgbconv_cli.export.stamps import has_stamp
-from rgbconv_cli.images.read.sources import Source
+from rgbconv_cli.images.read.common import SAVE_AGAIN
+from rgbconv_cli.images.read.sources import Source, read_picture
+from rgbconv_cli.settings.image import Reading
 
 
 class ResultIndex:
@@ -67,7 +69,7 @@ class ResultIndex:
                 for maker in filter(None, (*self.makers(real), targets.get(real))):
                     raise UsageError(
                         f"the result of {maker.name} would overwrite the input {path}",
-                        "Choose another folder with -o, or leave that input out.",
+                        "Choose another folder with -o, or move that file.",
                     )
 
     def sweep(self) -> None:
@@ -136,18 +138,28 @@ def index_results(inputs: Inputs, files: ResultFiles) -> ResultIndex:
     stems = {index.real(files.names.stem(source)) for source in inputs.sources}
 
     def is_result(path: str) -> bool:
-        """One of this run, whatever is left of it; or one that another kernel stamped."""
+        """One that is stamped, or the ruins of one of this run. A sound photo is never a result."""
         real = index.real(path)
         if files.names.template:  # It may make any name, even the input's own.
             is_anothers = any(index.real(absolute(one.name)) != real for one in index.makers(path))
             return is_anothers and has_stamp(path)
         starts = (real[:at] for at, letter in enumerate(real) if letter == ".")
-        return bool(index.makers(path)) or (not stems.isdisjoint(starts) and has_stamp(path))
+        if stems.isdisjoint(starts) and not index.makers(path):
+            return False
+        return has_stamp(path) or bool(index.makers(path) and _is_damaged(path))
 
     if earlier := list(filter(is_result, found)):
         inputs.pass_over(earlier)
         return ResultIndex(inputs.sources, files)
     return index
+
+
+def _is_damaged(path: str) -> bool:
+    try:
+        read_picture(Source(path), Reading())
+    except InputError as error:
+        return error.fix == SAVE_AGAIN
+    return False
 
 
 def _folded(path: str) -> str:

@@ -1,11 +1,13 @@
 """Running a job on a Dask cluster whose workers see the same files."""
 
+import logging
 import pickle
 import queue
 import time
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
@@ -93,7 +95,8 @@ def _feed(
 
 def _connect(address: str) -> Any:
     try:
-        from distributed import Client
+        with _logging_kept():
+            from distributed import Client
     except ImportError:
         raise UsageError(
             "--scheduler needs the cluster extra", "In rgbconv's folder: pip install '.[cluster]'"
@@ -105,6 +108,20 @@ def _connect(address: str) -> Any:
             f"no Dask scheduler answers at {address}",
             "Start one with `dask scheduler`, and give its address as tcp://HOST:PORT.",
         ) from None
+
+
+@contextmanager
+def _logging_kept() -> Iterator[None]:
+    """Importing Dask sets these loggers up its own way."""
+    names = ("distributed", "distributed.client", "tornado", "tornado.application", "bokeh")
+    loggers = list(map(logging.getLogger, names))
+    before = [(logger.level, logger.handlers[:], logger.propagate) for logger in loggers]
+    try:
+        yield
+    finally:
+        for logger, (level, handlers, propagate) in zip(loggers, before, strict=True):
+            logger.setLevel(level)
+            logger.handlers, logger.propagate = handlers, propagate
 
 
 def _threads(client: Any) -> int:

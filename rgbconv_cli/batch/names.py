@@ -96,7 +96,7 @@ def _in_format_of(path: str, extension: str, output: Output) -> Output:
 
 def _shortened(stem: str, suffix: str) -> str:
     """`stem + suffix`; but where the name would be too long, a checksum replaces part of it."""
-    if len(stem) + len(suffix) < LONGEST_NAME // 4:
+    if len(stem) + len(suffix) < LONGEST_NAME // 4:  # A letter takes four bytes at most.
         return stem + suffix
     folder, name = os.path.split(stem)
     return os.path.join(folder, fitted(name, LONGEST_NAME - len(os.fsencode(suffix))) + suffix)

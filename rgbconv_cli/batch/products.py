@@ -59,6 +59,12 @@ def list_products(
                 "Give -o a folder or a .npy file.",
             )
         return [Product(recipe.shown[-1], "sheet", {0: title("+".join(recipe.asked))})]
+    for name in recipe.asked:
+        if name != recipe.shown[-1] and name in shown and shown[name].kind == "vector":
+            raise UsageError(
+                f"--layer {name} is a vector, and only the last layer's is printed",
+                "Add --format npy or --sheet.",
+            )
     products = []
     for name, content in shown.items():
         if content.kind == "picture":

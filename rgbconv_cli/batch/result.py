@@ -1,14 +1,24 @@
 """What became of one input under one kernel or network."""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
 
 from rgbconv_cli.core.prediction import Guess
 from rgbconv_cli.core.records import Record, detail, optional
-from rgbconv_cli.engine.maps import Floats
+from rgbconv_cli.engine.maps import Array, Floats
+from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.engine.prepare import has_white
+from rgbconv_cli.engine.tensor import range_of
+from rgbconv_cli.errors import InputError
+from rgbconv_cli.images.read.sources import Source, read_picture
 from rgbconv_cli.model.geometry import Shape
 from rgbconv_cli.model.plan import Plan
-from rgbconv_cli.render.scales import Drawing
+from rgbconv_cli.render.scales import Drawing, Scale, quantize
+from rgbconv_cli.settings.image import Reading
 
 if TYPE_CHECKING:
     from rgbconv_cli.render.tiles import Tile
@@ -76,4 +86,17 @@ class Result(Record):
     preview: "Sequence[Tile]" = detail(())
 
     def _pictures(self) -> list[Any]:
-        return [path for path in self.outputs[:_SHOWN_FILES] if not path.endswith(".npy")]
+        pictures = []
+        for path in self.outputs[:_SHOWN_FILES]:
+            if os.path.isfile(path) and not path.endswith(".npy"):
+                with suppress(InputError):  # It has been changed since.
+                    pictures.append(_as_shown(read_picture(Source(path), Reading())))
+        return pictures
+
+
+def _as_shown(picture: Picture) -> Array:
+    values = picture.pixels.astype(np.float32)
+    low, high = (0, picture.white or 1) if has_white(picture) else range_of(values)[:2]
+    scale = Scale(low, high if high > low else low + 1)
+    planes = [quantize(plane, scale) for plane in np.moveaxis(values, 2, 0)]
+    return np.dstack(planes) if len(planes) > 1 else planes[0]

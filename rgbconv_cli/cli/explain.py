@@ -1,3 +1,5 @@
+import sys
+
 import typer
 
 from rgbconv_cli import operations
@@ -15,13 +17,14 @@ def explain(request: Request, image: Image) -> None:
     lines.notes(explanation.recipe.notes)
     if explanation.recipe.swaps_channels:
         lines.note(explanation.recipe.swap_warning)
+    stream = sys.stderr if explanation.outputs == ("-",) else sys.stdout
     if request.reporting.json:
-        lines.print_json(explanation.as_dict())
+        lines.print_json(explanation.as_dict(), stream)
         return
     from rgbconv_cli.cli.report.arithmetic import print_explanation
     from rgbconv_cli.cli.report.console import make_console
 
-    print_explanation(make_console(), explanation)
+    print_explanation(make_console(stream), explanation)
 
 
 def register(app: typer.Typer) -> None:

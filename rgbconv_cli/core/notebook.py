@@ -17,26 +17,19 @@ def as_html(keys: Mapping[str, Any], pictures: Sequence[Any] = ()) -> str:
     return _value("", keys) + "".join(map(_image, pictures))
 
 
-def as_png(picture: Any) -> bytes:
-    """Of 8-bit pixels, or of a picture file."""
+def as_png(pixels: Any) -> bytes:
+    """Of 8-bit pixels."""
     from PIL import Image
 
-    with Image.open(picture) if isinstance(picture, str) else Image.fromarray(picture) as image:
-        if image.mode.startswith("I"):
-            small = image.convert("I").point(lambda level: level / 257).convert("L")
-        else:
-            small = image.convert("RGBA")
+    small = Image.fromarray(pixels)
     small.thumbnail(_LARGEST_PICTURE)
     encoded = io.BytesIO()
     small.save(encoded, "PNG", compress_level=1)
     return encoded.getvalue()
 
 
-def _image(picture: Any) -> str:
-    try:
-        data = base64.b64encode(as_png(picture)).decode()
-    except OSError:  # The file has gone since, or is of a kind that Pillow cannot read.
-        return ""
+def _image(pixels: Any) -> str:
+    data = base64.b64encode(as_png(pixels)).decode()
     return f'<img src="data:image/png;base64,{data}" style="max-width: 100%; margin: 4px">'
 
 

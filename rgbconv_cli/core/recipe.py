@@ -1,5 +1,6 @@
 """What to do with any picture: a network, how the image enters it, and which layers are wanted."""
 
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from rgbconv_cli.core.network import Network
@@ -46,6 +47,10 @@ class Recipe(Frozen):
             f"written for {self.network.preparation.channel_order.upper()}, "
             "so its red weights meet the blue channel"
         )
+
+    def showing(self, names: tuple[str, ...]) -> "Recipe":
+        """Cut down to some of its layers, which must be in the network's order."""
+        return replace(self, shown=names, layers=self.network.leading_to(names), classes=())
 
     def plan(self, image_shape: Shape) -> Plan:
         """For an image of channels × height × width."""

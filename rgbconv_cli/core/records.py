@@ -40,7 +40,7 @@ class Record(Frozen):
         return as_html(self.as_dict(), self._pictures())
 
     def _pictures(self) -> list[Any]:
-        """For a notebook: arrays of 8-bit pixels, or paths of picture files."""
+        """For a notebook: arrays of 8-bit pixels."""
         return []
 
     def _items(self) -> dict[str, Any]:

@@ -8,11 +8,12 @@ from rgbconv_cli.core.recipe import Recipe, checked_plan
 from rgbconv_cli.engine.forward import forward, with_weights
 from rgbconv_cli.engine.maps import Maps
 from rgbconv_cli.engine.picture import Picture
-from rgbconv_cli.engine.prepare import frame, tensor_white, to_tensor
+from rgbconv_cli.engine.prepare import frame, shades, to_tensor
+from rgbconv_cli.engine.ranges import Bounds
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.model import limits
 from rgbconv_cli.model.geometry import Shape
-from rgbconv_cli.model.layers import Conv, Layer, Linear
+from rgbconv_cli.model.layers import INPUT, Conv, Layer, Linear
 from rgbconv_cli.model.plan import Plan, Step
 from rgbconv_cli.settings.image import ChannelOrder
 
@@ -28,23 +29,28 @@ class Run:
         how = recipe.preparation
         self.plan = checked_plan(recipe, picture.shape)
         self.layers = _with_weights(recipe, self.plan)
-        keeps_alpha = (
-            may_keep_alpha
-            and picture.has_alpha
-            and not how.alpha
-            and all(map(_carries_opacity, self.layers, self.plan.steps))
-        )
+        self._transparent: tuple[str, ...] = ()
+        if may_keep_alpha and picture.has_alpha and not how.alpha:
+            self._transparent = _pictures_with_opacity(recipe, self.plan)
+        keeps_alpha = self._transparent == recipe.shown
         self.picture = frame(picture, how, keep_alpha=keeps_alpha)
         self.tensor = to_tensor(self.picture, how, self.plan.input_shape[0], keep_alpha=keeps_alpha)
 
     @property
-    def white(self) -> float | None:
-        """The tensor's value for full brightness, if it has one and black is 0."""
-        return tensor_white(self.original, self.recipe.preparation)
+    def shades(self) -> list[Bounds] | None:
+        return shades(self.original, self.recipe.preparation, self.plan.input_shape[0])
 
     def results(self) -> Iterator[tuple[Step, Maps]]:
         """The wanted layers, in order."""
-        return forward(self.layers, self.plan, self.tensor, self.recipe.shown, self.threads)
+        shown, apart = self.recipe.shown, self._transparent
+        if not apart or self.tensor.opacity:
+            return forward(self.layers, self.plan, self.tensor, shown, self.threads)
+        # Feature maps need the picture flattened, which must not cost the others their opacity.
+        others = [name for name in shown if name not in apart]
+        flat = forward(self.layers, self.plan, self.tensor, others, self.threads)
+        recipe = self.recipe.showing(apart)
+        transparent = Run(recipe, self.original, self.threads, may_keep_alpha=True).results()
+        return (next(transparent if name in apart else flat) for name in shown)
 
     def result(self, name: str | None = None) -> Maps:
         """One layer's result; by default, the last."""
@@ -64,8 +70,13 @@ class Run:
         return to_tensor(self.picture, how, 1 if how.gray else self.picture.shape[0])
 
 
-def _carries_opacity(layer: Layer, step: Step) -> bool:
-    return step.content.kind == "picture" and (layer.is_local or isinstance(layer, Conv))
+def _pictures_with_opacity(recipe: Recipe, plan: Plan) -> tuple[str, ...]:
+    names = {INPUT}
+    for layer, step in zip(recipe.layers, plan.steps, strict=True):
+        carries = step.content.kind == "picture" and (layer.is_local or isinstance(layer, Conv))
+        if carries and names.issuperset(layer.sources):
+            names.add(layer.name)
+    return tuple(name for name in recipe.shown if name in names)
 
 
 # Drawing them takes longer than a small image does. Each entry holds their seed and shape too.

@@ -111,8 +111,9 @@ def choose_method(x: Tensor, weights: Floats, sweep: Sweep) -> type[Im2col | Fou
         return choose_im2col(weights, across)
     if depth == down.stride == across.stride == 1:
         planes = weights.reshape(-1, down.kernel, across.kernel)
-        # The zeros in its banded matrices would spread a NaN.
-        if all(map(factors, planes)) and x.is_finite:
+        # The zeros in its banded matrices would spread a NaN, or a sum that has overflowed.
+        cannot_overflow = x.peak * float(np.abs(planes).sum((1, 2)).max()) < 1e37
+        if all(map(factors, planes)) and x.is_finite and cannot_overflow:
             return Separable
     if depth <= _SHALLOW or taps >= _HUGE_FROM or spectra_fit(x, weights, sweep):
         return Fourier

@@ -25,7 +25,7 @@ from rgbconv_cli.model.plan import Plan, Step
 
 # Local layers are chained unevaluated, which saves memory; a long chain would exhaust the stack.
 _LONGEST_CHAIN = 32
-# A wanted layer that others read is computed once, unless it has more values than this.
+# Wanted layers that others read are computed once, while they hold no more values than this.
 _MOST_KEPT = 130_000_000
 
 
@@ -43,15 +43,16 @@ def forward(
     """Yield the wanted layers' results in turn. A vector comes as N × 1 × 1."""
     readers = Counter(source for layer in layers for source in layer.sources)
     results: dict[str, Maps] = {INPUT: x}
-    chain = {INPUT: 0}
+    chain, kept = {INPUT: 0}, {INPUT: 0}  # The lazy layers behind each, and the values they hold.
     awaited = set(wanted)
     for layer, step in zip(layers, plan.steps, strict=True):
         for name in layer.sources:
             if not layer.is_local or readers[name] > 1 or chain[name] > _LONGEST_CHAIN:
-                results[name], chain[name] = _whole(results[name], threads), 0
+                results[name], chain[name], kept[name] = _whole(results[name], threads), 0, 0
         with np.errstate(all="ignore"):
             result = _run(layer, step, [results[name] for name in layer.sources])
         chain[layer.name] = 1 + max(chain[name] for name in layer.sources)
+        kept[layer.name] = sum(kept[name] for name in layer.sources)
         for name in layer.sources:
             readers[name] -= 1
             if not readers[name]:
@@ -62,10 +63,11 @@ def forward(
             continue
         awaited.remove(layer.name)
         is_read_again = awaited and readers[layer.name]
-        if is_read_again and step.sweep and prod(result.shape) <= _MOST_KEPT:
+        is_dear = step.sweep or result.mult_adds_per_value > 1
+        if is_read_again and is_dear and kept[layer.name] + prod(result.shape) <= _MOST_KEPT:
             result = Held(result, range(result.shape[0]), aligned(result.shape), threads)
-            # Later layers ask a conv about its rounding. A pool would keep all before it alive.
-            results[layer.name] = result if isinstance(layer, Conv) else _whole(result, threads)
+            results[layer.name] = result
+            kept[layer.name] += prod(result.shape)
         yield step, result
         if not awaited:
             return

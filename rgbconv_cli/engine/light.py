@@ -1,10 +1,11 @@
 """Between sRGB's values and linear light. Both run from 0 to the same white."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece
+from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, part
 
 
 def to_linear(white: float, values: Array) -> Floats:
@@ -35,10 +36,14 @@ def _table(white: float, size: int) -> Floats:
 class Encoded(Derived):
     """A picture that was filtered in linear light, as sRGB again."""
 
-    def __init__(self, source: Maps, white: float) -> None:
+    def __init__(self, source: Maps, shades: Sequence[tuple[float, float]]) -> None:
+        """`shades` are each channel's black and white."""
         super().__init__(source)
-        self.white = white
+        self.shades = shades
 
     def fill(self, piece: Piece, out: Floats) -> None:
         self.source.fill(piece, out)
-        to_srgb(self.white, out)
+        for plane, (black, white) in zip(out, self.shades[part(piece.maps)], strict=True):
+            plane -= black
+            to_srgb(white - black, plane)
+            plane += black

@@ -59,11 +59,13 @@ def has_white(picture: Picture) -> bool:
     return low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT
 
 
-def tensor_white(picture: Picture, how: Preparation) -> float | None:
-    """The tensor's value for full brightness, if all channels run from 0 to one such value."""
-    if any(how.mean or ()) or len(set(how.std or ())) > 1 or not has_white(picture):
+def shades(picture: Picture, how: Preparation, channels: int) -> list[tuple[float, float]] | None:
+    """What black and white become in each of the tensor's channels, if the picture has them."""
+    if not has_white(picture):
         return None
-    return (picture.white or 1) * value_scale(picture, how) / (how.std[0] if how.std else 1)
+    white = (picture.white or 1) * value_scale(picture, how)
+    means, stds = (np.broadcast_to(one, channels).tolist() for one in (how.mean or 0, how.std or 1))
+    return [((0 - mean) / std, (white - mean) / std) for mean, std in zip(means, stds, strict=True)]
 
 
 def value_scale(picture: Picture, how: Preparation) -> float:

@@ -10,6 +10,7 @@ from rgbconv_cli.engine.threads import for_each
 
 # A filter this much weaker than the strongest of its bank has died in training.
 DEAD_SHARE = 1e-8
+_DEAD_SPREAD = 1e-3  # Unless its map varies by more than this all the same.
 _CLIPPING_MARGIN = 1e-5  # White that rounding has made 1.0000001 is not clipped.
 
 
@@ -68,17 +69,20 @@ class Ranges:
         self._finite = np.ones(maps.shape[0], bool)
 
     def measure(self, piece: Piece, values: Floats) -> Measured:
-        low, high = values.min((1, 2)), values.max((1, 2))
-        finite = np.isfinite(low) & np.isfinite(high)
+        """What cannot be seen in a transparent picture does not count."""
+        seen: Array | bool = True
+        if opacity := self._maps.opacity:
+            seen = opacity.read(Piece(range(1), piece.rows))[0] > 0
+        low, high = _ends(values, seen)
+        finite = (low > -np.inf) & (high < np.inf)
         if not finite.all():
-            usable = np.isfinite(values)
-            low = values.min((1, 2), where=usable, initial=np.inf)
-            high = values.max((1, 2), where=usable, initial=-np.inf)
+            low, high = _ends(values, np.isfinite(values) & seen)
         beyond = np.zeros(len(values), np.int64)
         for index, (black, white) in enumerate(
             self._bounds[part(piece.maps)] if self._bounds else ()
         ):
             margin, plane = _CLIPPING_MARGIN * (white - black), values[index]
+            plane = plane[seen] if opacity else plane
             if low[index] < black - margin or not finite[index]:
                 beyond[index] += np.count_nonzero(plane < black - margin)
             if high[index] > white + margin or not finite[index]:
@@ -100,7 +104,8 @@ class Ranges:
             low, high = float(self._low[index]), float(self._high[index])
             if low > high:
                 low = high = 0.0
-            finite, dead = bool(self._finite[index]), strengths[index] < DEAD_SHARE
+            finite = bool(self._finite[index])
+            dead = strengths[index] < DEAD_SHARE and high - low < _DEAD_SPREAD
             last_digit = ROUNDING / 2 * max(-low, high)
             noise = max(noises[index], last_digit)
             constant = finite and (dead or high - low <= noise)
@@ -126,6 +131,13 @@ class Ranges:
         self._maps.visit(bound, self._maps.pieces(range(index, index + 1)), self._threads)
         floors, ceilings, slacks = zip(*bounds, strict=True)
         return (True, float(max(slacks))) if max(floors) <= min(ceilings) else (False, last_digit)
+
+
+def _ends(values: Floats, where: Array | bool) -> tuple[Array, Array]:
+    return (
+        values.min((1, 2), where=where, initial=np.inf),
+        values.max((1, 2), where=where, initial=-np.inf),
+    )
 
 
 def measure(

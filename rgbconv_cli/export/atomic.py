@@ -95,9 +95,12 @@ def _bound_for(path: str) -> AbstractContextManager[IO[bytes]]:
         return _spooled(path)
     target = os.path.realpath(path) if os.path.islink(path) else path
     try:
-        return _staged(target, os.stat(target))
+        replaced = os.stat(target)
     except FileNotFoundError:  # A link to a file that is yet to be made.
         return _staged(target, None)
+    if not os.access(target, os.W_OK):  # Renaming would get round its protection.
+        raise PermissionError(errno.EACCES, "it is read-only")
+    return _staged(target, replaced)
 
 
 @contextmanager

@@ -13,13 +13,14 @@ from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.settings.output import FORMAT, FORMATS, Output
 
 DEFAULT_FOLDER = "rgbconv-out"
-_STDOUT_NAMES = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
+_MOST_LINKS = 8
 
 
 class Destination:
     def __init__(self, output: Output, *, is_previewed: bool = False) -> None:
-        path = STDOUT if output.output in _STDOUT_NAMES else output.output or DEFAULT_FOLDER
+        path = output.output or DEFAULT_FOLDER
         extension = os.path.splitext(path)[1].lower()
+        path = with_stdout_named(path)
         self.is_stream = path == STDOUT or is_stream(path)
         self.discards = self.is_stream and os.path.realpath(path) == os.devnull
         self.file = path if self.is_stream or extension in IMAGE_EXTENSIONS else None
@@ -63,6 +64,19 @@ class Destination:
             yield folder, name
         finally:
             os.unlink(os.path.join(folder, name))
+
+
+def with_stdout_named(path: str) -> str:
+    """STDOUT in place of any other way to it, so that no report gets mixed into the result."""
+    step = path
+    for _ in range(_MOST_LINKS):
+        if step in ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"):
+            return STDOUT
+        if step in ("/dev/stderr", "/dev/fd/2", "/proc/self/fd/2"):
+            raise UsageError(f"-o {path}: stderr is for messages", "Use -o - or a file.")
+        if os.path.islink(step):
+            step = os.path.join(os.path.dirname(step), os.readlink(step))
+    return path
 
 
 def _format_of(path: str, extension: str, asked: Output) -> str:

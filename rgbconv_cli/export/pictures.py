@@ -44,21 +44,22 @@ def save_picture(run: Run, view: View, opener: Opener | None, output: Output) ->
         extents = measure(maps, run.threads, bounds=bounds)
     elif bounds or depth == "float":  # No range is needed first, so one pass does.
         ranges = Ranges(maps, run.threads, bounds)
-        _write(run, maps, opener, output, Scale(*(bounds[0] if bounds else (0, 1))), ranges)
+        scales = [Scale(*ends) for ends in bounds or [(0, 1)] * channels]
+        _write(run, maps, opener, output, scales, ranges)
         extents = ranges.extents()
     else:
         if channels * height * width <= room(maps):
             maps = held = hold(maps, range(channels), run.threads)
             extents = held.extents
         extents = extents or measure(maps, run.threads)
-        _write(run, maps, opener, output, view.scales(extents, output)[0], None)
+        _write(run, maps, opener, output, view.scales(extents, output), None)
     if depth == "float":
         return Drawing(extents)
     return Drawing(extents, view.scales(extents, output))
 
 
 def _write(
-    run: Run, maps: Maps, opener: Opener, output: Output, scale: Scale, ranges: Ranges | None
+    run: Run, maps: Maps, opener: Opener, output: Output, scales: list[Scale], ranges: Ranges | None
 ) -> None:
     import cv2
 
@@ -79,8 +80,8 @@ def _write(
 
         def pack(piece: Piece, values: Floats) -> tuple[Any, Any]:
             measured = ranges and ranges.measure(piece, values)
-            here = scale._replace(reach=measured.reach) if measured else scale
-            planes = [quantize(values[channel], here, depth) for channel in shown]
+            here = [one._replace(reach=measured.reach) for one in scales] if measured else scales
+            planes = [quantize(values[channel], here[channel], depth) for channel in shown]
             if colours is not None:
                 planes = [channel.take(planes[0]) for channel in colours.T]
             if opacity:

@@ -7,11 +7,15 @@ with the file, on any machine, and nothing can be read back out of it.
 import os
 import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from typing import IO
 
 import numpy as np
 from xxhash import xxh3_64, xxh3_128
+
+from rgbconv_cli.export.atomic import writing
 
 _MARK = b"rgbconv:"
 _PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
@@ -40,7 +44,14 @@ def digest_of(*values: object) -> bytes:
     return digest.digest()
 
 
-def stamp(file: IO[bytes], format: str, origin: bytes) -> None:
+@contextmanager
+def stamped(path: str, format: str, origin: bytes, folder: str = "") -> Iterator[IO[bytes]]:
+    with writing(path, folder) as file:
+        yield file
+        _stamp(file, format, origin)
+
+
+def _stamp(file: IO[bytes], format: str, origin: bytes) -> None:
     """Add the stamp to a finished file, where readers of its format pass over it."""
     length = file.seek(0, os.SEEK_END)
     if format == "npy":

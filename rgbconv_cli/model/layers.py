@@ -59,6 +59,7 @@ class Content(NamedTuple):
     # For a picture: what it makes of a flat area of brightness 1, and whether a bias shifts that.
     gain: float = 1.0
     is_shifted: bool = False
+    is_squashed: bool = False  # Whether an activation has left it no value above 1.
 
     def label(self, index: int) -> str:
         return self.labels[index] if self.labels else ""
@@ -152,12 +153,13 @@ class Conv(Weighted):
         if not self.per_channel:
             return Content("maps", self.filters, self.labels, self.name)
         assert self.weights is not None
-        total = float(self.weights.sum(dtype="float64"))
-        return source._replace(
+        total = float(self.weights.sum(dtype="float64")) / self.filters
+        summed = source._replace(
             conv=self.name if source.kind == "picture" else source.conv,
-            gain=_gain_after(self.activation, source.gain * total),
+            gain=source.gain * total,
             is_shifted=any(self.bias or ()) or (source.is_shifted and abs(total) > EDGE_GAIN),
         )
+        return _activated(summed, self.activation) if self.activation else summed
 
     def effect(self, *inputs: Shape) -> Effect:
         (shape,) = inputs
@@ -235,6 +237,10 @@ class BatchNorm(Weighted):
     def untrained(self) -> bool:
         return self.variance is None
 
+    def content(self, *inputs: Content) -> Content:
+        is_shifted = inputs[0].is_shifted or any(self.bias or ()) or any(self.mean or ())
+        return inputs[0]._replace(is_shifted=is_shifted)
+
     def effect(self, *inputs: Shape) -> Effect:
         (shape,) = inputs
         channels = shape[0]
@@ -291,11 +297,14 @@ class Pointwise(Layer):
         return self.activation.name
 
     def content(self, *inputs: Content) -> Content:
-        return inputs[0]._replace(gain=_gain_after(self.activation, inputs[0].gain))
+        return _activated(inputs[0], self.activation)
 
 
-def _gain_after(activation: Activation | None, gain: float) -> float:
-    return abs(gain) if activation and activation.name == "abs" else gain
+def _activated(content: Content, activation: Activation) -> Content:
+    name, arguments = activation
+    if name in ("sigmoid", "tanh") or (name == "clip" and arguments[1] <= 1):
+        return content._replace(is_squashed=True)
+    return content._replace(gain=abs(content.gain)) if name == "abs" else content
 
 
 class Softmax(Layer):

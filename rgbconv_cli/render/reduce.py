@@ -12,7 +12,7 @@ from rgbconv_cli.engine.ranges import Bounds, Extent, Ranges
 from rgbconv_cli.model.geometry import Pair
 
 
-def fitted(size: Pair, box: Pair) -> Pair:
+def size_in_box(size: Pair, box: Pair) -> Pair:
     """The size, reduced if it must be to fit in a box."""
     factor = min(box[0] / size[0], box[1] / size[1], 1)
     return max(round(size[0] * factor), 1), max(round(size[1] * factor), 1)
@@ -26,7 +26,7 @@ def reduce(
     The values of a transparent picture are multiplied by their opacity first.
     """
     _, height, width = maps.shape
-    small_height, small_width = fitted((height, width), box)
+    small_height, small_width = size_in_box((height, width), box)
     # Each small row is the mean of the rows from one edge to the next.
     edges = np.arange(small_height + 1) * height // small_height
     small = np.zeros((count, small_height, small_width), np.float32)
@@ -36,6 +36,9 @@ def reduce(
         measured = ranges.measure(piece, values)
         if not measured.finite.all():
             values = np.nan_to_num(values, posinf=0, neginf=0)
+        if bounds and (small_height, small_width) != (height, width):  # As the full picture is.
+            black, white = np.array(bounds[part(piece.maps)], np.float32).T[..., None, None]
+            values = values.clip(black, white)
         if maps.opacity:
             values = values * maps.opacity.read(Piece(range(1), piece.rows))
         first, last = np.searchsorted(edges, [piece.rows[0], piece.rows[-1]], "right") - 1

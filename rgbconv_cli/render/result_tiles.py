@@ -47,7 +47,8 @@ def result_tiles(run: Run, view: View, box: Pair, output: Output) -> tuple[list[
     scales = view.scales(reduced, output)
 
     if _in_colour(step, output):
-        pixels, whole = colour_pixels(small[shown_channels(run, shown)], scales[0]), merge(extents)
+        channels, whole = shown_channels(run, shown), merge(extents)
+        pixels = colour_pixels(small[channels], *(scales[channel] for channel in channels))
         greys = colormap("gray").colours
         tiles = [Tile(run.recipe.name, pixels, span(whole), whole.remark, scales[0], greys)]
     else:

@@ -48,6 +48,8 @@ def _flat(extent: Extent) -> float | None:
 
 def _own_scale(extent: Extent, wanted: str, diverging: bool) -> Scale:
     low, high = extent.low, extent.high
+    if extent.dead and wanted != "auto":  # A stated range is obeyed.
+        extent = extent._replace(constant=low == high)
     if extent.constant or high - low < 1e-35:
         level = extent.level
         if level == 0:

@@ -1,6 +1,7 @@
 """The small labelled pictures that sheets and terminal previews are made of."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -35,9 +36,12 @@ def map_tile(title: str, values: Array, extent: Extent, scale: Scale, colours: s
     return Tile(title, pixels, span(extent), extent.remark, scale, table, numbers=values)
 
 
-def colour_pixels(channels: Sequence[Array] | Array, scale: Scale) -> Array:
-    """One channel or three (red first) as a picture."""
-    planes = [quantize(np.ascontiguousarray(plane, np.float32), scale) for plane in channels]
+def colour_pixels(channels: Sequence[Array] | Array, *scales: Scale) -> Array:
+    """One channel or three (red first) as a picture, on one scale or on one each."""
+    planes = [
+        quantize(np.ascontiguousarray(plane, np.float32), scale)
+        for plane, scale in zip(channels, cycle(scales))
+    ]
     return np.dstack(planes if len(planes) == 3 else planes[:1] * 3)
 
 

@@ -52,8 +52,8 @@ class View(NamedTuple):
 def whole_view(run: Run, step: Step, maps: Maps, output: Output) -> View:
     """All the maps, with the values that would be written."""
     is_encoded = run.recipe.preparation.linear and output.format != "npy"
-    if is_encoded and (white := _kept_white(run, step)):
-        maps = Encoded(maps, white)
+    if is_encoded and (shades := _kept_shades(run, step)):
+        maps = Encoded(maps, shades)
     return View(step, maps, range(maps.shape[0]))
 
 
@@ -71,12 +71,14 @@ def view_of(
     return view._replace(bounds=_bounds(run, view, output, in_batch))
 
 
-def _kept_white(run: Run, step: Step) -> float | None:
+def _kept_shades(run: Run, step: Step) -> list[Bounds] | None:
     """A filtered picture keeps the photo's scale, unless it is one of edges."""
     content = step.content
     # Rounded, since a float32 0.05 is a little more than that.
     finds_edges = round(content.gain, 6) <= EDGE_GAIN and not content.is_shifted
-    return run.white if content.kind == "picture" and not finds_edges else None
+    if content.kind != "picture" or finds_edges or not (shades := run.shades):
+        return None
+    return [(0, 1)] * len(shades) if content.is_squashed else shades
 
 
 def _bounds(
@@ -85,8 +87,8 @@ def _bounds(
     count = len(view.numbers)
     if isinstance(output.range, tuple):
         return [output.range] * count
-    if output.range == "auto" and (white := _kept_white(run, view.step)):
-        return [(0, white)] * count
+    if output.range == "auto" and (shades := _kept_shades(run, view.step)):
+        return shades
     if output.range.endswith("%"):
         return _between_percentiles(view, output, run.threads)
     if in_batch:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from PIL import Image, ImageOps, PngImagePlugin
+from PIL import Image, ImageOps, ImageSequence, PngImagePlugin
 
 import rgbconv_cli as api
 from rgbconv_cli import InputError, UsageError
@@ -245,3 +245,46 @@ def test_every_built_in_loads_by_one_call_or_the_other():
     }
     assert {api.load_network(name).name for name in networks} == networks
     assert {api.load_kernel(name).name for name in built_in().keys() - networks} > {"green"}
+
+
+def test_an_iterator_may_reuse_its_image():
+    frames = [Image.new("L", (2, 2), level) for level in (51, 102, 204)]
+    frames[0].save("a.gif", save_all=True, append_images=frames[1:])
+    with Image.open("a.gif") as film:
+        records = api.stats(ImageSequence.Iterator(film))
+    assert [one.maps[0].mean for one in records[:3]] == pytest.approx([0.2, 0.4, 0.8])
+
+
+def test_one_unloaded_image_may_be_listed_many_times():
+    with Image.open(PHOTO) as photo:
+        assert {one.status for one in api.stats([photo] * 8)} == {"ok"}
+
+
+def test_a_buffer_that_was_just_saved_into_is_read_from_its_start():
+    buffer = io.BytesIO()
+    Image.new("L", (2, 1), 51).save(buffer, "PNG")
+    assert api.load_image(buffer).ravel() == pytest.approx([0.2, 0.2])
+
+
+def test_numpy_scalars_serve_as_options():
+    assert api.shapes("sobel", input=np.array([8, 9]), flip=np.True_).output_shape == (2, 8, 9)
+
+
+def test_a_float_result_shows_in_a_notebook():
+    (result,) = api.apply(PHOTO, "sobel_x", format="tiff", depth="float")
+    assert "<img" in result._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: api.feature_maps(PHOTO, api.load_network("focus")), "network="),
+        (lambda: api.feature_maps(PHOTO, api.load_kernel("red")._replace(input=3)), "a dict"),
+        (lambda: api.shapes("red", input=[[1, 2], [3]]), "array"),
+        (lambda: api.explain(PHOTO, "red", output="x.png"), "output='x.png'"),
+        (lambda: api.apply(PHOTO, network="pipeline", layer=["flatten1", "sigmoid1"]), "npy"),
+    ],
+)
+def test_misuse_gets_a_plain_error(call, words):
+    with pytest.raises(api.RgbconvError, match=words):
+        call()

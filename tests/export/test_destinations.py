@@ -12,7 +12,7 @@ import pytest
 from rgbconv_cli import apply
 from rgbconv_cli.export.atomic import writing
 
-from support import COMMAND, noise, save_image
+from support import COMMAND, in_new_process, noise, save_image
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs modes, links and pipes")
 
@@ -69,3 +69,35 @@ def test_the_null_device_takes_a_whole_batch(rgbconv):
     outcome = rgbconv("apply", "a.png", "expected.png", "-k", "green", "-o", "null", "--json")
     assert [record["status"] for record in outcome.records] == ["ok", "ok"]
     assert os.path.islink("null") and stat.S_ISCHR(os.stat("null").st_mode)
+
+
+def test_a_link_to_stdout_gets_no_report_mixed_in():
+    os.symlink("/dev/stdout", "link.png")
+    run = in_new_process(
+        "apply", save_image("a.png", noise(4, 4)), "-k", "sharpen", "-o", "link.png"
+    )
+    assert run.stdout.startswith(b"\x89PNG") and run.stdout.endswith(b"IEND\xaeB`\x82")
+
+
+def test_stderr_takes_no_result(rgbconv):
+    photo = save_image("a.png", noise(4, 4))
+    assert rgbconv("apply", photo, "-k", "sharpen", "-o", "/dev/stderr").status == 2
+
+
+def test_the_animation_can_be_piped():
+    run = in_new_process("explain", save_image("a.png", noise(4, 4)), "-k", "green", "-o", "-")
+    assert run.stdout.startswith(b"GIF89a") and run.stdout.endswith(b";")
+
+
+def test_a_read_only_result_stays(monkeypatch):
+    Path("out.png").write_text("mine")
+    monkeypatch.setattr(os, "access", lambda *_: False)  # Root may write anything.
+    (result,) = apply(save_image("a.png", noise(4, 4)), "sharpen", output="out.png")
+    assert "read-only" in result.error and Path("out.png").read_text() == "mine"
+
+
+def test_a_photo_with_the_name_of_a_result_is_not_overwritten(rgbconv):
+    save_image("a.png", noise(4, 4))
+    precious = Path(save_image("a.png.sharpen.png", noise(5, 5))).read_bytes()
+    assert "would overwrite" in rgbconv("apply", ".", "-k", "sharpen", "-o", ".").err
+    assert Path("a.png.sharpen.png").read_bytes() == precious

@@ -6,7 +6,7 @@ from rgbconv_cli.batch.result import MapSummary
 from rgbconv_cli.model.words import figure
 
 
-def drawn_range(maps: Sequence[MapSummary], *, is_grey: bool) -> str:
+def drawn_range(maps: Sequence[MapSummary], *, is_grey: bool, is_picture: bool) -> str:
     """Empty if the values were written as computed."""
     ends = _ends(maps)
     if not ends:
@@ -14,6 +14,8 @@ def drawn_range(maps: Sequence[MapSummary], *, is_grey: bool) -> str:
     if len(ends) == 1:
         low, high = map(figure, ends.pop())
         words = f"{low} is black and {high} is white" if is_grey else f"colours for {low} to {high}"
+    elif is_picture:
+        words = "each channel from the photo's black to its white"
     elif all(low == -high for low, high in ends):
         words = "each map on its own scale, with 0 in the middle"
     elif any(one.clipped for one in maps):
@@ -28,7 +30,7 @@ def drawn_range(maps: Sequence[MapSummary], *, is_grey: bool) -> str:
 def drawn_briefly(maps: Sequence[MapSummary]) -> str:
     ends = _ends(maps)
     if len(ends) != 1:
-        return "stretched" if ends else ""
+        return "each on its own scale" if ends else ""
     return f"{'..'.join(map(figure, ends.pop()))}, {_clipped(maps)}"
 
 

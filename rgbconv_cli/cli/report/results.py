@@ -58,7 +58,8 @@ def print_result(console: Console, recipe: Recipe, result: Result, request: Requ
             console.print(f"\nMap {one.index}", style="cyan")
             console.print(_matrix(plane.tolist()))
     console.print()
-    if drawn := drawn_range(result.maps or (), is_grey=request.output.colormap == "gray"):
+    is_grey, kind = request.output.colormap == "gray", details.plan.steps[-1].content.kind
+    if drawn := drawn_range(result.maps or (), is_grey=is_grey, is_picture=kind == "picture"):
         console.print(facts([("Drawn".ljust(10), drawn)]))
     print_files(console, result.outputs)
 

@@ -23,6 +23,7 @@ DESCRIPTIVE_TAGS = {269, 270, 271, 272, 305, 306, 315, 316, 18246, 18249, 33432}
 DESCRIPTIVE_TAGS |= {0x8769, 0x8825, *range(0x9C9B, 0x9CA0)}
 _GREY_MODES = ("1", "L", "LA", "La", "I", "I;16", "I;16B", "F")
 FIRST_FRAME = ("it has several frames; the first is used",)
+SAVE_AGAIN = "Save or copy it again."
 CONVERT = "Convert it to an RGB or grey PNG or TIFF first."
 
 _limit_lock = threading.Lock()
@@ -66,7 +67,10 @@ def from_any_pillow(image: Any, check: Check) -> Picture:
         return from_pillow(image)._replace(notes=())
     pixels = np.atleast_3d(np.asarray(image))
     pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
-    return described(image, pixels, {"I": None, "F": 1}.get(image.mode, 65535))._replace(notes=())
+    if image.mode == "I" and image.format == "PPM":  # Pillow holds a 16-bit PGM in 32 bits.
+        pixels = pixels.astype(np.uint16)
+    white = {"int32": None, "float32": 1}.get(pixels.dtype.name, 65535)
+    return described(image, pixels, white)._replace(notes=())
 
 
 def _load(image: Any) -> None:

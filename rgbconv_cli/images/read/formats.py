@@ -6,7 +6,7 @@ from typing import IO
 from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.read import heif, jpeg, npy, png, pnm, tiff
-from rgbconv_cli.images.read.common import Check, Reader, read_with_pillow, unreadable
+from rgbconv_cli.images.read.common import SAVE_AGAIN, Check, Reader, read_with_pillow, unreadable
 
 _READERS: dict[bytes, Reader] = {
     rb"\xff\xd8\xff": jpeg.read_jpeg,
@@ -60,7 +60,7 @@ def is_readable_kind(file: IO[bytes]) -> bool:
 
 def _reader_for(start: bytes) -> Reader:
     if not start:
-        raise InputError("the file is empty", "Save or copy it again.")
+        raise InputError("the file is empty", SAVE_AGAIN)
     for pattern, reader in _READERS.items():
         if re.match(pattern, start, re.DOTALL):
             return reader

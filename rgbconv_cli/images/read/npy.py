@@ -11,6 +11,7 @@ from numpy.lib import format as npy
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.errors import InputError
+from rgbconv_cli.images.read.common import SAVE_AGAIN
 from rgbconv_cli.model import limits
 from rgbconv_cli.model.geometry import Shape
 from rgbconv_cli.model.words import dims
@@ -33,7 +34,7 @@ def read_array(file: IO[bytes], check: Callable[[Shape], object] = id) -> Array:
     check(shape)
     start = file.tell()
     if file.seek(0, io.SEEK_END) - start < prod(shape) * dtype.itemsize:
-        raise InputError("the file is truncated", "Save or copy it again.")
+        raise InputError("the file is truncated", SAVE_AGAIN)
     file.seek(0)
     array: Array = npy.read_array(file)
     return array.astype(dtype.newbyteorder("="), copy=False)

@@ -15,7 +15,7 @@ from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.errors import InputError, RgbconvError
 from rgbconv_cli.images.read import npy
-from rgbconv_cli.images.read.common import Check, from_any_pillow, unreadable
+from rgbconv_cli.images.read.common import SAVE_AGAIN, Check, from_any_pillow, unreadable
 from rgbconv_cli.images.read.formats import decode, is_readable_kind
 from rgbconv_cli.images.read.orientation import turn
 from rgbconv_cli.model import limits
@@ -92,6 +92,15 @@ def readable_twice(source: Source) -> Source:
     return source
 
 
+def snapshot(source: Source) -> Source:
+    """A copy of an image in memory. One that cannot be copied fails later, as an input."""
+    if source.data is not None and not isinstance(source.data, bytes):
+        with suppress(Exception):
+            data = source.data
+            return Source(source.name, data.copy() if is_pillow_image(data) else np.array(data))
+    return source
+
+
 def is_pillow_image(value: object) -> bool:
     pillow = sys.modules.get("PIL.Image")  # Whoever has one has imported it.
     return bool(pillow and isinstance(value, pillow.Image))
@@ -137,5 +146,5 @@ def _decoding() -> Iterator[None]:
         if cause[0].startswith("Unsupported"):  # Pillow's word for a sound file of a rare kind.
             raise unreadable(f"of a rare kind ({cause[0]})") from None
         raise InputError(
-            f"the file is damaged or truncated ({cause[0].rstrip('.')})", "Save or copy it again."
+            f"the file is damaged or truncated ({cause[0].rstrip('.')})", SAVE_AGAIN
         ) from None
