@@ -12,8 +12,11 @@ DOCS = Path(__file__).resolve().parent
 PICTURES = {
     "slide.gif": "explain samples/example.png -k samples/example.json --padding 1",
     "green.jpg": "apply samples/photo.jpg -k green --sheet",
-    "edges.jpg": "apply samples/photo.jpg -k edges --colormap coolwarm",
+    "edges.jpg": "apply samples/photo.jpg -k edges --colormap coolwarm --range 2%",
     "focus.png": "apply samples/coffee.jpg --network focus --layer all --colormap magma",
+    "chain.jpg": "apply samples/coffee.jpg -k gaussian:2 --then sobel --then magnitude "
+    "--layer all --range 1%",
+    "overlay.jpg": "apply samples/photo.jpg -k gabor --activation relu --top 2 --overlay --range 1%",
     "bgr.jpg": "compare samples/photo.jpg -k red",
     "gabor.png": "kernels show gabor",
 }

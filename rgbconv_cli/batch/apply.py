@@ -91,7 +91,7 @@ class Batch:
         if not kinds:
             asked.refuse("with a vector, which is not drawn", "colormap", "range", "depth", "name")
         if not kinds or not any(format.has_quality for format in formats):
-            asked.refuse("unless the format is jpg or webp", "quality")
+            asked.refuse("without --format jpg or --format webp", "quality")
         if "picture" not in kinds or not any(format.has_metadata for format in formats):
             why = "unless the result is a filtered picture in png, jpg, webp or tiff"
             asked.refuse(why, "keep_metadata")

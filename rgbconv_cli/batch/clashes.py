@@ -110,7 +110,7 @@ class ResultIndex:
         )
         fix = "Rename one, give --base a folder that holds both, or run them apart."
         if self.files.names.template:
-            fields = "{kernel} or {index}" if first is second else "{dir} or {name}"
+            fields = "{kernel} or {index}" if first is second else "{stem}, {name} or {dir}"
             fix = f"Tell them apart with {fields} in --name."
         return UsageError(f"{whose} would write to the same file, {path}", fix)
 

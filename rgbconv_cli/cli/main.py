@@ -4,7 +4,6 @@ import _thread
 import errno
 import io
 import os
-import re
 import signal
 import sys
 import time
@@ -19,7 +18,8 @@ import typer
 from rgbconv_cli import __version__
 from rgbconv_cli.cli.declare import PipeClosedError, examples
 from rgbconv_cli.cli.report import lines
-from rgbconv_cli.errors import RgbconvError, UsageError
+from rgbconv_cli.cli.slips import check_arguments, with_kernels_whole
+from rgbconv_cli.errors import RgbconvError
 
 COMMANDS = ("apply", "shapes", "explain", "compare", "diagnose", "stats", "kernels")
 
@@ -58,7 +58,8 @@ def run(arguments: list[str]) -> int:
     # Declaring a command's forty options takes time, so only the one at hand is declared.
     app = make_app(tuple(name for name in COMMANDS if [name] == arguments[:1]) or COMMANDS)
     try:
-        app(_with_kernels_whole(arguments), prog_name="rgbconv")
+        check_arguments(arguments, COMMANDS)
+        app(with_kernels_whole(arguments), prog_name="rgbconv")
     except SystemExit as end:
         return int(end.code or 0)
     except PipeClosedError:
@@ -73,22 +74,6 @@ def run(arguments: list[str]) -> int:
         lines.failure(_explained(error))
         return 1
     return 0
-
-
-def _with_kernels_whole(arguments: list[str]) -> list[str]:
-    """A typed kernel's negative numbers would be taken for flags."""
-    for flag, first, second in zip(arguments, arguments[1:], arguments[2:], strict=False):
-        is_split = all(
-            re.fullmatch(r"[-\[\].,;/*\d]*\d[-\[\].,;/*\d]*", one) for one in (first, second)
-        )
-        if flag in ("-k", "--kernel", "--then") and is_split and not os.path.exists(second):
-            raise UsageError(
-                "the shell has cut the kernel at its spaces",
-                'Put it in quotes: -k "0 -1 0; -1 5 -1; 0 -1 0"',
-            )
-    if arguments[:2] in (["kernels", "show"], ["kernels", "convert"]):
-        return [re.sub(r"^(?=-[.\d\[])", " ", argument) for argument in arguments]
-    return arguments
 
 
 def _explained(error: OSError) -> str:

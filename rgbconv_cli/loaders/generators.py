@@ -1,5 +1,6 @@
 """Kernels made from a formula, such as gaussian:2. One table feeds all that lists them."""
 
+import re
 from collections.abc import Callable
 from math import ceil, cos, log, pi, radians, sin, sqrt
 from typing import NamedTuple
@@ -165,6 +166,10 @@ def is_generated(text: str) -> bool:
 
 def generate(text: str) -> tuple[str, Array, str]:
     """The kernel's name in its plainest spelling, its weights and its description."""
+    if re.search(r"[,+|;>\s][a-z]{3}", text.strip()):
+        raise UsageError(
+            "this is one kernel", "For example, to chain two: -k gaussian:2 --then sobel"
+        )
     name, *given = (part.strip() for part in text.lower().split(":"))
     generator = GENERATORS[name]
     needed = sum(one.default is None for one in generator.parameters)

@@ -76,7 +76,7 @@ def find_kernel(text: str, *, beside: str = "") -> Found:
             name, weights, description = generate(text)
         keys = {"description": description, "padding": "same", "border": "replicate"}
         return Found({**keys, "weights": weights}, name, name)
-    if not is_typed(text):
+    if not is_typed(text) or is_generated(text.partition("(")[0]):
         raise library.not_found(text, "kernel")
     with located("the typed kernel"):
         return _nameless(_parse(text.encode(errors="replace"), ""), "the typed kernel")

@@ -71,10 +71,12 @@ def _tidied(text: str) -> str:
     text = text.replace("\r\n", "\n").translate(_PLAIN)
     marks = sum(map(text.count, " \t\n,;&["))
     limits.check("values and spaces", marks, 4 * limits.DOCUMENT_VALUES)
-    text = re.sub(r"#.*|```\w*|^sep=.$", "", text, flags=re.MULTILINE)
+    # A spreadsheet's #DIV/0! is no comment.
+    text = re.sub(r"#(?![^\sa-z]{2}).*|```\w*|^sep=.$", "", text, flags=re.MULTILINE)
     if r"\begin" in text:
         text = _from_latex(text)
-    text = re.sub(r" +", " ", text)
+    text = re.sub(r" +", " ", text.replace(r"\n", "\n"))
+    text = re.sub(r"(?<=\d) ?\| ?(?=[-+.\d])", ";", text) if "\n" not in text else text
     text = re.sub(r"(?<![\w.])([-+]) (?=[\d.])", r"\1", text)
     text = re.sub(r"(?<=[\d.])f\b", "", re.sub(r" ?/ ?", "/", text))  # C's 0.5f.
     text = re.sub(r"\A\s*[A-Za-z_]\w* ?=", "", text)
@@ -138,7 +140,7 @@ def _no_number(cell: str) -> UsageError:
         return UsageError("a cell is empty", "Write 0 there, and leave out headings.")
     if re.search(r"\w\[", cell):
         return UsageError("it calls a function, and nothing is evaluated", "For a mean, try box:5.")
-    return UsageError(f"'{cell[:40]}' is not a number", "Part the numbers with spaces or commas.")
+    return UsageError(f"'{cell[:40]}' is not a number", "Part numbers with spaces, and rows with ;")
 
 
 def _decimal_commas(row: str) -> UsageError:

@@ -47,7 +47,7 @@ def test_the_name_decides_the_format():
     [
         ("a.jpg -k sharpen --name {name} -o .", "overwrite the input"),
         (". -k sharpen --name {name} -o .", "overwrite the input"),
-        ("a.jpg in/a.png -k sharpen --name {stem}.png", "{dir} or {name}"),
+        ("a.jpg in/a.png -k sharpen --name {stem}.png", "{name} or {dir}"),
         ("a.jpg -k sobel --name {name}", "{kernel} or {index}"),
         ("a.jpg -k red -k blue --name {name}", "{kernel} or {index}"),
         ("a.jpg -k red --name ../{name}", "outside"),

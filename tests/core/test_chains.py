@@ -99,7 +99,7 @@ def test_the_report_says_that_several_kernels_are_no_chain(rgbconv):
     ("flags", "said"),
     [
         ("-k sobel --then sobel", "2-D kernel"),
-        ("-k sobel --then magnitud", "Did you mean magnitude"),
+        ("-k sobel --then magnitud", "Did you mean --then magnitude"),
         ("-k sobel --then max", "max:SIZE"),
         ("--network focus --then relu", "--then cannot"),
         ("-k sobel --normalize", "add up to 0"),

@@ -191,3 +191,9 @@ def test_file_names_follow_the_numbers_and_not_their_spelling(rgbconv):
     paths = [rgbconv("apply", image, "-k", k, "--json").record["outputs"][0] for k in kernels]
     assert paths[0] == paths[1] and len(set(paths)) == 3
     assert re.fullmatch(r"a\.png\.kernel-[0-9a-f]{8}\.png", Path(paths[0]).name)
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#N/A", "#WERT!", "####"])
+def test_a_spreadsheet_error_does_not_drop_its_row(rgbconv, cell):
+    Path("k.csv").write_text(f"{cell},1,2\n3,4,5\n6,7,8\n")
+    assert "not a number" in rgbconv("kernels", "show", "k.csv").err

@@ -1,5 +1,6 @@
 """What `apply` says while it runs, and when it ends."""
 
+import os
 import sys
 
 from rgbconv_cli.batch.apply import Batch
@@ -46,6 +47,10 @@ class ApplyReport(BatchReport[Result]):
                 )
         if len(self.recipes) > 1 and not (self.quiet or self.is_for_scripts):
             print("The kernels ran side by side. To chain them, use --then.", file=self.stream)
+        *others, last = self.workload.inputs.given or [""]
+        is_missing = self.statuses["error"] and not os.path.lexists(last)
+        if len(others) == 1 and is_missing and not self.output.output:
+            lines.note(f"if {last} was meant as the result's name, write -o {last}")
         super().close()
 
     def interrupted(self, advice: str = "; add --skip-existing to resume") -> None:

@@ -1,0 +1,60 @@
+"""Slips on a first command line, which the parser would report without the fix."""
+
+import os
+import re
+from collections.abc import Collection
+
+from rgbconv_cli.errors import UsageError
+from rgbconv_cli.settings.kinds import SWITCH
+from rgbconv_cli.settings.options import flag
+from rgbconv_cli.settings.request import OPTIONS
+
+_PART_OF_A_KERNEL = r"[-\[\].,;/*\d]*\d[-\[\].,;/*\d]*"
+_KERNEL_COMMANDS = ("list", "show", "import", "convert", "schema")
+_NOT_FLAGS_OF_APPLY = {
+    "--sigma": "-k gaussian:2",
+    "--blur": "-k gaussian:2",
+    "--sharpen": "-k sharpen",
+    "--filter": "-k sharpen",
+    "--magnitude": "--then magnitude",
+    "--relu": "--activation relu",
+    "--grayscale": "--gray luma",
+    "--bgr": "--channel-order bgr",
+}
+
+
+def check_arguments(arguments: list[str], commands: Collection[str]) -> None:
+    words = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    if not words or words[0].startswith("-") or {"-h", "--help"} & set(words):
+        return
+    command, *rest = words
+    if command not in commands:
+        raise UsageError(
+            f"'{command}' is not one of the commands: {', '.join(commands)}",
+            "To filter a photo:\n  rgbconv apply photo.jpg -k sharpen",
+        )
+    if command == "kernels" and rest and rest[0] not in _KERNEL_COMMANDS:
+        raise UsageError(
+            f"'{rest[0]}' is not one of: {', '.join(_KERNEL_COMMANDS)}",
+            "To see a kernel:\n  rgbconv kernels show sharpen",
+        )
+    for word in rest if command == "apply" else ():
+        if right := _NOT_FLAGS_OF_APPLY.get(word.partition("=")[0]):
+            raise UsageError(f"apply has no option {word}", f"Write it like this: {right}")
+    for name, option in OPTIONS.items():
+        if option.kind is not SWITCH and arguments[-1] == flag(name) and words is arguments:
+            raise UsageError(f"{flag(name)} needs a value", option.help)
+    for word, first, second in zip(rest, rest[1:], rest[2:], strict=False):
+        is_split = all(re.fullmatch(_PART_OF_A_KERNEL, one) for one in (first, second))
+        if word in ("-k", "--kernel", "--then") and is_split and not os.path.exists(second):
+            raise UsageError(
+                "the shell has cut the kernel at its spaces",
+                'Put it in quotes: -k "0 -1 0; -1 5 -1; 0 -1 0"',
+            )
+
+
+def with_kernels_whole(arguments: list[str]) -> list[str]:
+    """A typed kernel that starts with a negative number would be taken for a flag."""
+    if arguments[:2] in (["kernels", "show"], ["kernels", "convert"]):
+        return [re.sub(r"^(?=-[.\d\[])", " ", argument) for argument in arguments]
+    return arguments
