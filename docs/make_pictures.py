@@ -16,7 +16,8 @@ PICTURES = {
     "focus.png": "apply samples/coffee.jpg --network focus --layer all --colormap magma",
     "chain.jpg": "apply samples/coffee.jpg -k gaussian:2 --then sobel --then magnitude "
     "--layer all --range 1%",
-    "overlay.jpg": "apply samples/photo.jpg -k gabor --activation relu --top 2 --overlay --range 1%",
+    "overlay.jpg": "apply samples/photo.jpg -k gabor --activation relu --top 2 --overlay "
+    "--range 1%",
     "bgr.jpg": "compare samples/photo.jpg -k red",
     "gabor.png": "kernels show gabor",
 }

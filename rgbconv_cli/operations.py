@@ -28,11 +28,12 @@ if TYPE_CHECKING:
 
 def load_picture(source: "Source", request: Request, recipe: Recipe | None = None) -> "Picture":
     """With a recipe, a picture that would take it past a limit is refused before it is decoded."""
-    from rgbconv_cli.images.read.sources import read_picture
+    from rgbconv_cli.images.read.frames import read_picture
 
     with located(source.name):
         check = partial(check_limits, recipe) if recipe else None
-        return read_picture(source, request.reading, check)
+        picture = read_picture(source, request.reading, check)
+    return recipe.bands_for(picture) if recipe else picture
 
 
 def shapes(
@@ -48,8 +49,8 @@ def shapes(
         from rgbconv_cli.images.read.sources import Source
 
         question.refuse("with an image, which has its own", "channels")
-        shape = load_picture(image or Source(question.input), request).shape
-        return [command.shapes(recipe, shape) for recipe in recipes]
+        picture = load_picture(image or Source(question.input), request)
+        return [command.shapes(recipe, recipe.bands_for(picture).shape) for recipe in recipes]
     request.reading.refuse("without an image for --input")
     if "input" in question.given:
         # A typed size is that of the tensor, so a file's own resizing does not override it.
@@ -78,7 +79,7 @@ def explain(source: "Source", request: Request, loaded: Network | None = None) -
     with located(source.name):
         run = Run(recipe, picture, usable_cores())
     chosen = Filter(run, layer, request.question.filter, source.name)
-    explanation = chosen.follow(chosen.explain(request.question.at))
+    explanation = replace(chosen.follow(chosen.explain(request.question.at)), notes=picture.notes)
     if not path:
         return explanation
     from rgbconv_cli.commands.sliding_window import scene_around
@@ -119,7 +120,7 @@ def compare(
         comparison = command.compare(picture, recipe, source.name, output, usable_cores())
     for path in paths:
         save_pixels(comparison.picture, partial(stamped, path, output.format, b"compare"), output)
-    return replace(comparison, outputs=tuple(paths))
+    return replace(comparison, outputs=tuple(paths), notes=picture.notes)
 
 
 def diagnose(source: "Source", request: Request, observed: "Source | None" = None) -> "Diagnosis":
@@ -141,7 +142,8 @@ def diagnose(source: "Source", request: Request, observed: "Source | None" = Non
         theirs = command.one_image(read_array(observed))
     picture = load_picture(source, request, recipe)
     with located(source.name):
-        return command.diagnose(picture, request, theirs, source.name, usable_cores())
+        diagnosis = command.diagnose(picture, request, theirs, source.name, usable_cores())
+    return replace(diagnosis, notes=picture.notes)
 
 
 def draw_kernel(kernel: "KernelView", request: Request) -> str:

@@ -42,7 +42,8 @@ def read_arguments(
     }
     for name in ("kernel", "then"):
         if (kernel := given.get(name)) is not None:
-            several = kernel if _is_several(kernel) and isinstance(kernel, Iterable) else [kernel]
+            is_several = _is_several(kernel) or (name == "then" and _nesting(kernel) > 2)
+            several = kernel if is_several and isinstance(kernel, Iterable) else [kernel]
             given[name] = [one if is_path(one) else as_spec(one) for one in several]
     loaded = given.get("network")
     if not isinstance(loaded, Network):
@@ -112,3 +113,7 @@ def _is_array(value: Any) -> bool:
 
 def _is_several(kernel: object) -> bool:
     return type(kernel) in (list, tuple) and not _is_array(kernel)
+
+
+def _nesting(value: Any) -> int:
+    return 1 + _nesting(value[0]) if type(value) in (list, tuple) and value else 0

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, Literal, overload
 
@@ -29,12 +30,14 @@ from rgbconv_cli.commands.explain import Explanation
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.commands.stats import Stats
 from rgbconv_cli.core.network import Network
+from rgbconv_cli.core.recipe import check_limits
 from rgbconv_cli.core.run import Run
 from rgbconv_cli.engine.blas import one_blas_thread
 from rgbconv_cli.engine.cores import usable_cores
 from rgbconv_cli.engine.maps import Floats
 from rgbconv_cli.engine.prepare import frame, to_tensor
-from rgbconv_cli.errors import UsageError, located
+from rgbconv_cli.errors import InputError, UsageError, located
+from rgbconv_cli.images.read.frames import open_frames
 from rgbconv_cli.loaders.resolve import load_networks, only_recipe
 from rgbconv_cli.model import limits
 from rgbconv_cli.model.layers import ALL_LAYERS
@@ -50,6 +53,9 @@ def load_image(path: ImageLike, channel_order: ChannelOrder = "rgb", **options: 
     source = as_source(path, "path")
     request, _ = read_arguments({**options, "channel_order": channel_order}, commands.IMAGE)
     how, picture = request.preparation, operations.load_picture(source, request)
+    if picture.starts_with_rgb and how.is_for_rgb:
+        picture = picture.only_rgb()
+    _warn(picture.notes)
     with located(source.name):
         shape = how.tensor_shape(picture.shape, None)
         limits.check_framing(how.resized(picture.shape[1:]), shape)
@@ -99,18 +105,30 @@ def feature_maps(
     )
     request, loaded = read_arguments({**options, "kernel": kernel, "layer": layer}, allowed)
     recipe = only_recipe(request, loaded)
-    picture = operations.load_picture(source, request, recipe)
-    with located(source.name):
-        run = Run(recipe, picture, usable_cores())
-    for note in (*recipe.notes, *picture.notes):
-        warnings.warn(in_python(note), stacklevel=3)
-    results = {
-        step.name: maps.compute(run.threads).reshape(step.output_shape)
-        for step, maps in run.results()
-    }
+    per_frame: dict[str, list[Floats]] = {name: [] for name in recipe.shown}
+    notes = dict.fromkeys(recipe.notes)
+    with located(source.name), open_frames(source, request.reading) as frames:
+        for picture in frames.each(partial(check_limits, recipe)):
+            run = Run(recipe, picture, usable_cores())
+            notes |= dict.fromkeys(run.original.notes)
+            for step, maps in run.results():
+                per_frame[step.name].append(maps.compute(run.threads).reshape(step.output_shape))
+        results = {name: _stacked(arrays) for name, arrays in per_frame.items()}
+    _warn(notes)
     if layer is None or (isinstance(layer, str) and layer != ALL_LAYERS):
         return results[recipe.shown[-1]]
     return results if ALL_LAYERS in recipe.asked else {name: results[name] for name in recipe.asked}
+
+
+def _stacked(frames: list[Floats]) -> Floats:
+    if len({frame.shape for frame in frames}) > 1:
+        raise InputError("its frames differ in size", "Take one with --frame N.")
+    return np.stack(frames) if len(frames) > 1 else frames[0]
+
+
+def _warn(notes: Iterable[str]) -> None:
+    for note in notes:
+        warnings.warn(in_python(note), stacklevel=4)
 
 
 @speaks_python
@@ -145,6 +163,8 @@ def _collected(batch: Batch | Survey) -> list[Any]:
     order = {source.name: index for index, source in enumerate(batch.workload.sources)}
     with one_blas_thread():
         outcomes: list[Any] = [one for some in batch.results(isolated=False) for one in some]
+    if isinstance(batch, Batch):
+        outcomes = [line for one in outcomes for line in one.lines()]
     notes = tuple(note for recipe in batch.recipes for note in recipe.notes)
     return [
         replace(

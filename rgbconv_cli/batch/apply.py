@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Sequence
 
-from rgbconv_cli.batch.apply_job import ApplyJob, LayerExtents
+from rgbconv_cli.batch.apply_job import ApplyJob
 from rgbconv_cli.batch.clashes import ResultIndex, check_titles, index_results
 from rgbconv_cli.batch.files import ResultFiles
 from rgbconv_cli.batch.inputs import Inputs
@@ -15,6 +15,7 @@ from rgbconv_cli.export.atomic import STDOUT
 from rgbconv_cli.export.destination import Destination, protect
 from rgbconv_cli.images.read.sources import STDIN, Source, readable_twice
 from rgbconv_cli.loaders.resolve import load_recipes
+from rgbconv_cli.render.view import LayerExtents
 from rgbconv_cli.settings.output import FORMATS, Output
 from rgbconv_cli.settings.request import Request
 
@@ -32,6 +33,8 @@ class Batch:
         names = Names(self.destination, how.base)
         self.recipes = load_recipes(request, loaded)
         self.files = ResultFiles(self.recipes, names, request)
+        if names.tells_frames_apart:  # Their frames are counted first.
+            given = list(map(readable_twice, given))
         inputs = Inputs(given, how, self.destination.folder)
         self.index = self._check_names(inputs)
         self.workload = Workload(inputs, request, self.recipes)

@@ -1,44 +1,48 @@
 """`apply` on one input."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-
-from xxhash import xxh3_128
+from functools import partial
 
 from rgbconv_cli.batch.files import Files, ResultFiles
 from rgbconv_cli.batch.job import Job, Task
-from rgbconv_cli.batch.result import Details, Result, summarize
+from rgbconv_cli.batch.result import Details, Result, of_all_frames, summarize
+from rgbconv_cli.batch.saving import Saved, save_run
 from rgbconv_cli.core.prediction import top_guesses
-from rgbconv_cli.core.recipe import Recipe, checked_plan
+from rgbconv_cli.core.recipe import check_limits
 from rgbconv_cli.core.run import Run
 from rgbconv_cli.engine.picture import Picture
-from rgbconv_cli.engine.ranges import Extent, measure
-from rgbconv_cli.errors import InputError, RgbconvError
-from rgbconv_cli.export.arrays import save_array
-from rgbconv_cli.export.atomic import Opener
-from rgbconv_cli.export.feature_maps import save_maps
-from rgbconv_cli.export.pictures import save_picture, save_pixels
+from rgbconv_cli.engine.ranges import measure
+from rgbconv_cli.errors import InputError, RgbconvError, UsageError
 from rgbconv_cli.export.stamps import digest_of
-from rgbconv_cli.images.read.sources import Source, feed, opened
+from rgbconv_cli.images.read.frames import Frames
+from rgbconv_cli.images.read.sources import Source, checksum_of, opened
 from rgbconv_cli.model import limits
+from rgbconv_cli.model.words import count
 from rgbconv_cli.render.scales import Drawing
-from rgbconv_cli.render.view import View, view_of
-from rgbconv_cli.settings.output import FORMATS, Output
+from rgbconv_cli.render.view import LayerExtents, View, Viewer, own_views
+from rgbconv_cli.settings.output import FORMATS
 from rgbconv_cli.settings.request import Request
 
 _SPELLED_OUT = 64  # A result with no more values than this is reported in full.
+_UNTIMED_FRAME = 100  # Milliseconds, for pages that become an animation.
 
-LayerExtents = dict[str, Sequence[Extent]]
 
-
-def start_run(files: ResultFiles, task: Task, index: int, picture: Picture) -> Run:
-    """Transparency is kept where the result can show it."""
-    output = files.names.output_for(task.source)
+def runs_of(files: ResultFiles, task: Task, index: int, frames: Frames) -> Iterator[Run]:
+    """One for each frame that gets a result."""
+    recipe, output = files.recipes[index], files.names.output_for(task.source)
+    format, check = FORMATS[output.format], partial(check_limits, recipe)
     is_sheet = any(product.kind == "sheet" for product in files.products(index, output))
-    shows_alpha = is_sheet or FORMATS[output.format].has_alpha
-    return Run(files.recipes[index], picture, task.threads, may_keep_alpha=shows_alpha)
+    takes_one = is_sheet and not files.names.tells_frames_apart
+
+    def run(picture: Picture) -> Run:
+        if is_sheet or not format.has_bands:
+            picture = recipe.bands_for(picture, must_be_drawn=True)
+        return Run(recipe, picture, task.threads, may_keep_alpha=is_sheet or format.has_alpha)
+
+    return map(run, [frames.one(check)] if takes_one else frames.each(check))
 
 
 class ApplyJob(Job[Result]):
@@ -51,6 +55,8 @@ class ApplyJob(Job[Result]):
         self.in_batch = in_batch or [{} for _ in self.recipes]
         self.range_marks = [
             digest_of([extent[:2] for some in layers.values() for extent in some])
+            if layers
+            else b""
             for layers in self.in_batch
         ]
 
@@ -60,11 +66,8 @@ class ApplyJob(Job[Result]):
             return {}
         with suppress(InputError):
             with opened(Source(path)) as file:
-                feed(digest := xxh3_128(), file)
-            results = {
-                index: _skipped(task, recipe, self._files(task, index, digest.digest()))
-                for index, recipe in enumerate(self.recipes)
-            }
+                checksum = checksum_of(file)
+            results = {i: self._skipped(task, i, checksum) for i in range(len(self.recipes))}
             return {index: result for index, result in results.items() if result}
         return {}
 
@@ -78,74 +81,81 @@ class ApplyJob(Job[Result]):
             exit_status=error.exit_status,
         )
 
-    def work(self, task: Task, index: int, picture: Picture, checksum: bytes) -> Result:
-        recipe, output = self.recipes[index], self.files.names.output_for(task.source)
-        files = self._files(
-            task, index, checksum, checked_plan(recipe, picture.shape).input_shape[0]
-        )
-        if skipped := _skipped(task, recipe, files):
+    def work(self, task: Task, index: int, frames: Frames) -> Result:
+        output = self.files.names.output_for(task.source)
+        first = next(runs_of(self.files, task, index, frames))
+        checksum, channels = frames.checksum(), first.plan.input_shape[0]
+        if self.files.skips and (skipped := self._skipped(task, index, checksum, channels)):
             return skipped
-        run = start_run(self.files, task, index, picture)
-        view, drawing, outputs = _save(run, task.source, files, output, self.in_batch[index])
-        result = _result(task, run, view, drawing, outputs)
-        if self.previews and result.maps:
+        mark, viewer = checksum + self.range_marks[index], own_views(output, self.in_batch[index])
+        files = self.files.open(task.source, mark, index, channels, frames.numbers[0])
+        is_sheet = bool(files) and files[0].product.kind == "sheet"
+        if len(frames.numbers) > 1 and (self.files.names.tells_frames_apart or not is_sheet):
+            del first
+            return self._work_on_film(task, index, frames, mark, files)
+        result = self._result(task, first, files, viewer)
+        return replace(result, frame=frames.numbers[0]) if frames.length > 1 else result
+
+    def _work_on_film(
+        self, task: Task, index: int, frames: Frames, mark: bytes, files: list[Files]
+    ) -> Result:
+        from rgbconv_cli.export.reel import new_reel
+        from rgbconv_cli.images.write.films import Timing
+        from rgbconv_cli.render.film_views import common_views
+
+        names, runs = self.files.names, partial(runs_of, self.files, task, index, frames)
+        output, length = names.output_for(task.source), len(frames.numbers)
+        if files and not (names.tells_frames_apart or FORMATS[output.format].has_frames):
+            raise UsageError(
+                f"it has {count(length, 'frame')}, but {output.format} holds only one",
+                "Choose png, webp, gif or tiff; put {frame} in --name; or take one with --frame N.",
+            )
+        viewer = common_views(runs, length, output, self.in_batch[index])
+        results: list[Result] = []
+        durations = []
+        with new_reel() as reel:
+            spooled = [some.through(reel.still_for) for some in files]
+            for number, run in zip(frames.numbers, runs(), strict=True):
+                own = spooled
+                if names.tells_frames_apart:
+                    own = self.files.open(task.source, mark, index, run.plan.input_shape[0], number)
+                result = self._result(task, run, own, viewer, is_first=not results)
+                results.append(replace(result, frame=number))
+                duration = run.original.duration
+                durations.append(_UNTIMED_FRAME if duration is None else duration)
+            reel.write_results(output.format, Timing(durations, frames.plays, frames.has_cover))
+        return of_all_frames(results)
+
+    def _result(
+        self, task: Task, run: Run, files: list[Files], viewer: Viewer, *, is_first: bool = True
+    ) -> Result:
+        output = self.files.names.output_for(task.source)
+        saved = save_run(run, task.source.name, files, output, viewer)
+        result = _result(task, run, saved)
+        if self.previews and result.maps and is_first:
             from rgbconv_cli.render.result_tiles import preview
 
-            result = replace(result, preview=preview(run, view, output))
-        return _in_detail(result, run, view) if task.detailed else result
+            result = replace(result, preview=preview(run, saved.view, output))
+        return _in_detail(result, run, saved.view) if task.detailed and is_first else result
 
-    def _files(
+    def _skipped(
         self, task: Task, index: int, checksum: bytes, channels: int | None = None
-    ) -> list[Files]:
-        return self.files.open(task.source, checksum + self.range_marks[index], index, channels)
+    ) -> Result | None:
+        mark, source = checksum + self.range_marks[index], task.source
+        files = [
+            some
+            for frame in self.files.frames_in_names(source)
+            for some in self.files.open(source, mark, index, channels, frame)
+        ]
+        if not files or any(len(some.up_to_date) < some.product.files for some in files):
+            return None
+        outputs = tuple(path for some in files for path in some.up_to_date)
+        name = self.recipes[index].name
+        return Result(input=source.name, kernel=name, status="skipped", outputs=outputs, maps=[])
 
 
-def _skipped(task: Task, recipe: Recipe, files: list[Files]) -> Result | None:
-    if not files or any(len(some.up_to_date) < some.product.files for some in files):
-        return None
-    outputs = tuple(path for some in files for path in some.up_to_date)
-    return Result(
-        input=task.source.name, kernel=recipe.name, status="skipped", outputs=outputs, maps=[]
-    )
-
-
-def _save(
-    run: Run, source: Source, files: list[Files], output: Output, in_batch: LayerExtents
-) -> tuple[View, Drawing, list[str]]:
-    """The last layer's view and drawing, and the paths of all the files."""
-    by_layer, sheet, outputs = {some.product.layer: some for some in files}, None, []
-    if files and files[0].product.kind == "sheet":
-        from rgbconv_cli.render.result_tiles import Sheet
-
-        sheet = Sheet(run, os.path.basename(source.name), output)
-    for step, maps in run.results():
-        view, drawing = view_of(run, step, maps, output, in_batch.get(step.name, ())), Drawing()
-        if sheet:
-            drawing = sheet.add(view)
-        elif own := by_layer.get(step.name):
-            numbers = view.numbers if own.product.kind == "maps" else [0]
-            drawing = _save_layer(run, view, [own.openers[number] for number in numbers], output)
-            outputs += [own.paths[number] for number in numbers]
-    if sheet and (opener := files[0].openers[0]):
-        save_pixels(sheet.draw(), opener, output)
-        outputs.append(files[0].paths[0])
-    return view, drawing, outputs
-
-
-def _save_layer(run: Run, view: View, openers: list[Opener | None], output: Output) -> Drawing:
-    if output.format == "npy":
-        shape = view.step.output_shape if view.step.content.kind == "vector" else view.maps.shape
-        return save_array(view.maps, shape, openers[0], run.threads)
-    if view.is_picture:
-        return save_picture(run, view, openers[0], output)
-    if output.overlay:
-        from rgbconv_cli.export.overlays import save_overlays
-
-        return save_overlays(run, view, openers, output)
-    return save_maps(view, openers, output, run.threads)
-
-
-def _result(task: Task, run: Run, view: View, drawing: Drawing, outputs: list[str]) -> Result:
+def _result(task: Task, run: Run, saved: Saved) -> Result:
+    view, drawing, outputs = saved
     shape, values, top, summaries = view.step.output_shape, None, None, None
     if len(shape) == 1:
         limits.check("values to print", shape[0], limits.VECTOR_VALUES, "Choose another --layer.")

@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from rgbconv_cli.batch.files import ResultFiles
-from rgbconv_cli.batch.inputs import Inputs, absolute
+from rgbconv_cli.batch.inputs import Inputs
 from rgbconv_cli.batch.products import Product
 from rgbconv_cli.errors import InputError, UsageError
 from rgbconv_cli.export.atomic import (
@@ -21,7 +21,8 @@ from rgbconv_cli.export.atomic import (
 )
 from rgbconv_cli.export.stamps import has_stamp
 from rgbconv_cli.images.read.common import SAVE_AGAIN
-from rgbconv_cli.images.read.sources import Source, read_picture
+from rgbconv_cli.images.read.frames import read_picture
+from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.settings.image import Reading
 
 
@@ -140,9 +141,9 @@ def index_results(inputs: Inputs, files: ResultFiles) -> ResultIndex:
     def is_result(path: str) -> bool:
         """One that is stamped, or the ruins of one of this run. A sound photo is never a result."""
         real = index.real(path)
-        if files.names.template:  # It may make any name, even the input's own.
-            is_anothers = any(index.real(absolute(one.name)) != real for one in index.makers(path))
-            return is_anothers and has_stamp(path)
+        if files.names.template:  # It may make any name, so the stamp must be the very one.
+            makers = (one for one in index.makers(path) if one.path)
+            return any(real in map(index.real, files.up_to_date(one)) for one in makers)
         starts = (real[:at] for at, letter in enumerate(real) if letter == ".")
         if stems.isdisjoint(starts) and not index.makers(path):
             return False

@@ -1,14 +1,14 @@
 """The first pass of `--range batch`: each map's extent over all inputs."""
 
-from rgbconv_cli.batch.apply_job import LayerExtents, start_run
+from rgbconv_cli.batch.apply_job import runs_of
 from rgbconv_cli.batch.files import ResultFiles
 from rgbconv_cli.batch.job import Job, Task
 from rgbconv_cli.batch.workload import Workload
-from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.engine.ranges import measure
 from rgbconv_cli.errors import RgbconvError
-from rgbconv_cli.render.scales import merge
-from rgbconv_cli.render.view import whole_view
+from rgbconv_cli.images.read.frames import Frames
+from rgbconv_cli.render.scales import merge_each
+from rgbconv_cli.render.view import LayerExtents, whole_view
 from rgbconv_cli.settings.image import Reading
 
 
@@ -17,16 +17,15 @@ class _RangeJob(Job[LayerExtents]):
         super().__init__(files.recipes, reading)
         self.files = files
 
-    def work(self, task: Task, index: int, picture: Picture, checksum: bytes) -> LayerExtents:
-        run, output = (
-            start_run(self.files, task, index, picture),
-            self.files.names.output_for(task.source),
-        )
-        return {
-            step.name: measure(whole_view(run, step, maps, output).maps, run.threads)
-            for step, maps in run.results()
-            if step.content.kind != "vector"
-        }
+    def work(self, task: Task, index: int, frames: Frames) -> LayerExtents:
+        output = self.files.names.output_for(task.source)
+        layers: LayerExtents = {}
+        for run in runs_of(self.files, task, index, frames):
+            for step, maps in run.results():
+                if step.content.kind != "vector":
+                    extents = measure(whole_view(run, step, maps, output).maps, run.threads)
+                    layers[step.name] = merge_each(layers.get(step.name, ()), extents)
+        return layers
 
     def failure(self, name: str, index: int, error: RgbconvError) -> LayerExtents:
         return {}  # The second pass meets the fault again, and reports it.
@@ -39,7 +38,5 @@ def extents_in_batch(
     for outcomes in workload.run(_RangeJob(files, reading), isolated=isolated):
         for whole, layers in zip(wholes, outcomes, strict=True):
             for name, extents in layers.items():
-                # A grey photo may give fewer maps than a colour one.
-                fewer, more = sorted((whole.get(name, ()), extents), key=len)
-                whole[name] = [*map(merge, zip(fewer, more, strict=False)), *more[len(fewer) :]]
+                whole[name] = merge_each(whole.get(name, ()), extents)
     return wholes

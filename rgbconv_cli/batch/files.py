@@ -1,18 +1,21 @@
 """The files that an input gets, and which of them are up to date."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from rgbconv_cli import __version__
 from rgbconv_cli.batch.names import Names
 from rgbconv_cli.batch.products import Product, list_products
 from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.errors import InputError
 from rgbconv_cli.export.atomic import Opener
 from rgbconv_cli.export.stamps import digest_of, has_stamp, stamped
-from rgbconv_cli.images.read.sources import Source
+from rgbconv_cli.images.read.frames import open_frames
+from rgbconv_cli.images.read.sources import Source, checksum_of, opened
 from rgbconv_cli.settings.output import Output
 from rgbconv_cli.settings.request import Request
 
@@ -28,11 +31,18 @@ class Files(NamedTuple):
     def up_to_date(self) -> list[str]:
         return [path for number, path in self.paths.items() if not self.openers[number]]
 
+    def through(self, detour: Callable[[Opener], AbstractContextManager[IO[bytes]]]) -> "Files":
+        return self._replace(
+            openers={n: opener and partial(detour, opener) for n, opener in self.openers.items()}
+        )
+
 
 class ResultFiles:
     def __init__(self, recipes: Sequence[Recipe], names: Names, request: Request) -> None:
         self.recipes, self.names, self.skips = recipes, names, request.batching.skip_existing
         self._settings = request.reading, replace(names.destination.output, output=None, name=None)
+        self._reading = request.reading
+        self._frames: dict[str, range] = {}
         self._products: dict[tuple[int, str, int], list[Product]] = {}
         self._origins: dict[tuple[int, str, str], bytes] = {}
 
@@ -54,23 +64,61 @@ class ResultFiles:
         """Every path that may be written for a colour photo."""
         paths: list[str] = []
         for product in self.all_products(self.names.output_for(source)):
-            own = self.names.paths(source, product.titles.values())
-            paths += dict.fromkeys(own) if product.files == 1 else own
+            for frame in self.frames_in_names(source):
+                own = self.names.paths(source, product.titles.values(), frame)
+                paths += dict.fromkeys(own) if product.files == 1 else own
         return paths
 
+    def frames_in_names(self, source: Source) -> range:
+        """The frames that get files of their own; where none does, one that stands for all."""
+        if not self.names.tells_frames_apart:
+            return range(1)
+        if source.name not in self._frames:
+            self._frames[source.name] = range(1)
+            path = source.path and os.path.join(self.names.current_folder, source.path)
+            with (
+                suppress(InputError),
+                open_frames(Source(path) if path else source, self._reading) as frames,
+            ):
+                self._frames[source.name] = frames.numbers
+        return self._frames[source.name]
+
+    def up_to_date(self, source: Source) -> set[str]:
+        """The results that this very input and these settings have made."""
+        with suppress(InputError):
+            with opened(source) as file:
+                mark = checksum_of(file)
+            return {
+                path
+                for index in range(len(self.recipes))
+                for frame in self.frames_in_names(source)
+                for files in self.open(source, mark, index, None, frame, skips=True)
+                for path in files.up_to_date
+            }
+        return set()
+
     def open(
-        self, source: Source, mark: bytes, index: int, channels: int | None = None
+        self,
+        source: Source,
+        mark: bytes,
+        index: int,
+        channels: int | None,
+        frame: int,
+        *,
+        skips: bool = False,
     ) -> list[Files]:
         """`mark` is a checksum of whatever else decides the result: the input, above all."""
         output, files = self.names.output_for(source), []
         for product in self.products(index, output, channels):
-            listed = self.names.paths(source, product.titles.values())
+            listed = self.names.paths(source, product.titles.values(), frame)
             paths = dict(zip(product.titles, listed, strict=True))
             origin = self._origin(index, product) + mark
+            if self.names.tells_frames_apart:
+                origin += b"frame %d;" % frame
             if product.kind == "sheet":
                 origin += ascii(os.path.basename(source.name)).encode()
             openers = {
-                number: self._opener(path, output.format, b"%b%d" % (origin, number))
+                number: self._opener(path, output.format, b"%b%d" % (origin, number), skips)
                 for number, path in paths.items()
             }
             files.append(Files(product, paths, openers))
@@ -83,9 +131,11 @@ class ResultFiles:
             self._origins[key] = digest_of(__version__, *self._settings, *recipe)
         return self._origins[key]
 
-    def _opener(self, path: str, format: str, origin: bytes) -> Opener | None:
+    def _opener(self, path: str, format: str, origin: bytes, skips: bool) -> Opener | None:
         origin += format.encode()
-        if self.skips and has_stamp(os.path.join(self.names.current_folder, path), origin):
+        if (skips or self.skips) and has_stamp(
+            os.path.join(self.names.current_folder, path), origin
+        ):
             return None
         return partial(stamped, path, format, origin, self.names.current_folder)
 

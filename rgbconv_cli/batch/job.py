@@ -2,17 +2,15 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Generic, NamedTuple, TypeVar
 
-from xxhash import xxh3_128
-
 from rgbconv_cli.batch.inputs import current_folder
-from rgbconv_cli.core.recipe import Recipe, check_limits
-from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.errors import InputError, RgbconvError
-from rgbconv_cli.images.read.sources import Source, read_picture
+from rgbconv_cli.images.read.frames import Frames, open_frames
+from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.settings.image import Reading
 
 Outcome = TypeVar("Outcome")
@@ -33,8 +31,8 @@ class Job(ABC, Generic[Outcome]):
         self.folder = current_folder()  # A cluster's workers start somewhere else.
 
     @abstractmethod
-    def work(self, task: Task, index: int, picture: Picture, checksum: bytes) -> Outcome:
-        """For the recipe at `index`. The checksum is of the input's contents."""
+    def work(self, task: Task, index: int, frames: Frames) -> Outcome:
+        """For the recipe at `index`."""
 
     @abstractmethod
     def failure(self, name: str, index: int, error: RgbconvError) -> Outcome: ...
@@ -44,19 +42,24 @@ class Job(ABC, Generic[Outcome]):
         return {}
 
     def __call__(self, task: Task) -> list[Outcome]:
-        outcomes, read = self.known(task), None
-        for index, recipe in enumerate(self.recipes):
-            if index in outcomes:
-                continue
+        outcomes = self.known(task)
+        waiting = [index for index in range(len(self.recipes)) if index not in outcomes]
+
+        @contextmanager
+        def failing(*indices: int) -> Iterator[None]:
             try:
-                read = read or self._read(task.source, recipe)
-                outcomes[index] = self.work(task, index, *read)
+                yield
             except BrokenPipeError:
                 raise
             except Exception as error:  # One file's fault must not end a night's run.
-                failures = dict(enumerate(self.failed(task.source.name, error)))
-                is_unreadable = not read and isinstance(error, InputError)
-                outcomes = (failures if is_unreadable else {index: failures[index]}) | outcomes
+                failures = self.failed(task.source.name, error)
+                outcomes.update({index: failures[index] for index in indices})
+
+        if waiting:
+            with failing(*waiting), open_frames(self.located(task.source), self.reading) as frames:
+                for index in waiting:
+                    with failing(index):
+                        outcomes[index] = self.work(task, index, frames)
         return [outcomes[index] for index in range(len(self.recipes))]
 
     def failed(self, name: str, error: Exception) -> list[Outcome]:
@@ -69,9 +72,3 @@ class Job(ABC, Generic[Outcome]):
 
     def located(self, source: Source) -> Source:
         return Source(os.path.join(self.folder, source.path)) if source.path else source
-
-    def _read(self, source: Source, recipe: Recipe) -> tuple[Picture, bytes]:
-        # Stdin can be read only once, so one kernel's limit must not stop the reading for all.
-        check = partial(check_limits, recipe) if source.path or len(self.recipes) == 1 else None
-        digest = xxh3_128()
-        return read_picture(self.located(source), self.reading, check, digest), digest.digest()

@@ -23,6 +23,7 @@ class Names:
             from rgbconv_cli.batch.template import Template
 
             self.template = Template(destination.output.name)
+        self.tells_frames_apart = bool(self.template and "frame" in self.template.fields)
         if not os.path.isdir(base):
             raise UsageError(f"--base {base}: no such folder")
         # A shell's $PWD keeps the links that led to the current folder.
@@ -36,7 +37,7 @@ class Names:
         self._folders: dict[str, str] = {}
         self._outputs: dict[str, Output] = {}
 
-    def paths(self, source: Source, titles: Iterable[Title]) -> list[str]:
+    def paths(self, source: Source, titles: Iterable[Title], frame: int = 0) -> list[str]:
         output_folder, format = self.destination.folder, self.destination.output.format
         if output_folder is None:
             return [self.destination.file or "" for _ in titles]
@@ -44,7 +45,7 @@ class Names:
             stem = self.stem(source)
             return [_shortened(stem, f".{title}.{format}") for title in titles]
         folder, name = self._place(source)
-        filled = (self.template.fill(folder, name, title, format) for title in titles)
+        filled = (self.template.fill(folder, name, title, format, frame) for title in titles)
         return [_shortened(*os.path.splitext(os.path.join(output_folder, one))) for one in filled]
 
     def stem(self, source: Source) -> str:
@@ -59,6 +60,8 @@ class Names:
         (path,) = self.paths(source, [Title("KERNEL")])
         extension = os.path.splitext(path)[1].lower()
         if extension not in self._outputs:
+            if source.path and not os.path.lexists(os.path.join(self.current_folder, source.path)):
+                return output  # That fault is reported when it is read.
             self._outputs[extension] = _in_format_of(path, extension, output)
         return self._outputs[extension]
 

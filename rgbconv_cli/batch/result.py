@@ -3,6 +3,8 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from math import isclose
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +16,8 @@ from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.engine.prepare import has_white
 from rgbconv_cli.engine.tensor import range_of
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.images.read.sources import Source, read_picture
+from rgbconv_cli.images.read.frames import read_picture
+from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.model.geometry import Shape
 from rgbconv_cli.model.plan import Plan
 from rgbconv_cli.render.scales import Drawing, Scale, quantize
@@ -79,11 +82,17 @@ class Result(Record):
     maps: Sequence[MapSummary] | None = optional()
     values: list[float] | None = optional()  # With `top`, in place of `maps` for a vector.
     top: Sequence[Guess] | None = optional()
+    frame: int | None = optional()  # Of an input with several: which one this is about,
+    frames: int | None = optional()  # or how many there are.
     notes: tuple[str, ...] = ()
+    of_each_frame: "Sequence[Result]" = detail(())  # For a vector.
     swap_note: str = detail("")
     exit_status: int = detail(0)
     details: Details | None = detail()
     preview: "Sequence[Tile]" = detail(())
+
+    def lines(self) -> "Sequence[Result]":
+        return self.of_each_frame or [self]
 
     def _pictures(self) -> list[Any]:
         pictures = []
@@ -92,6 +101,41 @@ class Result(Record):
                 with suppress(InputError):  # It has been changed since.
                     pictures.append(_as_shown(read_picture(Source(path), Reading())))
         return pictures
+
+
+def of_all_frames(results: list[Result]) -> Result:
+    first = results[0]
+    whole = replace(
+        first,
+        outputs=tuple(dict.fromkeys(path for one in results for path in one.outputs)),
+        notes=tuple(dict.fromkeys(note for one in results for note in one.notes)),
+        details=first.details and first.details._replace(numbers=None),
+        frame=None,
+        frames=len(results),
+    )
+    if first.maps is None:
+        return replace(whole, of_each_frame=[replace(one, details=None) for one in results])
+    by_index: dict[int, list[MapSummary]] = {}
+    for summary in (summary for one in results for summary in one.maps or ()):
+        by_index.setdefault(summary.index, []).append(summary)
+    return replace(whole, maps=list(map(_over_frames, by_index.values())))
+
+
+def _over_frames(summaries: list[MapSummary]) -> MapSummary:
+    first, remarks = summaries[0], {one.remark for one in summaries}
+    constant = all(one.constant and isclose(one.min, first.min, abs_tol=1e-6) for one in summaries)
+    remarks -= set() if constant else {"constant", "dead"}
+    return replace(
+        first,
+        min=min(one.min for one in summaries),
+        max=max(one.max for one in summaries),
+        constant=constant,
+        dead=all(one.dead for one in summaries),
+        clipped=None
+        if first.clipped is None
+        else float(np.mean([one.clipped or 0 for one in summaries])),
+        remark=max(remarks, default=""),
+    )
 
 
 def _as_shown(picture: Picture) -> Array:

@@ -1,16 +1,17 @@
 """`stats` on a batch."""
 
 from collections.abc import Generator, Sequence
+from functools import partial
 
 from rgbconv_cli.batch.inputs import Inputs
 from rgbconv_cli.batch.job import Job, Task
 from rgbconv_cli.batch.workload import Workload, check_request
 from rgbconv_cli.commands.stats import Stats, Total, measure
 from rgbconv_cli.core.network import Network, connect
-from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.core.recipe import Recipe, check_limits
 from rgbconv_cli.core.run import Run
-from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.errors import InputError, RgbconvError, UsageError
+from rgbconv_cli.images.read.frames import Frames
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.loaders.resolve import load_recipes, recipes_of
 from rgbconv_cli.model.layers import Identity
@@ -23,9 +24,14 @@ class _StatsJob(Job[Stats]):
         super().__init__(recipes, request.reading)
         self.kernels = [recipe.name if request.names_weights else None for recipe in recipes]
 
-    def work(self, task: Task, index: int, picture: Picture, checksum: bytes) -> Stats:
-        run = Run(self.recipes[index], picture, task.threads)
-        return measure(run, task.source.name, self.kernels[index])
+    def work(self, task: Task, index: int, frames: Frames) -> Stats:
+        recipe = self.recipes[index]
+        pictures = frames.each(partial(check_limits, recipe))
+        return measure(
+            (Run(recipe, one, task.threads) for one in pictures),
+            task.source.name,
+            self.kernels[index],
+        )
 
     def failure(self, name: str, index: int, error: RgbconvError) -> Stats:
         return Stats(

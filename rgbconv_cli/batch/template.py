@@ -20,10 +20,13 @@ class Template:
         self.text = text
         if text.startswith(("/", os.sep)) or os.path.splitdrive(text)[0]:
             raise self._outside(text)
+        if os.name == "nt" and re.search(r'[<>:"|?*]', re.sub(r"\{[^{}]*\}", "", text)):
+            raise UsageError(f'--name {text}: Windows allows none of <>:"|?* in a name', _EXAMPLE)
         # Text and fields take turns; a field has a name, and perhaps a number of digits.
         self.parts = re.split(r"\{([^{}]*)\}", text)
         if any(set(part) & set("{}") for part in self.parts[::2]):
             raise UsageError(f"--name {text}: a brace has no partner", _EXAMPLE)
+        self.fields = {field.partition(":")[0] for field in self.parts[1::2]}
         for field in self.parts[1::2]:
             name = field.partition(":")[0]
             if name not in FIELDS:
@@ -33,7 +36,7 @@ class Template:
                     f"--name: cannot read {{{field}}}", "Only numbers take a width: {index:03}."
                 )
 
-    def fill(self, folder: str, name: str, title: Title, extension: str) -> str:
+    def fill(self, folder: str, name: str, title: Title, extension: str, frame: int = 0) -> str:
         """A path below the output folder. `folder` is the input's, from the base."""
         values = {
             "dir": folder,
@@ -42,7 +45,7 @@ class Template:
             "kernel": title.kernel,
             "index": title.number or "0",
             "label": title.label or "map",
-            "frame": "0",
+            "frame": str(frame),
             "ext": extension,
         }
         pieces = list(self.parts)
@@ -54,10 +57,16 @@ class Template:
         steps = "".join(pieces).replace(os.sep, "/").split("/")
         if os.pardir in steps:
             raise self._outside("".join(pieces))
-        return os.sep.join(step for step in steps if step not in ("", os.curdir))
+        return os.sep.join(_unreserved(step) for step in steps if step not in ("", os.curdir))
 
     @staticmethod
     def _outside(path: str) -> UsageError:
         return UsageError(
             f"--name: {path} would lie outside the output folder", "Choose the folder with -o."
         )
+
+
+def _unreserved(name: str) -> str:
+    """On Windows, a map that is labelled aux would go to a device."""
+    is_device = re.match(r"(?i)(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", name)
+    return f"_{name}" if is_device and os.name == "nt" else name

@@ -13,6 +13,7 @@ from rgbconv_cli.errors import InputError, UsageError
 from rgbconv_cli.images.read.sources import STDIN, Source
 from rgbconv_cli.settings.request import Request
 
+_WITH_BANDS = (".npy", ".tif", ".tiff")
 _SMALL_FILE = 300_000  # Bytes.
 
 
@@ -86,7 +87,9 @@ class Workload:
         """Say once, not once a photo, that no photo has as many channels as the weights."""
         if recipe.network.channels in (None, 1, 3) or len(self.sources) < 2:
             return
-        if all(source.path and not source.path.lower().endswith(".npy") for source in self.sources):
+        if all(
+            source.path and not source.path.lower().endswith(_WITH_BANDS) for source in self.sources
+        ):
             with suppress(InputError):
                 recipe.plan((3, 224, 224))
 

@@ -14,7 +14,7 @@ def compare(request: Request, image: Image) -> None:
     from rgbconv_cli.images.read.sources import Source
 
     comparison = operations.compare(Source(image), request, writes=True)
-    lines.notes(comparison.recipe.notes)
+    lines.notes(comparison.recipe.notes + comparison.notes)
     stream = sys.stderr if comparison.outputs == ("-",) else sys.stdout
     if request.reporting.json:
         lines.print_json(comparison.as_dict(), stream)

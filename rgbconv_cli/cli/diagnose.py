@@ -16,6 +16,7 @@ def diagnose(request: Request, image: Image) -> None:
 
     import_report_meanwhile(request, "debugging")
     diagnosis = operations.diagnose(Source(image), request)
+    lines.notes(diagnosis.notes)
     if request.reporting.json:
         lines.print_json(diagnosis.as_dict())
     else:

@@ -14,7 +14,7 @@ def explain(request: Request, image: Image) -> None:
     from rgbconv_cli.images.read.sources import Source
 
     explanation = operations.explain(Source(image), request)
-    lines.notes(explanation.recipe.notes)
+    lines.notes(explanation.recipe.notes + explanation.notes)
     if explanation.recipe.swaps_channels:
         lines.note(explanation.recipe.swap_warning)
     stream = sys.stderr if explanation.outputs == ("-",) else sys.stdout

@@ -141,5 +141,8 @@ def _own_the_streams() -> None:
     if os.name == "posix":  # A Windows console is written to through the original object.
         sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace")
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    # Redirected on Windows, they would get a code page that has no arrows or box lines.
+    encoding = "utf-8" if os.name == "nt" and "PYTHONIOENCODING" not in os.environ else None
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")

@@ -32,6 +32,7 @@ class Comparison(Record):
     filters: Sequence[Change]  # Worst first.
     top: dict[str, list[Guess]]  # By order, for a vector result.
     outputs: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
     recipe: Recipe = detail()
     verdict: str = detail()
     picture: Array = detail()

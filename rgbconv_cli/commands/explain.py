@@ -41,6 +41,7 @@ class Explanation(Record):
     then: Sequence[Later] = ()
     activated: float = detail()
     outputs: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
     patch: Array
     weights: Array
     is_padding: Array

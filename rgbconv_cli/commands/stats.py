@@ -1,7 +1,8 @@
 """`stats`: each map's range, mean and spread, for one picture and for many together."""
 
 from bisect import insort
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import isnan
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from rgbconv_cli.core.records import Record, detail, optional
 from rgbconv_cli.core.run import Run
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.statistics import Moments, measure_moments
+from rgbconv_cli.errors import InputError
 from rgbconv_cli.model import limits
 
 TOP_INPUTS = 5
@@ -43,7 +45,23 @@ class Stats(Record):
     is_picture: bool = detail(False)
 
 
-def measure(run: Run, name: str, kernel: str | None) -> Stats:
+def measure(runs: Iterator[Run], name: str, kernel: str | None) -> Stats:
+    """Over all frames of one input."""
+    first = _measure_frame(next(runs), name, kernel)
+    total = Total(kernel)
+    for frame in (_measure_frame(run, name, kernel) for run in runs):
+        if not total.inputs:
+            total.add(first)
+        if not total.fits(frame):
+            raise InputError("its pages differ in their bands", "Take one with --frame N.")
+        total.add(frame)
+    if not total.inputs:
+        return first
+    maps = [MapStats(**row) for row in _rows(total.labels, total.low, total.high, total.moments)]
+    return replace(first, maps=maps, moments=total.moments, is_silent=total.is_silent.tolist())
+
+
+def _measure_frame(run: Run, name: str, kernel: str | None) -> Stats:
     step = run.plan.steps[-1]
     limits.check("maps to measure", step.output_shape[0], limits.MAPS, "Choose another --layer.")
     moments, extents = measure_moments(run.result(), run.threads)

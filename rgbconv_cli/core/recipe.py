@@ -1,6 +1,7 @@
 """What to do with any picture: a network, how the image enters it, and which layers are wanted."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from rgbconv_cli.core.network import Network
@@ -11,6 +12,9 @@ from rgbconv_cli.model.geometry import Shape
 from rgbconv_cli.model.layers import ALL_LAYERS, Layer, Unsupported
 from rgbconv_cli.model.plan import Plan, make_plan
 from rgbconv_cli.settings.image import Preparation
+
+if TYPE_CHECKING:
+    from rgbconv_cli.engine.picture import Picture
 
 
 class Recipe(Frozen):
@@ -47,6 +51,17 @@ class Recipe(Frozen):
             f"written for {self.network.preparation.channel_order.upper()}, "
             "so its red weights meet the blue channel"
         )
+
+    def bands_for(self, picture: "Picture", *, must_be_drawn: bool = False) -> "Picture":
+        """Without the bands after red, green and blue, where only three channels will do."""
+        if not picture.starts_with_rgb:
+            return picture
+        wanted = self.network.channels
+        kinds = {self.network.content(name).kind for name in self.shown}
+        is_drawn_whole = must_be_drawn and not wanted and "picture" in kinds
+        if wanted == 3 or self.preparation.is_for_rgb or is_drawn_whole:
+            return picture.only_rgb()
+        return picture
 
     def showing(self, names: tuple[str, ...]) -> "Recipe":
         """Cut down to some of its layers, which must be in the network's order."""

@@ -25,6 +25,7 @@ class Run:
         self, recipe: Recipe, picture: Picture, threads: int, *, may_keep_alpha: bool = False
     ) -> None:
         """With `may_keep_alpha`, filtered pictures come with their opacity."""
+        picture = recipe.bands_for(picture)
         self.recipe, self.threads, self.original = recipe, threads, picture
         how = recipe.preparation
         self.plan = checked_plan(recipe, picture.shape)

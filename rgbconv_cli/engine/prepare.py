@@ -71,10 +71,10 @@ def shades(picture: Picture, how: Preparation, channels: int) -> list[tuple[floa
 def value_scale(picture: Picture, how: Preparation) -> float:
     """What the decoded numbers are multiplied by."""
     if picture.white is None:
-        if picture.pixels.dtype.kind != "f" and how.values != "raw":
+        if not picture.stored_type.startswith("float") and how.values != "raw":
             raise InputError(
-                f"an array of {picture.pixels.dtype} does not say which value is white",
-                "Save it as uint8, uint16 or float32, or add --values raw to use it as it is.",
+                f"values of type {picture.stored_type} do not say which is white",
+                "Add --values raw to use them as they are.",
             )
         return 1.0
     wanted = {"unit": 1, "byte": 255, "raw": picture.stored_white or picture.white}[how.values]
@@ -140,7 +140,7 @@ def _flatten(picture: Picture, how: Preparation, keep_alpha: bool) -> Picture:
 
 def _like(picture: Picture, values: Array) -> Array:
     """Round to the picture's own type, as an image library does after each step."""
-    if picture.depth == "float":
+    if picture.pixels.dtype.kind == "f" or picture.white is None:
         return values
     return np.rint(values).clip(0, picture.white).astype(picture.pixels.dtype, order="C")
 
@@ -157,7 +157,7 @@ def _resize(picture: Picture, size: Pair, resample: str) -> Picture:
             np.asarray(image.resize(size[::-1], Image.Resampling[resample.upper()]))
         )
 
-    if picture.white == 255 and picture.depth == "8" and picture.shape[0] in (1, 3):
+    if picture.white == 255 and picture.pixels.dtype == np.uint8 and picture.shape[0] in (1, 3):
         return picture._replace(pixels=resized(picture.pixels))
     # Pillow has no deep colour mode, so each plane goes alone, weighted by its opacity.
     weight = picture.pixels[..., -1:] / np.float32(picture.white or 1) if picture.has_alpha else 1

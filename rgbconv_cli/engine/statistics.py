@@ -56,6 +56,10 @@ def _moments(rows: Floats, is_finite: object) -> Moments:
 
 def strongest(maps: Maps, most: int, threads: int) -> list[int]:
     """The maps with the largest mean size, strongest first."""
+    return list(np.argsort(-total_sizes(maps, threads), kind="stable")[:most].tolist())
+
+
+def total_sizes(maps: Maps, threads: int) -> Array:
     totals = np.zeros(maps.shape[0])
 
     def sizes(_: Piece, values: Floats) -> Array:
@@ -68,7 +72,7 @@ def strongest(maps: Maps, most: int, threads: int) -> list[int]:
         totals[part(piece.maps)] += sums
 
     maps.visit(sizes, maps.pieces(), threads, add)
-    return list(np.argsort(-totals, kind="stable")[:most].tolist())
+    return totals
 
 
 def percentiles(values: Array, percent: float) -> Bounds:

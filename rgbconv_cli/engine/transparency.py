@@ -147,3 +147,36 @@ class _WeightedByOpacity(Derived):
 
     def rounding(self, piece: Piece) -> Array:
         return self.source.rounding(piece) / self.opaque
+
+
+class WithGaps(Derived):
+    """A result that is transparent where it is NaN, as it is around a no-data cell."""
+
+    def __init__(self, source: Maps, opaque: float, in_any_map: bool) -> None:
+        """Without `in_any_map`, the first map stands for all."""
+        super().__init__(source)
+        self.opacity = _WhereDefined(source, opaque, source.shape[0] if in_any_map else 1)
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        self.source.fill(piece, out)
+
+
+class _WhereDefined(Derived):
+    def __init__(self, source: Maps, opaque: float, maps: int) -> None:
+        super().__init__(source)
+        self.shape, self.opacity = (1, *source.shape[1:]), None
+        self.opaque, self.maps = opaque, range(maps)
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        own = self.source.opacity
+        out[...] = own.read(piece) if own else self.opaque
+        out[0, np.isnan(self.source.read(Piece(self.maps, piece.rows))).any(0)] = 0
+
+    def noise(self) -> Array:
+        return np.zeros(1)
+
+    def strengths(self) -> Array:
+        return np.ones(1)
+
+    def rounding(self, piece: Piece) -> Array:
+        return Maps.rounding(self, piece)

@@ -22,7 +22,7 @@ class Destination:
         extension = os.path.splitext(path)[1].lower()
         path = with_stdout_named(path)
         self.is_stream = path == STDOUT or is_stream(path)
-        self.discards = self.is_stream and os.path.realpath(path) == os.devnull
+        self.discards = self.is_stream and _real(path) == _real(os.devnull)
         self.file = path if self.is_stream or extension in IMAGE_EXTENSIONS else None
         self.folder = None if self.file else path
         if path == STDOUT and sys.stdout.isatty():
@@ -64,6 +64,10 @@ class Destination:
             yield folder, name
         finally:
             os.unlink(os.path.join(folder, name))
+
+
+def _real(path: str) -> str:
+    return os.path.normcase(os.path.realpath(path))
 
 
 def with_stdout_named(path: str) -> str:

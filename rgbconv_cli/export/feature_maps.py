@@ -1,10 +1,13 @@
 """Writing feature maps, a picture file each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
-from rgbconv_cli.engine.maps import Floats, Maps, Piece, split
+import numpy as np
+
+from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, split
 from rgbconv_cli.engine.ranges import Bounds, Held, measure
 from rgbconv_cli.engine.scratch import scratch
 from rgbconv_cli.engine.threads import for_each
@@ -13,7 +16,7 @@ from rgbconv_cli.images.write.pictures import Canvas, PictureWriter
 from rgbconv_cli.render.colormaps import palette
 from rgbconv_cli.render.scales import Drawing, Scale, quantize
 from rgbconv_cli.render.view import View
-from rgbconv_cli.settings.output import Output
+from rgbconv_cli.settings.output import FORMATS, Output
 
 # A stretched map needs its range first. Up to this many floats are kept between measuring and
 # drawing; more are computed twice, which for small filters costs less than the fresh memory does.
@@ -21,6 +24,8 @@ KEPT_FOR_DRAWING = 4_000_000
 _DEAR_FROM = 64  # Multiply-adds per value, from which nine times as many are kept.
 _OPEN_FILES = 32
 _BAND_VALUES = 1 << 18  # Of each map. Shorter bands compress worse, and cost more calls.
+
+Draw = Callable[[Floats, Scale], Array]
 
 
 def room(maps: Maps) -> int:
@@ -32,15 +37,20 @@ def hold(maps: Maps, which: range, threads: int, bounds: Sequence[Bounds] | None
 
 
 def save_maps(
-    view: View, openers: Sequence[Opener | None], output: Output, threads: int
+    view: View, openers: Sequence[Opener | None], output: Output, threads: int, *, has_gaps: bool
 ) -> Drawing:
+    """With `has_gaps`, NaN is transparent where it can be."""
     maps, bounds = view.maps, view.bounds
     count, height, width = maps.shape
     output.check_size((height, width))
     depth = output.depth_for("8")
-    canvas = Canvas(
-        output.format, (height, width, 1), depth, palette(output.colormap), quality=output.quality
-    )
+    colours, samples = palette(output.colormap), 1
+    draw: Draw = partial(_opaque, depth)
+    if has_gaps and FORMATS[output.format].has_alpha and depth != "float":
+        draw = partial(_with_gaps, depth, colours)
+        colours, samples = None, 2 if colours is None else 4
+    canvas = Canvas(output.format, (height, width, samples), depth, colours, quality=output.quality)
+    canvas = canvas._replace(has_gaps=has_gaps and depth == "float")
     fitting = room(maps) // (height * width)
     holds = fitting >= min(count, 4)
     # Only PNG streams; the other writers keep each open picture whole.
@@ -53,8 +63,18 @@ def save_maps(
         if not needs_all:
             extents += held.extents if held else measure(maps, threads, batch, bounds)
         scales = view.scales(extents, output)
-        _draw_maps(held or maps, batch, openers, scales, canvas, threads)
+        _draw_maps(held or maps, batch, openers, scales, canvas, draw, threads)
     return Drawing(extents, () if depth == "float" else scales)
+
+
+def _opaque(depth: str, plane: Floats, scale: Scale) -> Array:
+    return quantize(plane, scale, depth)[..., None]
+
+
+def _with_gaps(depth: str, colours: Array | None, plane: Floats, scale: Scale) -> Array:
+    levels = quantize(plane, scale._replace(reach=np.inf), depth)
+    alpha = np.where(np.isnan(plane), 0, np.iinfo(levels.dtype).max).astype(levels.dtype)
+    return np.dstack([levels if colours is None else colours[levels], alpha])
 
 
 def _draw_maps(
@@ -63,6 +83,7 @@ def _draw_maps(
     openers: Sequence[Opener | None],
     scales: Sequence[Scale],
     canvas: Canvas,
+    draw: Draw,
     threads: int,
 ) -> None:
     with ExitStack() as files:
@@ -74,7 +95,7 @@ def _draw_maps(
 
         def pack(piece: Piece, values: Floats) -> list[tuple[PictureWriter, Any]]:
             return [
-                (writer, writer.pack(quantize(plane, scales[index], canvas.depth)[..., None]))
+                (writer, writer.pack(draw(plane, scales[index])))
                 for index, plane in zip(piece.maps, values, strict=True)
                 if (writer := writers.get(index))
             ]

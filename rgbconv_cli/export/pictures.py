@@ -15,7 +15,7 @@ from rgbconv_cli.images.write.pictures import Canvas, PictureWriter
 from rgbconv_cli.render.colormaps import palette
 from rgbconv_cli.render.scales import Drawing, Scale, quantize
 from rgbconv_cli.render.view import View, shown_channels
-from rgbconv_cli.settings.output import Output
+from rgbconv_cli.settings.output import FORMATS, Output
 
 
 def save_pixels(pixels: Array, opener: Opener, output: Output) -> None:
@@ -30,9 +30,12 @@ def save_picture(run: Run, view: View, opener: Opener | None, output: Output) ->
     maps = view.maps
     channels, height, width = maps.shape
     output.check_size((height, width))
-    if channels not in (1, 3):
-        raise UsageError(f"{channels} channels make no picture", "Add --format npy or --sheet.")
-    if channels == 3 and output.colormap != "gray":
+    if channels not in (1, 3) and not FORMATS[output.format].has_bands:
+        raise UsageError(
+            f"{channels} channels make no {output.format} picture",
+            "Add --format tiff, --format npy or --sheet.",
+        )
+    if channels > 1 and output.colormap != "gray":
         raise UsageError(
             "this kernel keeps the picture in colour, so --colormap has no single map to draw",
             "Add --gray luma, or --sheet to see each channel.",
@@ -66,6 +69,9 @@ def _write(
     channels, height, width = maps.shape
     depth, colours = output.depth_for(run.original.depth), palette(output.colormap)
     shown, opacity, opaque = shown_channels(run, channels), maps.opacity, run.picture.white or 1
+    marks_gaps = depth == "float" and run.original.has_gaps  # As NaN, which needs no alpha.
+    if not FORMATS[output.format].has_alpha or (marks_gaps and not run.tensor.opacity):
+        opacity = None
     samples = len(shown) if colours is None else 3
     profile = run.picture.profile
     # Bytes 16 to 20 of a profile name the colour space that it describes.
@@ -75,6 +81,9 @@ def _write(
     canvas = Canvas(
         output.format, shape, depth, None, profile if fits else None, metadata, output.quality
     )
+    if samples not in (1, 3):
+        canvas = canvas._replace(bands=samples - (3 if run.picture.starts_with_rgb else 1))
+    canvas = canvas._replace(has_gaps=marks_gaps)
     with opener() as file:
         writer = PictureWriter(file, canvas)
 
@@ -88,7 +97,8 @@ def _write(
                 alpha = opacity.read(Piece(range(1), piece.rows))[0]
                 alpha = alpha / np.float32(opaque) if depth == "float" else alpha
                 planes.append(quantize(alpha, Scale(0, opaque, 2 * opaque), depth))
-            return writer.pack(cv2.merge(planes).reshape(len(piece.rows), width, -1)), measured
+            pixels = cv2.merge(planes) if len(planes) <= 4 else np.dstack(planes)
+            return writer.pack(pixels.reshape(len(piece.rows), width, -1)), measured
 
         def add(piece: Piece, outcome: tuple[Any, Any]) -> None:
             writer.add(outcome[0])

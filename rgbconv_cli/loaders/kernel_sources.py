@@ -116,7 +116,7 @@ def _parse(data: bytes, path: str) -> Parsed:
         text = _decoded(data)
         if re.search(_DOCUMENT, text) or not text.strip():
             return kernel_keys(parse_document(data, path))
-        return _parse_text(text)
+        return _parse_text(text, is_table=path.lower().endswith((".csv", ".tsv")))
     try:
         return kernel_keys(parse_document(data, path))
     except UsageError as error:
@@ -136,8 +136,8 @@ def _decoded(data: bytes) -> str:
         raise UsageError("it is not UTF-8 text", "Save it as UTF-8.") from None
 
 
-def _parse_text(text: str) -> Parsed:
+def _parse_text(text: str, *, is_table: bool = False) -> Parsed:
     from rgbconv_cli.loaders.kernel_text import parse_kernel_text
 
-    rows, scale = parse_kernel_text(text)
+    rows, scale = parse_kernel_text(text, is_table=is_table)
     return {"weights": read_array(rows), **({"scale": scale} if scale != 1 else {})}

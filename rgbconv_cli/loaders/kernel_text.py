@@ -40,13 +40,17 @@ def is_typed(text: str) -> bool:
     text = text.translate(_PLAIN).strip()
     if re.search(r"\.[A-Za-z]\w*$", text[-20:]):
         return False
+    if r"\begin" in text or re.match(r"Parameter containing:|[\w ]+(\[\w*\])+ *=", text):
+        return True
     if not re.search(r"[\s,;:(\[]", text):
         return bool(re.fullmatch(_NUMBER, text))
     return bool(re.match(r'[-+.,;"\d(\[{\\`#]|[\w.]+\(|\w+ *=', text))
 
 
-def parse_kernel_text(text: str) -> tuple[list[Any], float]:
+def parse_kernel_text(text: str, *, is_table: bool = False) -> tuple[list[Any], float]:
     """Nested lists of the numbers as they were spelled, and the factor on them.
+
+    In a table from a spreadsheet, a semicolon parts cells and never rows.
 
     >>> parse_kernel_text("1/2 * [1 2; 3 4]")
     ([['1', '2'], ['3', '4']], 0.5)
@@ -63,7 +67,11 @@ def parse_kernel_text(text: str) -> tuple[list[Any], float]:
     if text.count("[") > 1:
         return _nested(text), scale
     if text.startswith("[") and text.endswith("]"):
-        return _rectangle([_numbers(row) for row in _split(text[1:-1], r"[;\n]")]), scale
+        rows = _split(text[1:-1], r"[;\n]")
+        _refuse_decimal_column(rows, text, is_bare=False)
+        return _rectangle(list(map(_numbers, rows))), scale
+    if is_table and re.fullmatch(rf"(?:(?:{_WITH_COMMA}|{_NUMBER}) ?; ?)++[^;\s]*", text):
+        return _rectangle(_cells([text], ";")), scale
     return _rectangle(_rows(text)), scale
 
 
@@ -78,11 +86,16 @@ def _tidied(text: str) -> str:
     text = re.sub(r" +", " ", text.replace(r"\n", "\n"))
     text = re.sub(r"(?<=\d) ?\| ?(?=[-+.\d])", ";", text) if "\n" not in text else text
     text = re.sub(r"(?<![\w.])([-+]) (?=[\d.])", r"\1", text)
+    if re.fullmatch(r"[^\[({/]*[;\n][^\[({/]*( /|/ )[^/]*", text):
+        raise UsageError(
+            "the / may be meant for the last number or for all", "Write [1 1; 1 1] / 4"
+        )
     text = re.sub(r"(?<=[\d.])f\b", "", re.sub(r" ?/ ?", "/", text))  # C's 0.5f.
-    text = re.sub(r"\A\s*[A-Za-z_]\w* ?=", "", text)
+    text = re.sub(r"\A\s*(?:[A-Za-z_][\w ]*+(?:\[\w*\])* ?=|Parameter containing:)", "", text)
     # What follows the matrix in a call is its type.
     text = re.sub(
-        r"(?<=[\])]),\s*(?:(?:dtype|device) ?=[^()]*+|[\"']?[A-Za-z][\w.]*+[\"']?\s*)\)",
+        r"(?<=[\])]),\s*(?:(?:dtype|device|requires_grad|grad_fn) ?=[^()]*+"
+        r"|[\"']?[A-Za-z][\w.]*+[\"']?\s*)\)",
         ")",
         text,
         count=1,
@@ -185,12 +198,17 @@ def _rows(text: str) -> Rows:
     if '"' in text or any(line.lstrip().startswith(",") or ",," in line for line in lines):
         return _cells(lines, ",")
     rows = _split(text, r"[;\n]")
-    is_column = all(re.fullmatch(rf"{_WITH_COMMA}|{_NUMBER}", row) for row in rows)
-    if is_column and "," in text and (";" in text or re.search(r"\b0,\d\d", text)):
-        raise _decimal_commas(text.replace("\n", " "))
+    _refuse_decimal_column(rows, text, is_bare=True)
     if len(rows) == 1 and re.fullmatch(r"(?:[^\s,]+(?:,[^\s,]+){2,}\s*){2,}", rows[0][:10_000]):
         rows = rows[0].split()  # ImageMagick's way: commas within a row, and spaces between.
     return list(map(_numbers, rows))
+
+
+def _refuse_decimal_column(rows: list[str], text: str, *, is_bare: bool) -> None:
+    if "," in text and all(re.fullmatch(rf"{_WITH_COMMA}|{_NUMBER}", row) for row in rows):
+        are_fractions = len(rows) > 1 and all(re.match(r"[-+]?0(,|$)", row) for row in rows)
+        if are_fractions or re.search(r"\b0,\d\d", text) or (is_bare and ";" in text):
+            raise _decimal_commas(text.replace("\n", " "))
 
 
 def _cells(lines: list[str], separator: str) -> Rows:

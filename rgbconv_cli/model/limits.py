@@ -9,6 +9,8 @@ from rgbconv_cli.model.layers import INPUT, Conv, Layer
 from rgbconv_cli.model.plan import Plan, Step
 
 IMAGE_PIXELS = 250_000_000
+FRAMES = 100_000
+FILM_PIXELS = 10_000_000_000  # In all frames of one input.
 MAP_PIXELS = 300_000_000
 MAPS = 16_384
 WINDOW_SIDE = 4_096

@@ -1,5 +1,7 @@
 """Shapes, counts and numbers as users read them."""
 
+import os
+import re
 from collections.abc import Iterable
 
 
@@ -54,3 +56,16 @@ def written_sum(terms: Iterable[float]) -> str:
     '-0.1146 + 0.0011 - 0.1601'
     """
     return " + ".join(map(figure, terms)).replace("+ -", "- ")
+
+
+def command_line(arguments: Iterable[str]) -> str:
+    """To be pasted into this system's shell."""
+    import shlex
+
+    if os.name != "nt":
+        return shlex.join(arguments)
+    # cmd and PowerShell both take double quotes, and give a meaning to commas and much else.
+    return " ".join(
+        one if re.fullmatch(r"[\w./\\:+-]+", one) else '"' + one.replace('"', '""') + '"'
+        for one in arguments
+    )

@@ -20,7 +20,10 @@ def photo_pixels(run: Run, box: Pair | None = None, order: ChannelOrder = "rgb")
     """The image as the first layer gets it, resized and cropped; reduced to fit `box`, if any."""
     seen = run.as_seen(order)
     small, extents = reduce(
-        seen, 3 if seen.shape[0] == 3 else 1, box or seen.shape[1:], run.threads
+        seen,
+        3 if seen.shape[0] == 3 or run.picture.starts_with_rgb else 1,
+        box or seen.shape[1:],
+        run.threads,
     )
     wanted = (0, 1) if has_white(run.original) else "minmax"
     return colour_pixels(small, choose_scales([merge(extents)], wanted, False)[0])

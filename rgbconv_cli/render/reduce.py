@@ -34,7 +34,7 @@ def reduce(
 
     def shrink(piece: Piece, values: Floats) -> tuple[int, Array, Any]:
         measured = ranges.measure(piece, values)
-        if not measured.finite.all():
+        if maps.opacity or not measured.finite.all():
             values = np.nan_to_num(values, posinf=0, neginf=0)
         if bounds and (small_height, small_width) != (height, width):  # As the full picture is.
             black, white = np.array(bounds[part(piece.maps)], np.float32).T[..., None, None]

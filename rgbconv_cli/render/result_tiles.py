@@ -43,7 +43,8 @@ def result_tiles(run: Run, view: View, box: Pair, output: Output) -> tuple[list[
     opacity = reduce(maps.opacity, 1, box, run.threads)[0][0] if maps.opacity else None
     if opacity is not None:
         np.divide(small, opacity, out=small, where=opacity > 0)
-    reduced = extents if view.is_picture else list(map(as_reduced, small, extents))
+    seen = small if opacity is None or not opacity.any() else small[:, opacity > 0]
+    reduced = extents if view.is_picture else list(map(as_reduced, seen, extents))
     scales = view.scales(reduced, output)
 
     if _in_colour(step, output):

@@ -33,6 +33,12 @@ def merge(extents: Sequence[Extent]) -> Extent:
     return Extent(low, high, constant, noise, all(extent.finite for extent in extents), dead)
 
 
+def merge_each(some: Sequence[Extent], others: Sequence[Extent]) -> list[Extent]:
+    """Map by map. A grey photo may give fewer maps than a colour one."""
+    fewer, more = sorted((some, others), key=len)
+    return [*map(merge, zip(fewer, more, strict=False)), *more[len(fewer) :]]
+
+
 def choose_scales(extents: Sequence[Extent], wanted: Range, diverging: bool) -> list[Scale]:
     if isinstance(wanted, tuple):  # Drawn as they are, however faint.
         return [Scale(*wanted, extent.reach) for extent in extents]

@@ -1,6 +1,7 @@
 """What is shown of a layer, and on what scale: the same in files, on sheets and in previews."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +12,16 @@ from rgbconv_cli.engine.maps import Array, Maps, Selected, split
 from rgbconv_cli.engine.ranges import Bounds, Extent, Held
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.statistics import percentiles, strongest
+from rgbconv_cli.engine.transparency import WithGaps
 from rgbconv_cli.model.layers import EDGE_GAIN, BatchNorm, Conv
 from rgbconv_cli.model.plan import Step
 from rgbconv_cli.render.colormaps import colormap
 from rgbconv_cli.render.scales import Scale, choose_scales, merge
 from rgbconv_cli.settings.output import Output
 
-_SORTED_AT_ONCE = 30_000_000  # Values, for percentiles.
+SORTED_AT_ONCE = 30_000_000  # Values, for percentiles.
+
+LayerExtents = dict[str, Sequence[Extent]]
 
 
 class View(NamedTuple):
@@ -49,11 +53,20 @@ class View(NamedTuple):
         return choose_scales(extents, output.range, diverging)
 
 
+Viewer = Callable[[Run, Step, Maps], View]
+
+
+def own_views(output: Output, in_batch: LayerExtents) -> Viewer:
+    return lambda run, step, maps: view_of(run, step, maps, output, in_batch.get(step.name, ()))
+
+
 def whole_view(run: Run, step: Step, maps: Maps, output: Output) -> View:
     """All the maps, with the values that would be written."""
     is_encoded = run.recipe.preparation.linear and output.format != "npy"
-    if is_encoded and (shades := _kept_shades(run, step)):
+    if is_encoded and (shades := kept_shades(run, step)):
         maps = Encoded(maps, shades)
+    if run.original.has_gaps and output.format != "npy" and step.content.kind != "vector":
+        maps = WithGaps(maps, run.picture.white or 1, step.content.kind == "picture")
     return View(step, maps, range(maps.shape[0]))
 
 
@@ -71,7 +84,7 @@ def view_of(
     return view._replace(bounds=_bounds(run, view, output, in_batch))
 
 
-def _kept_shades(run: Run, step: Step) -> list[Bounds] | None:
+def kept_shades(run: Run, step: Step) -> list[Bounds] | None:
     """A filtered picture keeps the photo's scale, unless it is one of edges."""
     content = step.content
     # Rounded, since a float32 0.05 is a little more than that.
@@ -87,10 +100,10 @@ def _bounds(
     count = len(view.numbers)
     if isinstance(output.range, tuple):
         return [output.range] * count
-    if output.range == "auto" and (shades := _kept_shades(run, view.step)):
+    if output.range == "auto" and (shades := kept_shades(run, view.step)):
         return shades
     if output.range.endswith("%"):
-        return _between_percentiles(view, output, run.threads)
+        return _percentile_bounds(view, output, run.threads)
     if in_batch:
         extents = (
             [merge(in_batch)] * count if view.is_picture else [in_batch[n] for n in view.numbers]
@@ -105,19 +118,21 @@ def _stretched(extents: Sequence[Extent], output: Output) -> list[Bounds]:
     ]
 
 
-def _between_percentiles(view: View, output: Output, threads: int) -> list[Bounds]:
-    def between(values: Array, extent: Extent) -> Bounds:
-        low, high = percentiles(values, float(str(output.range).removesuffix("%")))
-        if colormap(output.colormap).diverging:
-            low, high = -max(-low, high), max(-low, high)
-        # In a map that is nearly all one value, only the extremes are left to go by.
-        is_flat = extent.constant or high - low <= max(extent.noise, 1e-30)
-        return _stretched([extent], output)[0] if is_flat else (low, high)
+def between_percentiles(values: Array, extent: Extent, output: Output) -> Bounds:
+    low, high = percentiles(values, float(str(output.range).removesuffix("%")))
+    if colormap(output.colormap).diverging:
+        low, high = -max(-low, high), max(-low, high)
+    # In a map that is nearly all one value, only the extremes are left to go by.
+    is_flat = extent.constant or high - low <= max(extent.noise, 1e-30)
+    return _stretched([extent], output)[0] if is_flat else (low, high)
 
+
+def _percentile_bounds(view: View, output: Output, threads: int) -> list[Bounds]:
+    between = partial(between_percentiles, output=output)
     maps, (count, height, width) = view.maps, view.maps.shape
     bounds: list[Bounds] = []
     for some in split(
-        range(count), count if view.is_picture else _SORTED_AT_ONCE // height // width
+        range(count), count if view.is_picture else SORTED_AT_ONCE // height // width
     ):
         held = Held(maps, some, aligned((len(some), height, width)), threads)
         if not view.is_picture:
@@ -134,7 +149,7 @@ def shown_channels(run: Run, channels: int) -> list[int]:
     how = run.recipe.preparation
     if channels == 1 or ((run.picture.shape[0] == 1 or how.gray) and _treats_channels_alike(run)):
         return [0]
-    return [2, 1, 0] if how.channel_order == "bgr" else [0, 1, 2]
+    return [2, 1, 0] if how.channel_order == "bgr" and channels == 3 else list(range(channels))
 
 
 def _treats_channels_alike(run: Run) -> bool:

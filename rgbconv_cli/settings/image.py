@@ -14,6 +14,7 @@ ChannelOrder = Literal["rgb", "bgr"]
 class Reading(Settings):
     """From a file or an array to a picture."""
 
+    frame: int | None = option(kinds.INDEX, None, "Only this frame or page, from 0.", "N")
     ignore_orientation: bool = switch("Use the pixels as stored, not turned upright.")
     input_layout: Literal["chw", "hwc"] | None = option(
         kinds.choice("chw", "hwc"), None, "Of a .npy input: chw or hwc.", "AXES"
@@ -56,6 +57,10 @@ class Preparation(Settings):
         "Behind transparency: white (default), black or drop.",
         "BEHIND",
     )
+
+    @property
+    def is_for_rgb(self) -> bool:
+        return bool(self.gray) or 3 in (len(self.mean or ()), len(self.std or ()))
 
     def resized(self, size: Pair) -> Pair:
         """

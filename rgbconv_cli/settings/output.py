@@ -18,15 +18,17 @@ class Format(NamedTuple):
     has_alpha: bool = True
     has_quality: bool = False
     has_metadata: bool = True
+    has_frames: bool = True
+    has_bands: bool = False  # Any number of channels.
 
 
 FORMATS = {
     "png": Format(("8", "16")),
-    "jpg": Format(("8",), 65_500, has_alpha=False, has_quality=True),
+    "jpg": Format(("8",), 65_500, has_alpha=False, has_quality=True, has_frames=False),
     "webp": Format(("8",), 16_383, has_quality=True),
     "gif": Format(("8",), 65_535, has_metadata=False),
-    "tiff": Format(("8", "16", "float")),
-    "npy": Format(("float",), has_alpha=False, has_metadata=False),
+    "tiff": Format(("8", "16", "float"), has_bands=True),
+    "npy": Format(("float",), has_alpha=False, has_metadata=False, has_bands=True),
 }
 FORMAT = kinds.choice(*FORMATS, jpeg="jpg", tif="tiff")
 

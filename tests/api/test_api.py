@@ -288,3 +288,8 @@ def test_a_float_result_shows_in_a_notebook():
 def test_misuse_gets_a_plain_error(call, words):
     with pytest.raises(api.RgbconvError, match=words):
         call()
+
+
+def test_then_takes_a_list_of_nested_lists_as_steps():
+    doubled = api.feature_maps(np.ones((3, 2, 2)), [[1]], then=[[[2]], [[2]], [[2]]])
+    assert doubled.tolist() == np.full((3, 2, 2), 8).tolist()

@@ -124,7 +124,7 @@ def test_killing_a_worker_loses_nothing(cluster, held_up, rgbconv):
 
         def is_held():
             frames = sys._current_frames().values()
-            return any(frame.f_code.co_name == "opened" for frame in frames), os.getpid()
+            return any(frame.f_code.co_name == "open_source" for frame in frames), os.getpid()
 
         def only_holder():
             holders = [pid for held, pid in client.run(is_held).values() if held]
@@ -206,12 +206,12 @@ FRAGILE = """
 import os
 from rgbconv_cli.batch import job
 
-def read_picture(source, *rest, read=job.read_picture):
+def open_frames(source, *rest, read=job.open_frames):
     if source.name.endswith(("02.png", "03.png")):
         os._exit(1)
     return read(source, *rest)
 
-job.read_picture = read_picture
+job.open_frames = open_frames
 """
 
 

@@ -153,14 +153,14 @@ def test_quiet_says_only_what_failed(rgbconv):
     ("fault", "message"), [(MemoryError, "out of memory"), (KeyError, "unexpected KeyError")]
 )
 def test_any_fault_stays_with_its_file(monkeypatch, fault, message):
-    read = job.read_picture
+    read = job.open_frames
 
     def faulty(source, *rest):
         if source.path.endswith("2.png"):
             raise fault
         return read(source, *rest)
 
-    monkeypatch.setattr(job, "read_picture", faulty)
+    monkeypatch.setattr(job, "open_frames", faulty)
     results = rgbconv_cli.apply("in", "green")
     assert [result.status for result in results] == list(all_ok_but("2.png").values())
     assert message in results[2].error
@@ -380,12 +380,12 @@ def test_work_in_flight_is_bounded(spread):
 @linux_only
 def test_of_files_that_travel_together_only_the_deadly_one_fails(rgbconv, monkeypatch):
     names = [save_image(f"many/{index:03}.png", noise(4, 4, 3)) for index in range(200)]
-    read = job.read_picture
+    read = job.open_frames
 
     def deadly(source, *rest):
         return os._exit(3) if source.name.endswith(("150.png", "152.png")) else read(source, *rest)
 
-    monkeypatch.setattr(job, "read_picture", deadly)
+    monkeypatch.setattr(job, "open_frames", deadly)
     monkeypatch.setattr(workers, "_PARCEL_SECONDS", 60)
     records = rgbconv("apply", "many", "-k", "green", "--json", "-j", 2).records
     assert sorted(record["input"] for record in records) == names

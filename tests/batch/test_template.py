@@ -76,3 +76,12 @@ def test_beside_the_inputs_only_a_stamped_file_is_taken_for_a_result(rgbconv):
         assert os.path.basename(rgbconv(*arguments).record["input"]) == "a.jpg"
     save_image("a-sharp.png", noise(3, 3))
     assert "overwrite the input" in rgbconv(*arguments).err
+
+
+def test_an_earlier_result_of_another_photo_is_not_overwritten(rgbconv):
+    for name in ("shot.png", "shot_2.png"):
+        rgbconv(
+            "apply", save_image(f"ph/{name}", noise(9, 9)), "-k", "sharpen", "-o", f"out/{name}"
+        )
+    outcome = rgbconv("apply", "out", "-k", "sharpen", "--name", "{stem}_2.png", "-o", "out")
+    assert outcome.status == 2 and "would overwrite" in outcome.err

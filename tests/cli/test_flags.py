@@ -108,6 +108,7 @@ PLAUSIBLE = {
     "input": ["9x9", "in.png", "1x28x28"],
     "channels": ["1", "6"],
     "seed": ["3"],
+    "frame": ["0", "1"],
     "then": ["relu", "magnitude", "max:2", "sobel", "gaussian:1", "1 -1"],
     "scale": ["2", "0", "-1e30"],
     "maps": ["0", "1-2", "7,0"],

@@ -109,3 +109,13 @@ def test_a_gif_holds_few_colours_exactly(samples):
 def test_a_photo_as_a_gif():
     apply(PHOTO, "identity", output="o.gif")
     assert np.abs(np.array(Image.open("o.gif").convert("RGB")) - read_pixels(PHOTO) / 1).mean() < 4
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_text_beyond_ascii_is_kept(format):
+    tags, owner = Image.Exif(), "© 2024 東京".encode()
+    tags[33432] = owner
+    Image.new("RGB", (4, 4)).save("a.jpg", exif=tags)
+    (result,) = apply("a.jpg", "identity", output=f"b.{format}", keep_metadata=True)
+    with open(result.outputs[0], "rb") as file:
+        assert owner in file.read()

@@ -197,3 +197,26 @@ def test_file_names_follow_the_numbers_and_not_their_spelling(rgbconv):
 def test_a_spreadsheet_error_does_not_drop_its_row(rgbconv, cell):
     Path("k.csv").write_text(f"{cell},1,2\n3,4,5\n6,7,8\n")
     assert "not a number" in rgbconv("kernels", "show", "k.csv").err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Parameter containing:\ntensor([[1., 2.],\n [3., 4.]], requires_grad=True)",
+        "tensor([[1., 2.], [3., 4.]], grad_fn=<SelectBackward0>)",
+        r"\begin{bmatrix}1&2\\3&4\end{bmatrix}",
+        "const float k[2][2] = {{1, 2}, {3, 4}};",
+    ],
+)
+def test_what_other_programs_print(rgbconv, text):
+    assert rgbconv("kernels", "show", text, "--json").record["weights"] == [[[[1, 2], [3, 4]]]]
+
+
+@pytest.mark.parametrize("text", ["1 1; 1 1 / 4", "0,2\n0,6\n0,2", "[0,25;0,5;0,25]"])
+def test_two_readings_are_refused(rgbconv, text):
+    assert rgbconv("kernels", "show", text).status == 2
+
+
+def test_a_csv_row_with_semicolons_is_a_row(rgbconv):
+    Path("k.csv").write_text("-1;0;0,5\n")
+    assert rgbconv("kernels", "show", "k.csv", "--json").record["weights"] == [[[[-1, 0, 0.5]]]]

@@ -25,9 +25,11 @@ class ApplyReport(BatchReport[Result]):
             measured = f"on {outcome.input}, {outcome.swap_note}" if outcome.swap_note else ""
             self.swap_notes[recipe.name] = self.swap_notes.get(recipe.name) or measured
         if self.is_for_scripts:
-            lines.print_json(outcome.as_dict(), self.stream)
+            for line in outcome.lines():
+                lines.print_json(line.as_dict(), self.stream)
         elif not self.quiet and outcome.status != "error":
-            self._describe(recipe, outcome)
+            for line in outcome.lines():
+                self._describe(recipe, line)
         if outcome.preview:
             from rgbconv_cli.cli.report.console import make_console
             from rgbconv_cli.cli.report.preview import print_preview
@@ -67,6 +69,8 @@ class ApplyReport(BatchReport[Result]):
             print_result(console, recipe, result, self.request._replace(output=self.output))
             return
         outcome = f"{dims(result.output_shape or ())}, {count(len(result.outputs), 'file')}"
+        if result.frames:
+            outcome = f"{result.frames:,} frames of {outcome}"
         if result.top:
             best = result.top[0]
             name = best.label or ("" if result.output_shape == (1,) else f"class {best.index}")
@@ -80,4 +84,5 @@ class ApplyReport(BatchReport[Result]):
             outcome += f"; {drawn}"
         if result.untrained:
             outcome += " (untrained)"
-        print(printable(f"{result.input} → {recipe.name}: {outcome}"), file=self.stream, flush=True)
+        subject = result.input if result.frame is None else f"{result.input}, frame {result.frame}"
+        print(printable(f"{subject} → {recipe.name}: {outcome}"), file=self.stream, flush=True)

@@ -1,15 +1,12 @@
 """The reports of `compare` and `diagnose`."""
 
-import os
-import shlex
-import subprocess
 from typing import TYPE_CHECKING
 
 from rich.console import Console
 
 from rgbconv_cli.cli.report.console import filled_table, heading
 from rgbconv_cli.cli.report.results import print_files, print_guesses
-from rgbconv_cli.model.words import count, dims, figure, printable
+from rgbconv_cli.model.words import command_line, count, dims, figure, printable
 from rgbconv_cli.settings.request import Request
 
 if TYPE_CHECKING:
@@ -53,7 +50,7 @@ def print_diagnosis(console: Console, diagnosis: "Diagnosis", request: Request) 
             console.print(f"  • {finding}")
         console.print(f"\n{lead}")
         command = ["rgbconv", "apply", diagnosis.input, "--kernel", str(request.kernels.kernel[0])]
-        line = _quoted([*command, *fit.flags, "--format", "npy"])
+        line = command_line([*command, *fit.flags, "--format", "npy"])
         console.print(f"  {printable(line)}", style="bold", soft_wrap=True)
 
     heading(
@@ -75,7 +72,9 @@ def print_diagnosis(console: Console, diagnosis: "Diagnosis", request: Request) 
         for other in others:
             differing = [finding for finding in other.findings if finding not in best.findings]
             console.print(f"  • {'; '.join(differing)}")
-            console.print(f"    {printable(_quoted(other.flags))}", style="dim", soft_wrap=True)
+            console.print(
+                f"    {printable(command_line(other.flags))}", style="dim", soft_wrap=True
+            )
     elif nearest := diagnosis.nearest:
         console.print(
             "No match. The nearest is " + ("this:" if nearest.findings else "the kernel as given."),
@@ -107,7 +106,3 @@ def _where(fit: "Fit") -> str:
     if len(fit.wrong_maps) > _LISTED:
         return where
     return f"{where} ({', '.join(map(str, fit.wrong_maps))})"
-
-
-def _quoted(arguments: list[str]) -> str:
-    return subprocess.list2cmdline(arguments) if os.name == "nt" else shlex.join(arguments)

@@ -96,11 +96,16 @@ def sum_facts(layers: Sequence[Layer]) -> Facts:
         assert conv.weights is not None
         sums = conv.weights.sum((1, 2, 3), dtype="float64").round(6).tolist()
         text = ", ".join(map(figure, sums[:4])) + (", …" if len(sums) > 4 else "")
-        if abs(sums[0]) <= EDGE_GAIN and len(sums) == 1:
+        if abs(sums[0]) <= EDGE_GAIN and len(sums) == 1 and conv.weights.min() < 0:
             text += ": it finds edges, and flat areas come out 0"
         elif abs(sums[0] - 1) > 0.005 and len(sums) == 1:
             effect = "inverts" if sums[0] < 0 else "brightens" if sums[0] > 1 else "darkens"
-            text += f": it {effect} the picture; --normalize makes it 1"
+            text += f": it {effect} the picture"
+            text += (
+                "; --normalize makes it 1"
+                if conv is layers[0]
+                else f"; type it as [...] / {sums[0]:g}"
+            )
         words.append(text if len(layers) == 1 else f"{conv.name}: {text}")
     return [("" if index else "Sum", text) for index, text in enumerate(words[:8])]
 

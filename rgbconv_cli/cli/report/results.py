@@ -39,6 +39,10 @@ def print_result(console: Console, recipe: Recipe, result: Result, request: Requ
     if details.image_shape != details.plan.input_shape or details.depth != "8":
         depth = details.depth if details.depth == "float" else f"{details.depth}-bit"
         rows.insert(0, ("Image", f"{dims(details.image_shape)}, {depth}"))
+    if result.frames:
+        rows.insert(0, ("Frames", f"{result.frames:,}, all on one range"))
+    elif result.frame is not None:
+        rows.insert(0, ("Frame", str(result.frame)))
     conv = lone_conv(recipe)
     console.print(
         facts(

@@ -24,11 +24,14 @@ class StatsReport(BatchReport[Stats]):
         super().__init__(survey.workload, survey.recipes, request, sys.stdout)
         self.survey, self.rows = survey, csv.writer(sys.stdout, lineterminator="\n")
         self.listed: list[Stats] = []
-        lines.notes(recipe.swap_warning for recipe in self.recipes if recipe.swaps_channels)
+        if request.names_weights:
+            lines.notes(one.swap_warning for one in self.recipes if one.swaps_channels)
         if any(recipe.untrained for recipe in self.recipes):
             lines.note("untrained layers run on random weights")
         if request.reporting.csv:
-            self.rows.writerow(["input", "kernel", "index", "label", *_NUMBERS])
+            self.rows.writerow(
+                ["input", "kernel", "index", "label", *_NUMBERS, "dead", "top_input"]
+            )
 
     def tell(self, recipe: Recipe, outcome: Stats) -> None:
         if self.request.reporting.json:
@@ -50,14 +53,11 @@ class StatsReport(BatchReport[Stats]):
         super().close()
 
     def _write_rows(self, record: Stats) -> None:
-        path = record.input or ""
-        if path != "-" and path.startswith(_FORMULA_STARTS):
-            path = os.path.join(os.curdir, path)
+        path = _as_path(record.input or "")
         for one in record.maps:
             numbers = ("" if isnan(value := getattr(one, key)) else value for key in _NUMBERS)
-            self.rows.writerow(
-                [path, _as_text(record.kernel or ""), one.index, _as_text(one.label), *numbers]
-            )
+            names = [path, _as_text(record.kernel or ""), one.index, _as_text(one.label)]
+            self.rows.writerow([*names, *numbers, one.dead, _as_path((one.top_inputs or [""])[0])])
         sys.stdout.flush()
 
     def _print_total(self, recipe: Recipe, total: Stats, inputs: int) -> None:
@@ -73,7 +73,7 @@ class StatsReport(BatchReport[Stats]):
         columns |= _figures(shown)
         if inputs > 1 and total.kernel:
             tops = ((one.top_inputs or [""])[0] for one in shown)
-            columns["Largest in"] = [printable(os.path.basename(name)) for name in tops]
+            columns["Largest in"] = [printable(name) for name in tops]
         columns[""] = ["dead" if one.dead else "" for one in shown]
         console.print(filled_table(columns, text=("Label", "Largest in", "")))
         if len(shown) < len(total.maps):
@@ -100,6 +100,11 @@ class StatsReport(BatchReport[Stats]):
 def _figures(maps: Sequence[MapStats]) -> dict[str, list[str]]:
     columns = {key.title(): [figure(getattr(one, key)) for one in maps] for key in _NUMBERS[:-1]}
     return columns | {"Zeros": [f"{one.zero_share:.1%}" for one in maps]}
+
+
+def _as_path(path: str) -> str:
+    is_formula = path != "-" and path.startswith(_FORMULA_STARTS)
+    return os.path.join(os.curdir, path) if is_formula else path
 
 
 def _as_text(text: str) -> str:

@@ -47,6 +47,7 @@ class Diagnosis(Record):
     max_abs_diff: float | None
     alternatives: Sequence[Fit]
     nearest: Fit | None
+    notes: tuple[str, ...] = ()
     observed_shape: Shape = detail()
     expected_shape: Shape = detail()  # If nothing gives the observed one.
 

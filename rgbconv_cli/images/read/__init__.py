@@ -1,4 +1,4 @@
-"""One reader per image format. Pillow decodes up to 8 bits a sample, and OpenCV above that.
+"""One reader per image format.
 
 Each library returns wrong pixels for some ordinary files without a word, so the header decides.
 """

@@ -1,25 +1,31 @@
 """The kinds of image file: the first bytes choose the reader, and no other is tried after it."""
 
 import re
+from functools import partial
 from typing import IO
 
-from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.images.read import heif, jpeg, npy, png, pnm, tiff
-from rgbconv_cli.images.read.common import SAVE_AGAIN, Check, Reader, read_with_pillow, unreadable
+from rgbconv_cli.images.read import npy
+from rgbconv_cli.images.read.common import SAVE_AGAIN, Film, Reader, still, unreadable
+from rgbconv_cli.images.read.heif import read_avif, read_heic
+from rgbconv_cli.images.read.jpeg import read_jpeg
+from rgbconv_cli.images.read.pillow import read_with_pillow
+from rgbconv_cli.images.read.png import read_png
+from rgbconv_cli.images.read.pnm import read_pnm
+from rgbconv_cli.images.read.tiff import read_tiff
 
 _READERS: dict[bytes, Reader] = {
-    rb"\xff\xd8\xff": jpeg.read_jpeg,
-    rb"\x89PNG(?!........CgBI)": png.read_png,
-    rb"RIFF....WEBP": read_with_pillow("WebP"),
-    rb"GIF8": read_with_pillow("Gif"),
-    rb"BM": read_with_pillow("Bmp"),
-    rb"qoif": read_with_pillow("Qoi"),
-    rb"P[14]\s": read_with_pillow("Ppm"),
-    rb"P[2356fF]\s": pnm.read_pnm,
-    rb"II[*+]\0(?!....CR)|MM\0[*+]": tiff.read_tiff,
-    rb"....ftyp(....){0,10}avi[fs]": heif.read_avif,
-    rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)": heif.read_heic,
+    rb"\xff\xd8\xff": still(read_jpeg),
+    rb"\x89PNG(?!........CgBI)": read_png,
+    rb"RIFF....WEBP": partial(read_with_pillow, "WebP"),
+    rb"GIF8": partial(read_with_pillow, "Gif"),
+    rb"BM": partial(read_with_pillow, "Bmp"),
+    rb"qoif": partial(read_with_pillow, "Qoi"),
+    rb"P[14]\s": partial(read_with_pillow, "Ppm"),
+    rb"P[2356fF]\s": still(read_pnm),
+    rb"II[*+]\0(?!....CR)|MM\0[*+]": read_tiff,
+    rb"....ftyp(....){0,10}avi[fs]": read_avif,
+    rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)": still(read_heic),
 }
 _REFUSED = {
     rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILM|FOVb|....ftypcrx ": "a camera raw file",
@@ -44,13 +50,12 @@ IMAGE_EXTENSIONS = frozenset(
 )
 
 
-def decode(file: IO[bytes], check: Check, layout: str | None) -> Picture:
-    """The pixels as stored."""
+def open_film(file: IO[bytes], layout: str | None) -> Film:
     start = file.read(64)
     file.seek(0)
     if start.startswith(npy.MAGIC):
-        return npy.read_array_picture(file, check, layout)
-    return _reader_for(start)(file, check)
+        return still(partial(npy.read_array_picture, layout=layout))(file)
+    return _reader_for(start)(file)
 
 
 def is_readable_kind(file: IO[bytes]) -> bool:

@@ -1,63 +1,84 @@
-"""JPEG."""
+"""JPEG. libjpeg fills in lost data with no more than a warning, which most libraries drop."""
 
 import re
-from typing import IO
+from itertools import pairwise
+from typing import IO, Any
 
-import simplejpeg
+import numpy as np
 
-from rgbconv_cli.engine.picture import Metadata, Picture
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.images.read.common import (
     Check,
     all_bytes,
     described,
-    from_pillow,
-    open_with_pillow,
+    several_in_a_row,
     unreadable,
 )
+from rgbconv_cli.images.read.pillow import check_size, from_pillow, open_with_pillow
 
-_METADATA = {0xE1, 0xE2}  # The segments that hold orientation and colour profile.
+try:
+    import simplejpeg
+except ImportError:  # It has no wheel for the newest Python.
+    simplejpeg = None
+
+_SPACES = {"L": "GRAY", "RGB": "RGB", "CMYK": "CMYK"}
+_LOSSES = "premature end|bad .* code|instead of RST"
+_AFTER_DATA = rb"\xff[\xd0-\xd7\xd9\xda\xc4]"  # A restart, the end, or the next scan's header.
+_NOISE = bytes(range(37, 250, 3))
 
 
 def read_jpeg(file: IO[bytes], check: Check) -> Picture:
-    """Further pictures in the file, such as a phone's gain map, are not frames of the photo."""
-    markers, frame = _jpeg_header(file)
-    if len(frame) < 6 or frame[0] != 8 or frame[5] not in (1, 3):
-        if frame and frame[0] != 8:
-            raise unreadable(f"a {frame[0]}-bit JPEG")
-        return from_pillow(open_with_pillow("Jpeg", file, check))
-    check((frame[5], int.from_bytes(frame[1:3]), int.from_bytes(frame[3:5])))
     try:
-        # The same pixels as Pillow's, in a third of the time and with no second copy.
-        pixels = simplejpeg.decode_jpeg(all_bytes(file), "GRAY" if frame[5] == 1 else "RGB")
-    except ValueError as complaint:
-        if re.search("premature end|bad .* code|instead of RST", str(complaint), re.IGNORECASE):
-            raise  # Pillow would fill what is lost with grey.
-        # Stray bytes or unusual sampling, which simplejpeg is too strict for.
-        return from_pillow(open_with_pillow("Jpeg", file, check))
-    if markers.keys() & _METADATA:
-        return described(open_with_pillow("Jpeg", file, check), pixels, 255)
-    return Picture(pixels, 255, metadata=Metadata(dpi=_density(markers.get(0xE0, b""))))
+        image = open_with_pillow("Jpeg", file)
+    except SyntaxError as error:
+        if str(error).startswith("cannot handle"):
+            raise unreadable(f"a {str(error).split()[2]} JPEG") from None
+        raise
+    check_size(image, check)
+    start, data = file.tell(), all_bytes(file)
+    if not (end := re.compile(rb"\xff\xd9").search(data, start)):
+        raise ValueError("it ends early")
+    _refuse_more_after_it(image, data[end.end() : end.end() + (1 << 18)])
+    pixels = _decode(data, slice(start, end.end()), _SPACES[image.mode])
+    if image.mode != "CMYK":
+        return described(pixels, 255, image.info)
+    from PIL import Image
+
+    inks = Image.frombytes("CMYK", image.size, pixels.tobytes(), "raw", "CMYK;I")
+    return described(from_pillow(inks).pixels, 255, image.info)
 
 
-def _density(jfif: bytes) -> tuple[float, float] | None:
-    """Its unit is none, inches or centimetres."""
-    if not jfif.startswith(b"JFIF\0") or jfif[7:8] not in (b"\1", b"\2"):
-        return None
-    per_inch = 1 if jfif[7] == 1 else 2.54
-    return int.from_bytes(jfif[8:10]) * per_inch, int.from_bytes(jfif[10:12]) * per_inch
+def _refuse_more_after_it(image: Any, rest: bytes) -> None:
+    """A gain map or a preview is announced in the header, or is of another size."""
+    is_announced = "mp" in image.info or b"Container" in image.info.get("xmp", b"")
+    size = image.height.to_bytes(2) + image.width.to_bytes(2)
+    if rest.startswith(b"\xff\xd8\xff") and b"\x08" + size in rest and not is_announced:
+        raise several_in_a_row()
 
 
-def _jpeg_header(file: IO[bytes]) -> tuple[dict[int, bytes], bytes]:
-    """The segments before the pixels; and the frame's bits, height, width and channels."""
-    markers: dict[int, bytes] = {}
-    frame = b""
-    file.seek(2)
-    while len(head := file.read(4)) == 4 and head[0] == 0xFF and head[1] != 0xDA:
-        if head[1] == 0xFF:  # A fill byte.
-            file.seek(-3, 1)
-            continue
-        body = file.read(max(int.from_bytes(head[2:]) - 2, 0))
-        markers.setdefault(head[1], body)
-        if not frame and head[1] >> 4 == 0xC and head[1] not in (0xC4, 0xC8, 0xCC):
-            frame = body
-    return markers, frame if head[1:2] == b"\xda" else b""
+def _decode(data: bytes, scans: slice, space: str) -> Array:
+    if simplejpeg:
+        try:
+            return np.asarray(simplejpeg.decode_jpeg(data, space))
+        except ValueError as complaint:
+            # It stops at the first complaint, which may be of stray bytes or unusual sampling.
+            if re.search(_LOSSES, str(complaint), re.IGNORECASE):
+                raise
+    import imagecodecs
+
+    pixels = imagecodecs.jpeg8_decode(data, outcolorspace=space)
+    head, body = data[: scans.start], data[scans]
+    restarts = [marker[1] for marker in re.findall(rb"\xff[\xd0-\xd7\xda]", body)]
+    if any(0xDA not in pair and (pair[1] - pair[0]) % 8 != 1 for pair in pairwise(restarts)):
+        raise ValueError("part of its data is missing")
+    # Noise after whole data is passed over, but after cut data it is taken for pixels.
+    padded = re.sub(_AFTER_DATA, lambda marker: _NOISE + marker[0], body)
+    is_arithmetic = re.search(
+        rb"\xff[\xc9\xca]\0[\x0b\x11\x14]\x08", head
+    )  # It reads past its end.
+    if not is_arithmetic and not np.array_equal(
+        pixels, imagecodecs.jpeg8_decode(head + padded, outcolorspace=space)
+    ):
+        raise ValueError("part of its data is missing")
+    return np.atleast_3d(pixels)

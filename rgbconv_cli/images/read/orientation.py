@@ -17,6 +17,9 @@ def turn(pixels: Array, orientation: int) -> Array:
     import cv2
 
     transpose, flip = _TURNS[orientation]
+    if pixels.shape[2] > 4 or pixels.dtype.name not in ("uint8", "uint16", "float32"):
+        turned = pixels.swapaxes(0, 1) if transpose else pixels
+        return (turned if flip is None else np.flip(turned, (0, 1) if flip < 0 else flip)).copy()
     turned = cv2.transpose(pixels) if transpose else pixels
     if flip is not None:
         turned = cv2.flip(turned, flip, turned if transpose else None)

@@ -1,93 +1,176 @@
-"""PNG of every colour type and depth."""
+"""PNG of every colour type and depth, still or animated."""
 
 import io
-import re
+import struct
 import zlib
-from typing import IO
+from contextlib import suppress
+from functools import cache
+from typing import IO, Any
 
 import numpy as np
-from isal import isal_zlib
 
+from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.images.png_chunks import SIGNATURE, Chunk, chunk, read_chunks
 from rgbconv_cli.images.read.common import (
     Check,
+    Film,
     all_bytes,
-    decode_deep,
+    complaints_of,
     described,
-    from_pillow,
-    open_with_pillow,
+    several_in_a_row,
+    unreadable,
 )
 
-_EXIF_TEXT = (b"Raw profile type exif\0", b"exif\0")  # Where older programs keep the orientation.
-_XMP_TEXT = b"XML:com.adobe.xmp\0"
+_STILL = (b"IHDR", b"PLTE", b"tRNS", b"IDAT")
 _LARGEST_UNPACKED = 64 << 20
+_LONGEST_IN_LIBPNG = 1_000_000
 
 
-def read_png(file: IO[bytes], check: Check) -> Picture:
+def read_png(file: IO[bytes]) -> Film:
     header = file.read(26)
-    if header[12:16] == b"IHDR" and len(header) == 26:  # Before a huge file is read in.
-        channels = 3 if header[25] & 2 else 1
-        check((channels, int.from_bytes(header[20:24]), int.from_bytes(header[16:20])))
-    data, profile, xmp = _without_bulky_chunks(all_bytes(file))
-    picture = _decode(data, check)
-    return picture._replace(profile=profile, metadata=picture.metadata._replace(xmp=xmp))
+    if header[12:16] != b"IHDR" or len(header) < 26:
+        raise ValueError("it has no header")
+    width, height, bits, colour_type = struct.unpack(">IIBB", header[16:])
+    shape = (3 if colour_type & 2 else 1, height, width)
+
+    @cache
+    def contents() -> tuple[list[Chunk], dict[str, Any]]:
+        data = all_bytes(file)
+        chunks = list(read_chunks(data))
+        if data.startswith(SIGNATURE, len(SIGNATURE) + sum(len(one.whole) for one in chunks)):
+            raise several_in_a_row()
+        return chunks, _info(chunks)
+
+    def picture(pixels: Array, duration: float | None = None) -> Picture:
+        whole = described(np.atleast_3d(pixels), 65535 if bits == 16 else 255, contents()[1])
+        stored_white = 2**bits - 1 if bits < 8 and colour_type == 0 else None
+        return whole._replace(stored_white=stored_white, duration=duration)
+
+    def frame(number: int, check: Check) -> Picture:
+        check(shape)  # Before a huge file is read in.
+        if film:
+            drawn = film.frame(number, check)
+            return picture(drawn.pixels, drawn.duration)
+        return picture(_decode(_only(contents()[0], _STILL), max(shape), bits))
+
+    film = _animation(contents()[0], bits) if _is_animated(file) else None
+    return Film(frame, *film[1:]) if film else Film(frame)
 
 
-def _without_bulky_chunks(data: bytes) -> tuple[bytes, bytes | None, bytes | None]:
-    """The file without its text, and apart from it, its colour profile and its XMP.
+def _is_animated(file: IO[bytes]) -> bool:
+    file.seek(len(SIGNATURE))
+    while (head := file.read(8))[4:] not in (b"IDAT", b"acTL", b""):
+        file.seek(int.from_bytes(head[:4]) + 4, io.SEEK_CUR)
+    return head[4:] == b"acTL"
 
-    Editors leave megabytes of history there, and Pillow's limit on that is the whole process's.
+
+def _only(chunks: list[Chunk], kinds: tuple[bytes, ...]) -> bytes:
+    """Editors leave megabytes of history in text chunks, which is more than decoders allow."""
+    kept = (one.whole for one in chunks if one.kind in kinds)
+    return b"".join([SIGNATURE, *kept, chunk(b"IEND", b"")])
+
+
+def _decode(data: bytes, longest_side: int, bits: int) -> Array:
+    import imagecodecs
+
+    if longest_side <= _LONGEST_IN_LIBPNG:
+        with complaints_of("imagecodecs"):
+            return imagecodecs.png_decode(data)
+    if bits == 16:
+        raise unreadable("a 16-bit PNG over a million pixels long", "Save it as a TIFF.")
+    from rgbconv_cli.images.read.pillow import load_whole, open_with_pillow
+
+    return load_whole(open_with_pillow("Png", io.BytesIO(data))).pixels
+
+
+def _animation(chunks: list[Chunk], bits: int) -> Film:
+    """Each frame is a picture of its own, to be laid on the canvas as its control chunk says.
+
+    Pillow keeps only 8 bits, and departs from the standard in how it wipes the first frame.
     """
-    kept, profile, xmp, start, at, view = [], None, None, 0, 8, memoryview(data)
-    while (kind := data[at + 4 : at + 8]) != b"IEND":
-        end = at + 12 + int.from_bytes(data[at : at + 4])
-        if end > len(data):
-            raise ValueError("it ends early")
-        # Decoding alone overlooks bad checksums and a lost end.
-        if isal_zlib.crc32(view[at + 4 : end - 4]) != int.from_bytes(view[end - 4 : end]):
-            raise ValueError(f"bad checksum in a {kind.decode('ascii', 'replace')} chunk")
-        is_text = kind in (b"tEXt", b"zTXt", b"iTXt") and not data.startswith(_EXIF_TEXT, at + 8)
-        if kind == b"iCCP":
-            profile = _unpacked(data[at + 8 : end - 4].partition(b"\0")[2][1:])
-        elif kind == b"iTXt" and data.startswith(_XMP_TEXT, at + 8):
-            rest = data[at + 8 + len(_XMP_TEXT) : end - 4]  # A flag, a method and two names first.
-            text = rest[2:].split(b"\0", 2)[-1]
-            xmp = _unpacked(text) if rest.startswith(b"\1") else text
-        if is_text or kind == b"iCCP":
-            kept.append(data[start:at])
-            start = end
-        at = end
-    return b"".join([*kept, data[start:]]), profile, xmp
+    header = chunks[0].body
+    shared = b"".join(one.whole for one in chunks if one.kind in (b"PLTE", b"tRNS"))
+    width, height = struct.unpack(">II", header[:8])
+    frames: list[tuple[tuple[int, ...], list[memoryview]]] = []
+    has_cover = False
+    for one in chunks:
+        if one.kind == b"IDAT" and not frames:  # It is wiped before the animation starts.
+            has_cover = True
+            frames.append(((width, height, 0, 0, 0, 0, 1, 0), []))
+        if one.kind == b"acTL":
+            announced, plays = struct.unpack(">II", one.body)
+        elif one.kind == b"fcTL":
+            frames.append((struct.unpack(">4I2H2B", one.body[4:]), []))
+        elif one.kind in (b"IDAT", b"fdAT"):
+            frames[-1][1].append(one.body if one.kind == b"IDAT" else one.body[4:])
+    if len(frames) - has_cover != announced:
+        raise ValueError(f"it should have {announced} frames")
+    canvas, upcoming = np.zeros(0), len(frames)
+
+    def draw(number: int) -> Picture:
+        nonlocal canvas
+        (across, down, left, top, delay, per_second, disposal, blends), data = frames[number]
+        if left + across > width or top + down > height:
+            raise ValueError("a frame lies outside the picture")
+        own_header = chunk(b"IHDR", struct.pack(">II", across, down) + header[8:])
+        parts = shared + chunk(b"IDAT", b"".join(data))
+        file = SIGNATURE + own_header + parts + chunk(b"IEND", b"")
+        patch = np.atleast_3d(_decode(file, max(across, down), bits))
+        if not number:
+            canvas = np.zeros((height, width, patch.shape[2]), patch.dtype)
+        shown, area = canvas.copy(), np.s_[top : top + down, left : left + across]
+        shown[area] = _over(patch, canvas[area]) if blends and number else patch
+        if disposal != 2:  # Which puts back what was there.
+            canvas[area] = 0 if disposal else shown[area]
+        return Picture(shown, None, duration=1000 * delay / (per_second or 100))
+
+    def frame(number: int, _: Check) -> Picture:
+        nonlocal upcoming
+        for earlier in range(upcoming if upcoming <= number else 0, number):
+            draw(earlier)
+        upcoming = number + 1
+        return draw(number)
+
+    return Film(frame, len(frames), plays, has_cover)
 
 
-def _unpacked(packed: bytes) -> bytes | None:
-    try:
-        return zlib.decompressobj().decompress(packed, _LARGEST_UNPACKED)
-    except zlib.error:  # Viewers show a picture with broken metadata.
-        return None
+def _over(upper: Array, lower: Array) -> Array:
+    if upper.shape[2] not in (2, 4):
+        return upper
+    white = np.float32(np.iinfo(upper.dtype).max)
+    cover = upper[..., -1:] / white
+    showing = lower[..., -1:] / white * (1 - cover)
+    total = cover + showing
+    colour = (upper[..., :-1] * cover + lower[..., :-1] * showing) / np.where(total, total, 1)
+    return np.asarray(np.rint(np.dstack([colour, total * white])), upper.dtype)
 
 
-def _decode(data: bytes, check: Check) -> Picture:
-    file = io.BytesIO(data)
-    image = open_with_pillow("Png", file, check)
-    bits, colour_type = data[24:26]
-    key = image.info.get("transparency")
-    if bits < 8 and colour_type == 0:
-        # Pillow widens the pixels to 8 bits, but not always the transparent value.
-        white = 2**bits - 1
-        if key is not None and key <= white:
-            image.info["transparency"] = key * 255 // white
-        return from_pillow(image)._replace(stored_white=white)
-    if bits <= 8:
-        return from_pillow(image)
-    if image.is_animated or "loop" in image.info:
-        # OpenCV garbles 16-bit animations. Without this chunk, the file is its first picture.
-        start = data.index(b"acTL") - 4
-        data = data[:start] + data[start + 20 :]
-    pixels = decode_deep(data, np.uint16)
-    if colour_type == 4:
-        pixels = pixels[..., [0, -1]]
-    elif colour_type == 0 and key is not None:
-        pixels = np.dstack([pixels[..., :1], (pixels[..., :1] != key) * np.uint16(65535)])
-    # Pillow decodes the whole image to look for late metadata, so ask only if there is some.
-    return described(image, pixels, 65535, may_turn=bool(re.search(b"eXIf|[tzi][ET]Xt", data)))
+def _info(chunks: list[Chunk]) -> dict[str, Any]:
+    """The metadata, under Pillow's keys."""
+    info: dict[str, Any] = {}
+    for kind, body, _ in chunks:
+        with suppress(ValueError, zlib.error, struct.error):  # Viewers show a picture all the same.
+            if kind == b"eXIf":
+                info["exif"] = bytes(body)
+            elif kind == b"pHYs" and bytes(body[8:]) == b"\1":
+                info["dpi"] = [dots * 0.0254 for dots in struct.unpack(">II", body[:8])]
+            elif kind in (b"iCCP", b"tEXt", b"zTXt", b"iTXt"):
+                info = _named_info(kind, *bytes(body).split(b"\0", 1)) | info
+    if "exif" in info:
+        info["exif"] = b"Exif\0\0" + info["exif"].removeprefix(b"Exif\0\0")
+    return info
+
+
+def _named_info(kind: bytes, name: bytes, rest: bytes = b"") -> dict[str, bytes]:
+    keys = {b"XML:com.adobe.xmp": "xmp", b"exif": "exif", b"Raw profile type exif": "exif"}
+    if not (key := "icc_profile" if kind == b"iCCP" else keys.get(name)):
+        return {}
+    is_packed, text = kind != b"tEXt", rest if kind == b"tEXt" else rest[1:]
+    if kind == b"iTXt":  # A flag, a method and two names come first.
+        is_packed, text = rest.startswith(b"\1"), rest[2:].split(b"\0", 2)[-1]
+    if is_packed:
+        text = zlib.decompressobj().decompress(text, _LARGEST_UNPACKED)
+    if name.startswith(b"Raw profile"):  # ImageMagick's: a name, a length, and hex digits.
+        text = bytes.fromhex(b"".join(text.split()[2:]).decode())
+    return {key: text}

@@ -1,26 +1,20 @@
-"""From a file, stdin or an object in memory to an upright picture."""
+"""An input: a file, stdin or an object in memory."""
 
 import io
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from math import prod
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 from xxhash import xxh3_128
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.errors import InputError, RgbconvError
 from rgbconv_cli.images.read import npy
-from rgbconv_cli.images.read.common import SAVE_AGAIN, Check, from_any_pillow, unreadable
-from rgbconv_cli.images.read.formats import decode, is_readable_kind
-from rgbconv_cli.images.read.orientation import turn
-from rgbconv_cli.model import limits
-from rgbconv_cli.model.geometry import Shape
-from rgbconv_cli.settings.image import Reading
+from rgbconv_cli.images.read.common import SAVE_AGAIN, unreadable
+from rgbconv_cli.images.read.formats import is_readable_kind
 
 STDIN = "-"
 
@@ -32,45 +26,6 @@ class Source(NamedTuple):
     @property
     def path(self) -> str | None:
         return self.name if self.data is None and self.name != STDIN else None
-
-
-def read_picture(
-    source: Source, how: Reading, check: Check | None = None, digest: xxh3_128 | None = None
-) -> Picture:
-    """`check` sees the stored channels × height × width before any pixel is decoded.
-
-    `digest` is fed with the very contents that were read.
-    """
-
-    def check_header(shape: Shape) -> None:
-        if min(shape) < 1:
-            raise InputError("the image has no pixels")
-        if prod(shape[1:]) > limits.IMAGE_PIXELS:
-            raise InputError(
-                f"the image is {shape[1]:,}×{shape[2]:,}, "
-                f"which is over the limit of {limits.IMAGE_PIXELS:,} pixels",
-                "Reduce it or cut it into tiles first.",
-            )
-        if check:
-            check(shape)
-
-    if source.data is None or isinstance(source.data, bytes):
-        with opened(source) as file:
-            picture = decode(file, check_header, how.input_layout)
-            if digest:
-                feed(digest, file)
-    else:
-        if is_pillow_image(source.data):
-            with _decoding():
-                picture = from_any_pillow(source.data, check_header)
-        else:
-            picture = npy.array_picture(npy.as_array(source.data), check_header, how.input_layout)
-        if digest:
-            digest.update(repr((picture.pixels.shape, picture.pixels.dtype, picture[1:])).encode())
-            digest.update(np.ascontiguousarray(picture.pixels).data)
-    if how.ignore_orientation:
-        return picture._replace(orientation=1)
-    return picture._replace(pixels=turn(picture.pixels, picture.orientation))
 
 
 def read_array(source: Source) -> Array:
@@ -106,10 +61,12 @@ def is_pillow_image(value: object) -> bool:
     return bool(pillow and isinstance(value, pillow.Image))
 
 
-def feed(digest: xxh3_128, file: IO[bytes]) -> None:
+def checksum_of(file: IO[bytes]) -> bytes:
+    digest = xxh3_128()
     file.seek(0)
     while block := file.read(1 << 18):
         digest.update(block)
+    return digest.digest()
 
 
 def holds_image(path: str) -> bool:
@@ -123,16 +80,21 @@ def holds_image(path: str) -> bool:
 @contextmanager
 def opened(source: Source) -> Iterator[IO[bytes]]:
     """A seekable file. Whatever goes wrong while it is open becomes an InputError."""
-    with _decoding():
-        if source.data is not None:
-            yield io.BytesIO(source.data)
-            return
-        with open(source.path or os.dup(sys.stdin.fileno()), "rb") as file:
-            yield file if file.seekable() else io.BytesIO(file.read())
+    with decoding(), open_source(source) as file:
+        yield file
 
 
 @contextmanager
-def _decoding() -> Iterator[None]:
+def open_source(source: Source) -> Iterator[IO[bytes]]:
+    if source.data is not None:
+        yield io.BytesIO(source.data)
+        return
+    with open(source.path or os.dup(sys.stdin.fileno()), "rb") as file:
+        yield file if file.seekable() else io.BytesIO(file.read())
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
     try:
         yield
     except (RgbconvError, MemoryError):

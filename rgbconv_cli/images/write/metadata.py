@@ -5,7 +5,7 @@ from typing import Any
 
 from rgbconv_cli.engine.picture import Metadata, Picture
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.images.read.common import DESCRIPTIVE_TAGS
+from rgbconv_cli.images.read.common import DESCRIPTIVE_TAGS, keeping_text
 
 _ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT = 274, 282, 283, 296
 _EXIF, _WIDTH, _HEIGHT = 0x8769, 0xA002, 0xA003
@@ -33,7 +33,7 @@ def carried_over(picture: Picture, size: tuple[int, int], *, keeps_all: bool) ->
 
 def exif_tags(metadata: Metadata) -> Any:
     """For a format in which the resolution, too, is a tag."""
-    tags = _parsed(metadata.exif)
+    tags = keeping_text(_parsed(metadata.exif))
     _set_resolution(tags, metadata.dpi)
     return tags
 
@@ -65,7 +65,7 @@ def _upright(exif: bytes, size: tuple[int, int], dpi: tuple[float, float] | None
     _set_resolution(tags, dpi)
     if _EXIF in tags:
         tags.get_ifd(_EXIF).update({_HEIGHT: size[0], _WIDTH: size[1]})
-    return bytes(tags.tobytes())
+    return bytes(keeping_text(tags).tobytes())
 
 
 def _set_resolution(tags: Any, dpi: tuple[float, float] | None) -> None:

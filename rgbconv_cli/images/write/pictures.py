@@ -12,7 +12,7 @@ from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.write import png_bands
 from rgbconv_cli.images.write.metadata import exif_tags
 
-_XMP_TAG = 700
+_XMP_TAG, _NO_DATA_TAG = 700, 42113
 
 
 class Canvas(NamedTuple):
@@ -25,6 +25,12 @@ class Canvas(NamedTuple):
     profile: bytes | None = None
     metadata: Metadata = Metadata()
     quality: int | None = None
+    bands: int = 0  # How many samples, after grey or RGB, are neither colour nor alpha.
+    has_gaps: bool = False
+
+    def further_samples(self, samples: int) -> list[int]:
+        """In TIFF's terms."""
+        return [0] * self.bands + ([2] if samples - self.bands in (2, 4) else [])
 
 
 class PictureWriter:
@@ -76,15 +82,18 @@ def _save_tiff(file: IO[bytes], pixels: Array, canvas: Canvas) -> None:
     import tifffile
 
     samples, (_, xmp, dpi) = pixels.shape[2], canvas.metadata
+    tags: list[Any] = [(_XMP_TAG, "B", len(xmp), xmp, True)] if xmp else []
+    if canvas.has_gaps:
+        tags.append((_NO_DATA_TAG, "s", 0, "nan", True))
     tifffile.imwrite(
         tifffile.FileHandle(file, mode="wb", name="image.tif"),
         pixels[..., 0] if samples == 1 else pixels,
-        photometric="rgb" if samples > 2 else "minisblack",
+        photometric="rgb" if samples - canvas.bands > 2 else "minisblack",
         planarconfig="contig" if samples > 1 else None,
-        extrasamples=["unassalpha"] if samples in (2, 4) else None,
+        extrasamples=canvas.further_samples(samples) or None,
         iccprofile=canvas.profile,
         resolution=dpi,
-        extratags=[(_XMP_TAG, "B", len(xmp), xmp, True)] if xmp else None,
+        extratags=tags,
         metadata=None,
         software=False,
     )
@@ -103,14 +112,15 @@ def _save_tiff_with_exif(file: IO[bytes], pixels: Array, canvas: Canvas) -> None
         Base.BitsPerSample: (8 * pixels.itemsize,) * samples,
         Base.SampleFormat: (3 if canvas.depth == "float" else 1,) * samples,
         Base.Compression: 1,
-        Base.PhotometricInterpretation: 2 if samples > 2 else 1,
+        Base.PhotometricInterpretation: 2 if samples - canvas.bands > 2 else 1,
         Base.SamplesPerPixel: samples,
         Base.RowsPerStrip: height,
         Base.StripOffsets: 0,  # Pillow counts it from the end of the tags.
         Base.StripByteCounts: pixels.nbytes,
-        Base.ExtraSamples: 2 if samples in (2, 4) else None,
+        Base.ExtraSamples: tuple(canvas.further_samples(samples)) or None,
         Base.InterColorProfile: canvas.profile,
         _XMP_TAG: canvas.metadata.xmp,
+        _NO_DATA_TAG: "nan" if canvas.has_gaps else None,
     }
     tags.update({int(tag): value for tag, value in layout.items() if value is not None})
     tags.endian = "<"

@@ -13,6 +13,7 @@ from isal import isal_zlib
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.picture import Metadata
 from rgbconv_cli.engine.scratch import scratch
+from rgbconv_cli.images.png_chunks import SIGNATURE, chunk
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # By samples per pixel.
 _PALETTE = 3
@@ -60,7 +61,7 @@ class PngWriter:
         self.adler = 1
         height, width, samples = shape
         colour_type = _COLOUR_TYPES[samples] if palette is None else _PALETTE
-        file.write(b"\x89PNG\r\n\x1a\n")
+        file.write(SIGNATURE)
         self._chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, bits, colour_type, 0, 0, 0))
         if profile:
             self._chunk(b"iCCP", b"ICC profile\0\0" + isal_zlib.compress(profile))
@@ -91,5 +92,4 @@ class PngWriter:
         self._chunk(b"IEND", b"")
 
     def _chunk(self, kind: bytes, data: bytes) -> None:
-        checksum = isal_zlib.crc32(kind + data)
-        self.file.write(struct.pack(">I", len(data)) + kind + data + struct.pack(">I", checksum))
+        self.file.write(chunk(kind, data))

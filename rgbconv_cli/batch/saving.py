@@ -1,0 +1,54 @@
+"""Writing one run's results to its files."""
+
+import os
+from typing import NamedTuple
+
+from rgbconv_cli.batch.files import Files
+from rgbconv_cli.core.run import Run
+from rgbconv_cli.export.arrays import save_array
+from rgbconv_cli.export.atomic import Opener
+from rgbconv_cli.export.feature_maps import save_maps
+from rgbconv_cli.export.pictures import save_picture, save_pixels
+from rgbconv_cli.render.scales import Drawing
+from rgbconv_cli.render.view import View, Viewer
+from rgbconv_cli.settings.output import Output
+
+
+class Saved(NamedTuple):
+    view: View  # With `drawing`: of the last layer.
+    drawing: Drawing
+    outputs: list[str]
+
+
+def save_run(run: Run, name: str, files: list[Files], output: Output, viewer: Viewer) -> Saved:
+    by_layer, sheet, outputs = {some.product.layer: some for some in files}, None, []
+    if files and files[0].product.kind == "sheet":
+        from rgbconv_cli.render.result_tiles import Sheet
+
+        sheet = Sheet(run, os.path.basename(name), output)
+    for step, maps in run.results():
+        view, drawing = viewer(run, step, maps), Drawing()
+        if sheet:
+            drawing = sheet.add(view)
+        elif own := by_layer.get(step.name):
+            numbers = view.numbers if own.product.kind == "maps" else [0]
+            drawing = _save_layer(run, view, [own.openers[number] for number in numbers], output)
+            outputs += [own.paths[number] for number in numbers]
+    if sheet:
+        outputs.append(files[0].paths[0])
+        if opener := files[0].openers[0]:
+            save_pixels(sheet.draw(), opener, output)
+    return Saved(view, drawing, outputs)
+
+
+def _save_layer(run: Run, view: View, openers: list[Opener | None], output: Output) -> Drawing:
+    if output.format == "npy":
+        shape = view.step.output_shape if view.step.content.kind == "vector" else view.maps.shape
+        return save_array(view.maps, shape, openers[0], run.threads)
+    if view.is_picture:
+        return save_picture(run, view, openers[0], output)
+    if output.overlay:
+        from rgbconv_cli.export.overlays import save_overlays
+
+        return save_overlays(run, view, openers, output)
+    return save_maps(view, openers, output, run.threads, has_gaps=run.original.has_gaps)
