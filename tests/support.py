@@ -1,18 +1,29 @@
 """Running the command, and making small inputs."""
 
+import ctypes
+import importlib
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from PIL import Image
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "samples"
 PHOTO = str(SAMPLES / "photo.jpg")
 COMMAND = [sys.executable, "-m", "rgbconv_cli"]
+UNDER_WINE = os.name == "nt" and hasattr(ctypes.cdll.ntdll, "wine_get_version")
+
+
+def rust_module(name):
+    if UNDER_WINE:
+        pytest.skip("Wine 8 cannot load extensions written in Rust", allow_module_level=True)
+    return importlib.import_module(name)
 
 
 class Outcome(NamedTuple):

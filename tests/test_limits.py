@@ -128,7 +128,7 @@ def test_kernel_file_size():
     [("k.json", "1,"), ("k.json", "[[[[]]]],"), ("k.yaml", "1,"), ("k.yaml", "- 1\n")],
 )
 def test_values_are_counted_before_parsing(name, item):
-    Path(name).write_text("]" + item * (1_000_001 if "[" in item else 5_000_001))
+    Path(name).write_text("]" + item * (1_000_001 if "[" in item else 5_000_001), newline="\n")
     with pytest.raises(UsageError, match=r"values: .* over the limit"):
         load_kernel(name)
 

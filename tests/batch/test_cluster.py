@@ -17,8 +17,9 @@ from distributed import Client
 import rgbconv_cli
 from rgbconv_cli.batch import cluster as cluster_module
 
-from support import COMMAND, noise, save_image
+from support import COMMAND, UNDER_WINE, noise, save_image
 
+pytestmark = pytest.mark.skipif(UNDER_WINE, reason="Dask hangs on Wine's clock")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs a named pipe")
 
 NAMES = [f"in/{index:02}.png" for index in range(24)]

@@ -181,6 +181,8 @@ def test_names_that_the_output_disk_takes_for_one(rgbconv, monkeypatch, pair, ig
     if len(os.listdir("in")) == 1:
         pytest.skip("this disk cannot hold both inputs")
     exists = os.path.exists
+    if exists("IN") and not ignores_case:
+        pytest.skip("this disk does ignore case")
     if ignores_case:
         monkeypatch.setattr(os.path, "exists", lambda path: exists(path) or exists(path.lower()))
     outcome = rgbconv("apply", "in", "-k", "green", "-o", "out")

@@ -1,7 +1,6 @@
 import json
 from pathlib import Path
 
-import jsonschema
 import numpy as np
 import pytest
 import yaml
@@ -10,10 +9,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rgbconv_cli.loaders.schema import json_schema
 
 from graphs import Graph, normal, save_array
-from support import ROOT, noise, read_pixels, save_image, save_json
+from support import ROOT, noise, read_pixels, rust_module, save_image, save_json
 
 SHIPPED = sorted((ROOT / "kernels").iterdir())
-VALIDATOR = jsonschema.Draft202012Validator(json_schema())
+
+
+def validator():
+    return rust_module("jsonschema").Draft202012Validator(json_schema())
+
+
 STATISTICS = {"mean": [0.1, 0.5, 0.9], "std": [1, 2, 3]}
 
 
@@ -27,7 +31,7 @@ def write(rgbconv):
     def call(*arguments, path="made.json"):
         outcome = rgbconv("kernels", *arguments, "-o", path)
         assert outcome.status == 0, outcome.err
-        VALIDATOR.validate(yaml.safe_load(Path(path).read_text("utf-8")))
+        validator().validate(yaml.safe_load(Path(path).read_text("utf-8")))
         return path
 
     return call
@@ -158,14 +162,14 @@ def test_show_prints_and_draws_the_weights(rgbconv):
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.name)
 def test_a_shipped_file_fits_the_schema_and_can_be_shown(rgbconv, path):
-    VALIDATOR.validate(yaml.safe_load(path.read_text("utf-8")))
+    validator().validate(yaml.safe_load(path.read_text("utf-8")))
     outcome = rgbconv("kernels", "show", path.stem)
     assert outcome.status == 0 and path.stem in outcome.out
 
 
 def test_the_printed_schema_is_one(rgbconv):
     schema = json.loads(rgbconv("kernels", "schema").out)
-    jsonschema.Draft202012Validator.check_schema(schema)
+    validator().check_schema(schema)
     assert schema == json_schema()
 
 
@@ -180,4 +184,4 @@ def test_the_printed_schema_is_one(rgbconv):
     ],
 )
 def test_the_schema_rejects_mistakes(document):
-    assert not VALIDATOR.is_valid(document)
+    assert not validator().is_valid(document)

@@ -8,10 +8,9 @@ under PyTorch 2.13. The weights, timm/resnet18.a1_in1k, are Apache-2.0.
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from safetensors.numpy import load_file
 
 from graphs import Graph
-from support import ROOT
+from support import ROOT, rust_module
 
 pytestmark = pytest.mark.download
 
@@ -60,7 +59,12 @@ def test_logits_from_the_shipped_description(maps, weights):
 
 
 def test_logits_from_an_onnx_graph(maps, weights):
-    logits = maps(CAT, "--network", resnet_graph(load_file(weights)).save(), *STATISTICS)
+    logits = maps(
+        CAT,
+        "--network",
+        resnet_graph(rust_module("safetensors.numpy").load_file(weights)).save(),
+        *STATISTICS,
+    )
     assert_allclose(logits, np.load(LOGITS), rtol=0, atol=1e-3)
 
 

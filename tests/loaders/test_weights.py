@@ -10,17 +10,20 @@ import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from safetensors.numpy import save_file
 
 import rgbconv_cli
 
 from graphs import Graph, normal, save_array
-from support import in_new_process, save_json
+from support import in_new_process, rust_module, save_json
 
 X = normal(3, 1, 1)
 FC = {"fc.weight": normal(2, 3), "fc.bias": normal(2, seed=1)}
 EXPECTED = FC["fc.weight"] @ X.ravel() + FC["fc.bias"]
 LINEAR = {"type": "linear", "weights": "fc.weight"}
+
+
+def save_file(tensors, path):
+    rust_module("safetensors.numpy").save_file(tensors, path)
 
 
 def network(*layers):

@@ -73,6 +73,8 @@ def test_reducing_averages_whatever_the_pieces(monkeypatch):
 def test_show_draws_in_the_terminal(rgbconv, monkeypatch):
     image = save_image("in.png", np.tile(np.repeat([0, 255], 20), (10, 1)))
     assert " " * 30 + "@" * 30 in rgbconv("apply", image, "-k", "identity", "--show", "-q").out
+    monkeypatch.setattr("rich.console.detect_legacy_windows", lambda: False)
+    monkeypatch.setattr("rich.console.WINDOWS", False)
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLORTERM", "truecolor")
