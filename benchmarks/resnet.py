@@ -20,7 +20,16 @@ def resnet(bench):
     photo, exported = str(HERE.parent / "samples/photo.jpg"), bench.folder / "resnet18.onnx"
     contenders = {
         "rgbconv": command(
-            RGBCONV, "apply", photo, "--network", "resnet18", "--weights", weights, "--json"
+            RGBCONV,
+            "apply",
+            photo,
+            "--network",
+            "resnet18",
+            "--weights",
+            weights,
+            "--json",
+            "--resize",
+            "224x224",
         ),
         "PyTorch": peer("resnet_pytorch.py", photo, weights),
     }
@@ -33,7 +42,9 @@ def resnet(bench):
         torch.onnx.export(model, (x,), exported, input_names=["x"], dynamo=False)
     session = onnxruntime.InferenceSession(exported)
     network = load_network("resnet18", weights)
-    as_it_is = {"mean": "none", "std": "none"}  # Already prepared, as for the peers.
+    as_it_is = dict.fromkeys(
+        ["mean", "std", "resize", "crop"], "none"
+    )  # Already prepared, as for the peers.
     contenders = {
         "rgbconv": lambda: feature_maps(x.numpy(), network=network, **as_it_is),
         "ONNX Runtime": lambda: session.run(None, {"x": x.numpy()})[0],

@@ -1,7 +1,9 @@
 name: vgg16
 description: VGG-16 as in torchvision, without weights.
 input:
-  resize: 224x224
+  resize: 256
+  resample: bilinear
+  crop: 224
   mean: [0.485, 0.456, 0.406]
   std: [0.229, 0.224, 0.225]
 layers:

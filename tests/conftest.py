@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
@@ -5,6 +7,8 @@ from hypothesis import HealthCheck, settings
 from rgbconv_cli.cli.main import run
 
 from support import Outcome
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # For the tests' own use of ONNX Runtime.
 
 settings.register_profile(
     "seeded",

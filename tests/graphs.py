@@ -13,8 +13,9 @@ def normal(*shape, seed=0):
 class Graph:
     """A chain of nodes: each reads the one before, unless `source` names another value."""
 
-    def __init__(self, shape, opset=19):
-        self.shape, self.opset = shape, opset
+    def __init__(self, shape, opset=19, type=TensorProto.FLOAT):
+        self.shape, self.opset, self.type = shape, opset, type
+        self.outputs = []  # By default, the last value.
         self.nodes, self.constants = [], []
         self.last = "x"
 
@@ -31,11 +32,11 @@ class Graph:
         return name
 
     def model(self):
-        x = helper.make_tensor_value_info("x", TensorProto.FLOAT, self.shape)
-        y = helper.make_tensor_value_info(self.last, TensorProto.FLOAT, None)
+        x = helper.make_tensor_value_info("x", self.type, self.shape)
+        outputs = list(map(helper.make_empty_tensor_value_info, self.outputs or [self.last]))
         return helper.make_model(
-            helper.make_graph(self.nodes, "test", [x], [y], self.constants),
-            opset_imports=[helper.make_opsetid("", self.opset)],
+            helper.make_graph(self.nodes, "test", [x], outputs, self.constants),
+            opset_imports=[helper.make_opsetid("", self.opset), helper.make_opsetid("my.ops", 1)],
             ir_version=9,
         )
 
@@ -59,7 +60,7 @@ def save_array(array, path="x.npy"):
 
 
 def random_graph(seed):
-    """A valid CNN of every supported operator, and an image for it."""
+    """A valid CNN of the commonest operators, and an image for it."""
     random = np.random.default_rng(seed)
 
     def pick(*choices):

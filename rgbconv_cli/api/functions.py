@@ -34,13 +34,15 @@ from rgbconv_cli.core.recipe import check_limits
 from rgbconv_cli.core.run import Run
 from rgbconv_cli.engine.blas import one_blas_thread
 from rgbconv_cli.engine.cores import usable_cores
-from rgbconv_cli.engine.maps import Floats
+from rgbconv_cli.engine.graph_results import Plain
+from rgbconv_cli.engine.maps import Floats, Maps
 from rgbconv_cli.engine.prepare import frame, to_tensor
 from rgbconv_cli.errors import InputError, UsageError, located
 from rgbconv_cli.images.read.frames import open_frames
 from rgbconv_cli.loaders.resolve import load_networks, only_recipe
 from rgbconv_cli.model import limits
 from rgbconv_cli.model.layers import ALL_LAYERS
+from rgbconv_cli.model.plan import Step
 from rgbconv_cli.settings import commands, kinds
 from rgbconv_cli.settings.image import ChannelOrder
 
@@ -112,12 +114,20 @@ def feature_maps(
             run = Run(recipe, picture, usable_cores())
             notes |= dict.fromkeys(run.original.notes)
             for step, maps in run.results():
-                per_frame[step.name].append(maps.compute(run.threads).reshape(step.output_shape))
+                per_frame[step.name].append(_as_array(step, maps, run.threads))
         results = {name: _stacked(arrays) for name, arrays in per_frame.items()}
     _warn(notes)
     if layer is None or (isinstance(layer, str) and layer != ALL_LAYERS):
         return results[recipe.shown[-1]]
-    return results if ALL_LAYERS in recipe.asked else {name: results[name] for name in recipe.asked}
+    if ALL_LAYERS in recipe.asked:
+        return results
+    return {name: results[recipe.network.layer(name).name] for name in recipe.asked}
+
+
+def _as_array(step: Step, maps: Maps, threads: int) -> Floats:
+    return (
+        maps.array if isinstance(maps, Plain) else maps.compute(threads).reshape(step.output_shape)
+    )
 
 
 def _stacked(frames: list[Floats]) -> Floats:

@@ -114,7 +114,10 @@ class ApplyJob(Job[Result]):
         results: list[Result] = []
         durations = []
         with new_reel() as reel:
-            spooled = [some.through(reel.still_for) for some in files]
+            spooled = [
+                some.through(partial(reel.still_for, some.product.format or output.format))
+                for some in files
+            ]
             for number, run in zip(frames.numbers, runs(), strict=True):
                 own = spooled
                 if names.tells_frames_apart:
@@ -123,7 +126,7 @@ class ApplyJob(Job[Result]):
                 results.append(replace(result, frame=number))
                 duration = run.original.duration
                 durations.append(_UNTIMED_FRAME if duration is None else duration)
-            reel.write_results(output.format, Timing(durations, frames.plays, frames.has_cover))
+            reel.write_results(Timing(durations, frames.plays, frames.has_cover))
         return of_all_frames(results)
 
     def _result(
@@ -157,7 +160,7 @@ class ApplyJob(Job[Result]):
 def _result(task: Task, run: Run, saved: Saved) -> Result:
     view, drawing, outputs = saved
     shape, values, top, summaries = view.step.output_shape, None, None, None
-    if len(shape) == 1:
+    if view.step.content.kind == "vector":
         limits.check("values to print", shape[0], limits.VECTOR_VALUES, "Choose another --layer.")
         vector = view.maps.compute(1)
         values, top = vector.ravel().tolist(), top_guesses(run.recipe, view.step.name, vector)
@@ -175,6 +178,7 @@ def _result(task: Task, run: Run, saved: Saved) -> Result:
         output_shape=shape,
         total_params=run.plan.total_params,
         untrained=run.recipe.untrained,
+        configs=run.recipe.network.configs or None,
         maps=summaries,
         values=values,
         top=top,

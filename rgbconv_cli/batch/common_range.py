@@ -22,7 +22,7 @@ class _RangeJob(Job[LayerExtents]):
         layers: LayerExtents = {}
         for run in runs_of(self.files, task, index, frames):
             for step, maps in run.results():
-                if step.content.kind != "vector":
+                if step.content.is_drawn:
                     extents = measure(whole_view(run, step, maps, output).maps, run.threads)
                     layers[step.name] = merge_each(layers.get(step.name, ()), extents)
         return layers

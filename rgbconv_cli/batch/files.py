@@ -118,7 +118,9 @@ class ResultFiles:
             if product.kind == "sheet":
                 origin += ascii(os.path.basename(source.name)).encode()
             openers = {
-                number: self._opener(path, output.format, b"%b%d" % (origin, number), skips)
+                number: self._opener(
+                    path, product.format or output.format, b"%b%d" % (origin, number), skips
+                )
                 for number, path in paths.items()
             }
             files.append(Files(product, paths, openers))
@@ -142,7 +144,8 @@ class ResultFiles:
 
 def _what_decides(recipe: Recipe, product: Product) -> tuple[object, ...]:
     """Names count only where they are drawn, or seed random weights."""
-    how = recipe.preparation, recipe.seed
+    graph = recipe.network.graph
+    how = recipe.preparation, recipe.seed, *(graph.contents() if graph else ())
     if product.kind == "sheet":
         return *how, recipe.name, recipe.asked, recipe.classes, *recipe.layers
     layers = recipe.network.leading_to([product.layer])

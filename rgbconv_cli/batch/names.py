@@ -43,9 +43,12 @@ class Names:
             return [self.destination.file or "" for _ in titles]
         if not self.template:
             stem = self.stem(source)
-            return [_shortened(stem, f".{title}.{format}") for title in titles]
+            return [_shortened(stem, f".{title}.{title.format or format}") for title in titles]
         folder, name = self._place(source)
-        filled = (self.template.fill(folder, name, title, format, frame) for title in titles)
+        filled = []
+        for title in titles:
+            path = self.template.fill(folder, name, title, format, frame)
+            filled.append(f"{os.path.splitext(path)[0]}.{title.format}" if title.format else path)
         return [_shortened(*os.path.splitext(os.path.join(output_folder, one))) for one in filled]
 
     def stem(self, source: Source) -> str:

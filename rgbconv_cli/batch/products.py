@@ -8,7 +8,7 @@ from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.export.atomic import fitted
 from rgbconv_cli.model import limits
-from rgbconv_cli.model.layers import Content
+from rgbconv_cli.model.layers import ALL_LAYERS, Content
 from rgbconv_cli.model.plan import infer_contents
 from rgbconv_cli.model.words import count
 from rgbconv_cli.settings.output import Output
@@ -20,6 +20,7 @@ class Title(NamedTuple):
     kernel: str  # With the layer, if the user named any.
     number: str = ""  # With `label`: only among several maps.
     label: str = ""
+    format: str = ""  # If it is not the one that was asked for.
 
     def __str__(self) -> str:
         return f"{self.kernel}.{self.number}-{self.label}" if self.number else self.kernel
@@ -30,6 +31,10 @@ class Product(NamedTuple):
     kind: Literal["maps", "picture", "array", "sheet"]
     titles: dict[int, Title]  # By the map's number. Under --top, of every map that may be chosen.
     files: int = 1
+
+    @property
+    def format(self) -> str:
+        return next(iter(self.titles.values())).format
 
 
 def list_products(
@@ -52,6 +57,8 @@ def list_products(
     is_one_picture = not recipe.shows_several and (
         last.kind == "picture" or _files(last, output) == 1
     )
+    if last.kind == "array" and is_one_file and not (output.sheet or recipe.shows_several):
+        raise UsageError("the result is neither maps nor a vector", "End -o in .npy.")
     if output.sheet or (is_one_file and not is_one_picture):
         if output.depth not in (None, "8"):
             raise UsageError(
@@ -59,8 +66,8 @@ def list_products(
                 "Give -o a folder or a .npy file.",
             )
         return [Product(recipe.shown[-1], "sheet", {0: title("+".join(recipe.asked))})]
-    for name in recipe.asked:
-        if name != recipe.shown[-1] and name in shown and shown[name].kind == "vector":
+    for name in recipe.shown[:-1] if ALL_LAYERS not in recipe.asked else ():
+        if contents[name].kind == "vector":
             raise UsageError(
                 f"--layer {name} is a vector, and only the last layer's is printed",
                 "Add --format npy or --sheet.",
@@ -69,6 +76,10 @@ def list_products(
     for name, content in shown.items():
         if content.kind == "picture":
             products.append(Product(name, "picture", {0: title(name)}))
+        elif content.kind == "array" and (
+            name in recipe.network.outputs or ALL_LAYERS not in recipe.asked
+        ):
+            products.append(Product(name, "array", {0: title(name)._replace(format="npy")}))
         elif content.kind == "maps":
             limits.check(f"maps of layer {name}", content.maps, limits.MAPS, "Use fewer.")
             titles = {n: _of_map(title(name), content, n) for n in output.chosen_maps(content.maps)}

@@ -79,6 +79,7 @@ class Result(Record):
     output_shape: Shape | None = None
     total_params: int | None = None
     untrained: bool = False
+    configs: tuple[str, ...] | None = optional()
     maps: Sequence[MapSummary] | None = optional()
     values: list[float] | None = optional()  # With `top`, in place of `maps` for a vector.
     top: Sequence[Guess] | None = optional()

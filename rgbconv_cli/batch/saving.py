@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rgbconv_cli.batch.files import Files
 from rgbconv_cli.core.run import Run
-from rgbconv_cli.export.arrays import save_array
+from rgbconv_cli.export.arrays import save_array, save_plain
 from rgbconv_cli.export.atomic import Opener
 from rgbconv_cli.export.feature_maps import save_maps
 from rgbconv_cli.export.pictures import save_picture, save_pixels
@@ -42,6 +42,8 @@ def save_run(run: Run, name: str, files: list[Files], output: Output, viewer: Vi
 
 
 def _save_layer(run: Run, view: View, openers: list[Opener | None], output: Output) -> Drawing:
+    if view.step.content.kind == "array":
+        return save_plain(view.maps, openers[0], run.threads)
     if output.format == "npy":
         shape = view.step.output_shape if view.step.content.kind == "vector" else view.maps.shape
         return save_array(view.maps, shape, openers[0], run.threads)

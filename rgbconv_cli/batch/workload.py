@@ -40,6 +40,7 @@ class Workload:
     def __init__(self, inputs: Inputs, request: Request, recipes: Sequence[Recipe]) -> None:
         self.inputs, self.sources, how = inputs, inputs.sources, request.batching
         self.scheduler = how.scheduler
+        self._has_graph = any(recipe.network.graph for recipe in recipes)
         self.jobs = min(how.jobs or usable_cores(), 4 * usable_cores())
         if not self.sources and not inputs.unreadable:
             deeper = inputs.has_subfolders and not inputs.recursive
@@ -79,6 +80,8 @@ class Workload:
             # The files just before it are probably still running.
             running = sum(sizes[max(index - self.jobs + 1, 0) : index])
             threads = -(-self.jobs * size // (left + running))
+            if self._has_graph:  # Another number of threads would mean loading it again.
+                threads = max(self.jobs // len(self.sources), 1)
             is_small = threads == 1 and size < _SMALL_FILE
             yield Task(source, threads, is_small, detailed=index == 0)
             left -= size

@@ -16,7 +16,7 @@ from rgbconv_cli.engine.pointwise import activate
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.model.geometry import Pair, Sweep
-from rgbconv_cli.model.layers import INPUT, Conv, Magnitude, Pointwise
+from rgbconv_cli.model.layers import Conv, Magnitude, Pointwise
 from rgbconv_cli.model.words import channel_names, count, dims
 
 
@@ -58,11 +58,13 @@ def up_to_conv(recipe: Recipe, *, is_chain: bool) -> tuple[Recipe, str]:
     stay for as long as they keep each value in its place.
     """
     layers = recipe.network.layers
-    convs = [layer.name for layer in layers if isinstance(layer, Conv)]
+    convs = [layer.name for layer in layers if layer.type == "conv"]
     conv = last = recipe.shown[-1] if recipe.asked or not convs else convs[-1 if is_chain else 0]
-    if recipe.shows_several or conv not in convs:
+    if recipe.shows_several or conv not in convs or not recipe.network.conv(conv):
+        others = ", ".join(name for name in convs[:8] if recipe.network.conv(name))
         raise UsageError(
-            "explain works on one conv layer", f"Name one with --layer: {', '.join(convs[:8])}"
+            "explain works on one 2-D conv layer with float weights",
+            f"Name one with --layer: {others}" if others else "",
         )
     for layer in layers if is_chain and not recipe.asked else ():
         if layer.sources == (last,) and isinstance(layer, Pointwise | Magnitude):
@@ -76,6 +78,8 @@ class Filter:
     def __init__(self, run: Run, layer: str, index: int, image_name: str) -> None:
         position = [one.name for one in run.layers].index(layer)
         conv, step = run.layers[position], run.plan.steps[position]
+        if run.recipe.network.graph:
+            conv = run.recipe.network.conv(layer) or conv
         self.later = run.layers[position + 1 :]
         assert isinstance(conv, Conv) and step.sweep
         maps = step.output_shape[0]
@@ -85,7 +89,7 @@ class Filter:
             )
         self.run, self.conv, self.sweep = run, conv, step.sweep
         self.index, self.image_name = index, image_name
-        if conv.sources == (INPUT,):
+        if run.recipe.network.reads_image(conv):
             self.x = run.tensor
             self.names = channel_names(self.x.shape[0], run.recipe.preparation.channel_order)
         else:

@@ -7,9 +7,8 @@ import numpy as np
 
 from rgbconv_cli.errors import UsageError, located, suggest
 from rgbconv_cli.loaders import library
-from rgbconv_cli.loaders.network_file import read_network
+from rgbconv_cli.loaders.models import read_network
 from rgbconv_cli.loaders.weights import TensorFile, companion
-from rgbconv_cli.model.layers import INPUT, Conv
 from rgbconv_cli.model.words import count, dims
 from rgbconv_cli.settings.image import ChannelOrder, Preparation
 from rgbconv_cli.settings.kernel import LAYOUTS, ConvSpec, KernelSpec
@@ -41,11 +40,12 @@ def import_layer(model: str, request: Request) -> KernelSpec:
 
 def _from_network(model: str, weights: str | None, layer: str) -> KernelSpec:
     network = read_network(model, weights)
-    convs = [one for one in network.layers if isinstance(one, Conv)]
-    conv = network.layer(layer) if layer else next(iter(convs), None)
-    if not isinstance(conv, Conv):
-        names = [one.name for one in convs]
-        raise UsageError("only a conv layer can become a kernel", suggest("", names))
+    names = [one.name for one in network.layers if one.type == "conv"]
+    conv = network.conv(layer or names[0]) if layer or names else None
+    if not conv:
+        raise UsageError(
+            "only a 2-D conv layer with float weights can become a kernel", suggest("", names)
+        )
     if conv.weights is None:
         raise UsageError(f"layer {conv.name} has no trained weights", "Add --weights FILE.")
     window = conv.window
@@ -69,7 +69,7 @@ def _from_network(model: str, weights: str | None, layer: str) -> KernelSpec:
     return KernelSpec(
         name=f"{network.name}.{conv.name}",
         conv=spec,
-        preparation=network.preparation if conv.sources == (INPUT,) else Preparation(),
+        preparation=network.preparation if network.reads_image(conv) else Preparation(),
         files=network.files,
     )
 

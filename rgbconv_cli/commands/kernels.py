@@ -8,7 +8,7 @@ from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.core.records import Record, detail
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError
-from rgbconv_cli.loaders import library
+from rgbconv_cli.loaders import hub, library
 from rgbconv_cli.loaders.documents import read_document
 from rgbconv_cli.loaders.generators import GENERATORS, usage
 from rgbconv_cli.loaders.resolve import only_recipe
@@ -59,6 +59,8 @@ def show(name: str, request: Request) -> KernelView | Shapes:
 
 
 def _is_network(name: str) -> bool:
+    if name.startswith(hub.PREFIX):
+        return True
     path = library.look_up(name) or ""
     if name.lower().endswith(library.MODEL_EXTENSIONS) or not os.path.isfile(path):
         return name.lower().endswith(library.MODEL_EXTENSIONS)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.core.records import Record, detail
@@ -18,9 +19,10 @@ class LayerShape(Record):
     output_shape: Shape
     params: int
     mult_adds: int
-    receptive_field: Pair
+    receptive_field: Pair | None
     padding: Sides | None
     untrained: bool
+    folded: bool
 
 
 class Shapes(Record):
@@ -30,11 +32,15 @@ class Shapes(Record):
     total_params: int
     total_mult_adds: int
     layers: Sequence[LayerShape]
+    configs: tuple[str, ...]
     recipe: Recipe = detail()
     plan: Plan = detail()
 
 
 def shapes(recipe: Recipe, image_shape: Shape) -> Shapes:
+    result = recipe.shown[-1]
+    if len(recipe.network.outputs) > 1 and not recipe.asked:
+        recipe = replace(recipe.showing(recipe.network.outputs), notes=recipe.network.notes)
     try:
         plan = recipe.plan(image_shape)
     except RgbconvError as error:  # There is no input to blame.
@@ -49,16 +55,19 @@ def shapes(recipe: Recipe, image_shape: Shape) -> Shapes:
             receptive_field=step.receptive_field,
             padding=step.sweep and step.sweep.sides,
             untrained=step.untrained,
+            folded=step.is_folded,
         )
         for step in plan.steps
+        if not step.is_hidden
     ]
     return Shapes(
         kernel=recipe.name,
         input_shape=plan.input_shape,
-        output_shape=plan.steps[-1].output_shape,
+        output_shape=plan.step(result).output_shape,
         total_params=plan.total_params,
         total_mult_adds=plan.total_mult_adds,
         layers=layers,
+        configs=recipe.network.configs,
         recipe=recipe,
         plan=plan,
     )

@@ -7,7 +7,6 @@ from rgbconv_cli.engine.padding import gather
 from rgbconv_cli.engine.prepare import has_white
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.model.geometry import Axis
-from rgbconv_cli.model.layers import INPUT
 from rgbconv_cli.render.animation import Scene, Stop
 from rgbconv_cli.render.scales import Scale
 from rgbconv_cli.render.tiles import colour_pixels, weight_scale
@@ -20,7 +19,7 @@ def scene_around(chosen: Filter, explanation: Explanation) -> Scene:
     run, sweep, conv = chosen.run, chosen.sweep, chosen.conv
     down, across = map(_nearby, sweep, explanation.at)
     rows, columns = map(_shown, sweep, (down, across))
-    is_photo = conv.sources == (INPUT,) and has_white(run.original)
+    is_photo = run.recipe.network.reads_image(conv) and has_white(run.original)
     x = run.as_seen() if is_photo else chosen.x
     seen = gather(x, np.array(rows), np.array(columns), conv.border)
     stops = []

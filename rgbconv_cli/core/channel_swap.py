@@ -10,6 +10,7 @@ from rgbconv_cli.core.run import Run
 from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Piece, Selected, part
 from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.engine.ranges import Measured, Ranges
+from rgbconv_cli.errors import UsageError
 from rgbconv_cli.model.layers import INPUT, Conv
 from rgbconv_cli.model.words import figure
 from rgbconv_cli.settings.image import ChannelOrder
@@ -39,6 +40,8 @@ class BothOrders:
             self.maps[order] = self.runs[order].result()
         self.layer, self.content = recipe.shown[-1], self.runs["rgb"].plan.steps[-1].content
         self.is_vector = self.content.kind == "vector"
+        if self.maps["rgb"].shape != self.maps["bgr"].shape:
+            raise UsageError("in the other order the result has another size", "Choose a --layer.")
         if self.content.kind == "picture" and self.content.maps == 3:
             # Pictures keep their true colours, so red is compared with red.
             self.maps["bgr"] = Selected(self.maps["bgr"], [2, 1, 0])

@@ -1,15 +1,20 @@
 """A network: named layers, each reading from earlier ones. A kernel is a network of one."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from rgbconv_cli.errors import UsageError, suggest
 from rgbconv_cli.model.frozen import Frozen
+from rgbconv_cli.model.graph_node import GraphNode
 from rgbconv_cli.model.layers import ALL_LAYERS, INPUT, Content, Conv, Layer
 from rgbconv_cli.model.plan import infer_contents
 from rgbconv_cli.model.words import count
 from rgbconv_cli.settings.image import Preparation
+
+if TYPE_CHECKING:
+    from rgbconv_cli.engine.runtime import Graph
 
 
 class Network(Frozen):
@@ -21,6 +26,12 @@ class Network(Frozen):
     classes: tuple[str, ...] = ()  # Names for the entries of a vector result.
     files: tuple[str, ...] = ()  # What it was read from, and so must not be overwritten.
     notes: tuple[str, ...] = ()
+    configs: tuple[str, ...] = ()  # The files beside it that gave its preparation or its classes.
+    # For an ONNX model: what computes its layers, and what it says of itself.
+    graph: "Graph | None" = None
+    input_channels: int | None = None
+    outputs: tuple[str, ...] = ()
+    aliases: Mapping[str, str] | None = None  # Other names for its layers.
 
     def __repr__(self) -> str:
         return f"<Network {self.name}: {count(len(self.layers), 'layer')}>"
@@ -37,8 +48,31 @@ class Network(Frozen):
         for layer in self.layers:
             if layer.name == name:
                 return layer
-        names = [layer.name for layer in self.layers]
+        if self.aliases and name in self.aliases:
+            return self.layer(self.aliases[name])
+        names = [layer.name for layer in self.layers if not layer.is_hidden]
         raise UsageError(f"{self.name} has no layer '{name}'", suggest(name, names))
+
+    def conv(self, name: str) -> Conv | None:
+        """A layer with its weights, if it is a convolution that rgbconv can follow."""
+        layer = self.layer(name)
+        if self.graph and isinstance(layer, GraphNode):
+            from rgbconv_cli.core.graph_conv import as_conv
+
+            return as_conv(self.graph, layer)
+        return layer if isinstance(layer, Conv) else None
+
+    def reads_image(self, layer: Layer) -> bool:
+        """Directly, or with nothing between but a change of layout or type."""
+        (source, *others) = layer.sources
+        if others or source == INPUT:
+            return not others
+        before = self.layer(source)
+        return before.type in ("transpose", "cast") and self.reads_image(before)
+
+    @property
+    def result(self) -> str:
+        return self.outputs[0] if self.outputs else self.layers[-1].name
 
     def leading_to(self, names: Iterable[str]) -> tuple[Layer, ...]:
         """The named layers and all that they depend on, in order."""
@@ -51,6 +85,8 @@ class Network(Frozen):
     @property
     def channels(self) -> int | None:
         """How many channels the image must have, if the weights say."""
+        if self.graph:
+            return self.input_channels
         for layer in self.layers:
             if isinstance(layer, Conv) and (layer.in_channels or not layer.per_channel):
                 source = self.content(layer.sources[0])

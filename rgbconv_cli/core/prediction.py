@@ -9,6 +9,7 @@ from rgbconv_cli.engine.pointwise import softmax
 from rgbconv_cli.model.layers import INPUT
 
 _TOP = 5
+_SAME_VALUES = ("flatten", "cast", "squeeze", "quantizelinear", "dequantizelinear")
 
 
 class Guess(Record):
@@ -22,9 +23,10 @@ def top_guesses(recipe: Recipe, layer_name: str, values: Floats) -> list[Guess]:
     """The largest entries. A network's final scores are also given as softmax probabilities."""
     values = values.ravel()
     layer = recipe.network.layer(layer_name)
-    are_scores = layer is recipe.network.layers[-1] and layer.type in ("linear", "add")
-    while layer.type == "flatten" and layer.sources[0] != INPUT:
+    is_result = layer.name in (recipe.network.result, *recipe.network.outputs)
+    while layer.type in _SAME_VALUES and layer.sources[0] != INPUT:
         layer = recipe.network.layer(layer.sources[0])
+    are_scores = is_result and layer.type in ("linear", "add")
     probabilities = None
     if layer.type in ("sigmoid", "softmax"):
         probabilities = values

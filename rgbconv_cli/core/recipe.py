@@ -9,8 +9,10 @@ from rgbconv_cli.errors import LimitError, RgbconvError, UsageError, located
 from rgbconv_cli.model import limits
 from rgbconv_cli.model.frozen import Frozen
 from rgbconv_cli.model.geometry import Shape
+from rgbconv_cli.model.graph_node import GraphNode
 from rgbconv_cli.model.layers import ALL_LAYERS, Layer, Unsupported
 from rgbconv_cli.model.plan import Plan, make_plan
+from rgbconv_cli.model.words import count
 from rgbconv_cli.settings.image import Preparation
 
 if TYPE_CHECKING:
@@ -71,7 +73,22 @@ class Recipe(Frozen):
         """For an image of channels × height × width."""
         with located(self.network.label):
             shape = self.preparation.tensor_shape(image_shape, self.network.channels)
-            return make_plan(self.layers, shape, self.preparation.channel_order)
+            layers = self._measured(shape) if self.network.graph else self.layers
+            return make_plan(layers, shape, self.preparation.channel_order)
+
+    def _measured(self, shape: Shape) -> list[Layer]:
+        graph, wanted = self.network.graph, self.network.channels
+        assert graph
+        if wanted not in (None, shape[0]):
+            raise UsageError(
+                f"it takes {count(wanted or 0, 'channel')}, but the image has {shape[0]}"
+            )
+        nodes = [layer for layer in self.layers if isinstance(layer, GraphNode)]
+        stored = graph.shapes(shape, [node.value for node in nodes])
+        return [
+            replace(one, stored_shapes=stored) if isinstance(one, GraphNode) else one
+            for one in self.layers
+        ]
 
 
 def make_recipe(
@@ -87,15 +104,23 @@ def make_recipe(
     if ALL_LAYERS in asked:
         for layer in network.layers:
             if isinstance(layer, Unsupported) and layer is not network.layers[0]:
-                notes += (f"stopping before {layer.name}: rgbconv cannot run {layer.reason}",)
+                notes += (f"stopping before {layer.name}: ONNX Runtime lacks {layer.reason}",)
                 break
-            named.add(layer.name)
-    last = network.layers[-1].name
+            if not layer.is_hidden:
+                named.add(layer.name)
+    last = network.result
+    if len(network.outputs) > 1 and not asked:
+        notes += (
+            f"of its outputs {', '.join(network.outputs)}, this is the first; --layer takes others",
+        )
     shown = tuple(layer.name for layer in network.layers if layer.name in named) or (last,)
     if classes and network.content(shown[-1]).kind != "vector":
-        raise UsageError(
-            "--labels cannot be used when the result is maps, not a vector", "Leave it out."
-        )
+        raise UsageError("--labels cannot be used when the result is not a vector", "Leave it out.")
+    length = network.content(shown[-1]).length if classes else 0
+    if length and len(classes) == length + 1 and "background" in classes[0].lower():
+        classes = classes[1:]  # TensorFlow's lists start with a class that most models lack.
+    elif len(classes) == 1000 and length == 1001:
+        classes = ("background", *classes)
     return Recipe(
         network=network,
         preparation=preparation.over(network.preparation) if preparation else network.preparation,

@@ -1,6 +1,6 @@
 """One recipe on one picture: the way into the engine that every command shares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
@@ -13,6 +13,7 @@ from rgbconv_cli.engine.ranges import Bounds
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.model import limits
 from rgbconv_cli.model.geometry import Shape
+from rgbconv_cli.model.graph_node import GraphNode
 from rgbconv_cli.model.layers import INPUT, Conv, Layer, Linear
 from rgbconv_cli.model.plan import Plan, Step
 from rgbconv_cli.settings.image import ChannelOrder
@@ -45,10 +46,10 @@ class Run:
         """The wanted layers, in order."""
         shown, apart = self.recipe.shown, self._transparent
         if not apart or self.tensor.opacity:
-            return forward(self.layers, self.plan, self.tensor, shown, self.threads)
+            return self._forward(shown)
         # Feature maps need the picture flattened, which must not cost the others their opacity.
         others = [name for name in shown if name not in apart]
-        flat = forward(self.layers, self.plan, self.tensor, others, self.threads)
+        flat = self._forward(others)
         recipe = self.recipe.showing(apart)
         transparent = Run(recipe, self.original, self.threads, may_keep_alpha=True).results()
         return (next(transparent if name in apart else flat) for name in shown)
@@ -56,7 +57,16 @@ class Run:
     def result(self, name: str | None = None) -> Maps:
         """One layer's result; by default, the last."""
         wanted = [name or self.recipe.shown[-1]]
-        return next(forward(self.layers, self.plan, self.tensor, wanted, self.threads))[1]
+        return next(self._forward(wanted))[1]
+
+    def _forward(self, wanted: Sequence[str]) -> Iterator[tuple[Step, Maps]]:
+        if not (graph := self.recipe.network.graph):
+            return forward(self.layers, self.plan, self.tensor, wanted, self.threads)
+        from rgbconv_cli.engine.graph_results import graph_results
+
+        nodes = [one for one in self.layers if one.name in wanted and isinstance(one, GraphNode)]
+        steps = [step for step in self.plan.steps if step.name in wanted]
+        return graph_results(graph, nodes, steps, self.tensor, self.threads)
 
     def as_seen(self, order: ChannelOrder = "rgb") -> Tensor:
         """The framed picture, to be looked at: in 0..1, if it has a white."""

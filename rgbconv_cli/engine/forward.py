@@ -118,9 +118,6 @@ def _run(layer: Layer, step: Step, inputs: list[Maps]) -> Maps:
         case types.Concat():
             return Concatenated(inputs)
         case types.Add():
-            if layer.constant is not None:
-                constant = np.broadcast_to(layer.constant, step.output_shape)
-                inputs.append(Tensor(constant.reshape(x.shape)))
             total = Summed(inputs)
             total.opacity = least_opacity(inputs)
             return total
@@ -135,7 +132,7 @@ def _run_on_whole(layer: Layer, values: Floats) -> Floats:
         case types.Pool():
             return np.asarray(values.mean((1, 2), dtype=np.float64), np.float32)
         case types.Softmax():
-            return softmax(values, layer.axes)
+            return softmax(values, 0)
         case types.Flatten():
             return values.transpose(1, 2, 0) if layer.order == "hwc" else values
         case Linear() if layer.weights is not None:

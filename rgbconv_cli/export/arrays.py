@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from rgbconv_cli.engine.maps import Maps, Piece
 from rgbconv_cli.engine.ranges import Ranges, measure
 from rgbconv_cli.export.atomic import Opener
@@ -28,3 +30,13 @@ def save_array(maps: Maps, shape: Shape, opener: Opener | None, threads: int) ->
             write,
         )
     return Drawing(ranges.extents())
+
+
+def save_plain(maps: Maps, opener: Opener | None, threads: int) -> Drawing:
+    from rgbconv_cli.engine.graph_results import Plain
+
+    assert isinstance(maps, Plain)
+    if opener:
+        with opener() as file:
+            np.save(file, np.array(maps.array, order="C"))
+    return Drawing(measure(maps, threads))

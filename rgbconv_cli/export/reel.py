@@ -20,21 +20,23 @@ class Reel:
     def __init__(self, spool: IO[bytes]) -> None:
         self._spool = spool
         self._spans: dict[Opener, list[tuple[int, int]]] = {}
+        self._formats: dict[Opener, str] = {}
 
     @contextmanager
-    def still_for(self, result: Opener) -> Iterator[IO[bytes]]:
+    def still_for(self, format: str, result: Opener) -> Iterator[IO[bytes]]:
         with tempfile.SpooledTemporaryFile(_IN_MEMORY) as still:
             yield still
             start = self._spool.seek(0, io.SEEK_END)
             still.seek(0)
             shutil.copyfileobj(still, self._spool)
+            self._formats[result] = format
             self._spans.setdefault(result, []).append((start, self._spool.tell() - start))
 
-    def write_results(self, format: str, timing: Timing) -> None:
+    def write_results(self, timing: Timing) -> None:
         for result, spans in self._spans.items():
             stills = Stills(map(self._read, spans), sum(length for _, length in spans))
             with result() as file:
-                join(format, stills, timing, file)
+                join(self._formats[result], stills, timing, file)
 
     def _read(self, span: tuple[int, int]) -> bytes:
         self._spool.seek(span[0])

@@ -31,6 +31,8 @@ def digest_of(*values: object) -> bytes:
         if isinstance(value, np.ndarray):
             take(value.shape)
             digest.update(np.ascontiguousarray(value).data)
+        elif isinstance(value, bytes):
+            digest.update(value)
         elif is_dataclass(value):
             take(type(value).__name__)
             for item in fields(value):

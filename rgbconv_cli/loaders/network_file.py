@@ -7,7 +7,7 @@ from typing import Any
 from rgbconv_cli.core.network import Network, connect
 from rgbconv_cli.errors import UsageError, located, suggest
 from rgbconv_cli.loaders import library
-from rgbconv_cli.loaders.documents import parse_json, read_bounded, read_document
+from rgbconv_cli.loaders.documents import read_document
 from rgbconv_cli.loaders.fields import read_fields
 from rgbconv_cli.loaders.kernel_file import (
     HEAD_KEYS,
@@ -16,7 +16,7 @@ from rgbconv_cli.loaders.kernel_file import (
 )
 from rgbconv_cli.loaders.kernel_sources import find_kernel
 from rgbconv_cli.loaders.layer_types import COMMON_KEYS, LAYER_TYPES
-from rgbconv_cli.loaders.weights import TensorFile, companion, refuse_pickle
+from rgbconv_cli.loaders.weights import TensorFile, companion
 from rgbconv_cli.model import limits
 from rgbconv_cli.model.layers import ALL_LAYERS, INPUT, Layer, Weighted
 from rgbconv_cli.model.words import count
@@ -38,23 +38,7 @@ NETWORK_KEYS = HEAD_KEYS | NetworkHead.options()
 _TENSOR_KEYS = ("weights", "bias", "mean", "var")
 
 
-def read_network(name: str, weights_path: str | None = None) -> Network:
-    refuse_pickle(name)
-    if name.lower().endswith((".safetensors", ".npz")):
-        raise UsageError(
-            f"{name} holds weights but no layers",
-            "Describe the layers in a network file, and pass this file to --weights.",
-        )
-    if not (path := library.look_up(name)):
-        raise library.not_found(name, "network")
-    if path.lower().endswith(".onnx"):
-        from rgbconv_cli.loaders.onnx_graph import read_onnx
-
-        if weights_path:
-            raise UsageError("an ONNX model holds its own weights", "Leave out --weights.")
-        with located(path):
-            return read_onnx(path)
-    label = library.label(name, path)
+def read_network_file(path: str, label: str, weights_path: str | None) -> Network:
     with located(label):
         document = read_document(path)
         if document is None:
@@ -62,22 +46,6 @@ def read_network(name: str, weights_path: str | None = None) -> Network:
         if not isinstance(document, dict) or "layers" not in document:
             raise UsageError("it has no `layers`", "If it is a kernel, pass it to --kernel.")
         return _NetworkReader(path, read_fields(document, NETWORK_KEYS), weights_path).read(label)
-
-
-def read_labels(path: str) -> tuple[str, ...]:
-    """Class names: one to a line, or a JSON list."""
-    with located(path):
-        data = read_bounded(path)
-        if path.lower().endswith(".json"):
-            labels = kinds.TEXTS.read(parse_json(data), "labels")
-        else:
-            try:
-                labels = tuple(data.decode("utf-8-sig").rstrip().splitlines())
-            except UnicodeError:
-                raise UsageError("it is not UTF-8 text", "Save it as UTF-8.") from None
-        if not labels:
-            raise UsageError("it holds no labels", "Write one class name to a line.")
-        return tuple(label.strip() for label in labels)
 
 
 class _NetworkReader:
@@ -98,7 +66,9 @@ class _NetworkReader:
         built = []
         for index, entry in enumerate(entries):
             with located(f"layers[{index}]"):
-                built.append(self._layer(entry, is_first=index == 0))
+                built.append(
+                    self._layer(entry, is_first=index == 0, is_last=index == len(entries) - 1)
+                )
         network = Network(
             name=self.head.name or library.stem(self.path),
             layers=connect(built),
@@ -133,7 +103,7 @@ class _NetworkReader:
             )
         return (problem,)
 
-    def _layer(self, entry: object, *, is_first: bool) -> Layer:
+    def _layer(self, entry: object, *, is_first: bool, is_last: bool) -> Layer:
         entry = {"type": entry} if isinstance(entry, str) else entry
         if not isinstance(entry, dict) or not isinstance(entry.get("type"), str):
             raise UsageError("expected a mapping with a type, such as {type: relu}")
@@ -162,6 +132,8 @@ class _NetworkReader:
         elif len(sources) > 1:
             raise UsageError(f"from: a {kind} layer reads one layer", "Join them with an add.")
 
+        if is_last and kind == "linear" and self.tensors and library.is_built_in(self.path):
+            del keys["features"]  # It may have been trained anew, for other classes.
         tensor_names = self._tensor_names(keys, kind, name) if "weights" in layer_type.keys else {}
         layer = layer_type.build(self._with_tensors(keys, kind, tensor_names))
         if isinstance(layer, Weighted):

@@ -18,7 +18,7 @@ def load_recipes(request: Request, loaded: Network | None = None) -> list[Recipe
 def recipes_of(networks: list[Network], request: Request) -> list[Recipe]:
     classes: tuple[str, ...] = ()
     if path := request.network.labels:
-        from rgbconv_cli.loaders.network_file import read_labels
+        from rgbconv_cli.loaders.labels import read_labels
 
         classes = read_labels(path)
         networks = [replace(network, files=(*network.files, path)) for network in networks]
@@ -52,7 +52,7 @@ def load_networks(request: Request, loaded: Network | None = None) -> list[Netwo
         if loaded:
             request.network.refuse("with a network that is loaded already", "weights")
             return [loaded]
-        from rgbconv_cli.loaders.network_file import read_network
+        from rgbconv_cli.loaders.models import read_network
 
         return [read_network(request.network.network, request.network.weights)]
     request.network.refuse("without --network", "weights", "labels")

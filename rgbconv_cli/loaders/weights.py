@@ -11,6 +11,7 @@ import numpy as np
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.errors import UsageError, suggest
 from rgbconv_cli.model import limits
+from rgbconv_cli.model.words import command_line
 
 # A checkpoint keeps its weights under one of these keys. Cloning parts tensors that share memory.
 _CONVERT = (
@@ -22,11 +23,48 @@ _CONVERT = (
     "st.save_file({k: v.contiguous().clone() for k, v in d.items() if torch.is_tensor(v)}, "
     'sys.argv[2])" model.pt model.safetensors'
 )
+_TO_ONNX = {
+    (".keras", ".h5", ".hdf5"): 'python -c "import sys, keras; '
+    "keras.saving.load_model(sys.argv[1]).export('model.onnx', format='onnx')\" {}",
+    (".tflite",): "python -m tf2onnx.convert --output model.onnx --tflite {}",
+}
+# From the names in Transformers' ResNet to those in torchvision's.
+_RESNET_NAMES: dict[str, Any] = {
+    r"^resnet\.embedder\.embedder\.": r"layer.0.",
+    r"^resnet\.encoder\.stages\.(\d)\.layers": lambda match: f"layer{int(match[1]) + 1}",
+    r"layer\.(\d)\.convolution": lambda match: f"conv{int(match[1]) + 1}",
+    r"layer\.(\d)\.normalization": lambda match: f"bn{int(match[1]) + 1}",
+    r"shortcut\.convolution": "downsample.0",
+    r"shortcut\.normalization": "downsample.1",
+    r"^classifier\.1": "fc",
+}
 
 
-def refuse_pickle(path: str) -> None:
+def refuse_other_formats(path: str) -> None:
     if path.lower().endswith((".pt", ".pth", ".ckpt", ".pkl", ".pickle")):
         raise UsageError(f"{path} is a PyTorch pickle, which rgbconv never opens", _CONVERT)
+    for extensions, command in _TO_ONNX.items():
+        if path.lower().endswith(extensions):
+            raise UsageError(
+                f"{path} is a Keras or TensorFlow Lite model, which rgbconv does not read",
+                "Export it with tf2onnx installed, and pass model.onnx to --network:\n  "
+                + command.format(command_line([path])),
+            )
+
+
+def _other_names(names: list[str]) -> dict[str, str]:
+    """What tensors are also called: without the prefix that a wrapper has given them all."""
+    others: dict[str, str] = {}
+    rests = names
+    while len({rest.partition(".")[0] for rest in rests}) == 1 and all("." in r for r in rests):
+        rests = [rest.partition(".")[2] for rest in rests]
+        others.update(zip(rests, names, strict=True))
+    for name in names if any(name.startswith("resnet.embedder.") for name in names) else ():
+        renamed = name
+        for pattern, replacement in _RESNET_NAMES.items():
+            renamed = re.sub(pattern, replacement, renamed)
+        others[renamed] = name
+    return others | {name: name for name in names}
 
 
 def companion(weights: str, role: str) -> str:
@@ -53,7 +91,7 @@ def as_weights(array: Array, what: str) -> Floats:
 
 class TensorFile:
     def __init__(self, path: str) -> None:
-        refuse_pickle(path)
+        refuse_other_formats(path)
         self.path = path
         self.used: set[str] = set()
         self.shapes: dict[str, tuple[int, ...]]
@@ -74,13 +112,15 @@ class TensorFile:
             raise UsageError(
                 f"{path}: cannot read it: {cause}", "Weights come in .safetensors or .npz files."
             ) from None
+        self._names = _other_names(list(self.shapes))
 
     def __contains__(self, name: str) -> bool:
-        return name in self.shapes
+        return name in self._names
 
     def __getitem__(self, name: str) -> Floats:
         if name not in self:
             raise UsageError(f"{self.path} has no tensor '{name}'", suggest(name, self.shapes))
+        name = self._names[name]
         limits.check(f"values in '{name}'", prod(self.shapes[name]), limits.LAYER_WEIGHTS)
         self.used.add(name)
         try:

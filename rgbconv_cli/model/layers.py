@@ -52,7 +52,8 @@ ACTIVATIONS: dict[str, tuple[float, ...]] = {
 class Content(NamedTuple):
     """What a layer's result is, whatever the size of the image."""
 
-    kind: Literal["picture", "maps", "vector"]  # A picture's channels are still the image's own.
+    # A picture's channels are still the image's own. Only an ONNX model gives other arrays.
+    kind: Literal["picture", "maps", "vector", "array"]
     maps: int = 0
     labels: tuple[str, ...] = ()  # One per map, or none.
     conv: str = ""  # The layer that has a filter for each of these maps.
@@ -61,8 +62,18 @@ class Content(NamedTuple):
     is_shifted: bool = False
     is_squashed: bool = False  # Whether an activation has left it no value above 1.
 
+    length: int = 0  # Of a vector, where that is known.
+
+    @property
+    def is_drawn(self) -> bool:
+        return self.kind in ("picture", "maps")
+
     def label(self, index: int) -> str:
         return self.labels[index] if self.labels else ""
+
+
+# Where a layer's values come from: near their own place, the whole map, or who knows.
+Reach = Literal["near", "whole", "unknown"]
 
 
 class Effect(NamedTuple):
@@ -73,11 +84,14 @@ class Effect(NamedTuple):
     biases: int = 0
     mult_adds: int = 0
     sweep: Sweep | None = None
+    reach: Reach = "near"
+    taps: int = 0  # If it enlarges its input.
 
 
 class Layer(Frozen):
     name: str = ""
     sources: tuple[str, ...] = ()
+    is_hidden: bool = False  # From tables and from `--layer all`.
 
     # Whether some rows of it need only nearby rows of its inputs, which then are never held whole.
     is_local: ClassVar[bool] = False
@@ -200,7 +214,7 @@ class Linear(Weighted):
     in_features: int | None = None
 
     def content(self, *inputs: Content) -> Content:
-        return Content("vector")
+        return Content("vector", length=self.features)
 
     def effect(self, *inputs: Shape) -> Effect:
         (shape,) = inputs
@@ -221,7 +235,7 @@ class Linear(Weighted):
             )
         biases = self.features if self.has_bias else 0
         weights = (self.features, width)
-        return Effect((self.features,), weights, biases, prod(weights) + biases)
+        return Effect((self.features,), weights, biases, prod(weights) + biases, reach="whole")
 
 
 class BatchNorm(Weighted):
@@ -308,7 +322,7 @@ def _activated(content: Content, activation: Activation) -> Content:
 
 
 class Softmax(Layer):
-    axes: tuple[int, ...] = (0,)
+    """Over a vector, or over the maps at each pixel."""
 
 
 class Magnitude(Layer):
@@ -326,26 +340,15 @@ class Magnitude(Layer):
 
 class Flatten(Layer):
     order: Literal["chw", "hwc"] = "chw"
-    features: int | None = None  # An imported reshape may insist on a length.
 
     def content(self, *inputs: Content) -> Content:
         return Content("vector")
 
     def effect(self, *inputs: Shape) -> Effect:
-        (shape,) = inputs
-        if self.features not in (None, prod(shape)):
-            raise UsageError(
-                f"it must make {self.features:,} values, but gets {dims(shape)}",
-                "Resize the image to the size that the network was made for.",
-            )
-        return Effect((prod(shape),))
+        return Effect((prod(inputs[0]),))
 
 
 class Add(Layer):
-    """The sum of its sources, and of a constant that is broadcast over them."""
-
-    constant: "Floats | None" = None
-
     is_local = True
 
     def content(self, *inputs: Content) -> Content:
@@ -353,7 +356,7 @@ class Add(Layer):
             return other
         return inputs[0]._replace(
             gain=sum(term.gain for term in inputs),
-            is_shifted=self.constant is not None or any(term.is_shifted for term in inputs),
+            is_shifted=any(term.is_shifted for term in inputs),
         )
 
     def effect(self, *inputs: Shape) -> Effect:
@@ -363,16 +366,7 @@ class Add(Layer):
                 f"its inputs differ in shape: {' and '.join(map(dims, inputs))}",
                 "Use padding 'same' on the longer path, or a 1×1 conv on the shorter.",
             )
-        if self.constant is None:
-            return Effect(shape)
-        stored = self.constant.shape
-        sizes = zip(reversed(stored), reversed(shape), strict=False)
-        if len(stored) > len(shape) or any(size not in (1, wanted) for size, wanted in sizes):
-            raise UsageError(
-                f"its {dims(stored)} constant does not fit a {dims(shape)} input",
-                "Resize the image to the size that the network was made for.",
-            )
-        return Effect(shape, biases=self.constant.size, mult_adds=self.constant.size)
+        return Effect(shape)
 
 
 class Concat(Layer):
@@ -384,7 +378,7 @@ class Concat(Layer):
 
     def content(self, *inputs: Content) -> Content:
         if inputs[0].kind == "vector":
-            return inputs[0]
+            return Content("vector")
         maps = sum(part.maps for part in inputs)
         labels = (
             part.label(index) or (f"{source} {index}" if part.maps > 1 else source)
@@ -410,5 +404,5 @@ class Unsupported(Layer):
     def effect(self, *inputs: Shape) -> Effect:
         fix = f"The layers before it still work: try --layer {self.sources[0]} or --layer all."
         if self.sources[0] == INPUT:
-            fix = "Export the model without it, taking batch × channels × height × width."
-        raise UsageError(f"rgbconv cannot run {self.reason}", fix)
+            fix = "Export the model without it."
+        raise UsageError(f"ONNX Runtime lacks {self.reason}", fix)

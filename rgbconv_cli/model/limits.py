@@ -25,6 +25,12 @@ DOCUMENT_VALUES = 5_000_000
 DOCUMENT_DEPTH = 32
 LAYERS = 2_000
 
+GRAPH_NODES = 50_000
+GRAPH_BATCH = 256
+GRAPH_BYTES = 6_000_000_000  # Of working memory.
+UNFOLDED_VALUES = 64_000_000  # What a graph may compute from its constants alone.
+LOOP_SECONDS = 20
+
 
 def check(what: str, amount: int, limit: int, fix: str = "") -> None:
     if amount > limit:
@@ -42,7 +48,7 @@ def check_plan(layers: Sequence[Layer], plan: Plan) -> None:
     for layer, step in zip(layers, plan.steps, strict=True):
         shape, where = step.output_shape, f"layer {step.name}"
         sizes[step.name] = prod(shape)
-        if len(shape) == 3:
+        if len(shape) == 3 and step.content.kind != "array":
             check(f"maps of {where}", shape[0], MAPS, "Use fewer filters.")
             check(f"pixels in a map of {where}", prod(shape[1:]), MAP_PIXELS, smaller)
         check(f"values from {where}", prod(shape), RESULT_VALUES, smaller)

@@ -1,12 +1,13 @@
 """A network's shapes, parameters and receptive fields for one input shape."""
 
 from collections.abc import Sequence
-from math import prod
+from math import ceil, prod
 from typing import NamedTuple
 
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.model.geometry import Axis, Pair, Shape, Sweep
-from rgbconv_cli.model.layers import INPUT, Content, Effect, Layer, Linear, Weighted
+from rgbconv_cli.model.graph_node import GraphNode
+from rgbconv_cli.model.layers import INPUT, Content, Effect, Layer, Unsupported, Weighted
 from rgbconv_cli.model.words import channel_names, dims
 
 
@@ -18,12 +19,14 @@ class Step(NamedTuple):
     weights: int  # With `biases`: those that no earlier layer has too.
     biases: int
     mult_adds: int
-    receptive_field: Pair
+    receptive_field: Pair | None
     # For each axis: the middle of the first value's field, in half pixels, and the step.
-    centres: tuple[Pair, ...]
+    centres: tuple[tuple[float, float], ...]
     sweep: Sweep | None
     untrained: bool
     content: Content
+    is_hidden: bool
+    is_folded: bool
 
     @property
     def params(self) -> int:
@@ -49,10 +52,10 @@ class Plan(NamedTuple):
 class _Field(NamedTuple):
     """How a layer's values see the image along one axis."""
 
-    size: int  # Image pixels behind one value.
-    jump: int  # Image pixels from one value to the next.
+    size: float  # Image pixels behind one value.
+    jump: float  # Image pixels from one value to the next.
     positions: int
-    centre: int = 0  # Of the first value, in half pixels.
+    centre: float = 0  # Of the first value, in half pixels.
 
     def through(self, axis: Axis) -> "_Field":
         size = self.size + (axis.span - 1) * self.jump
@@ -60,7 +63,41 @@ class _Field(NamedTuple):
         return _Field(size, self.jump * axis.stride, axis.outputs, centre)
 
     def merged(self) -> "_Field":
-        return _Field(self.size + (self.positions - 1) * self.jump, self.jump, 1)
+        reach = (self.positions - 1) * self.jump
+        return _Field(self.size + reach, self.jump, 1, self.centre + reach)
+
+    def stretched(self, positions: int, taps: int) -> "_Field":
+        jump = self.jump * self.positions / max(positions, 1)
+        size = self.size + (taps - 1) * self.jump
+        return _Field(size, jump, positions, self.centre - self.jump + jump)
+
+    def padded(self, positions: int) -> "_Field":
+        centre = self.centre - (positions - self.positions) * self.jump
+        return self._replace(positions=positions, centre=centre)
+
+
+def _fields(
+    inputs: list[list[_Field] | None], effect: Effect, content: Content
+) -> list[_Field] | None:
+    """Along the height and the width; None where that cannot be known."""
+    if effect.reach == "unknown" or None in inputs:
+        return None
+    fields = []
+    for axis, along in enumerate(zip(*filter(None, inputs), strict=True)):
+        # Where maps are joined, the one with the most positions says where they lie.
+        field = max(along, key=lambda one: (one.positions, one.size))
+        field = field._replace(size=max(one.size for one in along))
+        if effect.sweep:
+            field = field.through(effect.sweep[axis])
+        elif effect.reach == "whole":
+            field = field.merged()
+        elif content.is_drawn:
+            positions = effect.shape[1 + axis]
+            field = (
+                field.stretched(positions, effect.taps) if effect.taps else field.padded(positions)
+            )
+        fields.append(field)
+    return fields
 
 
 def infer_contents(layers: Sequence[Layer], channels: int, order: str) -> dict[str, Content]:
@@ -74,15 +111,13 @@ def make_plan(layers: Sequence[Layer], input_shape: Shape, order: str = "rgb") -
     contents = infer_contents(layers, input_shape[0], order)
     counted: set[str] = set()
     shapes = {INPUT: input_shape}
-    fields = {INPUT: [_Field(1, 1, length) for length in input_shape[1:]]}
+    fields: dict[str, list[_Field] | None] = {
+        INPUT: [_Field(1, 1, length) for length in input_shape[1:]]
+    }
     steps = []
     for layer in layers:
         effect = _effect(layer, shapes)
-        field = [max(fields[source][axis] for source in layer.sources) for axis in (0, 1)]
-        if effect.sweep:
-            field = [along.through(axis) for along, axis in zip(field, effect.sweep, strict=True)]
-        elif isinstance(layer, Linear):
-            field = [along.merged() for along in field]
+        field = _fields([fields[one] for one in layer.sources], effect, contents[layer.name])
         shapes[layer.name], fields[layer.name] = effect.shape, field
         weights, biases = prod(effect.weight_shape or (0,)), effect.biases
         if isinstance(layer, Weighted):
@@ -98,11 +133,13 @@ def make_plan(layers: Sequence[Layer], input_shape: Shape, order: str = "rgb") -
                 weights=weights,
                 biases=biases,
                 mult_adds=effect.mult_adds,
-                receptive_field=(field[0].size, field[1].size),
-                centres=tuple((along.centre, along.jump) for along in field),
+                receptive_field=(ceil(field[0].size), ceil(field[1].size)) if field else None,
+                centres=tuple((along.centre, along.jump) for along in field or ()),
                 sweep=effect.sweep,
                 untrained=layer.untrained,
                 content=contents[layer.name],
+                is_hidden=layer.is_hidden,
+                is_folded=isinstance(layer, GraphNode) and layer.is_folded,
             )
         )
     return Plan(input_shape, tuple(steps))
@@ -113,7 +150,7 @@ def _effect(layer: Layer, shapes: dict[str, Shape]) -> Effect:
         return layer.effect(*(shapes[source] for source in layer.sources))
     except RgbconvError as error:
         problem = f"layer {layer.name}: {error.problem}"
-        if len(shapes) > 1:
+        if len(shapes) > 1 and not isinstance(layer, Unsupported):
             trail = [f"{name} {dims(shape)}" for name, shape in shapes.items()]
             trail = trail if len(trail) < 16 else [trail[0], "…", *trail[-12:]]
             problem += f". The sizes up to it: {' → '.join(trail)}"

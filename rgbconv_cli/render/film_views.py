@@ -32,9 +32,7 @@ def _depends_on_frames(first: Run, output: Output) -> bool:
         return False
     keeps_scale = output.range == "auto" and first.original.depth != "float"
     steps = map(first.plan.step, first.recipe.shown)
-    return not all(
-        s.content.kind == "vector" or (keeps_scale and kept_shades(first, s)) for s in steps
-    )
+    return not all(not s.content.is_drawn or (keeps_scale and kept_shades(first, s)) for s in steps)
 
 
 def common_views(
@@ -51,7 +49,7 @@ def common_views(
     for run in runs():
         for step, maps in run.results():
             view = unranked(run, step, maps)
-            if step.content.kind != "vector" and view.numbers:
+            if step.content.is_drawn and view.numbers:
                 layers.setdefault(step.name, _Survey(output, frames)).add(view, run.threads)
     choices = {name: survey.choice() for name, survey in layers.items()}
 

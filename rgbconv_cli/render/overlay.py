@@ -35,7 +35,11 @@ def places(run: Run, step: Step, photo_size: Pair, map_size: Pair) -> list[Array
     Either of the two may have been reduced.
     """
     found = []
-    for axis, (first, jump) in enumerate(step.centres):
+    jumps = (
+        whole / part
+        for whole, part in zip(run.plan.input_shape[1:], step.output_shape[1:], strict=True)
+    )
+    for axis, (first, jump) in enumerate(step.centres or [(jump - 1, jump) for jump in jumps]):
         pixels = (
             (np.arange(photo_size[axis]) + 0.5) * run.plan.input_shape[1 + axis] / photo_size[axis]
         )

@@ -10,7 +10,7 @@ from rgbconv_cli.core.run import Run
 from rgbconv_cli.engine.forward import applied_weights
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.model.geometry import Pair
-from rgbconv_cli.model.layers import INPUT, Conv
+from rgbconv_cli.model.layers import Conv
 from rgbconv_cli.model.plan import Step
 from rgbconv_cli.model.words import count, dims, figure
 from rgbconv_cli.render import sheets
@@ -59,7 +59,7 @@ def result_tiles(run: Run, view: View, box: Pair, output: Output) -> tuple[list[
                 view.numbers, small, extents, scales, strict=True
             )
         ]
-    if output.overlay and not view.is_picture:
+    if output.overlay and step.content.kind == "maps":
         photo = photo_pixels(run, box)
         rows, columns = places(run, step, photo.shape[:2], small.shape[1:])
         tiles = [
@@ -92,10 +92,12 @@ def _over_white(pixels: Array, opacity: Array) -> Array:
 def _with_thumbnails(run: Run, view: View, tiles: list[Tile]) -> list[Tile]:
     step = view.step
     conv = next((layer for layer in run.layers if layer.name == step.content.conv), None)
+    if conv and run.recipe.network.graph and not run.recipe.shows_several:
+        conv = run.recipe.network.conv(conv.name)
     if not isinstance(conv, Conv):
         return tiles
     weights, _ = applied_weights(conv, step.content.maps)
-    order = run.recipe.preparation.channel_order if conv.sources == (INPUT,) else None
+    order = run.recipe.preparation.channel_order if run.recipe.network.reads_image(conv) else None
     return [
         tile._replace(
             thumbnail=filter_pixels(np.zeros_like(one) if tile.remark == "dead" else one, order)
@@ -114,7 +116,7 @@ class Sheet:
     def __init__(self, run: Run, name: str, output: Output) -> None:
         self.run, self.output = run, output
         self.title = f"{name} through {run.recipe.name}"
-        self.by_stages = run.recipe.shows_several or len(run.plan.steps[-1].output_shape) == 1
+        self.by_stages = run.recipe.shows_several or run.plan.steps[-1].content.kind == "vector"
         self.box = sheets.stage_box(1)
         self.tiles: list[Tile] = []
         self.stages: list[sheets.Stage] = []
@@ -133,7 +135,7 @@ class Sheet:
             f"{step.type}, {dims(step.output_shape)}",
             "untrained" if step.untrained else "",
         )
-        if len(step.output_shape) == 1:
+        if step.content.kind == "vector":
             guesses = top_guesses(self.run.recipe, step.name, whole.maps.compute(1))
             self.stages.append(stage._replace(bars=guess_bars(guesses)))
             return Drawing()

@@ -65,7 +65,7 @@ def whole_view(run: Run, step: Step, maps: Maps, output: Output) -> View:
     is_encoded = run.recipe.preparation.linear and output.format != "npy"
     if is_encoded and (shades := kept_shades(run, step)):
         maps = Encoded(maps, shades)
-    if run.original.has_gaps and output.format != "npy" and step.content.kind != "vector":
+    if run.original.has_gaps and output.format != "npy" and step.content.is_drawn:
         maps = WithGaps(maps, run.picture.white or 1, step.content.kind == "picture")
     return View(step, maps, range(maps.shape[0]))
 
@@ -75,7 +75,7 @@ def view_of(
 ) -> View:
     """`in_batch` are the extents of the layer's maps over all inputs, for `--range batch`."""
     view = whole_view(run, step, maps, output)
-    if step.content.kind == "vector":
+    if not step.content.is_drawn:
         return view
     if output.maps and not view.is_picture:
         view = view.only(output.chosen_maps(maps.shape[0]))

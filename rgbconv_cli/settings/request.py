@@ -14,15 +14,25 @@ from rgbconv_cli.settings.output import Output
 
 class NetworkChoice(Settings):
     network: str | None = option(
-        PATH, None, "A network file, an .onnx model or a built-in name.", "FILE", repeats="never"
+        PATH,
+        None,
+        "A network file, an .onnx model, a built-in name or hf://OWNER/REPO.",
+        "FILE",
+        repeats="never",
     )
     weights: str | None = option(
-        PATH, None, "Trained weights: .safetensors or .npz.", "FILE", repeats="never"
+        PATH,
+        None,
+        "Trained weights: .safetensors, .npz, a folder or hf://OWNER/REPO.",
+        "FILE",
+        repeats="never",
     )
     layer: tuple[str, ...] = option(
         kinds.NAMES, (), "A layer to look at, or all. Default: the last.", "NAME", repeats="each"
     )
-    labels: str | None = option(PATH, None, "Class names, one to a line.", "FILE", repeats="never")
+    labels: str | None = option(
+        PATH, None, "Class names: a file, or imagenet.", "FILE", repeats="never"
+    )
 
 
 class Batching(Settings):

@@ -197,6 +197,6 @@ def test_the_printed_command_runs(diagnose, rgbconv):
     diagnose(observed)
     report = rgbconv("diagnose", PHOTO, "-k", "k.json", "--observed", "theirs.npy").out
     (command,) = (line for line in report.splitlines() if "rgbconv apply" in line)
-    written = rgbconv(*shlex.split(command)[1:], "--json").record["outputs"][0]
+    written = rgbconv(*shlex.split(command.replace("\\", "/"))[1:], "--json").record["outputs"][0]
     np.testing.assert_allclose(np.load(written), observed, atol=0.01)
     assert "BGR" in report

@@ -116,7 +116,7 @@ def test_convert_keeps_a_filtered_pictures_colours(rgbconv, write, image):
     ("arguments", "message"),
     [
         (("import", "resnet18"), "Add --weights"),
-        (("import", "focus", "--layer", "score"), "only a conv layer"),
+        (("import", "focus", "--layer", "score"), "only a 2-D conv layer"),
         (("import", "w.npz"), "name one with --layer"),
         (("import", "w.npz", "--layer", "conv3"), "Did you mean conv"),
         (("import", "model.pt"), "pickle"),

@@ -1,5 +1,7 @@
 import csv
 import io
+import os
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -57,7 +59,9 @@ def test_the_variance_of_the_laplacian():
 
 
 def test_what_excites_a_filter_and_which_are_dead(rgbconv):
-    names = [save_image(f"in/{level}.png", np.full((3, 3), level)) for level in range(10, 18)]
+    names = [
+        save_image(Path("in", f"{level}.png"), np.full((3, 3), level)) for level in range(10, 18)
+    ]
     bank = {"weights": np.reshape([1, -1, -1, 1e-12], (4, 1, 1, 1)), "bias": [0, 11.5, 0, 0]}
     flags = ("-k", save_json("k.json", bank), "--activation", "relu", "--values", "raw")
     total = rgbconv("stats", "in", *flags, "--json").records[-1]["maps"]
@@ -68,10 +72,13 @@ def test_what_excites_a_filter_and_which_are_dead(rgbconv):
 
 
 def test_csv_holds_the_same_and_no_formula(rgbconv):
-    image = save_image('=1+1,"x".png', noise(6, 6, 3))
+    image = save_image("=1+1,x.png", noise(6, 6, 3))
     kernel = save_json("k.json", {"weights": np.ones((2, 3, 1, 1)), "labels": ["@a", "b"]})
     rows = list(csv.DictReader(io.StringIO(rgbconv("stats", image, "-k", kernel, "--csv").out)))
-    assert [(row["input"][:3], row["label"]) for row in rows[::2]] == [("./=", "'@a"), ("", "'@a")]
+    assert [(row["input"][:3], row["label"]) for row in rows[::2]] == [
+        (f".{os.sep}=", "'@a"),
+        ("", "'@a"),
+    ]
     record = rgbconv("stats", image, "-k", kernel, "--json").records[0]
     assert [[float(row[key]) for key in KEYS] for row in rows[:2]] == table(record)
 

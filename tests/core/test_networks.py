@@ -10,7 +10,7 @@ from scipy import signal, special
 from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.forward import forward
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.loaders.network_file import read_network
+from rgbconv_cli.loaders.models import read_network
 from rgbconv_cli.model.plan import make_plan
 
 from graphs import normal, save_array

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.download
 
 CAT = ROOT / "tests/data/chelsea224.png"
 LOGITS = ROOT / "tests/data/resnet18_logits.npy"
+SQUASHED = ("--resize", "224x224")
 STATISTICS = ("--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225")
 
 
@@ -54,23 +55,23 @@ def resnet_graph(tensors):
 
 
 def test_logits_from_the_shipped_description(maps, weights):
-    logits = maps(CAT, "--network", "resnet18", "--weights", weights)
+    logits = maps(CAT, "--network", "resnet18", "--weights", weights, *SQUASHED)
     assert_allclose(logits, np.load(LOGITS), rtol=0, atol=1e-3)
 
 
 def test_logits_from_an_onnx_graph(maps, weights):
-    logits = maps(
-        CAT,
-        "--network",
-        resnet_graph(rust_module("safetensors.numpy").load_file(weights)).save(),
-        *STATISTICS,
-    )
-    assert_allclose(logits, np.load(LOGITS), rtol=0, atol=1e-3)
+    graph = resnet_graph(rust_module("safetensors.numpy").load_file(weights))
+    assert_allclose(maps(CAT, "--network", graph.save(), *STATISTICS), np.load(LOGITS), atol=1e-3)
+
+
+def test_from_a_name_to_an_answer(rgbconv):
+    record = rgbconv("apply", CAT, "--network", "hf://timm/resnet18.a1_in1k", "--json").record
+    assert record["top"][0]["label"] == "Egyptian cat" and record["configs"]
 
 
 @pytest.mark.parametrize(("order", "probability"), [("rgb", 0.9926), ("bgr", 0.8387)])
 def test_the_cat_is_less_certain_with_red_and_blue_swapped(rgbconv, weights, order, probability):
-    flags = ("--weights", weights, "--channel-order", order, "--json")
+    flags = ("--weights", weights, "--channel-order", order, "--json", *SQUASHED)
     record = rgbconv("apply", CAT, "--network", "resnet18", *flags).record
     assert (record["total_params"], record["untrained"]) == (11_689_512, False)
     assert record["top"][0]["index"] == 285

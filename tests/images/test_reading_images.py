@@ -264,6 +264,8 @@ def test_npy_of_other_integers_needs_raw_values():
 
 
 def turned_ten_bit_avif(code):
+    if not cv2.haveImageWriter(".avif"):
+        pytest.skip("OpenCV writes no AVIF on Windows, so the file cannot be made")
     pixels = DEEP >> 6
     settings = [cv2.IMWRITE_AVIF_DEPTH, 10, cv2.IMWRITE_AVIF_SPEED, 10]
     tags = [np.frombuffer(exif(code)[6:], np.uint8)]

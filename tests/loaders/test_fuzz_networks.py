@@ -9,7 +9,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 from rgbconv_cli.loaders.layer_types import COMMON_KEYS, LAYER_TYPES
-from rgbconv_cli.loaders.onnx_operators import OPERATORS
+from rgbconv_cli.loaders.onnx.operators import CONVS, IN_PLACE, POOLS
 
 from graphs import normal, random_graph, save_array
 from support import noise, save_image, save_json
@@ -69,7 +69,7 @@ def damaged_graph(seed):
             setting = helper.make_attribute(chance.choice(ATTRIBUTES), chance.choice(SETTINGS))
             node.attribute.append(setting)
         elif dice < 0.6:
-            node.op_type = chance.choice([*OPERATORS, *OTHER_OPERATORS])
+            node.op_type = chance.choice(sorted({*CONVS, *IN_PLACE, *POOLS, *OTHER_OPERATORS}))
         elif dice < 0.75:
             other = chance.choice(["", "x", "c0", "c1", "v0", "v1"])
             node.input[chance.randrange(len(node.input))] = other

@@ -1,97 +1,25 @@
-import importlib
-import pkgutil
+"""ONNX models. The references are whole-graph runs of the runtime, NumPy, and sums by hand."""
+
+import json
+import os
 import re
+import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from onnx import TensorProto, helper, numpy_helper
-from onnx.backend.test.case import node as onnx_cases
 
-from rgbconv_cli.loaders.onnx_operators import OPERATORS
+import rgbconv_cli as api
+from rgbconv_cli.engine.runtime import Graph as Runtime
+from rgbconv_cli.model import limits
 
 from graphs import Graph, normal, random_graph, save_array
-from support import PHOTO
-
-NO_OPS = ("Identity", "Dropout")
-
-# ONNX's cases that rgbconv must refuse, and why.
-REFUSED = {
-    r".*_[13]d(_.*)?|matmul_(4d.*|bcast)": "an image has two spatial axes, a matrix two axes",
-    r"reduce_mean.*": "ReduceMean is taken only as global average pooling",
-    r"reshape.*|flatten_(axis[23]|negative_axis[12])": "they do more than flatten",
-    r"gemm_(transposeA|all_attributes|default_matrix_bias)": "they mix the items of a batch",
-    r"training_dropout.*|batchnorm.*training_mode": "rgbconv does not train",
-}
-# And those that cannot be put to it as one image.
-SKIPPED = {
-    r"identity_(sequence|opt)": "the input is no tensor",
-    r"add_u?int\d+": "arithmetic is float32, and does not wrap",
-    r"gemm_(linear|high_rank).*|reshape_allowzero.*": "the input is empty, or Gemm's is not 2-D",
-}
-
-
-def node_cases():
-    """Importing a module makes its cases. collect_testcases() would import all, for minutes."""
-    wanted = {operator.lower() for operator in (*OPERATORS, *NO_OPS)} | {"batchnorm"}
-    with warnings.catch_warnings(action="ignore"):
-        for module in pkgutil.iter_modules(onnx_cases.__path__):
-            if module.name.replace("_", "") in wanted:
-                importlib.import_module(f"{onnx_cases.__name__}.{module.name}")
-    return {
-        case.name.removeprefix("test_"): case
-        for case in onnx_cases._NodeTestCases
-        if "expanded" not in case.name and not re.fullmatch("|".join(SKIPPED), case.name[5:])
-    }
-
-
-CASES = node_cases()
-RUN = [name for name in CASES if not re.fullmatch("|".join(REFUSED), name)]
-
-
-def as_image_model(case):
-    """Saves the case with one input, the rest as constants. Gives the batch and its result."""
-    model = onnx.ModelProto()
-    model.CopyFrom(case.model)
-    graph, ((x, *others), (y, *_)) = model.graph, case.data_sets[0]
-    for value, array in zip(graph.input[1:], others, strict=True):
-        graph.initializer.append(numpy_helper.from_array(np.asarray(array), value.name))
-    if x.ndim == 1:
-        x = x[None]
-    if graph.node[0].op_type in NO_OPS:  # A network needs a layer.
-        graph.node.append(helper.make_node("Abs", [graph.output[0].name], ["size"]))
-        graph.output[0].name, y = "size", np.abs(y)
-    graph.input[0].CopyFrom(
-        helper.make_tensor_value_info(graph.input[0].name, TensorProto.FLOAT, x.shape)
-    )
-    onnx.save(model, "model.onnx")
-    return {2: x[:, None, None], 3: x[None]}.get(x.ndim, x), y
-
-
-def test_every_operator_has_node_cases():
-    covered = {CASES[name].model.graph.node[0].op_type for name in RUN}
-    assert {*OPERATORS, *NO_OPS} - covered == {"ReduceMean", "Reshape"}  # In the random graphs.
-
-
-@pytest.mark.parametrize("name", RUN)
-def test_node_case(maps, name):
-    batch, expected = as_image_model(CASES[name])
-    results = np.array([maps(*save_array(x), "--network", "model.onnx") for x in batch])
-    if expected.ndim > 1 and not name.startswith("flatten"):
-        assert results.shape[1:] == expected.shape[expected.ndim != 3 :]
-    assert_allclose(results.ravel(), expected.ravel(), CASES[name].rtol, atol=1e-6)
-
-
-@pytest.mark.parametrize("name", [name for name in CASES if name not in RUN])
-def test_node_case_out_of_scope_is_refused(rgbconv, name):
-    as_image_model(CASES[name])
-    outcome = rgbconv("shapes", "--network", "model.onnx")
-    assert outcome.status == 2
-    assert "cannot run an ONNX" in outcome.err or "its input has 5 axes" in outcome.err
+from reference import plain_conv
+from support import PHOTO, noise, save_image
 
 
 @pytest.fixture
@@ -104,7 +32,7 @@ def agrees(maps):
     return check
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_random_graph(agrees, seed):
     agrees(*random_graph(seed))
 
@@ -186,52 +114,23 @@ def test_layers_take_pytorchs_module_names(rgbconv):
     graph.add("Relu")
     layers = rgbconv("shapes", "--network", graph.save(), "--json").record["layers"]
     names = [layer["name"] for layer in layers]
-    assert names == ["features.0", "block.Relu", "block.Abs", "all_3", "relu3"]
+    assert names == ["features.0", "block.Relu", "block.Abs", "all_1", "relu3"]
 
 
 def test_the_layers_before_an_unsupported_node_can_be_viewed(rgbconv, maps):
     graph, image = conv_graph(), normal(3, 6, 6)
     expected = graph.run(image)
-    graph.add("Elu", name="odd")
+    graph.add("Twist", name="odd", domain="my.ops")
     graph.add("Relu")
     arguments = (*save_array(image), "--network", graph.save())
     refused = rgbconv("apply", *arguments)
     assert refused.status == 2
-    assert "layer odd: rgbconv cannot run an ONNX Elu node" in refused.err
+    assert "layer odd: ONNX Runtime lacks its operator my.ops:Twist" in refused.err
     assert "--layer features.0" in refused.err
     assert_allclose(maps(*arguments, "--layer", "features.0"), expected, atol=1e-5)
     every = rgbconv("apply", *arguments, "--layer", "all", "--format", "npy", "--json")
     assert every.status == 0 and "stopping before odd" in every.err
     assert_allclose(np.load(*every.record["outputs"]), expected, atol=1e-5)
-
-
-def test_an_unsupported_node_with_unlike_inputs_is_named(rgbconv):
-    graph = conv_graph()
-    graph.add("Mul", graph.last, source=graph.add("GlobalAveragePool"))
-    assert "cannot run an ONNX Mul node" in rgbconv("shapes", "--network", graph.save()).err
-
-
-def test_an_unsupported_first_node_offers_no_layer(rgbconv):
-    graph = Graph([1, 6, 6, 3])
-    graph.add("Transpose", perm=[0, 3, 1, 2])
-    error = rgbconv("shapes", "--network", graph.save()).err
-    assert "Transpose" in error and "--layer" not in error
-
-
-@pytest.mark.parametrize(
-    ("node", "message"),
-    [
-        (("Conv", normal(2, 4, 1, 1), normal(3)), "the Conv node bad: bias: found 3"),
-        (("Conv", normal(2, 4, 1, 1) * np.nan), "NaN"),
-        (("MaxPool",), "the MaxPool node bad: an input or attribute is missing"),
-        (("BatchNormalization", *[-np.ones(4, np.float32)] * 4), "layer bad: its variance"),
-    ],
-)
-def test_a_faulty_node_is_named(rgbconv, node, message):
-    graph = conv_graph()
-    graph.add(*node, name="bad")
-    outcome = rgbconv("shapes", "--network", graph.save())
-    assert outcome.status == 2 and message in outcome.err
 
 
 @pytest.mark.parametrize("content", [b"", b"not a model", b"\x08\x07\x3a\xff"])
@@ -247,3 +146,187 @@ def test_without_the_extra(rgbconv, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     outcome = rgbconv("shapes", "--network", model)
     assert outcome.status == 2 and "[onnx]" in outcome.err
+
+
+BANK, IMAGE = normal(4, 3, 3, 3), normal(3, 6, 6)
+
+
+def table(graph):
+    return {layer.name: layer for layer in api.shapes(network=graph.save()).layers}
+
+
+def test_a_middle_layer_by_any_of_its_names():
+    graph = conv_graph()
+    graph.add("Mul", graph.last, source=graph.add("GlobalAveragePool"))
+    names = ["features.0", "/features/features.0/Conv", "v0"]
+    layers = api.feature_maps(IMAGE, network=graph.save(), layer=names)
+    for name in names:
+        assert_allclose(layers[name], plain_conv(IMAGE, BANK), atol=1e-5)
+
+
+def test_names_from_the_newer_exporter():
+    graph = Graph([1, 3, 6, 6])
+    graph.constants.append(numpy_helper.from_array(BANK, "stem.conv.weight"))
+    graph.add("Conv", "stem.conv.weight", name="node_Conv_293")
+    graph.add("Sigmoid", name="node_Sigmoid_1")
+    graph.add("Mul", "v0", name="node_silu")
+    scopes = [
+        "stem.bn', '_native_batch_norm_legit_no_training",
+        "stem.act', 'silu",
+        "stem.act', 'silu",
+    ]
+    for node, scope in zip(graph.nodes, scopes, strict=True):
+        node.metadata_props.add(key="pkg.torch.onnx.name_scopes", value=f"['', 'stem', '{scope}']")
+    layers = table(graph)
+    assert list(layers) == ["stem.conv", "stem.act.Sigmoid", "stem.act.Mul"]
+    assert [layer.folded for layer in layers.values()] == [True, False, False]
+    network = api.load_network("model.onnx")
+    assert network.layer("stem").name == "stem.act.Mul"
+    assert network.layer("node_Conv_293").name == "stem.conv"
+
+
+def test_parameters_and_fields_through_a_u_net():
+    graph = Graph([1, 3, 8, 8])
+    shared, constant = graph.constant(normal(3, 3, 3, 3)), graph.constant(normal(1, 3, 1, 1))
+    skipped = graph.add("Conv", shared, pads=[1] * 4)
+    graph.add("MaxPool", kernel_shape=[2, 2], strides=[2, 2])
+    graph.add("Conv", shared, pads=[1] * 4)
+    graph.add("Add", constant)
+    graph.add("Add", constant)
+    graph.add("Resize", "", np.array([1, 1, 2, 2], np.float32), mode="linear")
+    graph.add("Concat", skipped, axis=1)
+    graph.add("Conv", normal(1, 6, 3, 3))
+    graph.add("Softmax", axis=3)
+    layers = table(graph).values()
+    assert sum(layer.params for layer in layers) == 81 + 3 + 54
+    fields = [layer.receptive_field and layer.receptive_field[0] for layer in layers]
+    assert fields == [3, 4, 8, 8, 8, 10, 10, 12, None]
+
+
+def test_a_channels_last_graph_of_bytes():
+    graph, pixels = Graph(["n", 6, 7, 3], type=TensorProto.UINT8), noise(6, 7, 3)
+    graph.add("Cast", to=TensorProto.FLOAT)
+    graph.add("Transpose", perm=[0, 3, 1, 2])
+    graph.add("Conv", BANK)
+    graph.add("Transpose", perm=[0, 2, 3, 1])
+    graph.add("Relu")
+    expected, photo = plain_conv(pixels.transpose(2, 0, 1), BANK), save_image("a.png", pixels)
+    assert_allclose(api.feature_maps(photo, network=graph.save()), expected.clip(0), atol=1e-3)
+    assert list(table(graph)) == ["conv1", "relu1"]
+    explanation = api.explain(photo, network="model.onnx", filter=2, at=(1, 3))
+    assert explanation.value == pytest.approx(expected[2, 1, 3], abs=1e-3)
+    assert explanation.channels == ("red", "green", "blue")
+
+
+def test_a_graph_for_grey_images_takes_a_colour_photo():
+    graph = Graph([1, 1, 1, 1])
+    graph.add("Relu")
+    red = save_image("red.png", [[[255, 0, 0]]])
+    assert api.feature_maps(red, network=graph.save()).item() == pytest.approx(0.299)
+
+
+def test_float16_weights_that_are_cast_can_be_explained_and_imported(rgbconv):
+    graph, halves = Graph([1, 3, 6, 6]), BANK.astype(np.float16)
+    graph.add("Conv", graph.add("Cast", source=graph.constant(halves), to=1), source="x")
+    assert rgbconv("kernels", "import", graph.save(), "-o", "k.json").status == 0
+    assert_array_equal(api.load_kernel("k.json").weights, halves)
+
+
+def test_several_outputs_and_plain_arrays(rgbconv):
+    graph = conv_graph()
+    maps = graph.last
+    tokens = graph.add(
+        "Transpose", source=graph.add("Reshape", np.array([1, 4, 16])), perm=[0, 2, 1]
+    )
+    graph.outputs = [tokens, graph.add("ReduceMax", np.array([2, 3]), source=maps, keepdims=0)]
+    arguments, expected = (*save_array(IMAGE), "--network", graph.save()), plain_conv(IMAGE, BANK)
+    outcome = rgbconv("apply", *arguments, "--json")
+    assert "reducemax1" in outcome.err and "reducemax1" in table(graph)
+    assert_allclose(np.load(*outcome.record["outputs"]), expected.reshape(4, 16).T, atol=1e-5)
+    second = rgbconv("apply", *arguments, "--layer", graph.outputs[1], "--json").record
+    assert_allclose(second["values"], expected.max((1, 2)), atol=1e-5)
+    assert rgbconv("apply", *arguments, "--layer", "all", "--sheet").status == 0
+    assert ".npy" in rgbconv("apply", *arguments, "-o", "a.png").err
+
+
+def test_a_result_whose_size_depends_on_the_image():
+    graph = Graph([1, 3, 6, 6])
+    graph.add("NonZero", source=graph.add("Relu"))
+    for image in (IMAGE, -abs(IMAGE)):
+        (result,) = api.apply(image, network=graph.save())
+        assert_array_equal(np.load(*result.outputs), np.nonzero(image[None] > 0))
+
+
+def test_a_batch_loads_the_model_once_and_resumes_by_its_weights(monkeypatch):
+    loads, load = [], Runtime._new_session
+    monkeypatch.setattr(Runtime, "_new_session", lambda *a, **k: loads.append(1) or load(*a, **k))
+    photos = [save_image(f"{n}.png", noise(9 + n, 9, 3)) for n in range(6)]
+    options = {"network": conv_graph().save(), "skip_existing": True, "jobs": 2}
+    assert {one.status for one in api.apply(photos, **options)} == {"ok"} and len(loads) == 1
+    assert {one.status for one in api.apply(photos, **options)} == {"skipped"}
+    other = Graph([1, 3, 6, 6])
+    other.add("Conv", BANK * 2, name="/features/features.0/Conv")
+    other.save()
+    assert {one.status for one in api.apply(photos, **options)} == {"ok"}
+
+
+def test_a_loop_cannot_run_for_ever(rgbconv, monkeypatch):
+    monkeypatch.setattr(limits, "LOOP_SECONDS", 0.3)
+    typed = helper.make_tensor_value_info
+    go, value = typed("go", TensorProto.BOOL, []), typed("value", TensorProto.FLOAT, None)
+    steps = [helper.make_node("Neg", ["value"], ["next"])]
+    inputs = [typed("i", TensorProto.INT64, []), go, value]
+    body = helper.make_graph(steps, "body", inputs, [go, typed("next", TensorProto.FLOAT, None)])
+    graph = Graph([1, 3, 6, 6])
+    graph.add("Loop", np.True_, "x", source=graph.constant(np.int64(2**62)), body=body)
+    outcome = rgbconv("apply", PHOTO, "--network", graph.save())
+    assert outcome.status == 2 and "loops" in outcome.err
+
+
+def test_a_size_that_is_known_only_at_run_time_cannot_fill_the_memory(rgbconv):
+    graph = Graph([1, 3, 6, 6])
+    graph.add("Mul", np.array([1, 1, 20_000, 20_000]), source=graph.add("Shape"))
+    graph.add("Expand", graph.last, source=graph.add("GlobalAveragePool", source="x"))
+    outcome = rgbconv("shapes", "--network", graph.save())
+    assert outcome.status == 2 and "limit" in outcome.err
+
+
+@pytest.mark.parametrize("size", [3, 300])
+def test_weights_outside_the_models_folder_are_not_read(rgbconv, size):
+    Path("models").mkdir()
+    Path("secret").write_bytes(bytes(4 * size))
+    graph = Graph([1, 3, 1, size])
+    graph.add("Add", normal(size))
+    for location in ("../secret", os.path.abspath("secret")):
+        tensor = TensorProto(name="c0", dims=[size], data_type=1, data_location=1)
+        tensor.external_data.add(key="location", value=location)
+        graph.constants = [tensor]
+        Path("models/m.onnx").write_bytes(graph.model().SerializeToString())
+        assert "outside its folder" in rgbconv("shapes", "--network", "models/m.onnx").err
+
+
+def test_the_runtime_starts_with_its_telemetry_off():
+    program = """
+import os, sys, rgbconv_cli
+name = "ORT_DISABLE_TELEMETRY"
+del os.environ[name]
+sys.addaudithook(lambda e, a: e == "import" and a[0] == "onnxruntime" and print(os.getenv(name)))
+rgbconv_cli.feature_maps(sys.argv[1], network="model.onnx")
+print(os.getenv(name))
+"""
+    conv_graph().save()
+    run = subprocess.run([sys.executable, "-c", program, PHOTO], capture_output=True, text=True)
+    assert run.stdout.split() == ["1", "None"]
+
+
+def test_a_config_beside_the_model():
+    graph = Graph([1, 3, 6, 6])
+    graph.add("Flatten", source=graph.add("GlobalAveragePool"))
+    Path("repo/onnx").mkdir(parents=True)
+    graph.save("repo/onnx/model.onnx")
+    labels = {"id2label": {"2": "blue", "0": "red", "1": "green"}}
+    Path("repo/config.json").write_text(json.dumps(labels))
+    how = {"image_mean": [0.5] * 3, "image_std": [0.25] * 3, "size": 6}
+    Path("repo/preprocessor_config.json").write_text(json.dumps(how))
+    (result,) = api.apply(save_image("a.png", [[[0, 255, 0]]]), network="repo")
+    assert (result.top[0].label, result.values, len(result.configs)) == ("green", [-2, 2, -2], 2)

@@ -98,7 +98,7 @@ def test_a_layer_that_the_file_does_not_cover_is_untrained(rgbconv):
     ("layer", "tensors", "message"),
     [
         ({**LINEAR, "weights": "fc1.weight"}, FC, "Did you mean fc.weight"),
-        (LINEAR, {"module.fc.weight": np.ones(3)}, "Did you mean module.fc.weight"),
+        (LINEAR, {"fc2.weight": np.ones(3)}, "Did you mean fc2.weight"),
         ({**LINEAR, "weights": "w", "bias": True}, {"w": np.ones(3)}, "no tensor 'w.bias'"),
         ({**LINEAR, "features": 5}, FC, "found 2×3, expected 5×3"),
         ({"type": "linear", "features": 2}, FC, "no layer uses a tensor"),
@@ -219,6 +219,7 @@ safetensors.torch = sys.modules["safetensors.torch"] = safetensors.numpy
     [FC, {"epoch": 3, "state_dict": FC}, {"model": FC, "optimizer": {"lr": 1}}, FC | {"epoch": 3}],
 )
 def test_the_printed_conversion_works(rgbconv, maps, checkpoint):
+    rust_module("safetensors")
     Path("torch.py").write_text(FAKE_TORCH)
     Path("model.pt").write_bytes(pickle.dumps(checkpoint))
     line = rgbconv("apply", *network(), "--weights", "model.pt").err.splitlines()[-1]

@@ -35,6 +35,9 @@ class BatchReport(ABC, Generic[Outcome]):
         self.started = time.monotonic()
         self.inputs = len(workload)
         lines.notes(note for recipe in recipes for note in recipe.notes)
+        if workload.inputs.is_batch and not self.quiet:
+            configs = (path for recipe in recipes for path in recipe.network.configs)
+            lines.notes(f"the preprocessing and the labels follow {path}" for path in configs)
 
     @abstractmethod
     def tell(self, recipe: Recipe, outcome: Outcome) -> None: ...

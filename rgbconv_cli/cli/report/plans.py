@@ -43,7 +43,8 @@ def input_facts(
     steps += [] if is_turned else ["orientation ignored"]
     for name, numbers in (("mean", how.mean), ("std", how.std)):
         steps += [f"{name} {' '.join(f'{number:g}' for number in numbers)}"] if numbers else []
-    return [*rows, ("", "; ".join(steps))] if steps else rows
+    rows += [("", "; ".join(steps))] if steps else []
+    return rows + [("Config", path) for path in recipe.network.configs]
 
 
 def kernel_facts(recipe: Recipe, conv: Conv, plan: Plan) -> Facts:
@@ -120,13 +121,16 @@ def print_layers(console: Console, plan: Plan) -> None:
         "Layer", "Type", "Output\nC×H×W", "Params", "Mult-adds", "Field\nH×W", text_columns=(0, 1)
     )
     for step in plan.steps:
+        if step.is_hidden:
+            continue
+        mark = "*" if step.untrained else "+bn" if step.is_folded else ""
         layers.add_row(
             printable(step.name),
-            step.type.replace("global_", "global ") + ("*" if step.untrained else ""),
+            step.type.replace("global_", "global ") + mark,
             dims(step.output_shape),
             f"{step.params:,}" if step.params else "",
             f"{step.mult_adds:,}" if step.mult_adds else "",
-            dims(step.receptive_field),
+            dims(step.receptive_field or ()),
         )
     layers.add_row(
         "Total", "", "", f"{plan.total_params:,}", f"{plan.total_mult_adds:,}", style="bold"
@@ -135,6 +139,8 @@ def print_layers(console: Console, plan: Plan) -> None:
     legend = "Field is the receptive field, in input pixels."
     if any(step.untrained for step in plan.steps):
         legend += " * is untrained."
+    if any(step.is_folded for step in plan.steps):
+        legend += " +bn has a batch norm folded into its weights."
     console.print(legend, style="dim")
 
 
@@ -152,7 +158,7 @@ def print_shapes(console: Console, records: Sequence[Shapes]) -> None:
     if len(plans) == 1:
         rows += kernel_facts(recipe, conv, plan)
         rows.append(("Mult-adds", f"{plan.total_mult_adds:,}"))
-        field = dims(plan.steps[-1].receptive_field)
+        field = dims(plan.steps[-1].receptive_field or ())
         rows.append(("Field", f"{field} (receptive field, height × width)"))
     elif len({tuple(step.sweep for step in plan.steps) for _, plan in plans}) == 1:
         rows += [
@@ -198,6 +204,6 @@ def _sweep_table(plans: Sequence[tuple[Recipe, Plan]]) -> Table:
             name + dims(conv.weight_shape),
             dims(last.output_shape),
             *(f"{number:,}" for number in numbers),
-            dims(last.receptive_field),
+            dims(last.receptive_field or ()),
         )
     return sweep
