@@ -51,6 +51,8 @@ class Network(Frozen):
         if self.aliases and name in self.aliases:
             return self.layer(self.aliases[name])
         names = [layer.name for layer in self.layers if not layer.is_hidden]
+        if within := [one for one in names if one.startswith(f"{name}.")]:
+            return self.layer(within[-1])  # A module stands for its output.
         raise UsageError(f"{self.name} has no layer '{name}'", suggest(name, names))
 
     def conv(self, name: str) -> Conv | None:

@@ -67,7 +67,7 @@ def _snapshot(repo: str, patterns: list[str]) -> str:
 
         def __init__(self, *arguments: Any, **settings: Any) -> None:
             quiet = {"disable": not sys.stderr.isatty(), "delay": 1, "leave": False}
-            super().__init__(*arguments, **settings | quiet)
+            super().__init__(*arguments, **settings | quiet)  # type: ignore[no-untyped-call]
 
     try:
         return str(snapshot_download(repo, allow_patterns=patterns, tqdm_class=Progress))
