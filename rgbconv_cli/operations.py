@@ -5,6 +5,7 @@ Each function imports what it needs, since start-up is most of a small job.
 """
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from rgbconv_cli.core.network import Network
 from rgbconv_cli.core.recipe import Recipe, check_limits
 from rgbconv_cli.engine.cores import usable_cores
 from rgbconv_cli.errors import UsageError, located
-from rgbconv_cli.loaders.resolve import load_kernel_spec, load_recipes, only_recipe
+from rgbconv_cli.loaders.resolve import load_recipes, only_recipe
 from rgbconv_cli.settings.request import Request
 
 if TYPE_CHECKING:
@@ -123,27 +124,33 @@ def compare(
     return replace(comparison, outputs=tuple(paths), notes=picture.notes)
 
 
-def diagnose(source: "Source", request: Request, observed: "Source | None" = None) -> "Diagnosis":
+def diagnose(
+    source: "Source",
+    request: Request,
+    observed: "Source | None" = None,
+    loaded: Network | None = None,
+    progress: Callable[[str], object] = id,
+) -> "Diagnosis":
     """`observed` stands in for the file that the request names."""
     from rgbconv_cli.commands.diagnose import diagnosis as command
-    from rgbconv_cli.images.read.sources import Source, read_array
+    from rgbconv_cli.commands.diagnose.case import Case, read_subject
+    from rgbconv_cli.images.read.sources import Source
+    from rgbconv_cli.loaders.dumps import read_dumps
 
-    if not (request.question.observed and request.kernels.kernel):
+    if not request.question.observed:
         raise UsageError(
-            "diagnose needs --kernel and --observed",
-            "Save the other program's output with numpy.save, and pass it to --observed.",
+            "diagnose needs --observed",
+            "Save the other program's input tensor with numpy.save, and pass it to --observed.",
         )
-    specs = tuple(map(load_kernel_spec, dict.fromkeys(request.kernels.kernel)))
-    kernels = replace(request.kernels, kernel=specs)
-    request = request._replace(kernels=kernels)
-    recipe = only_recipe(request)
-    observed = observed or Source(request.question.observed or "")
+    subject, recipe = read_subject(request, loaded)
+    observed = observed or Source(request.question.observed)
     with located(f"--observed {observed.path or ''}".rstrip()):
-        theirs = command.one_image(read_array(observed))
+        dumps = read_dumps(observed)
     picture = load_picture(source, request, recipe)
+    case = Case(picture, subject, request.typed, request.question.tolerance, usable_cores())
     with located(source.name):
-        diagnosis = command.diagnose(picture, request, theirs, source.name, usable_cores())
-    return replace(diagnosis, notes=picture.notes)
+        diagnosis = command.diagnose(case, request, dumps, source.name, progress)
+    return replace(diagnosis, notes=(*picture.notes, *diagnosis.notes))
 
 
 def draw_kernel(kernel: "KernelView", request: Request) -> str:

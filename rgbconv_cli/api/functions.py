@@ -1,13 +1,14 @@
 """The commands as functions. Their options have the names of the flags."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, Literal, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rgbconv_cli import operations
 from rgbconv_cli.api.arguments import (
@@ -39,6 +40,7 @@ from rgbconv_cli.engine.maps import Floats, Maps
 from rgbconv_cli.engine.prepare import frame, to_tensor
 from rgbconv_cli.errors import InputError, UsageError, located
 from rgbconv_cli.images.read.frames import open_frames
+from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.loaders.resolve import load_networks, only_recipe
 from rgbconv_cli.model import limits
 from rgbconv_cli.model.layers import ALL_LAYERS
@@ -240,11 +242,19 @@ def compare(image: ImageLike, kernel: "KernelLike | None" = None, **options: Any
 def diagnose(
     image: ImageLike,
     kernel: "KernelLike | None" = None,
-    observed: "ImageLike | None" = None,
+    observed: "ImageLike | Mapping[str, ArrayLike] | None" = None,
     **options: Any,
 ) -> Diagnosis:
-    """Which conventions make a kernel give `observed`, another program's result."""
+    """Why another program gets `observed`: its input tensor, or what a kernel or network gives.
+
+    Several layers come as a dict by name.
+    """
     source = as_source(image, "image")
-    theirs = None if observed is None else as_source(observed, "observed", "observed")
+    theirs = None
+    if isinstance(observed, Mapping):
+        theirs = Source("observed", observed)
+    elif observed is not None:
+        theirs = as_source(observed, "observed", "observed")
     arguments = {**options, "kernel": kernel, "observed": theirs and theirs.name}
-    return operations.diagnose(source, read_arguments(arguments, commands.DIAGNOSE)[0], theirs)
+    request, loaded = read_arguments(arguments, commands.DIAGNOSE)
+    return operations.diagnose(source, request, theirs, loaded)

@@ -1,8 +1,13 @@
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 import typer
 
 from rgbconv_cli import operations
 from rgbconv_cli.cli.declare import Image, declare, examples, import_report_meanwhile
 from rgbconv_cli.cli.report import lines
+from rgbconv_cli.model.words import printable
 from rgbconv_cli.settings import commands
 from rgbconv_cli.settings.request import Request
 
@@ -10,33 +15,43 @@ from rgbconv_cli.settings.request import Request
 def diagnose(request: Request, image: Image) -> None:
     """Find out why another program gets other numbers.
 
-    Searches channel order, value scale, mean and std, flip, layout, padding, border, stride, bias, activation, alpha and orientation. Exits with 1 if nothing matches.
+    Give it that program's input tensor; or, with a kernel or a network, its maps, logits or named layers. Exits with 1 if nothing matches.
     """  # noqa: E501
     from rgbconv_cli.images.read.sources import Source
 
-    import_report_meanwhile(request, "debugging")
-    diagnosis = operations.diagnose(Source(image), request)
+    import_report_meanwhile(request, "diagnosis")
+    with _status() as progress:
+        diagnosis = operations.diagnose(Source(image), request, progress=progress)
     lines.notes(diagnosis.notes)
     if request.reporting.json:
         lines.print_json(diagnosis.as_dict())
     else:
         from rgbconv_cli.cli.report.console import make_console
-        from rgbconv_cli.cli.report.debugging import print_diagnosis
+        from rgbconv_cli.cli.report.diagnosis import print_diagnosis
 
         print_diagnosis(make_console(), diagnosis, request)
     raise typer.Exit(0 if diagnosis.match else 1)
 
 
+@contextmanager
+def _status() -> Iterator[Callable[[str], object]]:
+    if not sys.stderr.isatty():
+        yield id
+        return
+    from rich.text import Text
+
+    from rgbconv_cli.cli.report.console import make_console
+
+    with make_console(sys.stderr).status("Searching") as status:
+        yield lambda words: status.update(Text(f"Searching: {printable(words)}"))
+
+
 def register(app: typer.Typer) -> None:
     epilog = examples(
+        "diagnose photo.jpg --observed input.npy",
         "diagnose photo.jpg --kernel red.json --observed theirs.npy",
-        "diagnose photo.jpg -k conv1.json --resize 224x224 --observed theirs.npy",
+        "diagnose photo.jpg --network model.onnx --observed logits.txt",
+        "diagnose photo.jpg --network model.onnx --observed layers.npz",
     )
-    declare(
-        app,
-        "diagnose",
-        diagnose,
-        commands.DIAGNOSE,
-        epilog,
-        {"filters": "Only the first N filters."},
-    )
+    helps = {"filters": "Only the first N filters.", "layer": "Which layer it is, or input."}
+    declare(app, "diagnose", diagnose, commands.DIAGNOSE, epilog, helps)

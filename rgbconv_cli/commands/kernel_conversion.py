@@ -48,24 +48,11 @@ def _from_network(model: str, weights: str | None, layer: str) -> KernelSpec:
         )
     if conv.weights is None:
         raise UsageError(f"layer {conv.name} has no trained weights", "Add --weights FILE.")
-    window = conv.window
-    padding = window.padding
-    if padding == "same_lower":
-        if window.stride != (1, 1):
+    spec = ConvSpec.of_layer(conv)
+    if spec.padding == "same_lower":
+        if spec.stride != (1, 1):
             raise UsageError("a kernel file cannot express SAME_LOWER padding with a stride")
-        padding = window.place((1, 1)).sides
-    spec = ConvSpec(
-        given=frozenset(["padding", "border", "stride", "dilation", "groups"]),
-        weights=conv.weights[0, 0] if conv.per_channel else conv.weights,
-        bias=None if conv.bias is None else tuple(conv.bias),
-        labels=conv.labels,
-        padding=padding,
-        border=conv.border,
-        stride=window.stride,
-        dilation=window.dilation,
-        groups=conv.groups,
-        activation=conv.activation,
-    )
+        spec = replace(spec, padding=conv.window.place((1, 1)).sides)
     return KernelSpec(
         name=f"{network.name}.{conv.name}",
         conv=spec,

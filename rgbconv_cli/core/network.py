@@ -64,6 +64,11 @@ class Network(Frozen):
             return as_conv(self.graph, layer)
         return layer if isinstance(layer, Conv) else None
 
+    def with_layers(self, changed: Iterable[Layer]) -> "Network":
+        """With these in place of the layers of the same names."""
+        new = {layer.name: layer for layer in changed}
+        return replace(self, layers=tuple(new.get(one.name, one) for one in self.layers))
+
     def reads_image(self, layer: Layer) -> bool:
         """Directly, or with nothing between but a change of layout or type."""
         (source, *others) = layer.sources

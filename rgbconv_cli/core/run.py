@@ -32,7 +32,7 @@ class Run:
         self.plan = checked_plan(recipe, picture.shape)
         self.layers = _with_weights(recipe, self.plan)
         self._transparent: tuple[str, ...] = ()
-        if may_keep_alpha and picture.has_alpha and not how.alpha:
+        if may_keep_alpha and picture.has_alpha and not (how.alpha or how.axes):
             self._transparent = _pictures_with_opacity(recipe, self.plan)
         keeps_alpha = self._transparent == recipe.shown
         self.picture = frame(picture, how, keep_alpha=keeps_alpha)
@@ -62,6 +62,12 @@ class Run:
     def _forward(self, wanted: Sequence[str]) -> Iterator[tuple[Step, Maps]]:
         if not (graph := self.recipe.network.graph):
             return forward(self.layers, self.plan, self.tensor, wanted, self.threads)
+        last, step = self.layers[-1], self.plan.steps[-1]
+        if isinstance(last, Conv) and last.name in wanted:  # Flags have changed it.
+            x = self.tensor if last.sources == (INPUT,) else self.result(last.sources[0])
+            assert isinstance(x, Tensor)
+            alone = replace(last, sources=(INPUT,))
+            return forward([alone], Plan(x.shape, (step,)), x, wanted, self.threads)
         from rgbconv_cli.engine.graph_results import graph_results
 
         nodes = [one for one in self.layers if one.name in wanted and isinstance(one, GraphNode)]

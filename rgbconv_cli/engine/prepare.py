@@ -7,6 +7,7 @@ import numpy as np
 from rgbconv_cli.engine.light import to_linear, to_srgb
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.engine.resampling import like, resize
 from rgbconv_cli.engine.tensor import Conversion, Tensor, range_of, without_last_plane
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.model.geometry import Pair
@@ -17,18 +18,25 @@ _GREY_WEIGHTS = {"luma": (0.299, 0.587, 0.114), "mean": (1 / 3, 1 / 3, 1 / 3)}
 
 
 def frame(picture: Picture, how: Preparation, *, keep_alpha: bool = False) -> Picture:
-    """The steps that move pixels: resizing and cropping."""
+    """The steps that move pixels: resizing, then cropping or letterboxing."""
     if how.linear and not has_white(picture):
         raise InputError(
             "--linear needs sRGB values, but these floats go beyond 0..1", "Leave it out."
         )
     size = picture.shape[1:]
-    resized = how.resized(size)
-    if resized != size or (how.crop and (how.crop[0] > size[0] or how.crop[1] > size[1])):
-        picture = _resize(_flatten(picture, how, keep_alpha), resized, how.resample)
+    resized, framed, corner = how.resized(size), how.framed(size), how.corner(size)
+    is_within = all(
+        0 <= start <= whole - length
+        for start, length, whole in zip(corner, framed, resized, strict=True)
+    )
+    if resized != size or not is_within:
+        picture = resize(_flatten(picture, how, keep_alpha), resized, how.resample)
         if how.linear:  # The tensor decodes it again, as it would any picture.
             to_srgb(picture.white or 1, picture.pixels[..., : picture.shape[0]])
-    return picture._replace(pixels=_crop(picture.pixels, how.crop)) if how.crop else picture
+    if is_within:
+        (top, left), (height, width) = corner, framed
+        return picture._replace(pixels=picture.pixels[top : top + height, left : left + width])
+    return _on_canvas(picture, framed, corner, how.letterbox.fill if how.letterbox else None)
 
 
 def to_tensor(
@@ -40,15 +48,29 @@ def to_tensor(
         conversions.append(lambda grey: np.broadcast_to(grey, (3, *grey.shape[1:])))
     elif channels == 3 and how.channel_order == "bgr":
         conversions.append(lambda rgb: rgb[::-1])
-    scale = value_scale(picture, how)
+    x = Tensor(picture.pixels.transpose(2, 0, 1), tuple(conversions), has_opacity=keep_alpha)
+    if how.axes == "reshaped-first":
+        x = Tensor(mixed_up(x.compute(1), how.axes))
+    scale, rescaling = value_scale(picture, how), []
     if how.mean or how.std:
         # A mean cannot be folded into the weights: zero padding comes after it.
         mean, std = np.array(how.mean or 0.0), np.array(how.std or 1.0)
-        conversions.append(partial(_rescale, _column(scale / std), _column(-mean / std)))
+        rescaling.append(partial(_rescale, _column(scale / std), _column(-mean / std)))
         scale = 1.0
-    return Tensor(
-        picture.pixels.transpose(2, 0, 1), tuple(conversions), scale, has_opacity=keep_alpha
-    )
+    x = Tensor(x.stored, (*x.conversions, *rescaling), scale, has_opacity=keep_alpha)
+    if how.axes in (None, "reshaped-first"):
+        return x
+    return Tensor(mixed_up(x.compute(1), how.axes))
+
+
+def mixed_up(planes: Array, fault: str | None) -> Array:
+    """Channels × height × width, as a port that gets its axes wrong arranges them."""
+    channels, height, width = planes.shape
+    if fault == "swapped":
+        return planes.swapaxes(1, 2)
+    if fault == "reshaped-back":
+        return planes.reshape(height, width, channels).transpose(2, 0, 1)
+    return planes.transpose(1, 2, 0).reshape(planes.shape) if fault else planes
 
 
 def has_white(picture: Picture) -> bool:
@@ -134,46 +156,24 @@ def _flatten(picture: Picture, how: Preparation, keep_alpha: bool) -> Picture:
         values = np.concatenate([values, stored[-1:]], dtype=np.float32)
     pixels = values.transpose(1, 2, 0)  # Whole numbers would be too coarse for dark, linear ones.
     return picture._replace(
-        pixels=pixels if how.linear else _like(picture, pixels), has_alpha=has_alpha
+        pixels=pixels if how.linear else like(picture, pixels), has_alpha=has_alpha
     )
 
 
-def _like(picture: Picture, values: Array) -> Array:
-    """Round to the picture's own type, as an image library does after each step."""
-    if picture.pixels.dtype.kind == "f" or picture.white is None:
-        return values
-    return np.rint(values).clip(0, picture.white).astype(picture.pixels.dtype, order="C")
-
-
-def _resize(picture: Picture, size: Pair, resample: str) -> Picture:
-    from PIL import Image
-
-    if size == picture.shape[1:]:
-        return picture
-
-    def resized(pixels: Array) -> Array:
-        image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-        return np.atleast_3d(
-            np.asarray(image.resize(size[::-1], Image.Resampling[resample.upper()]))
-        )
-
-    if picture.white == 255 and picture.pixels.dtype == np.uint8 and picture.shape[0] in (1, 3):
-        return picture._replace(pixels=resized(picture.pixels))
-    # Pillow has no deep colour mode, so each plane goes alone, weighted by its opacity.
-    weight = picture.pixels[..., -1:] / np.float32(picture.white or 1) if picture.has_alpha else 1
-    planes = np.split(picture.pixels[..., : picture.shape[0]], picture.shape[0], axis=2)
-    values = np.dstack([resized((plane * weight).astype(np.float32)) for plane in planes])
-    if picture.has_alpha:
-        alpha = resized(np.asarray(weight, np.float32))
-        np.divide(values, alpha, out=values, where=alpha > 0)
-        values = np.dstack([values, alpha * np.float32(picture.white or 1)])
-    return picture._replace(pixels=_like(picture, values))
-
-
-def _crop(pixels: Array, size: Pair) -> Array:
-    """torchvision's centre crop: black where it is larger than the image, halves to even."""
-    missing = [max(wanted - length, 0) for wanted, length in zip(size, pixels.shape, strict=False)]
-    if any(missing):
-        pixels = np.pad(pixels, [(gap // 2, gap - gap // 2) for gap in (*missing, 0)])
-    top, left = (round((pixels.shape[axis] - size[axis]) / 2) for axis in (0, 1))
-    return pixels[top : top + size[0], left : left + size[1]]
+def _on_canvas(
+    picture: Picture, size: Pair, corner: Pair, fill: tuple[float, ...] | None
+) -> Picture:
+    """Without a fill, the rest is black and transparent."""
+    pixels, channels = picture.pixels, picture.shape[0]
+    colour = np.zeros(pixels.shape[2])
+    if fill:
+        if len(fill) > channels:
+            pixels = pixels[..., [0] * len(fill) + [1] * picture.has_alpha]
+        shades = [*np.broadcast_to(fill, max(channels, len(fill))), *[255] * picture.has_alpha]
+        colour = np.array(shades) * (picture.white or 1) / 255
+    dtype = pixels.dtype if (colour == colour.round()).all() else np.dtype(np.float32)
+    canvas = np.full((*size, len(colour)), colour, dtype)
+    top, left = corner
+    shown = pixels[max(top, 0) : max(top + size[0], 0), max(left, 0) : max(left + size[1], 0)]
+    canvas[max(-top, 0) :, max(-left, 0) :][: shown.shape[0], : shown.shape[1]] = shown
+    return picture._replace(pixels=canvas)

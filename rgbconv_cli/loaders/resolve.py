@@ -6,6 +6,7 @@ from dataclasses import replace
 from rgbconv_cli.core.network import Network, connect
 from rgbconv_cli.core.recipe import Recipe, make_recipe
 from rgbconv_cli.errors import UsageError, located
+from rgbconv_cli.model.layers import ALL_LAYERS
 from rgbconv_cli.settings.kernel import ConvSpec, KernelSpec
 from rgbconv_cli.settings.request import Request
 
@@ -27,8 +28,7 @@ def recipes_of(networks: list[Network], request: Request) -> list[Recipe]:
         recipe = make_recipe(
             network, request.preparation, request.network.layer, request.kernels.seed, classes
         )
-        if not recipe.preparation.resize:
-            request.preparation.refuse("without --resize", "resample")
+        recipe.preparation.check(request.preparation)
         if not any(layer.untrained for layer in network.layers):
             request.kernels.refuse("when all the weights are given", "seed")
         recipes.append(recipe)
@@ -47,15 +47,21 @@ def load_networks(request: Request, loaded: Network | None = None) -> list[Netwo
     chosen = request.kernels
     if request.network.network:
         why = "with --network, whose layers have their own settings"
-        chosen.refuse(why, "kernel", "filters", "pool", "then", "normalize", "scale")
-        request.conv.refuse(why)
+        chosen.refuse(why, "kernel", "filters", "pool", "then", "normalize")
+        request.conv.refuse(why, "kernel_size", "per_channel")
         if loaded:
             request.network.refuse("with a network that is loaded already", "weights")
-            return [loaded]
-        from rgbconv_cli.loaders.models import read_network
+        else:
+            from rgbconv_cli.loaders.models import read_network
 
-        return [read_network(request.network.network, request.network.weights)]
-    request.network.refuse("without --network", "weights", "labels")
+            loaded = read_network(request.network.network, request.network.weights)
+        if request.network.same_padding or request.network.eps:
+            from rgbconv_cli.core.conventions import with_conventions
+
+            loaded = with_conventions(loaded, request.network.same_padding, request.network.eps)
+        changes_a_layer = request.conv.given or "scale" in chosen.given
+        return [_with_layer_changed(loaded, request) if changes_a_layer else loaded]
+    request.network.refuse("without --network", "weights", "labels", "same_padding", "eps")
     if not chosen.then:
         request.network.refuse("without --network or --then")
         return _kernel_networks(request)
@@ -63,6 +69,24 @@ def load_networks(request: Request, loaded: Network | None = None) -> list[Netwo
 
     networks, steps = _kernel_networks(request), load_steps(chosen.then)
     return [chain(network, steps) for network in networks]
+
+
+def _with_layer_changed(network: Network, request: Request) -> Network:
+    """The flags of a kernel also change the one conv layer that is looked at."""
+    name, *others = request.network.layer or (ALL_LAYERS,)
+    conv = None if others or name == ALL_LAYERS else network.conv(name)
+    if not conv or conv.untrained:
+        why = "with --network, unless --layer names one conv layer with weights"
+        request.conv.refuse(why)
+        request.kernels.refuse(why, "scale")
+    assert conv
+    with located(f"layer {conv.name}"):
+        built = (
+            request.conv.over(ConvSpec.of_layer(conv))
+            .rescaled(False, request.kernels.scale)
+            .build()
+        )
+    return network.with_layers([replace(built, name=conv.name, sources=conv.sources)])
 
 
 def _kernel_networks(request: Request) -> list[Network]:

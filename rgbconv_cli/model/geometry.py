@@ -73,7 +73,7 @@ class Window(NamedTuple):
         >>> Window((3, 3), stride=(2, 2), padding="same").place((5, 6)).sides
         Sides(top=1, left=0, bottom=1, right=1)
         """
-        sweep = Sweep(self._along(0, input_size[0]), self._along(1, input_size[1]))
+        sweep = Sweep(self.along(0, input_size[0]), self.along(1, input_size[1]))
         if min(sweep.output_size) < 1:
             span = dims(axis.span for axis in sweep)
             padded = dims(axis.before + axis.length + axis.after for axis in sweep)
@@ -84,7 +84,7 @@ class Window(NamedTuple):
             )
         return sweep
 
-    def _along(self, axis: int, length: int) -> Axis:
+    def along(self, axis: int, length: int) -> Axis:
         kernel, stride, dilation = self.size[axis], self.stride[axis], self.dilation[axis]
         span = dilation * (kernel - 1) + 1
         before, after = self._padding_along(axis, length, span)

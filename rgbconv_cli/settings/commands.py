@@ -25,7 +25,9 @@ SHAPES = (
     *("input", "channels", "json"),
     *without(KERNEL, "seed"),
     *without(NETWORK, "labels"),
-    *without(IMAGE, "channel_order", "values", "mean", "std", "resample", "alpha", "linear"),
+    *without(
+        IMAGE, "channel_order", "values", "mean", "std", "resample", "alpha", "linear", "offset"
+    ),
 )
 EXPLAIN = (
     *("at", "filter", "output", "json"),
@@ -39,4 +41,9 @@ COMPARE = (
     *("output", "format", "colormap", "range", "json", "quiet"),
     *NETWORK,
 )
-DIAGNOSE = ("observed", "json", *without(KERNEL, "pool", "seed", "kernel_size", "then"), *IMAGE)
+DIAGNOSE = (
+    *("observed", "tolerance", "json"),
+    *without(KERNEL, "pool", "seed", "kernel_size", "then"),
+    *IMAGE,
+    *without(NETWORK, "labels"),
+)

@@ -1,12 +1,13 @@
 """How an image becomes the tensor that the first layer reads."""
 
+from dataclasses import replace
 from typing import Literal
 
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.model.geometry import Pair, Shape
 from rgbconv_cli.model.words import count
 from rgbconv_cli.settings import kinds
-from rgbconv_cli.settings.options import Settings, option, switch
+from rgbconv_cli.settings.options import Group, Settings, option, switch
 
 ChannelOrder = Literal["rgb", "bgr"]
 
@@ -47,9 +48,18 @@ class Preparation(Settings):
         kinds.RESIZE.or_none(), None, "HxW, or N for the shorter side.", "HxW"
     )
     resample: str = option(
-        kinds.RESAMPLE, "bicubic", "bicubic (default), bilinear, nearest, lanczos.", "HOW"
+        kinds.RESAMPLE, "bicubic", "bicubic (default), bilinear, opencv-linear and more.", "HOW"
     )
     crop: Pair | None = option(kinds.PAIR.or_none(), None, "Centre crop, after resizing.", "HxW")
+    letterbox: kinds.Letterbox | None = option(
+        kinds.LETTERBOX.or_none(), None, "Fit into HxW and fill the rest (0..255).", "HxW[:FILL]"
+    )
+    offset: Pair | None = option(
+        kinds.POSITION, None, "Crop, or place in the letterbox, off centre.", "TOP,LEFT"
+    )
+    axes: str | None = option(
+        kinds.AXES, None, "Mix the axes up as a faulty port does: swapped, reshaped.", "FAULT"
+    )
     # None is white, unless the transparency can be kept.
     alpha: Literal["white", "black", "drop"] | None = option(
         kinds.choice("white", "black", "drop"),
@@ -62,21 +72,58 @@ class Preparation(Settings):
     def is_for_rgb(self) -> bool:
         return bool(self.gray) or 3 in (len(self.mean or ()), len(self.std or ()))
 
+    def over(self, base: Group) -> Group:
+        """A letterbox takes the place of a file's own resizing and cropping."""
+        if self.letterbox and isinstance(base, Preparation):
+            return super().over(replace(base, resize=None, crop=None))
+        return super().over(base)
+
+    def check(self, flags: "Preparation") -> None:
+        """Refuse those of `flags` that have no effect here."""
+        if self.letterbox and self.crop:
+            flags.refuse("with --letterbox", "crop")
+        if not (self.resize or self.letterbox):
+            flags.refuse("without --resize", "resample")
+        if not (self.crop or self.letterbox):
+            flags.refuse("without --crop or --letterbox", "offset")
+
     def resized(self, size: Pair) -> Pair:
         """
         >>> Preparation(resize=256).resized((300, 451))
         (256, 384)
         """
+        if self.letterbox and not self.resize:
+            box = self.letterbox.size
+            ratio = min(box[0] / size[0], box[1] / size[1])
+            return max(round(size[0] * ratio), 1), max(round(size[1] * ratio), 1)
         if not isinstance(self.resize, int):
             return self.resize or size
         # Truncated, as torchvision does.
         longer = self.resize * max(size) // min(size)
         return (self.resize, longer) if size[0] <= size[1] else (longer, self.resize)
 
+    def framed(self, size: Pair) -> Pair:
+        return self.letterbox.size if self.letterbox else self.crop or self.resized(size)
+
+    def corner(self, size: Pair) -> Pair:
+        """Where the frame starts on the resized image. It is negative where the frame is larger.
+
+        >>> Preparation(crop=(4, 4)).corner((7, 1))
+        (2, -1)
+        """
+        if self.offset:
+            return (-self.offset[0], -self.offset[1]) if self.letterbox else self.offset
+        spare = [a - b for a, b in zip(self.resized(size), self.framed(size), strict=True)]
+        # As in torchvision: a crop rounds halves to even, and padding rounds down.
+        top, left = (round(one / 2) if one > 0 else -(-one // 2) for one in spare)
+        return top, left
+
     def tensor_shape(self, image_shape: Shape, wanted_channels: int | None) -> Shape:
         """Channels × height × width of an image once it is prepared."""
         channels, height, width = image_shape
         statistics = {"mean": self.mean or (0,), "std": self.std or (1,)}
+        if self.letterbox:
+            statistics["the letterbox's fill"] = self.letterbox.fill
         if self.gray:
             if channels not in (1, 3):
                 raise UsageError(f"gray needs 1 or 3 channels, but the input has {channels}")
@@ -91,4 +138,5 @@ class Preparation(Settings):
                     f"{name} has {len(values)} numbers for {count(channels, 'channel')}",
                     "Give one number, or one per channel.",
                 )
-        return channels, *(self.crop or self.resized((height, width)))
+        size = self.framed((height, width))
+        return channels, *(size[::-1] if self.axes == "swapped" else size)

@@ -55,6 +55,7 @@ class ConvOptions(Geometry):
     )
     no_bias: bool = switch("Leave the bias out.")
     flip: bool = switch("True convolution: flip both spatial axes.")
+    transpose: bool = switch("Swap the kernel's rows and columns.")
     per_channel: bool = switch("Keep a 3-D kernel's channel results apart.")
     activation: Activation | None = option(
         kinds.ACTIVATION.or_none(),
@@ -75,9 +76,26 @@ class ConvSpec(ConvOptions):
     in_channels: int | None = option(kinds.COUNT, None, "How many channels it must be given.")
     has_bias: bool = False  # Even without numbers for it.
 
+    @classmethod
+    def of_layer(cls, conv: Conv) -> "ConvSpec":
+        """What builds this layer again."""
+        assert conv.weights is not None
+        return cls(
+            given=frozenset(["padding", "border", "stride", "dilation", "groups"]),
+            weights=conv.weights[0, 0] if conv.per_channel else conv.weights,
+            bias=None if conv.bias is None else tuple(conv.bias),
+            labels=conv.labels,
+            padding=conv.window.padding,
+            border=conv.border,
+            stride=conv.window.stride,
+            dilation=conv.window.dilation,
+            groups=conv.groups,
+            activation=conv.activation,
+        )
+
     def build(self) -> Conv:
         if self.weights is None:
-            for name in ("layout", "scale", "per_channel"):
+            for name in ("layout", "scale", "transpose", "per_channel"):
                 if name in self.given:
                     raise UsageError(f"{name.replace('_', '-')} needs a kernel with weights")
             conv = self._conv(None, self.filters, self.kernel_size, self.in_channels)
@@ -109,9 +127,21 @@ class ConvSpec(ConvOptions):
         bias = self.bias[:wanted] if self.bias and len(self.bias) == whole.filters else self.bias
         return replace(self, weights=weights, bias=bias, labels=self.labels[:wanted])
 
-    def rescaled(self, normalize: bool, scale: float) -> "ConvSpec":
-        if not normalize:
-            return replace(self, scale=self.scale * scale)
+    def rescaled(self, normalize: bool, scales: tuple[float, ...]) -> "ConvSpec":
+        spec = self._normalized() if normalize else self
+        if len(scales) == 1:
+            return replace(spec, scale=spec.scale * scales[0])
+        filters = replace(spec, per_channel=False, bias=None).build().filters
+        if len(scales) != filters:
+            expected = f"1, or {filters} (one per filter)" if filters > 1 else "1"
+            raise UsageError(f"--scale: found {len(scales)} numbers, expected {expected}")
+        assert spec.weights is not None
+        factors = list(scales) if spec.layout == "hwio" else [[[[one]]] for one in scales]
+        weights = spec.weights.astype("float64") * factors
+        _check_size(weights)
+        return replace(spec, weights=weights)
+
+    def _normalized(self) -> "ConvSpec":
         self.build()  # Its errors about the layout come first.
         assert self.weights is not None
         axes = self.layout or {2: "hw", 3: "chw", 4: "oihw"}[self.weights.ndim]
@@ -125,7 +155,7 @@ class ConvSpec(ConvOptions):
                 "--normalize: a filter's weights add up to 0, as an edge kernel's do",
                 "Leave it out, or use --scale.",
             )
-        return replace(self, weights=weights / sums, scale=scale, given=self.given - {"scale"})
+        return replace(self, weights=weights / sums, scale=1.0, given=self.given - {"scale"})
 
     def _conv(self, weights: Any, filters: int, size: Pair, channels: int | None) -> Conv:
         bias = None if self.no_bias else self.bias
@@ -146,6 +176,8 @@ class ConvSpec(ConvOptions):
 
     def _trained(self, written: "Array") -> Conv:
         bank = _as_bank(written, self.layout, self.scale)
+        if self.transpose:
+            bank = bank.swapaxes(2, 3)
         conv = self._conv(bank, len(bank), bank.shape[2:], bank.shape[1] * self.groups)
         actual = {
             "filters": conv.filters,
@@ -192,9 +224,13 @@ def _as_bank(written: "Array", layout: str | None, scale: float) -> Any:
         written = written.transpose(LAYOUTS[layout])
     if scale != 1:
         written = written.astype("float64") * scale
-        if abs(written).max() > FLOAT32_MAX:
-            raise UsageError("scale: it makes the weights too large for float32")
+        _check_size(written)
     return written.astype("float32", copy=False).reshape((1, 1, *written.shape)[-4:])
+
+
+def _check_size(scaled: "Array") -> None:
+    if abs(scaled).max() > FLOAT32_MAX:
+        raise UsageError("scale: it makes the weights too large for float32")
 
 
 class KernelSpec(Frozen):
@@ -251,7 +287,9 @@ class KernelChoice(Settings):
         repeats="each",
     )
     normalize: bool = switch("Divide each filter by its sum.")
-    scale: float = option(kinds.NUMBER, 1.0, "Multiply the weights.", "X")
+    scale: tuple[float, ...] = option(
+        kinds.NUMBERS, (1.0,), "Multiply the weights: one number, or one per filter.", "X"
+    )
     filters: tuple[int, ...] = option(
         kinds.COUNTS, (), "A kernel's first N filters; alone, N random ones.", "N"
     )

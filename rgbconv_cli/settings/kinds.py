@@ -113,6 +113,18 @@ def _resize(value: object) -> Pair | int:
     return numbers[0] if len(numbers) == 1 else _pair(numbers)
 
 
+class Letterbox(NamedTuple):
+    size: Pair
+    fill: tuple[float, ...] = (0,)  # Out of 255.
+
+
+def _letterbox(value: object) -> Letterbox:
+    size, _, fill = value.partition(":") if isinstance(value, str) else (value, "", "")
+    box = Letterbox(_pair(size), _numbers(fill or 0))
+    _require(min(box.fill) >= 0 and max(box.fill) <= 255)
+    return box
+
+
 def _activation(value: object) -> Activation:
     name, *given = _word(value).replace("leaky-", "leaky_").split(":")
     _require(name in ACTIVATIONS and len(given) in (0, len(ACTIVATIONS[name])))
@@ -178,6 +190,7 @@ _STRING: Schema = {"type": "string"}
 
 NUMBER = Kind(number, "a finite number such as 0.5, 1e-3 or 1/9", _NUMBER)
 NUMBERS = Kind(_numbers, "one number or several, such as 0.5,0.4,0.3", _one_or_more(_NUMBER))
+POSITIVE = Kind(lambda value: _divisors([value])[0], "a number above 0, such as 1e-3", _NUMBER)
 DIVISORS = Kind(_divisors, "one number or several, all above 0", _one_or_more(_NUMBER))
 COUNT = Kind(lambda value: _whole(value, 1), "a whole number from 1 up", _FROM_ONE)
 COUNTS = Kind(lambda value: wholes(value, 1), "whole numbers from 1 up, such as 8 or 1,8,16", {})
@@ -203,7 +216,14 @@ CHANNEL_ORDER = choice("rgb", "bgr")
 LAYOUT = choice("chw", "hwc", "oihw", "hwio")
 VALUES = choice("unit", "byte", "raw")
 GRAY = choice("mean", "luma")
-RESAMPLE = choice("nearest", "box", "bilinear", "hamming", "bicubic", "lanczos")
+RESAMPLE = choice(
+    *("nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"),
+    *("opencv-nearest", "opencv-linear", "opencv-cubic", "opencv-area", "opencv-lanczos"),
+    *("bilinear-float", "bicubic-float", "opencv-linear-float", "opencv-cubic-float"),
+    *("opencv-area-float", "align-corners", "asymmetric"),
+)
+LETTERBOX = Kind(_letterbox, "HxW, with :FILL from 0 to 255 (one number, or R,G,B)", {})
+AXES = choice("swapped", "reshaped", "reshaped-first", "reshaped-back")
 SWITCH = Kind(_switch, "true or false", {"type": "boolean"})
 TEXT = Kind(_text, "text", _STRING)
 TEXTS = Kind(_texts, "a list of texts", _one_or_more({"type": ["string", "number"]}))

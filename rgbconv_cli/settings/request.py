@@ -30,6 +30,8 @@ class NetworkChoice(Settings):
     layer: tuple[str, ...] = option(
         kinds.NAMES, (), "A layer to look at, or all. Default: the last.", "NAME", repeats="each"
     )
+    same_padding: bool = switch("Pad every padded layer as TensorFlow's 'same' does.")
+    eps: float | None = option(kinds.POSITIVE, None, "The eps of every batch norm.", "X")
     labels: str | None = option(
         PATH, None, "Class names: a file, or imagenet.", "FILE", repeats="never"
     )
@@ -64,7 +66,14 @@ class Question(Settings):
     )
     filter: int = option(kinds.INDEX, 0, "The filter, from 0. Default: 0.", "I")
     observed: str | None = option(
-        PATH, None, "The other program's output, as .npy. Required.", "FILE", repeats="never"
+        PATH,
+        None,
+        "Its numbers: .npy, .npz, .safetensors, .bin or text.",
+        "FILE",
+        repeats="never",
+    )
+    tolerance: float | None = option(
+        kinds.POSITIVE, None, "Count a value as equal if it is off by no more than this.", "X"
     )
 
 

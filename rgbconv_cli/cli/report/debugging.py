@@ -1,4 +1,4 @@
-"""The reports of `compare` and `diagnose`."""
+"""The report of `compare`."""
 
 from typing import TYPE_CHECKING
 
@@ -6,12 +6,10 @@ from rich.console import Console
 
 from rgbconv_cli.cli.report.console import filled_table, heading
 from rgbconv_cli.cli.report.results import print_files, print_guesses
-from rgbconv_cli.model.words import command_line, count, dims, figure, printable
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.model.words import figure, printable
 
 if TYPE_CHECKING:
     from rgbconv_cli.commands.compare import Comparison
-    from rgbconv_cli.commands.diagnose.diagnosis import Diagnosis, Fit
 
 _LISTED = 12
 
@@ -42,67 +40,3 @@ def print_comparison(console: Console, comparison: "Comparison") -> None:
             )
         console.print()
     print_files(console, comparison.outputs)
-
-
-def print_diagnosis(console: Console, diagnosis: "Diagnosis", request: Request) -> None:
-    def print_fit(fit: "Fit | Diagnosis", lead: str) -> None:
-        for finding in fit.findings:
-            console.print(f"  • {finding}")
-        console.print(f"\n{lead}")
-        command = ["rgbconv", "apply", diagnosis.input, "--kernel", str(request.kernels.kernel[0])]
-        line = command_line([*command, *fit.flags, "--format", "npy"])
-        console.print(f"  {printable(line)}", style="bold", soft_wrap=True)
-
-    heading(
-        console,
-        f"{diagnosis.input} → {diagnosis.kernel}",
-        f"Observed: {dims(diagnosis.observed_shape)}",
-    )
-    if diagnosis.match:
-        best, others = diagnosis, diagnosis.alternatives
-        verdict = (
-            "The other program differs like this:"
-            if best.findings
-            else "The other program does just what rgbconv does."
-        )
-        console.print(f"Match. {verdict}", style="green")
-        print_fit(best, f"This reproduces it to within {figure(best.max_abs_diff or 0)}:")
-        if others:
-            console.print("\nOn this image, these fit equally well:")
-        for other in others:
-            differing = [finding for finding in other.findings if finding not in best.findings]
-            console.print(f"  • {'; '.join(differing)}")
-            console.print(
-                f"    {printable(command_line(other.flags))}", style="dim", soft_wrap=True
-            )
-    elif nearest := diagnosis.nearest:
-        console.print(
-            "No match. The nearest is " + ("this:" if nearest.findings else "the kernel as given."),
-            style="red",
-        )
-        print_fit(nearest, "This computes it:")
-        index, row, column = nearest.worst
-        console.print(
-            f"\nIt misses {nearest.wrong_share:.2%} of the values, {_where(nearest)}. The worst is "
-            f"off by {figure(nearest.max_abs_diff)}, in map {index} at row {row}, column {column}."
-        )
-        if request.preparation.resize:
-            console.print(
-                "rgbconv resizes as Pillow does, and cv2.resize gives other pixels. "
-                "To rule that out, save the other program's resized image and diagnose that."
-            )
-    else:
-        console.print("No match: no stride or padding gives that shape.", style="red")
-        console.print(
-            f"As given, the result is {dims(diagnosis.expected_shape)}, maps first. "
-            "Try --resize, --crop or --dilation, if the other program does any of those."
-        )
-
-
-def _where(fit: "Fit") -> str:
-    if fit.only_at_edges:
-        return "all where the window meets the padding: look at how the border is filled"
-    where = f"in {count(len(fit.wrong_maps), 'map')}"
-    if len(fit.wrong_maps) > _LISTED:
-        return where
-    return f"{where} ({', '.join(map(str, fit.wrong_maps))})"

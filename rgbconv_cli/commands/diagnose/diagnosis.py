@@ -1,168 +1,220 @@
-"""`diagnose`: which conventions make this kernel give another program's numbers."""
+"""`diagnose`: why another program gets other numbers from the same image."""
 
-from collections.abc import Sequence
-from math import prod
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from rgbconv_cli.commands.diagnose.search import (
-    Candidate,
-    Search,
-    interior,
-    misses,
-    ranked,
-    tolerance,
-)
+from rgbconv_cli.commands.diagnose import convolution
+from rgbconv_cli.commands.diagnose.case import Case
+from rgbconv_cli.commands.diagnose.explained import Explained
+from rgbconv_cli.commands.diagnose.layers import Layers, Trace
+from rgbconv_cli.commands.diagnose.observed import Gap, readings_as
+from rgbconv_cli.commands.diagnose.trials import compared
+from rgbconv_cli.core.network import Network
 from rgbconv_cli.core.records import Record, detail
-from rgbconv_cli.core.run import Run
-from rgbconv_cli.engine.maps import Array, Floats, Piece, part
-from rgbconv_cli.engine.picture import Picture
-from rgbconv_cli.errors import InputError
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.errors import RgbconvError, UsageError, suggest
 from rgbconv_cli.model.geometry import Shape
-from rgbconv_cli.model.words import dims
-from rgbconv_cli.settings.request import Request, as_arguments
+from rgbconv_cli.model.layers import ALL_LAYERS, INPUT
+from rgbconv_cli.model.words import count
+from rgbconv_cli.settings import commands
+from rgbconv_cli.settings.request import Request
 
-_MOST_FULL_CHECKS = 10
-_MOST_MATCHES = 4
+_GREY = "The image is grey, so it says nothing about RGB or BGR."
 
 
 class Fit(Record):
-    """A candidate, measured on the whole image."""
+    """An explanation, measured on the whole image."""
 
-    flags: list[str]  # What to add to `apply IMAGE --kernel K`.
+    flags: list[str]  # What to add to `apply IMAGE` and its kernel, or its network and layer.
     findings: tuple[str, ...]
+    fixes: tuple[str, ...]
     max_abs_diff: float
-    worst: tuple[int, int, int] = detail()  # Map, row and column.
-    wrong_share: float = detail()
-    wrong_maps: tuple[int, ...] = detail()
-    only_at_edges: bool = detail()
+    noise: float  # The root mean square of what is left, over the values' deviation.
+    gap: Gap = detail()
+    has_flags: bool = detail()
+
+
+class LayerError(Record):
+    name: str
+    agrees: bool
+    max_abs_diff: float | None  # None where the shapes differ.
+    error: float | None
 
 
 class Diagnosis(Record):
     input: str
     kernel: str
+    layer: str | None
     match: bool
-    flags: list[str]  # These three are those of the simplest match.
+    flags: list[str]  # These four are those of the simplest match.
     findings: tuple[str, ...]
+    fixes: tuple[str, ...]
     max_abs_diff: float | None
     alternatives: Sequence[Fit]
     nearest: Fit | None
+    undecided: tuple[str, ...]
+    rounding: str | None
+    batch_index: int | None
+    first_mismatch: str | None
+    layers: Sequence[LayerError]
     notes: tuple[str, ...] = ()
-    observed_shape: Shape = detail()
-    expected_shape: Shape = detail()  # If nothing gives the observed one.
-
-
-def one_image(observed: Array) -> Array:
-    if observed.ndim < 2 or prod(observed.shape[:-3]) != 1:
-        raise InputError(f"the array is {dims(observed.shape)}", "Save the maps of one image.")
-    return observed
+    observed: str = detail()  # Its shape and layout, in words.
+    expected_shape: Shape = detail()  # As given, if the observed one is another.
 
 
 def diagnose(
-    picture: Picture, request: Request, observed: Array, name: str, threads: int
+    case: Case,
+    request: Request,
+    dumps: Mapping[str, Array],
+    name: str,
+    progress: Callable[[str], object],
 ) -> Diagnosis:
-    search = Search(request, picture, _readings(observed))
-    with np.errstate(all="ignore"):
-        candidates = search.candidates()
-        expected = () if candidates else search.base.plan(picture.shape).steps[-1].output_shape
-        matches, nearest = _confirm(search, candidates, threads)
-    best = matches[0] if matches else None
+    notes: list[str] = []
+    if isinstance(case.subject, Network):
+        dumps = _by_layer(case, dumps, request.network.layer, notes)
+        trace = Layers(case, dumps, progress).trace()
+        case = case._replace(layer=trace.layer)
+    else:
+        if len(dumps) != 1:
+            raise UsageError(
+                f"--observed holds {count(len(dumps), 'array')}",
+                "Save one; or add --network, to compare them with its layers.",
+            )
+        dumps = {"": next(iter(dumps.values()))}
+        trace = Trace(convolution.explain(case, dumps[""]), "", {}, None)
+    dump = dumps[trace.layer]
+    found = list(trace.verdict) or _as_given_within_tolerance(case, dump)
+    best = found[0] if found else None
+    is_match = bool(best and _agrees(case, best) and best.has_flags) and not (
+        trace.errors and trace.first_mismatch
+    )
+    fits = [_fit(case, one) for one in found]
+    if dump.dtype.kind == "f" and (undefined := np.count_nonzero(~np.isfinite(dump))):
+        notes.append(f"{undefined:,} of the observed values are NaN or infinite")
     return Diagnosis(
         input=name,
-        kernel=search.base.name,
-        match=best is not None,
-        flags=best.flags if best else [],
-        findings=best.findings if best else (),
-        max_abs_diff=best.max_abs_diff if best else None,
-        alternatives=matches[1:],
-        nearest=nearest,
-        observed_shape=observed.shape,
-        expected_shape=expected,
+        kernel=case.subject.name,
+        layer=trace.layer or None,
+        match=is_match,
+        flags=fits[0].flags if is_match else [],
+        findings=fits[0].findings if is_match else (),
+        fixes=fits[0].fixes if is_match else (),
+        max_abs_diff=fits[0].max_abs_diff if is_match else None,
+        alternatives=fits[1:] if is_match else [],
+        nearest=fits[0] if fits and not is_match else None,
+        undecided=_undecided(case, best) if best else (),
+        rounding=(best.observed.rounding.name or None)
+        if best and best.gap.needs_rounding
+        else None,
+        batch_index=best.observed.index if best else None,
+        first_mismatch=trace.first_mismatch,
+        layers=[
+            LayerError(
+                name=layer,
+                agrees=bool(one and _agrees(case, one)),
+                max_abs_diff=one.gap.largest if one else None,
+                error=one.gap.noise if one else None,
+            )
+            for layer, one in trace.errors.items()
+        ],
+        notes=tuple(notes),
+        observed=_described(dump, best),
+        expected_shape=_expected_shape(case, dump),
     )
 
 
-def _readings(observed: Array) -> list[Array]:
-    """The array as maps × height × width, whether it has its channels first or last."""
-    first = observed.reshape((1, *observed.shape)[-3:])
-    return [first, first.transpose(2, 0, 1)] if observed.ndim > 2 else [first]
+def _agrees(case: Case, found: Explained) -> bool:
+    return found.is_exact or found.gap.largest <= (case.tolerance or 0)
 
 
-def _confirm(
-    search: Search, candidates: list[Candidate], threads: int
-) -> tuple[list[Fit], Fit | None]:
-    matches: list[Fit] = []
-    failures: list[Fit] = []
-    tried = []
-    for _ in range(_MOST_FULL_CHECKS):
-        if not candidates or len(matches) == _MOST_MATCHES:
-            break
-        candidate = candidates.pop(0)
-        if not candidate.fits and (matches or failures):
-            break
-        if matches and len(candidate.suspects) > len(matches[0].findings):
-            break
-        fit = _measure(search, candidate, threads)
-        tried.append(candidate.flags)
-        if not fit.wrong_share:
-            if all(fit.flags != other.flags for other in matches):
-                matches.append(fit)
-            continue
-        failures.append(fit)
-        # Where this one went wrong, its look-alikes probably do too.
-        search.witnesses.append(fit.worst[1:])
-        setups = {id(other.setup): other.setup for other in candidates if other.fits}
-        retried = [
-            again for setup in setups.values() for again in search.try_out(setup, edges=True)
-        ]
-        candidates = ranked([again for again in retried if again.flags not in tried])
-    nearest = None if matches else min(failures, key=lambda fit: fit.wrong_share, default=None)
-    return matches, nearest
+def _as_given_within_tolerance(case: Case, dump: Array) -> list[Explained]:
+    if not case.tolerance or case.layer == INPUT or _expected_shape(case, dump):
+        return []
+    found = compared(case.run({}).result().compute(case.threads), dump)
+    return [found] if found and _agrees(case, found) else []
 
 
-def _arguments(request: Request, candidate: Candidate) -> list[str]:
-    """The user's own options, then the candidate's."""
-    dropped = {"kernel", "observed", "json"} | ({"bias"} if "no_bias" in candidate.flags else set())
-    kept = {name: value for name, value in request.typed.items() if name not in dropped}
-    return as_arguments(kept | candidate.flags)
-
-
-def _measure(search: Search, candidate: Candidate, threads: int) -> Fit:
-    """Runs the very flags that would be reported, as `apply` does, up to the activation."""
-    setup, ending = candidate.setup, search.conv(candidate.flags).activation
-    recipe = search.recipe(candidate.flags | {"activation": "none"})
-    sums = Run(recipe, search.picture_for(candidate.flags), threads).result()
-    slack = tolerance(sums)
-    rows, columns = map(interior, setup.sweep)
-    wrong_by_map = np.zeros(sums.shape[0], np.int64)
-    worst: list[tuple[bool, float, tuple[int, int, int]]] = []
-    wrong_inside: list[bool] = []
-
-    def check(piece: Piece, values: Floats) -> Array:
-        theirs = setup.observed[part(piece.maps), part(piece.rows)]
-        gaps, wrong = misses(values, theirs, slack[part(piece.maps)], ending)
-        any_wrong = bool(wrong.any())
-        index, row, column = np.unravel_index(
-            (np.where(wrong, gaps, -1) if any_wrong else gaps).argmax(), gaps.shape
-        )
-        gap = float(np.nan_to_num(gaps[index, row, column], nan=np.inf, posinf=np.inf))
-        worst.append((any_wrong, gap, (piece.maps[index], piece.rows[row], int(column))))
-        if not any_wrong:
-            return np.zeros(len(wrong), np.int64)
-        within = slice(max(rows.start - piece.rows.start, 0), max(rows.stop - piece.rows.start, 0))
-        wrong_inside.append(bool(wrong[:, within, part(columns)].any()))
-        return np.array([np.count_nonzero(plane) for plane in wrong])
-
-    def add(piece: Piece, counts: Array) -> None:
-        wrong_by_map[part(piece.maps)] += counts
-
-    sums.visit(check, sums.pieces(), threads, add)
-    _, largest, position = max(worst)
+def _fit(case: Case, found: Explained) -> Fit:
+    flags = found.flags
+    if not found.has_flags:
+        flags = {name: value for name, value in flags.items() if name in commands.IMAGE}
     return Fit(
-        flags=_arguments(search.request, candidate),
-        findings=tuple(suspect.words for suspect in candidate.suspects),
-        max_abs_diff=largest,
-        worst=position,
-        wrong_share=int(wrong_by_map.sum()) / prod(sums.shape),
-        wrong_maps=tuple(np.flatnonzero(wrong_by_map).tolist()),
-        only_at_edges=bool(rows and columns) and not any(wrong_inside),
+        flags=case.arguments(flags),
+        findings=tuple(one.words for one in found.findings),
+        fixes=tuple(one.fix for one in found.findings),
+        max_abs_diff=found.gap.largest,
+        noise=found.gap.noise,
+        gap=found.gap,
+        has_flags=found.has_flags,
+    )
+
+
+def _undecided(case: Case, found: Explained) -> tuple[str, ...]:
+    pixels, channels = case.picture.pixels, case.picture.shape[0]
+    is_grey = channels == 3 and np.array_equal(pixels[::4, ::4, 0], pixels[::4, ::4, 2])
+    if is_grey or (channels == 1 and (case.layer or len(found.observed.values) > 1)):
+        return _GREY, *(doubt for doubt in found.doubts if "BGR" not in doubt)
+    return found.doubts
+
+
+def _described(dump: Array, found: Explained | None) -> str:
+    words = "×".join(map(str, dump.shape)) if dump.ndim > 1 else count(dump.size, "value")
+    if found and found.observed.index is not None:
+        words += f", image {found.observed.index} of the batch"
+    if found and found.observed.is_channels_last:
+        words += ", channels last"
+    return words
+
+
+def _expected_shape(case: Case, dump: Array) -> Shape:
+    shapes = [] if case.layer == INPUT else convolution.expected_shapes(case)
+    return shapes[0] if shapes and not readings_as(dump, (*shapes[0], 1, 1)[:3]) else ()
+
+
+def _by_layer(
+    case: Case, dumps: Mapping[str, Array], asked: tuple[str, ...], notes: list[str]
+) -> dict[str, Array]:
+    """By the network's own names, and in its order."""
+    network = case.subject
+    assert isinstance(network, Network)
+    names = [INPUT, *(layer.name for layer in network.layers)]
+    inputs = {INPUT, network.graph.input_name} if network.graph else {INPUT}
+
+    def own_name(name: str) -> str | None:
+        try:
+            return INPUT if name in inputs else network.layer(name).name
+        except RgbconvError:
+            return None
+
+    wanted = [own_name(name) for name in asked if name != ALL_LAYERS]
+    found = {own: dump for name, dump in dumps.items() if (own := own_name(name))}
+    if len(dumps) == 1 and not found:
+        if len(wanted) > 1:
+            raise UsageError("--observed holds one array", "Give --layer once.")
+        (dump,) = dumps.values()
+        return {(wanted[0] if wanted else None) or _unnamed(case, dump): dump}
+    if unknown := [name for name in dumps if not own_name(name)]:
+        notes.append(f"{network.name} has no layer called {', '.join(unknown[:8])}; left out")
+    found = {
+        name: found[name] for name in names if name in found and (name in wanted or not wanted)
+    }
+    if not found:
+        raise UsageError(
+            f"no array in --observed is named after a wanted layer of {network.name}",
+            suggest(next(iter(dumps), ""), names),
+        )
+    return found
+
+
+def _unnamed(case: Case, dump: Array) -> str:
+    """The network's result, unless the array can only be an image."""
+    assert isinstance(case.subject, Network)
+    result, shape = case.subject.result, dump.squeeze().shape
+    is_image = len(shape) >= 3 and 3 in (shape[-3], shape[-1]) and max(shape[-3:]) > 16
+    is_other = bool(_expected_shape(case._replace(layer=result), dump))
+    return (
+        INPUT
+        if is_image and (is_other or case.subject.content(result).kind == "vector")
+        else result
     )

@@ -1,237 +1,350 @@
-"""Trying every combination of suspects on a few patches of the image."""
+"""Finding the geometry: likely guesses first, and from the best of them one change at a time."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterable, Iterator
 from itertools import product
-from typing import NamedTuple
+from math import inf, prod
 
-import numpy as np
+from rgbconv_cli.commands.diagnose import framings, placements, suspects
+from rgbconv_cli.commands.diagnose.explained import CLEARLY, rank
+from rgbconv_cli.commands.diagnose.framings import Framing
+from rgbconv_cli.commands.diagnose.guesses import SKETCH, Guess, Judge, Weights
+from rgbconv_cli.commands.diagnose.observed import Observed
+from rgbconv_cli.commands.diagnose.placements import Placement
+from rgbconv_cli.commands.diagnose.suspects import AS_GIVEN, Suspect, cost_of
+from rgbconv_cli.engine.resampling import keeps_fractions
+from rgbconv_cli.model.geometry import Pair
 
-from rgbconv_cli.commands.diagnose import suspects
-from rgbconv_cli.commands.diagnose.suspects import Flags, Suspect, flags_of
-from rgbconv_cli.core.recipe import Recipe
-from rgbconv_cli.engine.convolution import Convolution
-from rgbconv_cli.engine.forward import applied_weights
-from rgbconv_cli.engine.maps import Array, Floats, Maps
-from rgbconv_cli.engine.padding import gather
-from rgbconv_cli.engine.picture import Picture
-from rgbconv_cli.engine.pointwise import activate
-from rgbconv_cli.engine.prepare import frame, to_tensor
-from rgbconv_cli.engine.ranges import DEAD_SHARE
-from rgbconv_cli.engine.tensor import StoredRange, Tensor
-from rgbconv_cli.errors import RgbconvError
-from rgbconv_cli.images.read.orientation import as_stored
-from rgbconv_cli.loaders.resolve import load_kernel_spec, only_recipe
-from rgbconv_cli.model.geometry import Axis, Border, Pair, Sweep, Window
-from rgbconv_cli.model.layers import Activation, Conv
-from rgbconv_cli.settings.image import Preparation
-from rgbconv_cli.settings.request import Request, read_request
-
-_SAMPLES = 4  # Along each axis.
-_MOST_SURVIVORS = 150
-_NEAR_MISSES = 8
-# Another library's float32 may stray a few times as far as ours.
-_LENIENCY = 4
-
-
-class Setup(NamedTuple):
-    """One way to compute the sums. Bias and activation are tried on top of each."""
-
-    suspects: tuple[Suspect, ...]
-    observed: Array  # Maps × height × width.
-    x: Tensor
-    weights: Floats
-    bias: Floats | None
-    sweep: Sweep
-    border: Border
-
-
-class Candidate(NamedTuple):
-    suspects: tuple[Suspect, ...]
-    setup: Setup
-    fits: bool
-    error: float
-
-    @property
-    def complexity(self) -> Pair:
-        return len(self.suspects), sum(suspect.oddness for suspect in self.suspects)
-
-    @property
-    def flags(self) -> Flags:
-        return flags_of(self.suspects)
-
-
-def tolerance(sums: Maps) -> Floats:
-    noise = sums.noise()
-    noise[sums.strengths() < DEAD_SHARE] = noise.max()
-    return (_LENIENCY * noise).astype(np.float32)[:, None, None]
-
-
-def misses(
-    sums: Floats, observed: Array, slack: Array, ending: Activation | None
-) -> tuple[Array, Array]:
-    """How far off each value is, and whether rounding cannot account for that."""
-    gaps = np.abs(activate(sums.copy(), ending) - observed)
-    if observed.dtype == np.float16:
-        slack = slack + 1e-3 * np.abs(observed, dtype=np.float32) + 1e-7
-    wrong = ~(gaps <= slack)
-    if wrong.any():
-        both_undefined = (np.isnan(sums) & np.isnan(observed)) | (
-            np.isinf(sums) & (sums == observed)
-        )
-        gaps[both_undefined], wrong[both_undefined] = 0, False
-        if ending and ending.name.startswith("uint8"):
-            # A hair's breadth can tip a value over a step.
-            wrong &= (observed != activate(sums - slack, ending)) & (
-                observed != activate(sums + slack, ending)
-            )
-    return gaps, wrong
+SECONDS = 30
+_PROMISING, _GOOD_ENOUGH = 0.85, 0.01
+_READINGS_KEPT = 4
+_SMALLEST_RESIZE = 6  # A smaller result says too little about a resize.
+_MOST_RESIZED = _MOST_MIXED_UP = 4_200_000  # Pixels.
 
 
 class Search:
-    def __init__(self, request: Request, picture: Picture, observed: Sequence[Array]) -> None:
-        """The request's kernel must be loaded already."""
-        self.request, self.picture, self.observed = request, picture, observed
-        self.base, self.given = self.recipe({}), self.conv({})
-        self.endings = [
-            (ending, self.conv(ending.flags).activation) for ending in suspects.endings(self.given)
-        ]
-        self.borders = [
-            (border, self.conv(border.flags).border) for border in suspects.borders(self.given)
-        ]
-        self.witnesses: list[Pair] = []  # Positions at which a promising candidate went wrong.
+    def __init__(self, judge: Judge, readings: list[Observed]) -> None:
+        self.judge, self.readings = judge, readings
+        picture, given, is_image = judge.case.picture, judge.given, judge.reads_image
+        self.turns = suspects.orientations(picture)
+        self.backgrounds = suspects.backgrounds(picture, given)
+        self.axes = suspects.axes(given) if is_image else [AS_GIVEN]
+        self.resamplers = suspects.resamplers(given)
+        self.endings = suspects.endings(judge.conv) if judge.has_weights else [AS_GIVEN]
+        self.deadline = time.monotonic() + SECONDS
+        self._placements: dict[object, list[Placement]] = {}
 
-    def recipe(self, flags: Flags) -> Recipe:
-        typed = {**self.request.typed, **flags, "kernel": self.request.kernels.kernel}
-        if "no_bias" in flags:
-            typed.pop("bias", None)
-        return only_recipe(read_request(typed))
+    def best(self) -> Guess | None:
+        best: Guess | None = None
+        for seeds in (self._as_framed, self._resized, self._rarer, self._zoomed):
+            tried = self._until_exact(seeds())
+            if len(self.readings) > _READINGS_KEPT and tried and self._score(tried[0]) < _PROMISING:
+                self.readings = list(dict.fromkeys(one.observed for one in tried))[:_READINGS_KEPT]
+            for seed in tried[:2]:
+                if self._score(seed) < min(_PROMISING, 5 * self._score(best)):
+                    found = self._descend(seed)
+                    if self._score(found) < min(0.7, 2 * self._score(best)):
+                        best = self._better(best, self._polish(found))
+                if best and self._score(best) <= max(_GOOD_ENOUGH, self.judge.floor(best.observed)):
+                    return best
+        return best
 
-    def conv(self, flags: Flags) -> Conv:
-        (conv,) = self.recipe(flags).layers
-        assert isinstance(conv, Conv)
-        return conv
-
-    def picture_for(self, flags: Flags) -> Picture:
-        return as_stored(self.picture) if "ignore_orientation" in flags else self.picture
-
-    def candidates(self) -> list[Candidate]:
-        """The best candidates on sampled positions: those that fit first, simplest first."""
-        # Away from the edges the border does not matter, so it is varied only for the survivors.
-        # In a tiny image every window meets the border, and every setup goes on.
-        setups, inner = [], []
-        for setup in self._setups():
-            if all(map(interior, setup.sweep)):
-                inner.append(min(self.try_out(setup, edges=False), key=_rank))
-            else:
-                setups.append(setup)
-        inner = ranked(inner)
-        kept = [found for found in inner if found.fits][:_MOST_SURVIVORS] or inner[:_NEAR_MISSES]
-        setups += [found.setup for found in kept]
-        return ranked([found for setup in setups for found in self._with_borders(setup)])
-
-    def try_out(self, setup: Setup, *, edges: bool) -> Iterator[Candidate]:
-        rows, columns = (
-            _sample(axis, [witness[index] for witness in self.witnesses], edges)
-            for index, axis in enumerate(setup.sweep)
-        )
-        # The patches side by side make a small image, on which the stride is the kernel's size.
-        taps = (
-            np.concatenate([axis.taps(at) for at in some])
-            for axis, some in zip(setup.sweep, (rows, columns), strict=True)
-        )
-        mosaic = Tensor(gather(setup.x, next(taps), next(taps), setup.border))
-        mosaic.known_range = StoredRange(0, setup.x.peak)
-        size = (setup.weights.shape[2], setup.weights.shape[3])
-        sweep = Window(size, stride=size).place(mosaic.shape[1:])
-        plain = Convolution(mosaic, setup.weights, None, sweep, "zeros").compute(1)
-        slack = tolerance(Convolution(mosaic, setup.weights, setup.bias, sweep, "zeros"))
-        observed = setup.observed[:, np.array(rows)[:, None], columns]
-        for bias in suspects.biases(self.given):
-            sums = plain if bias.flags or setup.bias is None else plain + setup.bias[:, None, None]
-            for ending, activation in self.endings:
-                gaps, wrong = misses(sums, observed, slack, activation)
-                blamed = tuple(
-                    suspect for suspect in (*setup.suspects, bias, ending) if suspect.flags
+    def variants(self, best: Guess) -> list[Guess]:
+        """The guesses that look the same away from the edges, or whatever the values."""
+        found = []
+        for guess in dict.fromkeys([best, self._pruned(best)]):
+            moved = self._other_placements(guess, any_size=guess.framing.kind == "crop")
+            rounded = [guess.framing, Framing(), *framings.roundings(guess.framing)]
+            rounded = [one for one in rounded if one.resized in (guess.framing.resized, (0, 0))]
+            found += [one._replace(framing=it) for one in [guess, *moved] for it in rounded]
+            for one in [guess, *self._other_placements(guess, any_size=False)]:
+                found += self._other_weights(one)
+        limit = CLEARLY**2 * self._score(best)
+        distinct: dict[object, Guess] = {}
+        for guess in found:
+            if self._score(guess) <= limit and (how := self.judge.preparation(guess)):
+                geometry = (
+                    framings.geometry(how, self.judge.photo(guess)),
+                    guess.framing.kind == "box",
                 )
-                error = float(np.fmin(gaps, 1e30).mean())
-                yield Candidate(blamed, setup, not wrong.any(), error)
+                distinct.setdefault((geometry, guess._replace(framing=Framing())), guess)
+        return sorted(distinct.values(), key=self._rank)
 
-    def _with_borders(self, setup: Setup) -> Iterator[Candidate]:
-        for border, kind in self.borders if any(setup.sweep.sides) else self.borders[:1]:
-            varied = setup._replace(suspects=(*setup.suspects, border), border=kind)
-            yield from self.try_out(varied, edges=True)
+    def is_sure_of_resampling(self, guess: Guess) -> bool:
+        family = self._name(guess.resample).removesuffix("-float")
+        others = (one for one in self._whole_resamplers() if self._name(one) != family)
+        least = CLEARLY * self._score(guess)
+        return all(self._score(guess._replace(resample=one)) > least for one in others)
 
-    def _setups(self) -> Iterator[Setup]:
-        arrangements = self._arrangements()
-        for loading, picture, how, stored_range in self._loadings():
-            for arranging, conv in arrangements:
-                try:
-                    channels = how.tensor_shape(picture.shape, conv.in_channels)[0]
-                    weights, bias = applied_weights(conv, conv.maps_from(channels))
-                    x = to_tensor(picture, how, channels)
-                except RgbconvError:
-                    continue  # These weights do not suit this image.
-                x.known_range = stored_range
-                size = x.shape[1:]
-                for observed in (view for view in self.observed if len(view) == len(weights)):
-                    for window, *moving in suspects.geometries(
-                        conv.window, size, observed.shape[1:]
-                    ):
-                        blamed = (*loading, *arranging, *moving)
-                        yield Setup(
-                            blamed, observed, x, weights, bias, window.place(size), conv.border
-                        )
+    def plausible_endings(self, observed: Observed) -> list[Suspect]:
+        low, high = observed.some.min(), observed.some.max()
 
-    def _loadings(
+        def could_give(ending: Suspect) -> bool:
+            name, bounds = self.judge.activation(ending) or ("none", ())
+            if name.startswith("uint8"):
+                return bool(observed.is_whole and low >= 0 and high <= 255)
+            is_possible = {"relu": low == 0, "abs": low >= 0, "clip": bounds[1:] == (high,)}
+            return bool(is_possible.get(name, True))
+
+        return [one for one in self.endings if one is AS_GIVEN or could_give(one)]
+
+    # Where to start.
+
+    def _starts(
+        self, *, every_weights: bool
+    ) -> Iterator[tuple[Observed, Weights, Suspect, Suspect]]:
+        for observed in self.readings:
+            fitting = [
+                w for w in self.judge.readings_of_weights if len(w.filters) == len(observed.values)
+            ]
+            shapes = {one.filters.shape: one for one in reversed(fitting)}
+            # The other endings only cut values off, which scoring allows for.
+            endings = [
+                one
+                for one in self.plausible_endings(observed)
+                if one is AS_GIVEN
+                or (one.flags["activation"] == "abs" and (observed.some == 0).mean() < 0.3)
+                or (one.flags["activation"] == "none" and self.judge.conv.activation)
+            ]
+            for weights in fitting:
+                if every_weights or shapes[weights.filters.shape] is weights:
+                    yield from ((observed, weights, *rest) for rest in product(self.turns, endings))
+
+    def _as_framed(self, axes: Suspect = AS_GIVEN) -> list[Guess]:
+        seeds = []
+        for observed, weights, turn, ending in self._starts(every_weights=axes is AS_GIVEN):
+            size = self.judge.given.framed(self.judge.case.size_for(turn.flags))
+            if axes.flags.get("axes") == "swapped":
+                size = size[::-1]
+            if axes is AS_GIVEN or prod(size) <= _MOST_MIXED_UP:
+                seeds += [
+                    Guess(
+                        observed,
+                        weights,
+                        one,
+                        Framing(),
+                        self.resamplers[0],
+                        turn,
+                        AS_GIVEN,
+                        axes,
+                        ending,
+                    )
+                    for one in self._on_size(observed, weights, size)
+                ]
+        return sorted(seeds, key=self._cost)
+
+    def _resized(
         self,
-    ) -> Iterator[tuple[tuple[Suspect, ...], Picture, Preparation, StoredRange]]:
-        """Each way to load the image, with the range of its pixels, which is slow to find."""
-        picture, given = self.picture, self.base.preparation
-        for framing in product(
-            suspects.orientations(picture), suspects.backgrounds(picture, given)
-        ):
-            framed = frame(
-                self.picture_for(flags_of(framing)), self.recipe(flags_of(framing)).preparation
+        strides: Iterable[Pair] = (),
+        axes: Suspect = AS_GIVEN,
+        *,
+        most: int = 4,
+        every_weights: bool = False,
+    ) -> Iterator[Guess]:
+        for observed, weights, turn, ending in self._starts(every_weights=every_weights):
+            for stride in strides or [weights.conv.window.stride]:
+                for placement in self._on_any_size(observed, weights, stride)[:most]:
+                    guess = Guess(observed, weights, placement, turn=turn, axes=axes, ending=ending)
+                    for framing in framings.usual(self.judge.photo(guess), guess.size):
+                        yield guess._replace(framing=framing)
+
+    def _rarer(self) -> Iterator[Guess]:
+        for axes in self.axes[1:]:
+            yield from self._as_framed(axes)
+            yield from self._resized(axes=axes, most=1)
+        if self.judge.has_weights:
+            yield from self._resized([(2, 2), (1, 1), (4, 4)], most=3)
+            yield from self._resized(most=1, every_weights=True)
+
+    def _zoomed(self) -> Iterator[Guess]:
+        for guess in self._resized(most=1):
+            if guess.framing.kind == "squash":
+                yield from self._zooms(guess)
+
+    def _on_size(self, observed: Observed, weights: Weights, size: Pair) -> list[Placement]:
+        key = weights.conv.window, observed.size, size
+        if key not in self._placements:
+            found = placements.on_size(weights.conv.window, size, observed.size)
+            self._placements[key] = self._allowed(found)
+        return self._placements[key]
+
+    def _on_any_size(self, observed: Observed, weights: Weights, stride: Pair) -> list[Placement]:
+        key = weights.conv.window, observed.size, "any", stride
+        if key not in self._placements:
+            found = self._allowed(
+                placements.on_any_size(weights.conv.window, stride, observed.size)
             )
-            stored_range = Tensor(framed.pixels.transpose(2, 0, 1)).stored_range
-            for valuing in product(
-                suspects.orders(picture, given), suspects.scalings(picture, given)
+            may_resize = self.judge.reads_image and min(observed.size) >= _SMALLEST_RESIZE
+            self._placements[key] = [
+                p for p in found if may_resize and prod(p.size) <= _MOST_RESIZED
+            ]
+        return self._placements[key]
+
+    def _allowed(self, found: Iterable[Placement]) -> list[Placement]:
+        distinct = {
+            (one.size, one.sweep.sides[:2], one.sweep[0].stride, one.sweep[1].stride): one
+            for one in reversed(list(found))
+        }
+        return [
+            one
+            for one in reversed(distinct.values())
+            if self.judge.has_weights or one.stride is one.padding is AS_GIVEN
+        ]
+
+    # How to go on.
+
+    def _descend(self, guess: Guess) -> Guess:
+        moves: list[Callable[[Guess], Iterable[Guess]]] = [
+            self._other_loadings,
+            self._other_weights,
+            lambda one: self._other_placements(one, any_size=True),
+            self._other_framings,
+            self._nearby_framings,
+        ]
+        guess = self._climb(
+            guess._replace(resample=SKETCH) if not self._is_exact(guess) else guess, moves
+        )
+        if self.judge.resizes(guess) and self._score(guess) > 0.25:
+            guess = self._climb(guess, [self._zooms, *moves])
+        return guess
+
+    def _polish(self, guess: Guess) -> Guess:
+        """With the real resamplers, which take far longer on a large photo."""
+        if self._is_exact(guess) and guess.resample is not SKETCH:
+            return guess
+        if not self.judge.resizes(guess):
+            return guess._replace(resample=self.resamplers[0])
+        guess = self._until_exact(guess._replace(resample=one) for one in self._whole_resamplers())[
+            0
+        ]
+        if self._score(guess) > 0.03:
+            zoomed = self._climb(
+                guess._replace(resample=SKETCH), [self._zooms, self._nearby_framings]
+            )
+            guess = self._better(guess, zoomed._replace(resample=guess.resample))
+            guess = self._climb(guess, [self._nearby_framings, self._other_resamplers])
+        return self._climb(guess, [self._other_resamplers, self._other_loadings])
+
+    def _climb(self, guess: Guess, moves: list[Callable[[Guess], Iterable[Guess]]]) -> Guess:
+        while True:
+            before = guess
+            for move in moves:
+                guess = self._until_exact([guess, *([] if self._is_exact(guess) else move(guess))])[
+                    0
+                ]
+            if guess == before:
+                return guess
+
+    def _pruned(self, guess: Guess) -> Guess:
+        """Without what does not clearly help."""
+        limit = CLEARLY * self._score(guess)
+        for change in (
+            {"background": AS_GIVEN},
+            {"turn": AS_GIVEN},
+            {"axes": AS_GIVEN},
+            {"resample": self.resamplers[0]},
+        ):
+            simpler = guess._replace(**change)  # type: ignore[arg-type]
+            guess = simpler if self._score(simpler) <= limit else guess
+        for simpler in [] if self._is_exact(guess) else self._other_framings(guess):
+            if (
+                simpler.framing.kind in ("given", guess.framing.kind)
+                and self._score(simpler._replace(resample=SKETCH))
+                <= CLEARLY * self._score(guess._replace(resample=SKETCH))
+                and self._score(simpler) <= limit
             ):
-                how = self.recipe(flags_of((*framing, *valuing))).preparation
-                yield (*framing, *valuing), framed, how, stored_range
+                return simpler
+        return guess
 
-    def _arrangements(self) -> list[tuple[tuple[Suspect, ...], Conv]]:
-        """Each different way to read the weights: a symmetric kernel is not suspected of a flip."""
-        found: dict[object, tuple[tuple[Suspect, ...], Conv]] = {}
-        kernel = load_kernel_spec(self.request.kernels.kernel[0])
-        for arranging in suspects.arrangements(self.request.conv.over(kernel.conv)):
-            with suppress(RgbconvError):  # The bias or the labels rule that layout out.
-                conv = self.conv(flags_of(arranging))
-                weights, _ = applied_weights(conv, conv.maps_from(conv.in_channels or 1))
-                found.setdefault((weights.shape, weights.tobytes()), (arranging, conv))
-        return list(found.values())
+    def _other_loadings(self, guess: Guess) -> Iterator[Guess]:
+        yield from (guess._replace(background=one) for one in self.backgrounds)
+        yield from (guess._replace(turn=one) for one in self.turns)
 
+    def _other_weights(self, guess: Guess) -> Iterator[Guess]:
+        for weights in self.judge.readings_of_weights:
+            if weights.filters.shape == guess.weights.filters.shape:
+                yield guess._replace(weights=weights)
 
-def ranked(candidates: list[Candidate]) -> list[Candidate]:
-    return sorted(candidates, key=_rank)
+    def _other_placements(self, guess: Guess, *, any_size: bool) -> list[Guess]:
+        observed, weights, (size, sweep, *_) = guess[:3]
+        found = self._on_size(observed, weights, size)
+        if any_size:
+            stride = sweep.rows.stride, sweep.columns.stride
+            found = found + self._on_any_size(observed, weights, stride)
+        distinct = {(one.size, one.sweep): one for one in reversed(found)}
+        distinct.pop((size, sweep), None)
+        return [guess._replace(placement=one) for one in reversed(distinct.values())]
 
+    def _other_framings(self, guess: Guess) -> Iterator[Guess]:
+        for framing in (
+            framings.usual(self.judge.photo(guess), guess.size) if self._may_resize(guess) else ()
+        ):
+            yield guess._replace(framing=framing)
 
-def _rank(candidate: Candidate) -> tuple[bool, float, Pair]:
-    """Errors that agree to three digits count as equal, so that the simpler one wins."""
-    error = 0 if candidate.fits else float(f"{candidate.error:.3g}")
-    return not candidate.fits, error, candidate.complexity
+    def _nearby_framings(self, guess: Guess) -> Iterator[Guess]:
+        yield from (guess._replace(framing=one) for one in framings.roundings(guess.framing))
+        for framing in framings.neighbours(guess.framing, self.judge.photo(guess)):
+            yield guess._replace(framing=framing)
 
+    def _zooms(self, guess: Guess) -> Iterator[Guess]:
+        for framing in (
+            framings.zooms(self.judge.photo(guess), guess.size) if self._may_resize(guess) else ()
+        ):
+            yield guess._replace(framing=framing)
 
-def interior(axis: Axis) -> range:
-    """The outputs whose windows hold no padding."""
-    last = (axis.length + axis.before - axis.span) // axis.stride
-    return range(-(-axis.before // axis.stride), min(last + 1, axis.outputs))
+    def _other_resamplers(self, guess: Guess) -> Iterator[Guess]:
+        """Those on floats are slow, and are tried only where their kin fits best."""
+        name = self._name(guess.resample)
+        kin = [f"{name}-float"]
+        if self._score(guess) > 0.02:
+            kin += ["align-corners", "asymmetric"]
+        yield from (
+            guess._replace(resample=one) for one in self.resamplers if self._name(one) in kin
+        )
+        yield from (guess._replace(resample=one) for one in self._whole_resamplers())
 
+    def _whole_resamplers(self) -> list[Suspect]:
+        return [
+            one for one in self.resamplers if not keeps_fractions(self._name(one)) or not one.flags
+        ]
 
-def _sample(axis: Axis, witnesses: list[int], edges: bool) -> list[int]:
-    span = interior(axis) or range(axis.outputs)
-    positions = {span[len(span) * (2 * index + 1) // (2 * _SAMPLES)] for index in range(_SAMPLES)}
-    if edges:
-        positions |= {0, axis.outputs - 1, *(at for at in witnesses if at < axis.outputs)}
-    return sorted(positions)
+    def _name(self, resample: Suspect) -> str:
+        return str(resample.flags.get("resample", self.judge.given.resample))
+
+    def _may_resize(self, guess: Guess) -> bool:
+        is_in_range = (
+            min(guess.observed.size) >= _SMALLEST_RESIZE and prod(guess.size) <= _MOST_RESIZED
+        )
+        return self.judge.reads_image and is_in_range
+
+    # How to compare.
+
+    def _until_exact(self, guesses: Iterable[Guess]) -> list[Guess]:
+        """Best first."""
+        tried = []
+        for guess in guesses:
+            tried.append(guess)
+            if self._is_exact(guess) or time.monotonic() > self.deadline:
+                break
+        return sorted(dict.fromkeys(tried), key=self._rank)
+
+    def _is_exact(self, guess: Guess) -> bool:
+        return self._score(guess) <= self.judge.floor(guess.observed)
+
+    def _score(self, guess: Guess | None) -> float:
+        return self.judge.score(guess) if guess else inf
+
+    def _better(self, old: Guess | None, new: Guess) -> Guess:
+        return min(old, new, key=self._rank) if old else new
+
+    def _rank(self, guess: Guess) -> float:
+        """Simplicity only breaks ties here. It counts in full once the values are known."""
+        return rank(self._score(guess), self._cost(guess) / 10)
+
+    def _cost(self, guess: Guess) -> float:
+        own = guess.turn, guess.background, guess.axes, guess.ending, *guess.placement[2:]
+        framing = guess.framing
+        oddness = (
+            (framing.kind != "given") + (framing.anchor != "centre") / 4 + framing.truncates / 4
+        )
+        return cost_of((*own, *guess.weights.suspects, guess.weights.grey)) + oddness

@@ -1,29 +1,30 @@
-"""The conventions that programs disagree on: each as flags for `apply`, and in plain words."""
+"""The ways in which a port may differ, each with its flags, its words and its fix."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from itertools import product
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from rgbconv_cli.engine.picture import Picture
-from rgbconv_cli.errors import InputError
-from rgbconv_cli.model.geometry import Border, Pair, Shape, Sides, Window
+from rgbconv_cli.engine.resampling import keeps_fractions
+from rgbconv_cli.model.frozen import Frozen
+from rgbconv_cli.model.geometry import Border
 from rgbconv_cli.model.layers import Conv
 from rgbconv_cli.settings.image import Preparation
 from rgbconv_cli.settings.kernel import LAYOUTS, ConvSpec
 
-Flags = dict[str, str | bool]
+Flags = Mapping[str, str | bool | None]  # None takes back a flag of the user's.
 
 
-class Suspect(NamedTuple):
+class Suspect(Frozen):
     flags: Flags
-    words: str
-    oddness: int = 0  # Ranks the rarer ones last among equally short explanations.
+    words: str = ""  # Without any, it is no finding.
+    fix: str = ""
+    # Each unit must cut the error by a clear share. The rarer of two faults costs a little more.
+    cost: float = 1.0
 
 
-AS_GIVEN = Suspect({}, "")
+AS_GIVEN = Suspect(flags={}, cost=0)
 
-_IMAGENET = ("0.485,0.456,0.406", "0.229,0.224,0.225")
-_CAFFE = "103.939,116.779,123.68"
 _BORDERS = {
     "zeros": "it pads with zeros",
     "replicate": "it pads by repeating the edge pixel (OpenCV's REPLICATE, SciPy's nearest)",
@@ -31,173 +32,189 @@ _BORDERS = {
     "symmetric": "it pads by mirroring with the edge pixel (OpenCV's REFLECT, SciPy's reflect)",
     "circular": "it pads by wrapping around",
 }
-_ENDINGS = {
+ENDINGS = {
     "none": "it applies no activation",
     "relu": "it applies ReLU",
     "abs": "it takes the absolute value",
-    "clip": "it clips the result to 0..255",
     "uint8": "it rounds and clips the result to uint8",
     "uint8_floor": "it clips the result to uint8, dropping fractions",
+    "clip": "it clips the result to 0..255",
+    "clip:0:6": "it applies ReLU6",
+}
+_BACKGROUNDS = {
+    "drop": "it drops the alpha channel",
+    "black": "it puts black behind transparency",
+    "white": "it puts white behind transparency",
+}
+_AXES = {
+    "swapped": (
+        "it swaps height and width",
+        "Go from H×W×C to C×H×W with transpose(2, 0, 1), not with .T or swapaxes(0, 2).",
+    ),
+    "reshaped": (
+        "it reshapes H×W×C to C×H×W, which scrambles the pixels",
+        "Use transpose(2, 0, 1) or permute, not reshape or view.",
+    ),
+    "reshaped-first": (
+        "it reshapes H×W×C to C×H×W before it normalises, which scrambles the pixels",
+        "Use transpose(2, 0, 1) or permute, not reshape or view.",
+    ),
+    "reshaped-back": (
+        "it reshapes C×H×W to H×W×C, which scrambles the pixels",
+        "Use transpose(1, 2, 0) or permute, not reshape or view.",
+    ),
+}
+# Likeliest first.
+_RESAMPLERS = {
+    "opencv-linear": "cv2.resize's default, which does not antialias",
+    "bilinear": "Pillow's bilinear filter, as torchvision does",
+    "bicubic": "Pillow's bicubic filter, its default",
+    "opencv-area": "OpenCV's INTER_AREA",
+    "opencv-cubic": "OpenCV's INTER_CUBIC",
+    "opencv-nearest": "OpenCV's INTER_NEAREST, as torch's interpolate does by default",
+    "nearest": "Pillow's nearest neighbour",
+    "lanczos": "Pillow's Lanczos filter",
+    "box": "Pillow's box filter",
+    "hamming": "Pillow's Hamming filter",
+    "opencv-lanczos": "OpenCV's INTER_LANCZOS4",
+    "opencv-linear-float": "bilinear on floats, with no antialiasing (torch, TensorFlow, OpenCV)",
+    "bilinear-float": "antialiased bilinear on floats, as torchvision does on tensors",
+    "bicubic-float": "antialiased bicubic on floats, as torchvision does on tensors",
+    "opencv-cubic-float": "bicubic on floats, with no antialiasing (torch, OpenCV)",
+    "opencv-area-float": "OpenCV's INTER_AREA on floats",
+    "align-corners": "bilinear with align_corners=True",
+    "asymmetric": "bilinear without half-pixel centres, as TensorFlow 1 does",
 }
 
 
-def flags_of(suspects: Iterable[Suspect]) -> Flags:
+def flags_of(suspects: Iterable[Suspect]) -> dict[str, str | bool | None]:
     return {name: value for suspect in suspects for name, value in suspect.flags.items()}
 
 
+def cost_of(suspects: Iterable[Suspect]) -> float:
+    return sum(suspect.cost for suspect in suspects)
+
+
 def orientations(picture: Picture) -> list[Suspect]:
-    ignored = Suspect({"ignore_orientation": True}, "it does not turn the photo upright")
+    ignored = Suspect(
+        flags={"ignore_orientation": True},
+        words="it does not turn the photo upright",
+        fix="Apply the EXIF orientation first, as with ImageOps.exif_transpose.",
+    )
     return [AS_GIVEN] if picture.orientation == 1 else [AS_GIVEN, ignored]
 
 
 def backgrounds(picture: Picture, how: Preparation) -> list[Suspect]:
-    words = {
-        "drop": "it drops the alpha channel",
-        "black": "it puts black behind transparency",
-        "white": "it puts white behind transparency",
-    }
-    others = [name for name in words if picture.has_alpha and name != (how.alpha or "white")]
-    return [AS_GIVEN, *(Suspect({"alpha": name}, words[name]) for name in others)]
+    right = how.alpha or "white"
+    fix = "Drop the alpha channel." if right == "drop" else f"Lay the image over {right}."
+    others = (
+        Suspect(flags={"alpha": name}, words=words, fix=fix)
+        for name, words in _BACKGROUNDS.items()
+        if picture.has_alpha and name != right
+    )
+    return [AS_GIVEN, *others]
 
 
-def orders(picture: Picture, how: Preparation) -> list[Suspect]:
-    if picture.shape[0] != 3 or how.gray:
-        return [AS_GIVEN]
+def greys(picture: Picture, how: Preparation) -> list[Suspect]:
+    fix = f"Make it grey by its {how.gray}." if how.gray else "Load it in colour."
+    others = (
+        Suspect(flags={"gray": name}, words=f"it makes the image grey, by {words}", fix=fix)
+        for name, words in (("luma", "its luma"), ("mean", "the mean of its channels"))
+        if picture.shape[0] == 3 and name != how.gray
+    )
+    return [AS_GIVEN, *others]
+
+
+def other_order(how: Preparation) -> Suspect:
+    fix = "Swap red and blue after loading, as cv2.cvtColor(image, cv2.COLOR_BGR2RGB) does."
     if how.channel_order == "bgr":
-        return [AS_GIVEN, Suspect({"channel_order": "rgb"}, "it loads the image as RGB")]
+        return Suspect(flags={"channel_order": "rgb"}, words="it loads the image as RGB", fix=fix)
     words = "it loads the image as BGR, as cv2.imread does"
-    return [AS_GIVEN, Suspect({"channel_order": "bgr"}, words)]
+    return Suspect(flags={"channel_order": "bgr"}, words=words, fix=fix)
 
 
-def scalings(picture: Picture, how: Preparation) -> list[Suspect]:
-    def scaling(
-        words: str, values: str, mean: str = "", std: str = "", oddness: int = 0
-    ) -> Suspect:
-        flags: Flags = {} if values == how.values else {"values": values}
-        for name, wanted, present in (("mean", mean, how.mean), ("std", std, how.std)):
-            if wanted or present:
-                flags[name] = wanted or "none"
-        return Suspect(flags, words, oddness)
-
-    def backwards(numbers: str) -> str:
-        return ",".join(reversed(numbers.split(",")))
-
-    mean, std = _IMAGENET
-    imagenet = "it normalises with ImageNet's mean and deviation"
-    caffe = "it takes 0..255 less Caffe's mean"
-    suspects = [
-        scaling("it takes plain values in 0..1", "unit"),
-        scaling("it takes values in 0..255", "byte"),
-        scaling("it scales values to -1..1", "unit", "0.5", "0.5"),
-        scaling(imagenet, "unit", *_IMAGENET),
-        scaling(f"{imagenet}, listed blue first", "unit", backwards(mean), backwards(std), 1),
-        scaling(f"{imagenet}, but on 0..255", "byte", *_IMAGENET, oddness=1),
-        scaling(
-            "it subtracts ImageNet's mean but does not divide", "unit", _IMAGENET[0], oddness=1
-        ),
-        scaling(caffe, "byte", _CAFFE),
-        scaling(f"{caffe}, listed red first", "byte", backwards(_CAFFE), oddness=1),
-    ]
-    if picture.white not in (None, 1, 255):
-        suspects.append(scaling("it takes the stored numbers unscaled", "raw"))
-    if how.mean or how.std:
-        other = "byte" if how.values == "unit" else "unit"
-        suspects.append(Suspect({"values": other}, f"it normalises {other} values instead", 1))
-    return [AS_GIVEN, *(suspect for suspect in suspects if suspect.flags)]
+def resamplers(how: Preparation) -> list[Suspect]:
+    """The first is the one that needs no flag."""
+    resizes = bool(how.resize or how.letterbox)
+    fix = f"Resize with {_RESAMPLERS[how.resample]}."
+    if not resizes:
+        fix = "Resize with the library and the filter that the model was trained with."
+    found = {
+        name: Suspect(
+            flags={"resample": name},
+            words=f"it resizes with {words}",
+            fix=fix,
+            cost=2 if keeps_fractions(name) else 1,
+        )
+        for name, words in _RESAMPLERS.items()
+    }
+    own = found.pop(how.resample)
+    return [AS_GIVEN if resizes else Suspect(flags={}, words=own.words, fix=fix), *found.values()]
 
 
-def arrangements(spec: ConvSpec) -> list[tuple[Suspect, Suspect]]:
-    """The weights' layout, and whether they are flipped."""
+def axes(how: Preparation) -> list[Suspect]:
+    others = (
+        Suspect(flags={"axes": name}, words=words, fix=fix, cost=1 + index / 100)
+        for index, (name, (words, fix)) in enumerate(_AXES.items())
+        if not how.axes
+    )
+    return [AS_GIVEN, *others]
+
+
+def arrangements(spec: ConvSpec) -> list[tuple[Suspect, ...]]:
+    """The weights' layout, and whether they are flipped or transposed; simplest first."""
     assert spec.weights is not None
     layouts = [name for name, axes in LAYOUTS.items() if len(axes) == spec.weights.ndim]
-    others = [name for name in layouts if name != (spec.layout or layouts[0])]
-    reread = [Suspect({"layout": name}, f"it reads the weights' axes as {name}") for name in others]
-    flipped = Suspect({"flip": True}, "it flips the kernel (true convolution, as SciPy's convolve)")
-    return list(product([AS_GIVEN, *reread], [AS_GIVEN] if spec.flip else [AS_GIVEN, flipped]))
+    own = spec.layout or (layouts[0] if layouts else "")
+    reread = [
+        Suspect(
+            flags={"layout": name},
+            words=f"it reads the weights' axes as {name}",
+            fix=f"They are saved as {own}: transpose them to {name} first.",
+        )
+        for name in layouts
+        if name != own
+    ]
+    flipped = Suspect(
+        flags={"flip": True},
+        words="it flips the kernel (true convolution, as SciPy's convolve)",
+        fix="Use correlate, as a CNN does, or flip both axes of the weights.",
+    )
+    transposed = Suspect(
+        flags={"transpose": True},
+        words="it swaps the kernel's rows and columns",
+        fix="Check the weights' transposition: PyTorch to Keras is (2, 3, 1, 0), not .T.",
+        cost=1.1,
+    )
+    choices = (reread, [] if spec.flip else [flipped], [] if spec.transpose else [transposed])
+    return sorted(product(*([AS_GIVEN, *others] for others in choices)), key=cost_of)
 
 
 def borders(conv: Conv) -> list[Suspect]:
-    others = [border for border in get_args(Border) if border != conv.border]
-    return [AS_GIVEN, *(Suspect({"border": border}, _BORDERS[border]) for border in others)]
+    fix = f"Make it so that {_BORDERS[conv.border]}."
+    others = (
+        Suspect(flags={"border": border}, words=_BORDERS[border], fix=fix)
+        for border in get_args(Border)
+        if border != conv.border
+    )
+    return [AS_GIVEN, *others]
 
 
 def biases(conv: Conv) -> list[Suspect]:
-    left_out = Suspect({"no_bias": True}, "it leaves out the bias")
+    left_out = Suspect(
+        flags={"no_bias": True, "bias": None},
+        words="it leaves out the bias",
+        fix="Add each filter's bias to its map.",
+    )
     return [AS_GIVEN, left_out] if any(conv.bias or ()) else [AS_GIVEN]
 
 
 def endings(conv: Conv) -> list[Suspect]:
-    others = [name for name in _ENDINGS if name != str(conv.activation or "none")]
-    return [
-        AS_GIVEN,
-        *(
-            Suspect({"activation": name}, _ENDINGS[name], 1 if name == "clip" else 0)
-            for name in others
-        ),
-    ]
-
-
-def geometries(
-    window: Window, size: Shape, wanted: Shape
-) -> Iterator[tuple[Window, Suspect, Suspect]]:
-    """Each stride and padding that turns an input of `size` into an output of size `wanted`."""
-    strides = [
-        [s for s in {*range(1, 17), window.stride[axis]} if _befores(window, axis, s, size, wanted)]
-        for axis in (0, 1)
-    ]
-    pairs = sorted(product(*strides))
-    # Tiny images fit many strides; unequal ones are tried only where they are few.
-    usual = [pair for pair in pairs if pair[0] == pair[1] or pair == window.stride]
-    for down, across in pairs if len(pairs) <= 4 or not usual else usual:
-        strided = window._replace(stride=(down, across))
-        text = _pair_text((down, across))
-        stride = (
-            AS_GIVEN if strided == window else Suspect({"stride": text}, f"its stride is {text}")
-        )
-        rows, columns = (
-            _befores(window, axis, strided.stride[axis], size, wanted) for axis in (0, 1)
-        )
-        for (top, bottom), (left, right) in product(rows, columns):
-            sides = Sides(top, left, bottom, right)
-            yield strided._replace(padding=sides), stride, _padding(strided, size, wanted, sides)
-
-
-def _befores(window: Window, axis: int, stride: int, size: Shape, wanted: Shape) -> list[Pair]:
-    """Plausible padding before and after, along one axis: none, half, full, or a pixel off."""
-    span = window.dilation[axis] * (window.size[axis] - 1) + 1
-    needed = (wanted[axis] - 1) * stride + span - size[axis]
-    half = needed // 2
-    befores = {0, half - 1, half, half + 1, needed, (span - 1) // 2, span // 2, span - 1}
-    if isinstance(window.padding, Sides):
-        befores.add(window.padding[axis])
-    pairs = []
-    for before in sorted(befores):
-        # Padding that no window reaches makes no difference, so even padding is preferred.
-        after = before if 0 <= 2 * before - needed < stride else max(needed - before, 0)
-        if before >= 0 and 0 <= before + after - needed < stride and before + after <= 2 * span + 4:
-            pairs.append((before, after))
-    return pairs
-
-
-def _padding(window: Window, size: Shape, wanted: Shape, sides: Sides) -> Suspect:
-    for padding in (window.padding, "valid", "same", "full"):
-        try:
-            sweep = window._replace(padding=padding).place(size)
-        except InputError:
-            continue
-        if sweep.output_size == wanted and sweep.sides[:2] == sides[:2]:
-            if padding is window.padding:
-                return AS_GIVEN
-            words = "it does not pad" if padding == "valid" else f"its padding is '{padding}'"
-            return Suspect({"padding": str(padding)}, words)
-    if sides[:2] == sides[2:]:
-        text = _pair_text((sides.top, sides.left))
-        return Suspect({"padding": text}, f"it pads by {text} on each side", 1)
-    listed = ", ".join(f"{name} {amount}" for name, amount in sides._asdict().items())
-    return Suspect(
-        {"padding": ",".join(map(str, sides))}, f"its window is shifted: it pads {listed}", 2
+    own = conv.activation
+    fix = f"Apply {own} instead." if own else "Keep the sums as floats, and save them before that."
+    others = (
+        Suspect(flags={"activation": name}, words=words, fix=fix, cost=1 + 0.1 * ("clip" in name))
+        for name, words in ENDINGS.items()
+        if name != str(own or "none").removesuffix(":0:255")
     )
-
-
-def _pair_text(pair: Pair) -> str:
-    return str(pair[0]) if pair[0] == pair[1] else f"{pair[0]},{pair[1]}"
+    return [AS_GIVEN, *others]

@@ -1,0 +1,163 @@
+"""The ways in which a port may bring a photo to the size of its tensor."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from rgbconv_cli.commands.diagnose.suspects import AS_GIVEN, Suspect
+from rgbconv_cli.model.geometry import Pair
+from rgbconv_cli.model.words import dims
+from rgbconv_cli.settings.image import Preparation
+from rgbconv_cli.settings.kinds import Letterbox
+
+# The shares of the shorter side that published models crop.
+_USUAL_SHARES = (0.875, 1.0, 0.95, 0.9, 224 / 232)
+_ZOOM_STEP, _MOST_ZOOM = 1.02, 3
+_ANCHORS = ("centre", "floor", "corner")
+
+
+class Framing(NamedTuple):
+    kind: Literal["given", "squash", "crop", "box"] = "given"
+    resized: Pair = (0, 0)  # Before a crop.
+    anchor: str = "centre"
+    truncates: bool = False  # Whether a letterbox rounds the image's size down.
+
+    def preparation(self, photo: Pair, size: Pair, given: Preparation) -> Preparation | None:
+        """None if it cannot give that size."""
+        if self.kind == "given":
+            return given if given.framed(photo) == size else None
+        if self.kind == "squash":
+            return Preparation(resize=None if size == photo else _shortly(photo, size))
+        if self.kind == "box":
+            how = Preparation(letterbox=Letterbox(size))
+            ratio = min(size[0] / photo[0], size[1] / photo[1])
+            smaller = max(int(photo[0] * ratio), 1), max(int(photo[1] * ratio), 1)
+            if self.truncates and smaller != how.resized(photo):
+                how = replace(how, resize=smaller)
+        elif size[0] <= self.resized[0] and size[1] <= self.resized[1]:
+            resize = None if self.resized == photo else _shortly(photo, self.resized)
+            how = Preparation(resize=resize, crop=size)
+        else:
+            return None
+        spare = [abs(a - b) for a, b in zip(how.resized(photo), size, strict=True)]
+        if not any(spare):
+            return None
+        offset = (spare[0] // 2, spare[1] // 2) if self.anchor == "floor" else (0, 0)
+        moved = replace(how, offset=offset)
+        return how if self.anchor == "centre" or moved.corner(photo) == how.corner(photo) else moved
+
+
+def _shortly(photo: Pair, resized: Pair) -> Pair | int:
+    is_shorter_side = Preparation(resize=min(resized)).resized(photo) == resized
+    return min(resized) if is_shorter_side and photo[0] != photo[1] else resized
+
+
+def _cropping(photo: Pair, shorter: int) -> Framing:
+    return Framing("crop", Preparation(resize=shorter).resized(photo))
+
+
+def usual(photo: Pair, size: Pair) -> list[Framing]:
+    """Likeliest first."""
+    shorter = [int(min(size) / share) for share in _USUAL_SHARES]
+    return [
+        Framing(),
+        Framing("squash"),
+        *(_cropping(photo, side) for side in shorter),
+        Framing("box"),
+        Framing("crop", (shorter[0], shorter[0])),
+        Framing("box", anchor="corner"),
+        Framing("crop", photo),
+    ]
+
+
+def zooms(photo: Pair, size: Pair) -> Iterator[Framing]:
+    """Crops of any size, in steps so small that one of them resembles the true one."""
+    side = float(min(size))
+    while side < _MOST_ZOOM * min(size):
+        yield _cropping(photo, round(side))
+        if side < 1.5 * min(size):
+            yield Framing(
+                "crop", (round(side * size[0] / min(size)), round(side * size[1] / min(size)))
+            )
+        side *= _ZOOM_STEP
+
+
+def roundings(framing: Framing) -> Iterator[Framing]:
+    """The same framing, by a script that rounds in another way."""
+    for anchor in _ANCHORS if framing.kind in ("crop", "box") else ():
+        if framing.kind == "box":
+            yield from (framing._replace(anchor=anchor, truncates=it) for it in (False, True))
+            continue
+        height, width = framing.resized
+        for more in (0, 1, -1):
+            longer = (height + more, width) if height > width else (height, width + more)
+            if not more or height != width:
+                yield Framing("crop", longer, anchor)
+
+
+def neighbours(framing: Framing, photo: Pair) -> Iterator[Framing]:
+    if framing.kind != "crop":
+        return
+    height, width = framing.resized
+    keeps_shape = abs(height * photo[1] - width * photo[0]) <= 2 * max(photo)
+    for more in (1, -1, 2, -2, 3, -3, 4, -4):
+        if min(height, width) + more > 0:
+            near = _cropping(photo, min(height, width) + more).resized
+            yield Framing(
+                "crop", near if keeps_shape else (height + more, width + more), framing.anchor
+            )
+
+
+def geometry(how: Preparation, photo: Pair) -> tuple[Pair, Pair, Pair]:
+    return how.resized(photo), how.framed(photo), how.corner(photo)
+
+
+def as_suspect(how: Preparation, photo: Pair, given: Preparation, own: Preparation) -> Suspect:
+    """`given` is what the user asked for, and `own` what the kernel or network does unasked."""
+    if geometry(how, photo) == geometry(given, photo) and how.letterbox == given.letterbox:
+        return AS_GIVEN
+    flags: dict[str, str | None] = {}
+    for name, value in (("resize", how.resize), ("crop", how.crop)):
+        if value:
+            text = None if value == getattr(own, name) and not how.letterbox else _size_text(value)
+        else:
+            is_idle = how.letterbox or (name == "crop" and own.crop == how.framed(photo))
+            text = "none" if getattr(own, name) and not is_idle else None
+        flags[name] = text
+    box = how.letterbox
+    flags["letterbox"] = box and f"{_size_text(box.size)}:{fill_text(box.fill)}"
+    flags["offset"] = how.offset and ",".join(map(str, how.offset))
+    if not (how.resize or box):
+        flags["resample"] = None
+    fix = "Bring the image to size as in the model's training."
+    if given.resize or given.crop or given.letterbox:
+        fix = f"Make it so that {_words(given, photo)}."
+    is_odd = bool(how.offset) + (isinstance(how.resize, tuple) and bool(how.crop or box))
+    return Suspect(flags=flags, words=_words(how, photo), fix=fix, cost=1 + 0.3 * is_odd)
+
+
+def fill_text(fill: tuple[float, ...]) -> str:
+    return ",".join(f"{one:.9g}" for one in fill)
+
+
+def _size_text(size: Pair | int) -> str:
+    return str(size) if isinstance(size, int) else f"{size[0]}x{size[1]}"
+
+
+def _words(how: Preparation, photo: Pair) -> str:
+    resized, size, _ = geometry(how, photo)
+    place = how.offset and f"row {how.offset[0]}, column {how.offset[1]}"
+    if how.letterbox:
+        placed = f", with the image at {place}" if place else ""
+        return (
+            f"it letterboxes to {dims(size)}, filled with {fill_text(how.letterbox.fill)}{placed}"
+        )
+    steps = []
+    if isinstance(how.resize, int):
+        steps.append(f"resizes the shorter side to {how.resize}")
+    elif how.resize:
+        keeps_shape = abs(resized[0] * photo[1] - resized[1] * photo[0]) <= max(photo)
+        steps.append(f"{'resizes' if keeps_shape else 'squashes'} the image to {dims(resized)}")
+    if how.crop:
+        steps.append(f"crops {dims(size)} from {place or 'the centre'}")
+    return f"it {' and '.join(steps) or 'neither resizes nor crops'}"
