@@ -1,6 +1,8 @@
 """Every kind of input gives its true pixels, upright, or is refused with its cause."""
 
 import struct
+import subprocess
+import sys
 import zlib
 from pathlib import Path
 
@@ -27,7 +29,7 @@ from image_files import (
     retagged,
     tiff,
 )
-from support import PHOTO, in_new_process, noise
+from support import PHOTO, in_new_process, noise, save_image
 
 COLOUR, DEEP = noise(11, 13, 3), deep_noise(11, 13, 3)
 EACH = one_of_each()
@@ -486,3 +488,11 @@ def test_a_deep_png_with_a_huge_text_chunk():
 
 def test_a_png_over_a_million_pixels_wide():
     assert read(png(np.ones((1, 1_000_001, 1), np.uint8), 8, 0)).sum() == 1_000_001
+
+
+@pytest.mark.parametrize(("name", "unneeded"), [("a.jpg", "imagecodecs"), ("a.png", "simplejpeg")])
+def test_a_plain_file_loads_only_its_own_decoder(name, unneeded):
+    script = f"import sys, rgbconv_cli; rgbconv_cli.load_image('{name}'); print(*sys.modules)"
+    save_image(name, COLOUR, dpi=(300, 150))
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"PIL", "tifffile", "pillow_heif", unneeded} & set(loaded)

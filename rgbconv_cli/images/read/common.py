@@ -33,10 +33,9 @@ class Film(NamedTuple):
     has_cover: bool = False  # Whether frame 0 is only for viewers that do not animate.
 
 
-Reader = Callable[[IO[bytes]], Film]
+def still(read: Callable[[IO[bytes], Check], Picture]) -> Callable[[IO[bytes]], Film]:
+    """Makes a reader of films from one of a single picture."""
 
-
-def still(read: Callable[[IO[bytes], Check], Picture]) -> Reader:
     def from_the_start(file: IO[bytes], check: Check) -> Picture:
         file.seek(0)
         return read(file, check)

@@ -1,31 +1,26 @@
 """The kinds of image file: the first bytes choose the reader, and no other is tried after it."""
 
 import re
-from functools import partial
+from importlib import import_module
 from typing import IO
 
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.read import npy
-from rgbconv_cli.images.read.common import SAVE_AGAIN, Film, Reader, still, unreadable
-from rgbconv_cli.images.read.heif import read_avif, read_heic
-from rgbconv_cli.images.read.jpeg import read_jpeg
-from rgbconv_cli.images.read.pillow import read_with_pillow
-from rgbconv_cli.images.read.png import read_png
-from rgbconv_cli.images.read.pnm import read_pnm
-from rgbconv_cli.images.read.tiff import read_tiff
+from rgbconv_cli.images.read.common import SAVE_AGAIN, Film, still, unreadable
 
-_READERS: dict[bytes, Reader] = {
-    rb"\xff\xd8\xff": still(read_jpeg),
-    rb"\x89PNG(?!........CgBI)": read_png,
-    rb"RIFF....WEBP": partial(read_with_pillow, "WebP"),
-    rb"GIF8": partial(read_with_pillow, "Gif"),
-    rb"BM": partial(read_with_pillow, "Bmp"),
-    rb"qoif": partial(read_with_pillow, "Qoi"),
-    rb"P[14]\s": partial(read_with_pillow, "Ppm"),
-    rb"P[2356fF]\s": still(read_pnm),
-    rb"II[*+]\0(?!....CR)|MM\0[*+]": read_tiff,
-    rb"....ftyp(....){0,10}avi[fs]": read_avif,
-    rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)": still(read_heic),
+# A module, its function, and any arguments after the file. Only the one that is needed is imported.
+_READERS = {
+    rb"\xff\xd8\xff": ("jpeg", "read_jpeg"),
+    rb"\x89PNG(?!........CgBI)": ("png", "read_png"),
+    rb"RIFF....WEBP": ("pillow", "read_with_pillow", "WebP"),
+    rb"GIF8": ("pillow", "read_with_pillow", "Gif"),
+    rb"BM": ("pillow", "read_with_pillow", "Bmp"),
+    rb"qoif": ("pillow", "read_with_pillow", "Qoi"),
+    rb"P[14]\s": ("pillow", "read_with_pillow", "Ppm"),
+    rb"P[2356fF]\s": ("pnm", "read_pnm"),
+    rb"II[*+]\0(?!....CR)|MM\0[*+]": ("tiff", "read_tiff"),
+    rb"....ftyp(....){0,10}avi[fs]": ("heif", "read_avif"),
+    rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)": ("heif", "read_heic"),
 }
 _REFUSED = {
     rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILM|FOVb|....ftypcrx ": "a camera raw file",
@@ -54,8 +49,13 @@ def open_film(file: IO[bytes], layout: str | None) -> Film:
     start = file.read(64)
     file.seek(0)
     if start.startswith(npy.MAGIC):
-        return still(partial(npy.read_array_picture, layout=layout))(file)
-    return _reader_for(start)(file)
+        return still(lambda file, check: npy.read_array_picture(file, check, layout))(file)
+    for pattern, (module, function, *arguments) in _READERS.items():
+        if re.match(pattern, start, re.DOTALL):
+            reader = getattr(import_module(f"{__package__}.{module}"), function)
+            film: Film = reader(file, *arguments)
+            return film
+    raise _refusal(start)
 
 
 def is_readable_kind(file: IO[bytes]) -> bool:
@@ -63,13 +63,10 @@ def is_readable_kind(file: IO[bytes]) -> bool:
     return start.startswith(npy.MAGIC) or any(re.match(one, start, re.DOTALL) for one in _READERS)
 
 
-def _reader_for(start: bytes) -> Reader:
+def _refusal(start: bytes) -> InputError:
     if not start:
-        raise InputError("the file is empty", SAVE_AGAIN)
-    for pattern, reader in _READERS.items():
-        if re.match(pattern, start, re.DOTALL):
-            return reader
+        return InputError("the file is empty", SAVE_AGAIN)
     for pattern, kind in _REFUSED.items():
         if re.match(pattern, start, re.DOTALL):
-            raise unreadable(kind, f"Give it {_KINDS}.")
-    raise InputError("not an image of a kind that rgbconv reads", f"Give it {_KINDS}.")
+            return unreadable(kind, f"Give it {_KINDS}.")
+    return InputError("not an image of a kind that rgbconv reads", f"Give it {_KINDS}.")

@@ -15,7 +15,6 @@ from rgbconv_cli.images.read import npy
 from rgbconv_cli.images.read.common import Check, Film
 from rgbconv_cli.images.read.formats import open_film
 from rgbconv_cli.images.read.orientation import turn
-from rgbconv_cli.images.read.pillow import from_any_pillow
 from rgbconv_cli.images.read.sources import (
     Source,
     checksum_of,
@@ -107,6 +106,8 @@ def open_frames(source: Source, how: Reading) -> Iterator[Frames]:
             except LimitError as error:
                 raise InputError(error.problem, error.fix) from None
         elif is_pillow_image(data):
+            from rgbconv_cli.images.read.pillow import from_any_pillow
+
             film = Film(lambda _, check: from_any_pillow(data, check))
         else:
             film = Film(

@@ -8,7 +8,7 @@ import numpy as np
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.images.read.common import Check, Film, all_bytes, described, straighten
+from rgbconv_cli.images.read.common import Check, Film, all_bytes, described, still, straighten
 from rgbconv_cli.images.read.orientation import turn_back
 from rgbconv_cli.images.read.pillow import read_with_pillow
 from rgbconv_cli.model import limits
@@ -18,7 +18,7 @@ _HEADER_BYTES = 1 << 20  # The boxes that describe the picture come first.
 
 def read_avif(file: IO[bytes]) -> Film:
     """Pillow knows the metadata and the timing, but gives only 8 bits."""
-    shallow, data = read_with_pillow("Avif", file), all_bytes(file)
+    shallow, data = read_with_pillow(file, "Avif"), all_bytes(file)
     # No library tells the depth. An av1C box has a flag for more than 8 bits, and one for 12.
     flags = [box[1] for box in data[:_HEADER_BYTES].split(b"av1C\x81")[1:] if box[1:]]
     if not any(flag & 0x40 for flag in flags):
@@ -43,6 +43,7 @@ def read_avif(file: IO[bytes]) -> Film:
     return shallow._replace(frame=frame)
 
 
+@still
 def read_heic(file: IO[bytes], check: Check) -> Picture:
     """Its other pictures, such as the second eye of a spatial photo, are not frames."""
     try:

@@ -31,22 +31,22 @@ def open_with_pillow(plugin: str, file: IO[bytes]) -> Any:
     return getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(file)
 
 
-def check_size(image: Any, check: Check) -> None:
+def _check_size(image: Any, check: Check) -> None:
     check((1 if image.mode in _GREY_MODES else 3, image.height, image.width))
 
 
-def read_with_pillow(plugin: str, file: IO[bytes]) -> Film:
+def read_with_pillow(file: IO[bytes], plugin: str) -> Film:
     _refuse_more_after_it(plugin, file)
     image = open_with_pillow(plugin, file)
     with _pillows_limit_raised(image):
         length = getattr(image, "n_frames", 1)
 
     def frame(number: int, check: Check) -> Picture:
-        check_size(image, check)
+        _check_size(image, check)
         with _pillows_limit_raised(image):
             while image.tell() < number:  # Each frame is drawn over the one before.
                 image.seek(image.tell() + 1)
-                check_size(image, check)  # A GIF can grow.
+                _check_size(image, check)  # A GIF can grow.
             image.seek(number)
             return from_pillow(image)
 
@@ -79,7 +79,7 @@ def from_pillow(image: Any) -> Picture:
 
 def from_any_pillow(image: Any, check: Check) -> Picture:
     """A caller's image, which may also hold more than 8 bits."""
-    check_size(image, check)
+    _check_size(image, check)
     if not image.mode.startswith(("I", "F")):
         return from_pillow(image)
     pixels = np.atleast_3d(np.asarray(image))

@@ -6,9 +6,10 @@ from typing import IO
 import numpy as np
 
 from rgbconv_cli.engine.picture import Picture
-from rgbconv_cli.images.read.common import Check, several_in_a_row
+from rgbconv_cli.images.read.common import Check, several_in_a_row, still
 
 
+@still
 def read_pnm(file: IO[bytes], check: Check) -> Picture:
     """Read here, because OpenCV ignores the file's maximum and Pillow rounds to its own."""
     gap = rb"(?:\s|#[^\r\n]*+)++"
