@@ -100,3 +100,9 @@ def test_a_colour_is_missing_only_if_all_of_it_is():
     apply(with_gap(np.array([[[0, 0, 0], [200, 0, 0]]], "u1"), "0"), [[1]], output="out.png")
     assert read_pixels("out.png")[0, :, 3].tolist() == [0, 255]
     assert read_pixels("out.png")[0, 1].tolist() == [200, 0, 0, 255]
+
+
+def test_a_no_data_mark_of_seven_digits():
+    heights = np.array([[np.finfo(np.float32).min, 5, -3e38]], np.float32)
+    data = with_gap(heights[..., None], "-3.402823e+38")
+    assert_array_equal(np.isnan(feature_maps(data, [[1]])[0]), [[True, False, False]])

@@ -227,3 +227,13 @@ def test_memory_follows_one_frame():
         return most
 
     assert peak(60) < peak(10) + 5_000_000
+
+
+def test_a_gif_whose_first_frame_alone_has_every_grey():
+    ramp = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    frames = np.stack([ramp, ramp.T // 2 * 2, ramp[::-1]])
+    maps = feature_maps(film("in.gif", frames), "identity", values="raw")
+    assert_array_equal(maps[:, 0], frames)
+    only_result(stack(frames), "identity", output="out.gif")
+    assert_array_equal(played("out.gif", "L")[0], frames)
+    assert_array_equal(feature_maps("out.gif", "identity", values="raw"), frames[:, None])

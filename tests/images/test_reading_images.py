@@ -433,7 +433,7 @@ def test_a_jpeg_that_lost_whole_restart_intervals_is_refused():
         read(with_stray_bytes(data[: data.index(b"\xff\xd1")] + data[data.index(b"\xff\xd3") :]))
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "PPM", "BMP", "WEBP", "QOI"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "PPM", "BMP", "WEBP", "QOI", "GIF", "TIFF"])
 def test_files_piped_one_after_another_are_refused(format):
     with pytest.raises(InputError, match="one after another"):
         read(by_pillow(COLOUR, format) + by_pillow(COLOUR[::-1], format))
@@ -492,7 +492,8 @@ def test_a_png_over_a_million_pixels_wide():
 
 @pytest.mark.parametrize(("name", "unneeded"), [("a.jpg", "imagecodecs"), ("a.png", "simplejpeg")])
 def test_a_plain_file_loads_only_its_own_decoder(name, unneeded):
-    script = f"import sys, rgbconv_cli; rgbconv_cli.load_image('{name}'); print(*sys.modules)"
-    save_image(name, COLOUR, dpi=(300, 150))
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"PIL", "tifffile", "pillow_heif", unneeded} & set(loaded)
+    script = "import sys, rgbconv_cli.cli.main as cli; cli.run(sys.argv[1:]); print(*sys.modules)"
+    arguments = ["apply", save_image(name, COLOUR, dpi=(300, 150)), "-k", "sharpen", "-o", "b.png"]
+    loaded = subprocess.check_output([sys.executable, "-c", script, *arguments, "-q"], text=True)
+    assert Path("b.png").exists()
+    assert not {"PIL", "tifffile", "pillow_heif", unneeded} & set(loaded.split())

@@ -15,7 +15,7 @@ from rgbconv_cli.model.geometry import Shape
 # Is shown the stored channels × height × width before any pixel is decoded.
 Check = Callable[[Shape], None]
 
-ORIENTATION_TAG = 274
+ORIENTATION_TAG, NO_DATA_TAG = 274, 42113
 # Those of a TIFF's or an EXIF block's first tags that tell of the photo, not of how it is stored:
 # names, dates and ratings; the camera's and GPS's own lists; Windows' title, comment and keywords.
 DESCRIPTIVE_TAGS = {269, 270, 271, 272, 305, 306, 315, 316, 18246, 18249, 33432}

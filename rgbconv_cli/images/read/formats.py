@@ -13,7 +13,7 @@ _READERS = {
     rb"\xff\xd8\xff": ("jpeg", "read_jpeg"),
     rb"\x89PNG(?!........CgBI)": ("png", "read_png"),
     rb"RIFF....WEBP": ("pillow", "read_with_pillow", "WebP"),
-    rb"GIF8": ("pillow", "read_with_pillow", "Gif"),
+    rb"GIF8": ("gif", "read_gif"),
     rb"BM": ("pillow", "read_with_pillow", "Bmp"),
     rb"qoif": ("pillow", "read_with_pillow", "Qoi"),
     rb"P[14]\s": ("pillow", "read_with_pillow", "Ppm"),

@@ -38,6 +38,10 @@ def _check_size(image: Any, check: Check) -> None:
 def read_with_pillow(file: IO[bytes], plugin: str) -> Film:
     _refuse_more_after_it(plugin, file)
     image = open_with_pillow(plugin, file)
+    return film_of(image, image.info.get("loop", 0))
+
+
+def film_of(image: Any, plays: int) -> Film:
     with _pillows_limit_raised(image):
         length = getattr(image, "n_frames", 1)
 
@@ -50,23 +54,21 @@ def read_with_pillow(file: IO[bytes], plugin: str) -> Film:
             image.seek(number)
             return from_pillow(image)
 
-    plays = image.info.get("loop", 0)
-    if plugin == "Gif":  # It counts the repeats, and has no count if there are none.
-        plays = plays and plays + 1 if "loop" in image.info else 1
     return Film(frame, length, plays)
 
 
 def _refuse_more_after_it(plugin: str, file: IO[bytes]) -> None:
-    start = all_bytes(file) if plugin in ("Qoi", "Ppm") else file.read(18)
     if plugin in ("Bmp", "WebP"):  # They state their length.
+        start = file.read(12)
         (length,) = struct.unpack_from("<I", start, 2 if plugin == "Bmp" else 4)
         file.seek(length if plugin == "Bmp" else length + 8)
-        following = file.read(18)
-        is_followed = length and following[:2] + following[8:12] == start[:2] + start[8:12]
-    else:
-        is_followed = plugin != "Gif" and len(start) > 10 and start.count(start[:8]) > 1
-    if is_followed:
-        raise several_in_a_row()
+        following = file.read(12)
+        if length and following[:2] + following[8:] == start[:2] + start[8:]:
+            raise several_in_a_row()
+    elif plugin in ("Qoi", "Ppm"):
+        data = all_bytes(file)
+        if len(data) > 10 and data.count(data[:8]) > 1:
+            raise several_in_a_row()
 
 
 def from_pillow(image: Any) -> Picture:

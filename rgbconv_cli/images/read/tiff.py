@@ -11,6 +11,7 @@ from rgbconv_cli.engine.picture import Metadata, Picture
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.read.common import (
     DESCRIPTIVE_TAGS,
+    NO_DATA_TAG,
     ORIENTATION_TAG,
     Check,
     Film,
@@ -18,6 +19,7 @@ from rgbconv_cli.images.read.common import (
     keeping_text,
     known_orientation,
     metadata_of,
+    several_in_a_row,
     straighten,
     unreadable,
 )
@@ -28,7 +30,6 @@ _WHITE_IS_ZERO, _GREY, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
 _COLOUR_SAMPLES = {_WHITE_IS_ZERO: 1, _GREY: 1, _RGB: 3, _PALETTE: 1, _CMYK: 4, _YCBCR: 3}
 _BAND, _PREMULTIPLIED, _ALPHA = 0, 1, 2  # What a further sample can be.
 _OLD_JPEG, _JPEG, _THUNDERSCAN = 6, 7, 32809
-_NO_DATA_TAG = 42113
 
 
 def read_tiff(file: IO[bytes]) -> Film:
@@ -43,6 +44,8 @@ def read_tiff(file: IO[bytes]) -> Film:
     layers = [page.imagedepth for page in pages]
     if len(pages) == 1 and tiff.is_imagej and pages[0].is_contiguous:
         layers = [max(int((tiff.imagej_metadata or {}).get("images", 1)), layers[0])]
+    elif len(pages) == 1:
+        _refuse_more_after_it(pages[0], file)
     starts = np.cumsum([0, *layers])
 
     def frame(number: int, check: Check) -> Picture:
@@ -65,11 +68,24 @@ def _pages(tiff: Any) -> list[Any]:
         limits.check("pages", page.index, limits.FRAMES, "Split the file.")
         if not (page.is_reduced or page.is_mask):
             pages.append(page)
-    if (
-        len(pages) > 1 and first.is_tiled and tiff.series[0].is_pyramidal
-    ):  # Its levels are unmarked.
+    # Some pyramids leave their levels unmarked.
+    if len(pages) > 1 and first.is_tiled and tiff.series[0].is_pyramidal:
         return [page for page in pages if page.shape == first.shape]
     return pages or [first]
+
+
+def _refuse_more_after_it(page: Any, file: IO[bytes]) -> None:
+    """Another file would start just after all that the page points to."""
+    ends = [tag.valueoffset + tag.valuebytecount for tag in page.tags]
+    file.seek(0)
+    signature = file.read(4)
+    file.seek(max(*ends, _end_of_pixels(page)))
+    if signature in file.read(24):  # The list of tags ends with up to 16 more bytes.
+        raise several_in_a_row()
+
+
+def _end_of_pixels(page: Any) -> int:
+    return max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)), default=0)
 
 
 def _metadata(page: Any, file: IO[bytes]) -> Metadata:
@@ -153,8 +169,7 @@ def _samples(page: Any, layer: int) -> Array:
         name = getattr(page.compression, "name", "unknown")
         raise unreadable(f"a TIFF with compression {name}", "Save it uncompressed, or as a PNG.")
     handle = page.parent.filehandle
-    ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
-    if page.compression != 1 and max(ends, default=0) > handle.size:
+    if page.compression != 1 and _end_of_pixels(page) > handle.size:
         raise ValueError("the pixel data ends early")
     if layer >= page.imagedepth:
         handle.seek(page.dataoffsets[0] + layer * page.nbytes)
@@ -201,19 +216,24 @@ def _colour(page: Any, samples: Array, white: int | None) -> Array:
 def _with_gaps(picture: Picture, colour: Array | None, page: Any) -> Picture:
     """GDAL's no-data cells become NaN. In colour, a pixel is missing only if all of it is."""
     try:
-        mark = float(page.tags.valueof(_NO_DATA_TAG).replace(",", "."))
+        mark = float(page.tags.valueof(NO_DATA_TAG).replace(",", "."))
     except (AttributeError, ValueError):
         return picture
     if page.photometric not in (_GREY, _RGB, _YCBCR) or picture.stored_white:
         return picture
     values = picture.pixels.astype(np.float32)
     bands = picture.pixels[..., : picture.shape[0]]
-    with np.errstate(over="ignore"):
-        is_missing = bands == (np.float32(mark) if bands.dtype.kind == "f" else mark)
+    is_missing = bands == mark if bands.dtype.kind != "f" else _is_near(bands, mark)
     if colour is not None:
         is_missing = is_missing[..., :3].all(2, keepdims=True)
     np.copyto(values[..., : picture.shape[0]], np.nan, where=is_missing)
     return picture._replace(pixels=values, type_with_gaps=picture.pixels.dtype.name)
+
+
+def _is_near(floats: Array, mark: float) -> Array:
+    """The mark is text, often of seven digits, such as -3.402823e+38 for the lowest float."""
+    with np.errstate(all="ignore"):
+        return np.isclose(floats, np.float32(mark), rtol=3e-7, atol=0)
 
 
 def _by_pillow(page: Any, file: IO[bytes]) -> Picture:

@@ -5,9 +5,9 @@ from typing import Any
 
 from rgbconv_cli.engine.picture import Metadata, Picture
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.images.read.common import DESCRIPTIVE_TAGS, keeping_text
+from rgbconv_cli.images.read.common import DESCRIPTIVE_TAGS, ORIENTATION_TAG, keeping_text
 
-_ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT = 274, 282, 283, 296
+_X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT = 282, 283, 296
 _EXIF, _WIDTH, _HEIGHT = 0x8769, 0xA002, 0xA003
 
 
@@ -61,7 +61,7 @@ def _upright(exif: bytes, size: tuple[int, int], dpi: tuple[float, float] | None
     tags = _parsed(exif)
     for tag in set(tags) - DESCRIPTIVE_TAGS:
         del tags[tag]
-    tags[_ORIENTATION] = 1
+    tags[ORIENTATION_TAG] = 1
     _set_resolution(tags, dpi)
     if _EXIF in tags:
         tags.get_ifd(_EXIF).update({_HEIGHT: size[0], _WIDTH: size[1]})

@@ -9,10 +9,11 @@ import numpy as np
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.picture import Metadata
 from rgbconv_cli.errors import InputError
+from rgbconv_cli.images.read.common import NO_DATA_TAG
 from rgbconv_cli.images.write import png_bands
 from rgbconv_cli.images.write.metadata import exif_tags
 
-_XMP_TAG, _NO_DATA_TAG = 700, 42113
+_XMP_TAG = 700
 
 
 class Canvas(NamedTuple):
@@ -84,7 +85,7 @@ def _save_tiff(file: IO[bytes], pixels: Array, canvas: Canvas) -> None:
     samples, (_, xmp, dpi) = pixels.shape[2], canvas.metadata
     tags: list[Any] = [(_XMP_TAG, "B", len(xmp), xmp, True)] if xmp else []
     if canvas.has_gaps:
-        tags.append((_NO_DATA_TAG, "s", 0, "nan", True))
+        tags.append((NO_DATA_TAG, "s", 0, "nan", True))
     tifffile.imwrite(
         tifffile.FileHandle(file, mode="wb", name="image.tif"),
         pixels[..., 0] if samples == 1 else pixels,
@@ -120,7 +121,7 @@ def _save_tiff_with_exif(file: IO[bytes], pixels: Array, canvas: Canvas) -> None
         Base.ExtraSamples: tuple(canvas.further_samples(samples)) or None,
         Base.InterColorProfile: canvas.profile,
         _XMP_TAG: canvas.metadata.xmp,
-        _NO_DATA_TAG: "nan" if canvas.has_gaps else None,
+        NO_DATA_TAG: "nan" if canvas.has_gaps else None,
     }
     tags.update({int(tag): value for tag, value in layout.items() if value is not None})
     tags.endian = "<"
@@ -170,7 +171,8 @@ def _save_gif(file: IO[bytes], pixels: Array, _: Canvas) -> None:
         image.paste(255, mask=Image.fromarray(pixels[..., -1] < 128))
         settings = {"transparency": 255}
     encoded = io.BytesIO()
-    image.save(encoded, "GIF", **settings)
+    # Pillow cannot play a film in which only some frames have the whole palette of greys.
+    image.save(encoded, "GIF", optimize=image.mode != "L", **settings)
     file.write(b"GIF89a" + encoded.getvalue()[6:])  # The version that has comments, for the stamp.
 
 
