@@ -12,15 +12,12 @@ from rgbconv_cli.loaders.hub import CONFIGS
 from rgbconv_cli.loaders.labels import imagenet_labels, labels_in
 from rgbconv_cli.settings.image import Preparation
 
-_RESAMPLING = (
-    "nearest",
-    "lanczos",
-    "bilinear",
-    "bicubic",
-    "box",
-    "hamming",
-)  # By Pillow's numbers.
+# In the order of Pillow's numbers.
+_RESAMPLING = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")
 _TRACES = rb'"(pretrained_cfg|id2label|image_mean|image_processor_type|feature_extractor_type)"'
+
+_REPAIR = "Repair it, or move it away from the model."
+_OTHER_SIZING = "other"  # Such as by the longer side, with padding.
 
 Keys = dict[str, Any]
 
@@ -30,6 +27,7 @@ class Config(NamedTuple):
     labels: tuple[str, ...] = ()
     architecture: str = ""
     files: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def read_config(model_path: str) -> Config:
@@ -38,66 +36,62 @@ def read_config(model_path: str) -> Config:
     config = Config()
     for name in CONFIGS:
         path = next(filter(_is_config, (os.path.join(one, name) for one in folders)), None)
-        if path:
-            with located(path):
-                try:
-                    config = _with(config, read_document(path))
-                except (
-                    TypeError,
-                    ValueError,
-                    LookupError,
-                    AttributeError,
-                    ArithmeticError,
-                ) as error:
-                    problem = (
-                        error.problem
-                        if isinstance(error, UsageError)
-                        else "a key is missing or malformed"
-                    )
-                    raise UsageError(
-                        problem, "Repair it, or move it away from the model."
-                    ) from None
-            config = config._replace(files=(*config.files, path))
+        if not path:
+            continue
+        with located(path):
+            try:
+                config = _with(config, read_document(path), path)
+            except UsageError as error:
+                raise UsageError(error.problem, _REPAIR) from None
+            except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError):
+                raise UsageError("a key is missing or malformed", _REPAIR) from None
     return config
 
 
 def _is_config(path: str) -> bool:
     """Any program may have left a config.json there."""
-    if not os.path.isfile(path):
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return False
     with open(path, "rb") as file:
         return bool(re.search(_TRACES, file.read(1 << 22)))
 
 
-def _with(config: Config, document: Keys) -> Config:
-    keys: Keys = {}
-    if "pretrained_cfg" in document:
-        timm = document["pretrained_cfg"]
-        keys, config = (
-            _from_timm(timm),
-            config._replace(architecture=document.get("architecture", "")),
-        )
+def _with(config: Config, document: Keys, path: str) -> Config:
+    config, keys = config._replace(files=(*config.files, path)), {}
+    if timm := document.get("pretrained_cfg"):
+        keys = _from_timm(timm)
+        config = config._replace(architecture=document.get("architecture", ""))
         if (document.get("num_classes") or timm.get("num_classes")) == 1000:
             config = config._replace(labels=imagenet_labels())  # As timm itself assumes.
     elif "id2label" not in document:
-        keys = _from_transformers(document)
-    if document.get("id2label") or document.get("label_names"):
-        labels = labels_in(document)
-        if not all(re.fullmatch(r"LABEL_\d+", label) for label in labels):
-            config = config._replace(labels=labels)
-    if not keys:
-        return config
-    return config._replace(preparation=Preparation.of(read_fields(keys, Preparation.options())))
+        keys = _from_transformers({key: one for key, one in document.items() if one is not None})
+    if keys.get("resize") == _OTHER_SIZING:
+        keys |= {"resize": None, "crop": None}
+        note = f"{path} sizes images in a way that rgbconv does not follow; --resize sets a size"
+        config = config._replace(notes=(*config.notes, note))
+    if keys:
+        config = config._replace(
+            preparation=Preparation.of(read_fields(keys, Preparation.options()))
+        )
+    return config._replace(labels=_labels(document) or config.labels)
+
+
+def _labels(document: Keys) -> tuple[str, ...]:
+    """A detector's numbers may have gaps, and LABEL_0 stands for no name."""
+    if names := document.get("id2label"):
+        length = min(max(map(int, names)) + 1, 2 * len(names))
+        labels = labels_in([names.get(str(number), "") for number in range(length)])
+    else:
+        labels = labels_in(document.get("label_names") or [])
+    return () if all(re.fullmatch(r"LABEL_\d+", label) for label in labels) else labels
 
 
 def _from_timm(config: Keys) -> Keys:
     size = config["input_size"][-2:]
     height, width = (floor(side / config.get("crop_pct", 0.875)) for side in size)
-    if config.get("crop_mode", "center") not in ("center", "squash"):
-        raise UsageError(f"crop_mode {config['crop_mode']} is not one that rgbconv knows")
-    keeps_shape = config.get("crop_mode") != "squash" and height == width
+    modes = {"center": height if height == width else (height, width), "squash": (height, width)}
     return {
-        "resize": height if keeps_shape else (height, width),
+        "resize": modes.get(config.get("crop_mode") or "center", _OTHER_SIZING),
         "crop": size,
         "resample": config.get("interpolation", "bilinear"),
         "mean": config.get("mean"),
@@ -121,7 +115,7 @@ def _from_transformers(config: Keys) -> Keys:
     scale = 255 * (config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 1)
     means, stds = [0.0], [1.0]
     if config.get("do_normalize", True) and "image_mean" in config:
-        means, stds = config["image_mean"], config["image_std"]
+        means, stds = (_per_channel(config[key]) for key in ("image_mean", "image_std"))
     shift = 1 if config.get("rescale_offset") else 0
     mean, std = [(one + shift) / scale for one in means], [one / scale for one in stds]
     return keys | ({"mean": mean, "std": std} if any(mean) or set(std) != {1} else {})
@@ -130,4 +124,10 @@ def _from_transformers(config: Keys) -> Keys:
 def _size(size: Any) -> Any:
     if not isinstance(size, dict):
         return size
-    return (size["height"], size["width"]) if size.get("height") else size["shortest_edge"]
+    if size.get("height"):
+        return size["height"], size["width"]
+    return size.get("shortest_edge") or _OTHER_SIZING
+
+
+def _per_channel(numbers: Any) -> list[float]:
+    return numbers if isinstance(numbers, list) else [numbers]

@@ -9,6 +9,7 @@ from rgbconv_cli.loaders.documents import parse_json, parse_yaml, read_bounded
 from rgbconv_cli.settings import kinds
 
 IMAGENET = "imagenet"
+_PRINTED = r"""\s*(\{\s*['"]?\d+['"]?\s*:|\[\s*['"])"""  # A Python dict or list, which YAML reads.
 
 
 @cache
@@ -28,10 +29,8 @@ def read_labels(path: str) -> tuple[str, ...]:
             raise UsageError("it is not UTF-8 text", "Save it as UTF-8.") from None
         if path.lower().endswith(".json"):
             labels = labels_in(parse_json(data))
-        elif path.lower().endswith((".yaml", ".yml")) or re.match(
-            r"\s*\{\s*['\"]?\d+['\"]?\s*:", text
-        ):
-            labels = labels_in(parse_yaml(data))  # Which also reads a printed Python dict.
+        elif path.lower().endswith((".yaml", ".yml")) or re.match(_PRINTED, text):
+            labels = labels_in(parse_yaml(data))
         else:
             labels = _from_lines([line.strip() for line in text.rstrip().splitlines()])
         if not labels:
@@ -42,10 +41,8 @@ def read_labels(path: str) -> tuple[str, ...]:
 def labels_in(document: object) -> tuple[str, ...]:
     """A list; names by number; or numbers by name. Transformers and YOLO keep them under a key."""
     if isinstance(document, dict):
-        document = next(
-            (document[key] for key in ("id2label", "names", "label_names") if key in document),
-            document,
-        )
+        keys = [key for key in ("id2label", "label2id", "names", "label_names") if key in document]
+        document = document[keys[0]] if keys else document
     if not isinstance(document, dict):
         return tuple(label.strip() for label in kinds.TEXTS.read(document, "labels"))
     pairs = document.items()

@@ -83,6 +83,7 @@ def _layers_with(network: Network, config: Config, is_built_in: bool) -> Network
         network,
         preparation=stated.over(own) if is_built_in else own.over(stated.over(own)),
         classes=network.classes or (labels if fits else ()),
+        notes=network.notes + config.notes,
         files=network.files + config.files,
         configs=config.files,
     )
@@ -100,6 +101,7 @@ def _graph_with(network: Network, config: Config) -> Network:
         network,
         preparation=replace(stated, given=stated.given - dropped).over(own),
         classes=config.labels if len(config.labels) == length else (),
+        notes=config.notes,
         files=network.files + config.files,
         configs=config.files,
     )

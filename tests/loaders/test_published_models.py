@@ -137,12 +137,24 @@ def test_the_sizes_of_transformers(config, resize, crop):
         ("a.json", '{"1": ["n02119022", "red fox"], "0": ["n02123045", "cat"]}'),
         ("a.json", '{"id2label": {"0": "cat", "1": "red fox"}, "depths": [3]}'),
         ("a.json", '{"red fox": 1, "cat": 0}'),
+        ("a.json", '{"label2id": {"red fox": 1, "cat": 0}}'),
+        ("a.txt", "['cat', 'red fox']"),
         ("a.yaml", "path: data\nnames:\n  0: cat\n  1: red fox\n"),
     ],
 )
 def test_label_files(name, text):
     Path(name).write_bytes(text.encode())
     assert read_labels(name) == ("cat", "red fox")
+
+
+def test_a_sound_config_gives_what_rgbconv_can_follow():
+    how = {"size": {"longest_edge": 64}, "image_mean": 0.5, "image_std": 0.25, "resample": None}
+    save_json("preprocessor_config.json", how)
+    save_json("config.json", {"id2label": {"1": "cat", "3": "fox"}})
+    config = read_config("model.onnx")
+    how = config.preparation
+    assert (how.resize, how.mean, how.std) == (None, (0.5,), (0.25,))
+    assert config.labels == ("", "cat", "", "fox") and "--resize" in config.notes[0]
 
 
 def test_names_that_start_with_numbers_stay_whole():
