@@ -9,6 +9,7 @@ from rgbconv_cli.engine.pointwise import softmax
 from rgbconv_cli.model.layers import INPUT
 
 _TOP = 5
+_SCORES, _HEADS = ("linear", "add", "logsoftmax"), ("conv", "avgpool", "global_avgpool")
 _SAME_VALUES = ("flatten", "cast", "squeeze", "quantizelinear", "dequantizelinear")
 
 
@@ -26,14 +27,16 @@ def top_guesses(recipe: Recipe, layer_name: str, values: Floats) -> list[Guess]:
     is_result = layer.name in (recipe.network.result, *recipe.network.outputs)
     while layer.type in _SAME_VALUES and layer.sources[0] != INPUT:
         layer = recipe.network.layer(layer.sources[0])
-    are_scores = is_result and layer.type in ("linear", "add")
+    labels = recipe.classes if layer_name == recipe.shown[-1] else ()
+    # A model may also end in a conv or a pool, but without labels those may be features.
+    is_head = bool(labels and recipe.network.graph) and layer.type in _HEADS
+    are_scores = is_result and (layer.type in _SCORES or is_head)
     probabilities = None
     if layer.type in ("sigmoid", "softmax"):
         probabilities = values
     elif are_scores and len(values) > 1:
         with np.errstate(all="ignore"):
             probabilities = softmax(values, 0)
-    labels = recipe.classes if layer_name == recipe.shown[-1] else ()
     best = np.argpartition(-values, min(_TOP, len(values)) - 1)[:_TOP]
     return [
         Guess(

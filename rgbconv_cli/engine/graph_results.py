@@ -55,5 +55,7 @@ def graph_results(
             continue
         maps = array.reshape((1, *array.shape)[-3:]).transpose(node.axes.order)
         weights = graph.weights.get(node.weights_tensor) if node.type == "conv" else None
-        is_bank = weights is not None and weights.dtype.kind == "f" and weights.ndim == 4
-        yield step, _Filtered(maps, weights) if is_bank and weights is not None else Tensor(maps)
+        if weights is not None and weights.dtype.kind == "f" and weights.ndim == 4:
+            yield step, _Filtered(maps, weights)
+        else:
+            yield step, Tensor(maps)

@@ -60,16 +60,27 @@ def runtime() -> Any:
 
 
 class Graph:
-    """`model` has one input. Its large tensors are only declared, and lie in `weights`."""
+    """`model` has one input. Its large tensors are only declared, and lie in `weights`.
+
+    `other_inputs` names those that the file has beside the image, and that are given no value.
+    """
 
     def __init__(
-        self, model: Any, weights: Mapping[str, Array], input_axes: Axes, batch: int
+        self,
+        model: Any,
+        weights: Mapping[str, Array],
+        input_axes: Axes,
+        batch: int,
+        other_inputs: tuple[str, ...],
     ) -> None:
+        from onnx.helper import tensor_dtype_to_np_dtype
+
         self.model, self.weights, self.input_axes, self.batch = model, weights, input_axes, batch
+        self.other_inputs = other_inputs
         self.input_name: str = model.graph.input[0].name
-        self.declared = tuple(
-            max(d.dim_value, 0) for d in model.graph.input[0].type.tensor_type.shape.dim
-        )
+        kind = model.graph.input[0].type.tensor_type
+        self.input_type = tensor_dtype_to_np_dtype(kind.elem_type)
+        self.declared = tuple(max(dim.dim_value, 0) for dim in kind.shape.dim)
         self._sessions: dict[int, dict[object, Any]] = {}  # A fork's copies have no threads.
         self._shapes: dict[Shape, dict[str, Shape]] = {}
 
@@ -115,9 +126,7 @@ class Graph:
         return (self.batch, *shape) if self.input_axes.has_batch else shape
 
     def _feed(self, image: Array) -> Array:
-        from onnx.helper import tensor_dtype_to_np_dtype
-
-        dtype = tensor_dtype_to_np_dtype(self.model.graph.input[0].type.tensor_type.elem_type)
+        dtype = self.input_type
         if dtype.kind in "iu":
             image = np.rint(image).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
         order, shape = self.input_axes.order, self._input_shape(image.shape)
@@ -270,7 +279,7 @@ def _explained() -> Iterator[None]:
         cause = re.sub(
             r"Non-zero .* running (\w+) node. Name:'(.*?)' Status Message", r"\1 \2", cause
         )
-        raise UsageError(
-            f"ONNX Runtime cannot run it: {cause[:300].rstrip('. ')}",
-            "Give it a size that it was made for, such as --resize 224x224 or --resize 640x640.",
-        ) from None
+        fix = "Give it a size that it was made for, such as --resize 224x224 or --resize 640x640."
+        if isinstance(error, UnicodeError) or re.search("(?i)invalid model|INVALID_GRAPH", text):
+            fix = "Export or download it again."
+        raise UsageError(f"ONNX Runtime cannot run it: {cause[:300].rstrip('. ')}", fix) from None

@@ -17,7 +17,7 @@ class Axes(NamedTuple):
     def shape(self, stored: Shape) -> Shape:
         rest = stored[1:] if self.has_batch else stored
         rest = (1,) * (len(self.order) - len(rest)) + rest  # A lone map may have no axis of maps.
-        return tuple(rest[axis] for axis in self.order) if self.order else rest
+        return tuple(rest[axis] for axis in self.order) if self.order else rest or (1,)
 
 
 class GraphNode(Weighted):
@@ -33,9 +33,8 @@ class GraphNode(Weighted):
     taps: int = 0  # If it enlarges its input: how many of those values one of its own is made of.
     # Multiply-adds for each of its values; or the tensor whose last axis gives their number.
     terms: int | str = 0
-    stored_shapes: Mapping[str, Shape] | None = (
-        None  # Of the graph's tensors, once the input is known.
-    )
+    # Of the graph's tensors, once the input is known.
+    stored_shapes: Mapping[str, Shape] | None = None
 
     @property
     def type(self) -> str:

@@ -12,6 +12,7 @@ import onnx
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import TensorProto, helper, numpy_helper
+from scipy.special import softmax
 
 import rgbconv_cli as api
 from rgbconv_cli.engine.runtime import Graph as Runtime
@@ -330,3 +331,71 @@ def test_a_config_beside_the_model():
     Path("repo/preprocessor_config.json").write_text(json.dumps(how))
     (result,) = api.apply(save_image("a.png", [[[0, 255, 0]]]), network="repo")
     assert (result.top[0].label, result.values, len(result.configs)) == ("green", [-2, 2, -2], 2)
+
+
+@pytest.mark.parametrize(("kind", "shift"), [(TensorProto.INT32, 0), (TensorProto.INT8, -128)])
+def test_any_input_of_integers_takes_bytes(kind, shift):
+    graph, pixels = Graph([1, 6, 7, 3], type=kind), noise(6, 7, 3)
+    graph.add("Cast", to=TensorProto.FLOAT)
+    maps = api.feature_maps(save_image("a.png", pixels), network=graph.save())
+    assert_array_equal(maps, pixels.transpose(2, 0, 1).astype(int) + shift)
+
+
+def test_a_fixed_height_with_a_free_width():
+    graph = Graph([1, 3, 4, "width"])
+    graph.add("Relu")
+    line = save_image("line.png", noise(8, 40, 3))
+    assert api.feature_maps(line, network=graph.save()).shape == (3, 4, 20)
+
+
+@pytest.mark.parametrize("last", ["Identity", "Squeeze", "LogSoftmax"])
+def test_a_classifier_that_never_flattens(last):
+    graph, means = conv_graph(), plain_conv(IMAGE, BANK).mean((1, 2))
+    graph.add("GlobalAveragePool")
+    graph.add(last, **({"axis": 1} if last == "LogSoftmax" else {}))
+    Path("labels.txt").write_text("a\nb\nc\nd\n")
+    (result,) = api.apply(IMAGE, network=graph.save(), labels="labels.txt")
+    assert result.top[0].label == "abcd"[means.argmax()]
+    assert result.top[0].probability == pytest.approx(softmax(means).max(), rel=1e-4)
+
+
+def test_a_result_of_one_number():
+    graph = Graph([1, 3, 6, 6])
+    graph.add("ReduceSum", keepdims=0)
+    (result,) = api.apply(IMAGE, network=graph.save())
+    assert result.values == [pytest.approx(IMAGE.sum(), abs=1e-4)]
+
+
+def test_maps_without_a_batch_axis():
+    graph = Graph([3, 6, 6])
+    graph.add("Unsqueeze", np.array([0]))
+    graph.add("Conv", BANK)
+    graph.add("Squeeze", np.array([0]))
+    (result,) = api.apply(IMAGE, network=graph.save())
+    assert [Path(path).suffix for path in result.outputs] == [".png"] * len(BANK)
+
+
+def test_the_layers_before_a_second_input_can_be_viewed(rgbconv):
+    graph = conv_graph()
+    graph.add("Mul", "scale")
+    model = graph.model()
+    model.graph.input.insert(0, helper.make_tensor_value_info("scale", TensorProto.FLOAT, [1]))
+    onnx.save(model, "two.onnx")
+    assert "input scale" in rgbconv("apply", PHOTO, "--network", "two.onnx").err
+    maps = api.feature_maps(IMAGE, network="two.onnx", layer="features.0")
+    assert_allclose(maps, plain_conv(IMAGE, BANK), atol=1e-5)
+
+
+def test_a_broken_graph_is_not_blamed_on_the_size(rgbconv):
+    graph = conv_graph()
+    graph.add("Relu", no_such_attribute=1)
+    error = rgbconv("apply", PHOTO, "--network", graph.save()).err
+    assert "again" in error and "--resize" not in error
+
+
+def test_a_long_name_stays_whole_in_the_table(rgbconv, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    graph, name = conv_graph(), "features.denseblock1.denselayer12.branch3x3.convolution"
+    graph.nodes[0].name = name
+    lines = rgbconv("shapes", "--network", graph.save()).out.splitlines()
+    assert lines[lines.index(name) + 1].split()[:2] == ["conv", "4×4×4"]

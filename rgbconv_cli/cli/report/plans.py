@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from rich.cells import cell_len
 from rich.console import Console
+from rich.segment import Segment, Segments
 from rich.table import Table
 
 from rgbconv_cli.cli.report.console import facts, heading, table
@@ -117,31 +119,44 @@ def _parameters(steps: Sequence[Step]) -> str:
 
 
 def print_layers(console: Console, plan: Plan) -> None:
-    layers = table(
-        "Layer", "Type", "Output\nC×H×W", "Params", "Mult-adds", "Field\nH×W", text_columns=(0, 1)
-    )
-    for step in plan.steps:
-        if step.is_hidden:
-            continue
-        mark = "*" if step.untrained else "+bn" if step.is_folded else ""
-        layers.add_row(
-            printable(step.name),
-            step.type.replace("global_", "global ") + mark,
-            dims(step.output_shape),
-            f"{step.params:,}" if step.params else "",
-            f"{step.mult_adds:,}" if step.mult_adds else "",
-            dims(step.receptive_field or ()),
-        )
-    layers.add_row(
-        "Total", "", "", f"{plan.total_params:,}", f"{plan.total_mult_adds:,}", style="bold"
-    )
-    console.print(layers)
+    rows = [_layer_row(step) for step in plan.steps if not step.is_hidden]
+    total = ("Total", "", "", f"{plan.total_params:,}", f"{plan.total_mult_adds:,}", "")
+    headers = ("Layer", "Type", "Output\nC×H×W", "Params", "Mult-adds", "Field\nH×W")
+    titles = [header.splitlines()[0] for header in headers]
+    widths = [max(map(len, column)) for column in zip(titles, *rows, total, strict=True)]
+    room = console.width - sum(width + 2 for width in widths[1:])
+    # A name is for copying, so one that does not fit gets a line of its own, above its numbers.
+    layers, long_names = table(*headers, text_columns=(0, 1)), []
+    for name, *cells in rows:
+        if cell_len(name) > room:
+            long_names.append(name)
+            layers.add_row()
+            name = ""
+        layers.add_row(name, *cells)
+    layers.add_row(*total, style="bold")
+    for line in console.render_lines(layers, pad=False):
+        if long_names and not any(segment.text.strip() for segment in line):
+            console.print(long_names.pop(0), soft_wrap=True)
+        else:
+            console.print(Segments([*line, Segment.line()]))
     legend = "Field is the receptive field, in input pixels."
     if any(step.untrained for step in plan.steps):
         legend += " * is untrained."
     if any(step.is_folded for step in plan.steps):
         legend += " +bn has a batch norm folded into its weights."
     console.print(legend, style="dim")
+
+
+def _layer_row(step: Step) -> tuple[str, ...]:
+    mark = "*" if step.untrained else "+bn" if step.is_folded else ""
+    return (
+        printable(step.name),
+        step.type.replace("global_", "global ") + mark,
+        dims(step.output_shape),
+        f"{step.params:,}" if step.params else "",
+        f"{step.mult_adds:,}" if step.mult_adds else "",
+        dims(step.receptive_field or ()),
+    )
 
 
 def print_shapes(console: Console, records: Sequence[Shapes]) -> None:

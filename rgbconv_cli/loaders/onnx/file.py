@@ -1,4 +1,4 @@
-"""Reading an ONNX file into a graph of one input, with its weights set apart."""
+"""Reading an ONNX file into a graph of one image, with its weights set apart."""
 
 import os
 from collections.abc import Iterator
@@ -26,6 +26,7 @@ _PLAIN_TYPES = (
     TensorProto.UINT8,
 )
 _PIXEL_TYPES = (*_PLAIN_TYPES, TensorProto.UINT16, TensorProto.INT32, TensorProto.INT64)
+_ONE_IMAGE = "rgbconv runs models of one image."
 
 
 def read_graph(path: str) -> tuple[Graph, list[str]]:
@@ -42,10 +43,11 @@ def read_graph(path: str) -> tuple[Graph, list[str]]:
     _make_constants_initializers(graph)
     stored = {tensor.name for tensor in graph.initializer}
     inputs = [value for value in graph.input if value.name not in stored]
-    if len(inputs) != 1:
-        raise UsageError(f"it has {len(inputs)} inputs", "rgbconv runs models of one image.")
+    if not inputs:
+        raise UsageError("it has no input", _ONE_IMAGE)
     image = onnx.ValueInfoProto()
-    image.CopyFrom(inputs[0])
+    image.CopyFrom(next((one for one in inputs if _rank(one) == 4), inputs[0]))
+    others = tuple(value.name for value in inputs if value.name != image.name)
     del graph.input[:], graph.value_info[:]  # Stated shapes hold for one size of image only.
     graph.input.append(image)
     model.ir_version = max(model.ir_version, 4)  # Earlier ones list their weights as inputs.
@@ -61,7 +63,11 @@ def read_graph(path: str) -> tuple[Graph, list[str]]:
             tensor.data_location = TensorProto.DEFAULT
     # A copy, because protobuf frees the file's bytes only with the whole message.
     model = onnx.ModelProto.FromString(model.SerializeToString())
-    return Graph(model, weights, *_input_axes(model.graph)), list(files)
+    return Graph(model, weights, *_input_axes(model.graph), others), list(files)
+
+
+def _rank(value: Any) -> int:
+    return len(value.type.tensor_type.shape.dim)
 
 
 def _count_nodes(model: Any) -> int:
@@ -145,12 +151,12 @@ def _input_axes(graph: Any) -> tuple[Axes, int]:
     image = graph.input[0]
     kind = image.type.tensor_type
     if kind.elem_type not in _PIXEL_TYPES:
-        raise UsageError("its input is not an array of pixels", "rgbconv runs models of one image.")
+        raise UsageError("its input is not an array of pixels", _ONE_IMAGE)
     if not kind.HasField("shape"):
         kind.shape.dim.extend(onnx.TensorShapeProto.Dimension() for _ in range(4))
     sizes = [max(dim.dim_value, 0) for dim in kind.shape.dim]
     if len(sizes) not in (2, 3, 4):
-        raise UsageError(f"its input has {len(sizes)} axes", "rgbconv runs models of one image.")
+        raise UsageError(f"its input has {len(sizes)} axes", _ONE_IMAGE)
     batch = 1 if len(sizes) == 3 else sizes[0] or 1
     limits.check("images in its batch", batch, limits.GRAPH_BATCH, "Export it for one image.")
     if len(sizes) == 2:

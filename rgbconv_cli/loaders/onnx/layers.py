@@ -27,14 +27,14 @@ def varying_nodes(graph: Graph) -> list[Any]:
     return nodes
 
 
-def unknown_operators(graph: Graph) -> dict[str, str]:
-    """For each tensor that cannot be computed, the operator that is in its way."""
-    blocked: dict[str, str] = {}
+def obstacles(graph: Graph) -> dict[str, str]:
+    """For each tensor that cannot be computed, what the runtime lacks."""
+    blocked = {name: f"a value for its further input {name}" for name in graph.other_inputs}
     for node in graph.model.graph.node:
         domain = "" if node.domain == "ai.onnx" else node.domain
         cause = next((blocked[name] for name in inputs_of(node) if name in blocked), None)
         if not (cause or domain.startswith("com.microsoft") or onnx.defs.has(node.op_type, domain)):
-            cause = f"{domain}:{node.op_type}".lstrip(":")
+            cause = "its operator " + f"{domain}:{node.op_type}".lstrip(":")
         if cause:
             blocked |= dict.fromkeys(filter(None, node.output), cause)
     return blocked
@@ -61,8 +61,12 @@ class Layers:
         self.of_value = {graph.input_name: INPUT}
         self._axes = {graph.input_name: graph.input_axes}
         self._sizes = {image[1:]}  # The heights and widths of the maps so far.
+        self._pooled: set[str] = set()  # Tensors that have one place, whatever the image's size.
         self._outputs = {value.name for value in graph.model.graph.output}
-        nodes, blocked = varying_nodes(graph), unknown_operators(graph)
+        nodes, blocked = varying_nodes(graph), obstacles(graph)
+        for node in reversed(nodes):
+            if node.op_type in ops.RENAMING and node.output[0] in self._outputs:
+                self._outputs.add(node.input[0])
         self._namer = Namer(nodes)
         modules: dict[str, str] = {}
         own_names: dict[str, str] = {}
@@ -80,14 +84,10 @@ class Layers:
         if is_renamed and (sources != (INPUT,) or value not in self._outputs):
             self.of_value[value] = sources[0]
             self._axes[value] = self._axes.get(data[0], Axes(False))
-            if value in self._outputs:
-                self.by_name[sources[0]] = replace(self.by_name[sources[0]], is_hidden=False)
+            if data[0] in self._pooled:
+                self._pooled.add(value)
             return
-        layer = (
-            Unsupported(reason=f"its operator {obstacle}")
-            if obstacle
-            else self._layer(node, value, data)
-        )
+        layer = Unsupported(reason=obstacle) if obstacle else self._layer(node, value, data)
         name = self._namer.name(node, layer.type)
         if isinstance(layer, GraphNode) and layer.type == "conv":
             layer = replace(layer, result=layer.result._replace(conv=name))
@@ -96,18 +96,15 @@ class Layers:
     def _layer(self, node: Any, value: str, data: list[str]) -> GraphNode:
         operator, shape = node.op_type, self.shapes.get(value, ())
         axes = self._axes[value] = self._axes_of(node, shape, data)
-        own = axes.shape(shape)
-        result = (
-            Content("vector", length=own[0])
-            if len(own) == 1 and axes.has_batch
-            else Content("array", 1)
-        )
+        reach = self._reach(node, value, data[0])
+        if reach == "whole" or self._pooled.issuperset(data):
+            self._pooled.add(value)
         if axes.order:
-            result = Content("maps", own[0])
-            self._sizes.add(own[1:])
+            self._sizes.add(axes.shape(shape)[1:])
+        result = self._content(value, axes)
         weights, bias = self._parameters(node)
         weight_shape, biases = self.shapes.get(weights, ()), prod(self.shapes.get(bias, (0,)))
-        operation, reach = ops.type_of(operator), self._reach(node, value, data[0])
+        operation = ops.type_of(operator)
         if operator == "ReduceMean" and reach == "whole":
             operation = "global_avgpool"
         elif operator == "Reshape" and result.kind == "vector":
@@ -132,6 +129,17 @@ class Layers:
             terms=self._terms(node, shape, weight_shape, biases),
         )
 
+    def _content(self, value: str, axes: Axes) -> Content:
+        if value not in self.shapes:
+            return Content("array", 1)
+        length, *others = axes.shape(self.shapes[value])
+        is_pooled = value in self._pooled or not self.shapes[value]
+        is_list = not others and (axes.has_batch or is_pooled)
+        # Some classifiers end in a map of 1×1 for each class.
+        if is_list or (others == [1, 1] and is_pooled and value in self._outputs):
+            return Content("vector", length=length)
+        return Content("maps", length) if axes.order else Content("array", 1)
+
     def _terms(self, node: Any, shape: Shape, weight_shape: Shape, biases: int) -> int | str:
         terms = 1 if weight_shape else 0
         if node.op_type in ops.CONVS:
@@ -143,7 +151,7 @@ class Layers:
             terms = prod(weight_shape) // max((1, *shape)[-1], 1)
         elif node.op_type in ops.PRODUCTS:
             return str(node.input[0])
-        return terms + (1 if biases else 0)
+        return terms + (1 if biases and node.op_type != "Concat" else 0)
 
     def _parameters(self, node: Any) -> tuple[str, str]:
         """The names of its weights and of its bias, where it has them."""
@@ -182,8 +190,9 @@ class Layers:
         # After a reshape, only the sizes tell.
         for order in (_FIRST, _LAST):
             height, width = rest[order[1]], rest[order[2]]
-            if has_batch and any(height * across == width * down for down, across in self._sizes):
-                return Axes(True, order)
+            is_in_scale = any(height * across == width * down for down, across in self._sizes)
+            if (has_batch and is_in_scale) or (height, width) in self._sizes:
+                return Axes(has_batch, order)
         return Axes(has_batch)
 
     def _reach(self, node: Any, value: str, source: str) -> Reach:

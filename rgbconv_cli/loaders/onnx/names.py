@@ -50,13 +50,9 @@ class Namer:
             for depth, module in enumerate(reversed(modules_of(node))):
                 self._operators.setdefault(module, set()).add("" if depth else node.op_type)
 
-    def number(self, operation: str) -> str:
-        self._ordinals[operation] += 1
-        return f"{operation}{self._ordinals[operation]}"
-
     def name(self, node: Any, operation: str) -> str:
-        numbered = self.number(operation)
-        name = wanted = self._from_modules(node) or numbered
+        self._ordinals[operation] += 1
+        name = wanted = self._from_modules(node) or f"{operation}{self._ordinals[operation]}"
         repeat = 0
         while name in self._taken:  # A module that is called again.
             repeat += 1

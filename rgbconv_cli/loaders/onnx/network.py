@@ -10,7 +10,6 @@ from rgbconv_cli.model.layers import INPUT
 from rgbconv_cli.settings.image import Preparation
 
 _TRIAL_SIDES = (224, 256, 32, 28)  # For a graph that leaves its size free.
-_UINT8 = 2
 
 
 def read_onnx(path: str) -> Network:
@@ -49,12 +48,12 @@ def _network(path: str, graph: Graph, files: list[str]) -> Network:
     outputs = {name: layer for name, layer in outputs.items() if layer != INPUT}
     if not outputs:
         raise UsageError("its output does not come from any layer that reads the image")
+    is_whole = graph.input_type.kind in "iu"  # Values of 0..1 would be rounded to black and white.
     how = {
-        "resize": (height, width) if height and width else None,
+        "resize": (height, width) if height and width else height or width,
         "gray": "luma" if channels == 1 else None,
-        "values": "byte"
-        if graph.model.graph.input[0].type.tensor_type.elem_type == _UINT8
-        else None,
+        "values": "byte" if is_whole else None,
+        "mean": (128.0,) if graph.input_type == "int8" else None,
     }
     return Network(
         name=library.stem(path),
@@ -71,9 +70,9 @@ def _network(path: str, graph: Graph, files: list[str]) -> Network:
 
 def _trial(graph: Graph, images: list[Shape]) -> tuple[Shape, dict[str, Shape]]:
     """The shapes for some image, which show what kind of result each layer gives."""
-    from rgbconv_cli.loaders.onnx.layers import unknown_operators, used_outputs, varying_nodes
+    from rgbconv_cli.loaders.onnx.layers import obstacles, used_outputs, varying_nodes
 
-    blocked = unknown_operators(graph)
+    blocked = obstacles(graph)
     values = [
         value for _, value in used_outputs(graph, varying_nodes(graph)) if value not in blocked
     ]
