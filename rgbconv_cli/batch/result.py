@@ -125,16 +125,16 @@ def of_all_frames(results: list[Result]) -> Result:
 def _over_frames(summaries: list[MapSummary]) -> MapSummary:
     first, remarks = summaries[0], {one.remark for one in summaries}
     constant = all(one.constant and isclose(one.min, first.min, abs_tol=1e-6) for one in summaries)
-    remarks -= set() if constant else {"constant", "dead"}
+    if not constant:
+        remarks -= {"constant", "dead"}
+    clipped = float(np.mean([one.clipped or 0 for one in summaries]))
     return replace(
         first,
         min=min(one.min for one in summaries),
         max=max(one.max for one in summaries),
         constant=constant,
         dead=all(one.dead for one in summaries),
-        clipped=None
-        if first.clipped is None
-        else float(np.mean([one.clipped or 0 for one in summaries])),
+        clipped=None if first.clipped is None else clipped,
         remark=max(remarks, default=""),
     )
 

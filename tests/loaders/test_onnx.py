@@ -359,6 +359,13 @@ def test_a_classifier_that_never_flattens(last):
     assert result.top[0].probability == pytest.approx(softmax(means).max(), rel=1e-4)
 
 
+def test_a_mean_that_flattens_answers_to_the_name_of_a_flatten():
+    graph = conv_graph()
+    graph.add("ReduceMean", np.array([2, 3]), keepdims=0)
+    means = api.feature_maps(IMAGE, network=graph.save(), layer="flatten1")
+    assert_allclose(means, plain_conv(IMAGE, BANK).mean((1, 2)), atol=1e-5)
+
+
 def test_a_result_of_one_number():
     graph = Graph([1, 3, 6, 6])
     graph.add("ReduceSum", keepdims=0)

@@ -74,6 +74,8 @@ class Layers:
             self._take(node, value, blocked.get(value))
             own_names.setdefault(node.name, self.of_value[value])
             modules |= dict.fromkeys(modules_of(node), self.of_value[value])  # Its last node wins.
+            if node.op_type == "ReduceMean" and len(self.shapes.get(value, ())) == 2:
+                modules["flatten1"] = self.of_value[value]  # Release 0.1.0 listed it as two layers.
         names = modules | self.of_value | own_names
         self.aliases = {alias: name for alias, name in names.items() if alias and name != INPUT}
 
