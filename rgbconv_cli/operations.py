@@ -73,8 +73,10 @@ def explain(source: "Source", request: Request, loaded: Network | None = None) -
     recipe, layer = up_to_conv(only_recipe(request, loaded), is_chain=bool(request.kernels.then))
     path = request.output.output and with_stdout_named(request.output.output)
     if path:
-        if not (path == STDOUT or is_stream(path) or path.lower().endswith(".gif")):
-            raise UsageError(f"-o {path}: the animation is a GIF", "End the name in .gif.")
+        if not (path == STDOUT or is_stream(path) or path.lower().endswith((".png", ".gif"))):
+            raise UsageError(
+                f"-o {path}: explain draws a slide or an animation", "End the name in .png or .gif."
+            )
         protect(path, [source, *recipe.network.files])
     picture = load_picture(source, request, recipe)
     with located(source.name):
@@ -84,11 +86,17 @@ def explain(source: "Source", request: Request, loaded: Network | None = None) -
     if not path:
         return explanation
     from rgbconv_cli.commands.sliding_window import scene_around
+    from rgbconv_cli.export.pictures import save_pixels
     from rgbconv_cli.render.animation import save_animation
+    from rgbconv_cli.render.slide import Slide
 
-    scene = scene_around(chosen, explanation)
-    with writing(path) as file:
-        save_animation(file, scene)
+    slide = Slide(scene_around(chosen, explanation))
+    if path.lower().endswith(".png"):
+        page = slide.at(explanation.at, hides_later=False)
+        save_pixels(page.pixels(), partial(writing, path), request.output)
+    else:
+        with writing(path) as file:
+            save_animation(file, slide)
     return replace(explanation, outputs=(path,))
 
 

@@ -29,11 +29,11 @@ def explain(request: Request, image: Image) -> None:
 
 def register(app: typer.Typer) -> None:
     epilog = examples(
-        "explain photo.jpg --kernel green.json --at 120,170",
+        "explain photo.jpg --kernel green.json --at 120,170 -o slide.png",
         "explain photo.jpg -k sobel --filter 1 --stride 2 -o slide.gif",
     )
     helps = {
-        "output": "Also animate the sliding window, as a .gif.",
+        "output": "Also draw a slide (.png), or animate it (.gif).",
         "layer": "A conv layer. Default: a network's first, or a chain's last.",
     }
     declare(app, "explain", explain, commands.EXPLAIN, epilog, helps)

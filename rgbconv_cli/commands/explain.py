@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from rgbconv_cli.core.channel_terms import Terms, channel_terms
 from rgbconv_cli.core.recipe import Recipe, make_recipe
 from rgbconv_cli.core.records import Record, detail
 from rgbconv_cli.core.run import Run
@@ -28,6 +30,13 @@ class Later(Record):
     value: float
 
 
+class Term(NamedTuple):
+    name: str
+    value: float
+    size: float  # Of several channels, the sum of their sizes.
+    channel: int | None
+
+
 class Explanation(Record):
     kernel: str
     input: str
@@ -49,6 +58,28 @@ class Explanation(Record):
     conv: Conv = detail()
     rows: range = detail()  # Of the input, under the window.
     columns: range = detail()
+
+    @property
+    def subject(self) -> str:
+        """Such as 'sobel: map 1 (y)'."""
+        layer = "" if len(self.recipe.network.layers) == 1 else f", layer {self.conv.name}"
+        label = f" ({self.conv.labels[self.filter]})" if self.conv.labels else ""
+        return f"{self.recipe.name}{layer}: map {self.filter}{label}"
+
+    @property
+    def products(self) -> Array:
+        with np.errstate(all="ignore"):
+            return np.asarray(self.patch * self.weights)
+
+    def terms(self, most: int = 4) -> list[Term]:
+        """The channels that contribute most, in their own order, and then the rest as one."""
+        sizes = np.nan_to_num(np.abs(self.channel_sums), posinf=0)
+        shown = sorted(np.argsort(-sizes, kind="stable")[:most].tolist())
+        terms = [Term(self.channels[i], self.channel_sums[i], sizes[i], i) for i in shown]
+        if others := len(sizes) - len(shown):
+            value = sum(self.channel_sums) - sum(term.value for term in terms)
+            terms.append(Term(f"{others} others", value, np.delete(sizes, shown).sum(), None))
+        return terms
 
 
 def up_to_conv(recipe: Recipe, *, is_chain: bool) -> tuple[Recipe, str]:
@@ -135,6 +166,13 @@ class Filter:
             conv=self.conv,
             rows=rows,
             columns=columns,
+        )
+
+    def terms(self) -> Terms:
+        """Its whole map, channel by channel."""
+        channels = range(self.channels.start, self.channels.stop)
+        return channel_terms(
+            self.x, channels, self.names, self.weights, self.bias, self.sweep, self.conv.border
         )
 
     def follow(self, explanation: Explanation) -> Explanation:

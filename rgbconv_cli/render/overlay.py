@@ -1,10 +1,13 @@
 """A map in colour over the photo that it came from."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from rgbconv_cli.core.run import Run
-from rgbconv_cli.engine.maps import Array, Floats
+from rgbconv_cli.engine.maps import Array, Floats, Maps
 from rgbconv_cli.engine.prepare import has_white
+from rgbconv_cli.engine.ranges import Extent
 from rgbconv_cli.model.geometry import Pair
 from rgbconv_cli.model.plan import Step
 from rgbconv_cli.render.colormaps import colormap
@@ -19,14 +22,23 @@ _MOST_COVER = 0.85
 def photo_pixels(run: Run, box: Pair | None = None, order: ChannelOrder = "rgb") -> Array:
     """The image as the first layer gets it, resized and cropped; reduced to fit `box`, if any."""
     seen = run.as_seen(order)
-    small, extents = reduce(
-        seen,
-        3 if seen.shape[0] == 3 or run.picture.starts_with_rgb else 1,
-        box or seen.shape[1:],
-        run.threads,
-    )
+    small, extents = reduce(seen, photo_channels(run, seen), box or seen.shape[1:], run.threads)
+    return colour_pixels(small, photo_scale(run, extents))
+
+
+def photo_channels(run: Run, seen: Maps) -> int:
+    return 3 if seen.shape[0] == 3 or run.picture.starts_with_rgb else 1
+
+
+def photo_scale(run: Run, extents: Sequence[Extent]) -> Scale:
     wanted = (0, 1) if has_white(run.original) else "minmax"
-    return colour_pixels(small, choose_scales([merge(extents)], wanted, False)[0])
+    return choose_scales([merge(extents)], wanted, False)[0]
+
+
+def centres(run: Run, step: Step) -> Sequence[tuple[float, float]]:
+    """As `Step.centres`. Where the plan cannot know them, the map is spread over the photo."""
+    sides = zip(run.plan.input_shape[1:], step.output_shape[1:], strict=True)
+    return step.centres or [(whole / part - 1, whole / part) for whole, part in sides]
 
 
 def places(run: Run, step: Step, photo_size: Pair, map_size: Pair) -> list[Array]:
@@ -35,11 +47,7 @@ def places(run: Run, step: Step, photo_size: Pair, map_size: Pair) -> list[Array
     Either of the two may have been reduced.
     """
     found = []
-    jumps = (
-        whole / part
-        for whole, part in zip(run.plan.input_shape[1:], step.output_shape[1:], strict=True)
-    )
-    for axis, (first, jump) in enumerate(step.centres or [(jump - 1, jump) for jump in jumps]):
+    for axis, (first, jump) in enumerate(centres(run, step)):
         pixels = (
             (np.arange(photo_size[axis]) + 0.5) * run.plan.input_shape[1 + axis] / photo_size[axis]
         )

@@ -41,10 +41,10 @@ class Page:
     def pixels(self) -> Array:
         return np.asarray(self.image)
 
-    def heading(self, title: str, subtitle: str) -> None:
+    def heading(self, title: str, subtitle: str, zoom: float = 1) -> None:
         room = self.image.width - 2 * MARGIN
-        self.text(MARGIN, MARGIN - 6, title, 24, room=room)
-        self.text(MARGIN, MARGIN + 28, subtitle, 15, FAINT, room=room)
+        self.text(MARGIN, MARGIN - 6, title, round(24 * zoom), room=room)
+        self.text(MARGIN, MARGIN + 28 * zoom, subtitle, round(15 * zoom), FAINT, room=room)
 
     def text(
         self,

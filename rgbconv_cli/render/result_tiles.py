@@ -5,10 +5,13 @@ from math import isfinite
 
 import numpy as np
 
+from rgbconv_cli.core.channel_terms import channel_terms
 from rgbconv_cli.core.prediction import Guess, top_guesses
 from rgbconv_cli.core.run import Run
 from rgbconv_cli.engine.forward import applied_weights
-from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.maps import Array, Maps, Selected
+from rgbconv_cli.engine.pointwise import Activated
+from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.model.geometry import Pair
 from rgbconv_cli.model.layers import Conv
 from rgbconv_cli.model.plan import Step
@@ -19,11 +22,12 @@ from rgbconv_cli.render.overlay import overlaid, photo_pixels, places
 from rgbconv_cli.render.reduce import as_reduced, reduce
 from rgbconv_cli.render.scales import Drawing, merge
 from rgbconv_cli.render.tiles import Tile, colour_pixels, filter_pixels, map_tile, span
-from rgbconv_cli.render.view import View, shown_channels
+from rgbconv_cli.render.view import View, map_view, shown_channels
 from rgbconv_cli.settings.image import ChannelOrder
 from rgbconv_cli.settings.output import Output
 
 _PREVIEWED = 8
+_TERM_BOX = (280, 280)
 
 
 def input_tile(run: Run, box: Pair, order: ChannelOrder = "rgb") -> Tile:
@@ -120,7 +124,7 @@ class Sheet:
         self.box = sheets.stage_box(1)
         self.tiles: list[Tile] = []
         self.stages: list[sheets.Stage] = []
-        self.omission = ""
+        self.omission, self.is_sum = "", False
         # A very deep network is shown by evenly spaced layers.
         spacing = 1 + len(run.recipe.shown) // sheets.MOST_STAGES
         self.wanted = set(run.recipe.shown[::-spacing])
@@ -138,6 +142,10 @@ class Sheet:
         if step.content.kind == "vector":
             guesses = top_guesses(self.run.recipe, step.name, whole.maps.compute(1))
             self.stages.append(stage._replace(bars=guess_bars(guesses)))
+            return Drawing()
+        if conv := _split_filter(self.run):
+            self.tiles, self.is_sum = _sum_tiles(self.run, conv, self.output), True
+            self.box, self.omission = _TERM_BOX, "the channels add up to the map"
             return Drawing()
         most = sheets.STAGE_TILES if self.by_stages else sheets.MOST_TILES
         view = _at_most(whole, most, self.run.threads)
@@ -170,7 +178,44 @@ class Sheet:
             stages = [sheets.Stage("input", photo.caption, tiles=[photo]), *self.stages]
             return sheets.network_sheet(self.title, ", ".join(facts), stages)
         subtitle = ", ".join(filter(None, [*facts, self.omission]))
-        return sheets.contact_sheet(self.title, subtitle, [photo, *self.tiles], self.box)
+        tiles = [photo, *self.tiles]
+        columns = len(tiles) if self.is_sum else None
+        return sheets.contact_sheet(self.title, subtitle, tiles, self.box, columns)
+
+
+def _split_filter(run: Run) -> Conv | None:
+    """The one filter that --per-channel has split, if its channels and a bias make one map."""
+    conv, *others = run.layers
+    if others or not isinstance(conv, Conv) or run.recipe.shows_several:
+        return None
+    return conv if conv.per_channel and conv.filters > 1 and len(set(conv.bias or ())) < 2 else None
+
+
+def _sum_tiles(run: Run, conv: Conv, output: Output) -> list[Tile]:
+    """Red + green + blue + bias = the map that the filter gives when it is not split."""
+    if run.tensor.opacity:  # A feature map is made of the flattened picture.
+        run = Run(run.recipe, run.original, run.threads)
+    (step,), bias = run.plan.steps, conv.bias[0] if conv.bias else 0
+    assert step.sweep
+    slices = applied_weights(conv, conv.filters)[0][:, 0]
+    names, terms = channel_terms(
+        run.tensor, range(len(slices)), step.content.labels, slices, bias, step.sweep, conv.border
+    )
+
+    def tile(sign: str, title: str, one_map: Maps) -> Tile:
+        view = map_view(run, step, one_map, output)
+        return result_tiles(run, view, _TERM_BOX, output)[0][0]._replace(title=title, sign=sign)
+
+    tiles = [tile("+" if i else "", name, Selected(terms, [i])) for i, name in enumerate(names)]
+    total = Selected(terms, [len(names)])
+    if bias:
+        flat = Tensor(np.broadcast_to(np.float32(bias), total.shape))
+        tiles.append(tile("+", "bias", flat)._replace(remark="", scale=None))
+    tiles.append(tile("=", "sum" if conv.activation else "the map", total))
+    if conv.activation:
+        title = f"the map, after {conv.activation}"
+        tiles.append(tile("→", title, Activated(total, conv.activation)))
+    return tiles
 
 
 def guess_bars(guesses: Sequence[Guess]) -> list[sheets.Bar]:

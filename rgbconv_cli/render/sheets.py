@@ -72,6 +72,7 @@ def _draw_tile(page: Page, x: int, y: int, tile: Tile, box: Pair, width: int) ->
     caption = f"{tile.remark}: {tile.caption}" if tile.remark else tile.caption
     page.text(left, y + 23, caption, 13, ALERT if tile.remark else FAINT, room=room + _GAP - 4)
     height, shown_width = page.picture(x, y + _ABOVE, tile.pixels, box, tile.numbers)
+    page.text(x - _GAP / 2, y + _ABOVE + height / 2, tile.sign, 26, anchor="mm")
     if tile.scale and tile.colours is not None and tile.scale.flat is None:
         bar_width = max(shown_width, _NARROWEST_TILE)
         page.colour_bar(x, y + _ABOVE + height + 8, bar_width, tile.colours, tile.scale[:2])

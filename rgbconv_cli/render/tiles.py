@@ -12,6 +12,8 @@ from rgbconv_cli.model.words import figure
 from rgbconv_cli.render.colormaps import colormap
 from rgbconv_cli.render.scales import Scale, quantize
 
+_BELOW, _AT_ZERO, _ABOVE = (116, 169, 245), 245, (245, 166, 96)
+
 
 class Tile(NamedTuple):
     title: str
@@ -22,6 +24,7 @@ class Tile(NamedTuple):
     colours: Array | None = None
     thumbnail: Array | None = None
     numbers: Array | None = None  # Written into the cells, if they turn out large enough.
+    sign: str = ""  # Between it and the tile before.
 
 
 def span(extent: Extent) -> str:
@@ -53,6 +56,18 @@ def filter_pixels(weights: Array, order: str | None) -> Array:
     return colormap("gray").colours[quantize(mean.astype(np.float32), weight_scale(mean))]
 
 
+def signed_pixels(values: Array, among: Array) -> Array:
+    """Blue below 0 and orange above, both pale enough to be written on."""
+    share = signed_shares(values, among)[..., None]
+    strongest = np.where(share < 0, _BELOW, _ABOVE)
+    return np.asarray(_AT_ZERO + abs(share) * (strongest - _AT_ZERO), np.uint8)
+
+
+def signed_shares(values: Array, among: Array) -> Array:
+    """From -1 to 1, by the largest size in `among`."""
+    return np.asarray(np.nan_to_num(values / weight_scale(among).high).clip(-1, 1))
+
+
 def weight_scale(weights: Array) -> Scale:
-    reach = float(np.abs(weights).max()) or 1
+    reach = float(np.abs(weights).max(where=np.isfinite(weights), initial=0)) or 1
     return Scale(-reach, reach, reach)

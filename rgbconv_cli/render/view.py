@@ -13,7 +13,7 @@ from rgbconv_cli.engine.ranges import Bounds, Extent, Held
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.statistics import percentiles, strongest
 from rgbconv_cli.engine.transparency import WithGaps
-from rgbconv_cli.model.layers import EDGE_GAIN, BatchNorm, Conv
+from rgbconv_cli.model.layers import EDGE_GAIN, BatchNorm, Content, Conv
 from rgbconv_cli.model.plan import Step
 from rgbconv_cli.render.colormaps import colormap
 from rgbconv_cli.render.scales import Scale, choose_scales, merge
@@ -82,6 +82,11 @@ def view_of(
     if output.top and not view.is_picture and view.numbers:
         view = view.strongest(output.top, run.threads)
     return view._replace(bounds=_bounds(run, view, output, in_batch))
+
+
+def map_view(run: Run, step: Step, one_map: Maps, output: Output) -> View:
+    """Of a feature map that is not the step's own, but lies where those do."""
+    return view_of(run, step._replace(content=Content("maps", 1)), one_map, output)
 
 
 def kept_shades(run: Run, step: Step) -> list[Bounds] | None:

@@ -1,6 +1,10 @@
+import json
+
 import numpy as np
 import pytest
 from PIL import Image
+
+from rgbconv_cli.render.page import Page
 
 from support import PHOTO, SAMPLES, noise, read_pixels, save_image, save_json
 
@@ -44,7 +48,11 @@ def test_padding_cells_are_marked(rgbconv):
 
 @pytest.mark.parametrize(
     ("flags", "words"),
-    [("--at 2,0", "last position is 1,1"), ("--filter 1", "only 1 map"), ("-o x.png", ".gif")],
+    [
+        ("--at 2,0", "last position is 1,1"),
+        ("--filter 1", "only 1 map"),
+        ("-o x.jpg", ".png or .gif"),
+    ],
 )
 def test_explain_refuses(rgbconv, flags, words):
     outcome = rgbconv("explain", *EXAMPLE, *flags.split())
@@ -56,13 +64,78 @@ def test_explain_refuses(rgbconv, flags, words):
     [
         ((*EXAMPLE, "--padding", 1), 16),
         ((*EXAMPLE, "--stride", 2), 1),
-        ((PHOTO, "-k", "sobel", "--at", "99,99"), 64),
+        ((PHOTO, "-k", "sobel", "--at", "99,99"), 25),
     ],
 )
 def test_the_animation_has_a_frame_per_output(rgbconv, arguments, frames):
     assert rgbconv("explain", *arguments, "-o", "a.gif").status == 0
     with Image.open("a.gif") as animation:
         assert animation.n_frames == frames
+
+
+@pytest.fixture
+def written(monkeypatch):
+    """All that is written on pictures."""
+    texts, write = [], Page.text
+
+    def record(page, x, y, text, *others, **settings):
+        texts.append(text)
+        write(page, x, y, text, *others, **settings)
+
+    monkeypatch.setattr(Page, "text", record)
+    return texts
+
+
+def test_the_slide_tells_the_whole_story(rgbconv, written):
+    flags = "--padding 1 --at 1,1 --bias 0.5 --activation relu -o slide.png"
+    assert rgbconv("explain", *EXAMPLE, *flags.split()).status == 0
+    story = " | ".join(written)
+    assert "kernel 3×3×3, padding 1 (zeros), stride 1, dilation 1 → output 4×4" in story
+    assert "red | -0.1146 | + | green | 0.0011 | + | blue | -0.1601 | + | bias | 0.5000" in story
+    assert "= | sum | 0.2264 | → | output[1, 1], after relu | 0.2264" in story
+    pixels = read_pixels(EXAMPLE[0]) / 255
+    weights = np.array(json.loads(EXAMPLE[2].read_text())["weights"])
+    products = pixels[:3, :3].transpose(2, 0, 1) * weights
+    for values in (pixels, weights, products):
+        assert {f"{value:.4f}" for value in values.ravel()} <= set(written)
+
+
+@pytest.mark.parametrize(("at", "place"), [("20,30", (0.07, 0.07)), ("270,220", (0.9, 0.49))])
+def test_the_slide_marks_the_place_on_the_photo(rgbconv, at, place):
+    photo = save_image("in.png", np.full((300, 450, 3), (1, 2, 3)))
+    rgbconv("explain", photo, "-k", "green", "--at", at, "-o", "slide.png")
+    slide = read_pixels("slide.png")
+    where = np.argwhere((slide == (1, 2, 3)).all(2))
+    (top, left), (bottom, right) = where.min(0), where.max(0)
+    mark = np.argwhere((slide[top:bottom, left:right] == (255, 184, 0)).all(2))
+    assert mark.mean(0) / (bottom - top, right - left) == pytest.approx(place, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-k gaussian:3",
+        "-k edges --dilation 3 --stride 4,200",
+        "--network resnet18 --resize 32 --layer layer1.0.conv2",
+    ],
+)
+def test_slides_of_large_windows_and_deep_layers(rgbconv, written, flags):
+    record = rgbconv("explain", PHOTO, *flags.split(), "-o", "slide.png", "--json").record
+    assert float(written[-1]) == pytest.approx(record["value"], abs=1e-3)
+    assert max(read_pixels("slide.png").shape) < 2000
+
+
+def test_nothing_is_said_to_equal_itself(rgbconv):
+    for flags in ("-k sharpen", "-k sharpen --bias 0", "--filters 1 --gray luma"):
+        report = rgbconv("explain", PHOTO, *flags.split()).out
+        assert "Value" in report and "Channels" not in report and "Bias" not in report
+
+
+def test_the_split_filters_sheet_adds_up(rgbconv, written):
+    rgbconv("apply", *EXAMPLE, "--per-channel", "--bias", "0.5", "--sheet")
+    titles = ["red", "green", "+", "blue", "+", "bias", "+", "the map", "="]
+    assert [text for text in written if text in titles] == titles
+    assert {"-0.1146", "0.0011", "-0.1601", "0.5000", "0.2264"} <= set(written)
 
 
 def test_compare_measures_each_filter_worst_first(rgbconv, maps):

@@ -3,15 +3,15 @@
 import numpy as np
 from rich.columns import Columns
 from rich.console import Console, Group
+from rich.table import Table
 from rich.text import Text
 
 from rgbconv_cli.cli.report.console import facts, heading, path_line, table
-from rgbconv_cli.commands.explain import Explanation
+from rgbconv_cli.commands.explain import Explanation, Term
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.model.words import figure, printable, written_sum
 
 _COLOURS = {"red": "red", "green": "green", "blue": "bright_blue"}
-_SHOWN_CHANNELS = 4
 
 
 def matrix(
@@ -41,67 +41,49 @@ def print_matrices(console: Console, matrices: list[tuple[Group, int]]) -> None:
 
 def print_explanation(console: Console, explanation: Explanation) -> None:
     e = explanation
-    label = f" ({e.conv.labels[e.filter]})" if e.conv.labels else ""
-    layer = "" if len(e.recipe.network.layers) == 1 else f", layer {e.conv.name}"
     window = f"The window covers rows {_positions(e.rows)} and columns {_positions(e.columns)}."
     if e.is_padding.any():
         window += f" Padding ({e.conv.border}) is in brackets."
     if e.recipe.untrained:
         window += " The weights are untrained."
-    place = f"map {e.filter}{label}, row {e.at[0]}, column {e.at[1]}"
-    heading(console, f"{e.input} → {e.recipe.name}{layer}: {place}", window)
+    heading(console, f"{e.input} → {e.subject}, row {e.at[0]}, column {e.at[1]}", window)
 
-    sizes = np.nan_to_num(np.abs(e.channel_sums), posinf=0)
-    shown = sorted(np.argsort(-sizes, kind="stable")[:_SHOWN_CHANNELS].tolist())
-    for index in shown:
-        name = e.channels[index]
-        with np.errstate(all="ignore"):
-            products = e.patch[index] * e.weights[index]
-        print_matrices(
-            console,
-            [
+    terms, products = e.terms(), e.products
+    for name, value, _, index in terms:
+        if index is not None:
+            matrices = [
                 matrix(f"{name} patch", e.patch[index], name, e.is_padding),
                 matrix("× weights", e.weights[index], name),
-                matrix(f"= products, sum {figure(e.channel_sums[index])}", products, name),
-            ],
-        )
+                matrix(f"= products, sum {figure(value)}", products[index], name),
+            ]
+            print_matrices(console, matrices)
 
-    terms = [e.channel_sums[index] for index in shown]
-    names = [e.channels[index] for index in shown]
-    shares = [sizes[index] for index in shown]
-    if others := len(sizes) - len(shown):
-        terms.append(sum(e.channel_sums) - sum(terms))
-        names.append(f"{others} others")
-        shares.append(sizes.sum() - sum(shares))
-    rows = [("Channels", f"{written_sum(terms)} = {figure(sum(terms))}")]
-    rows.append(
-        (
-            "Bias",
-            f"{written_sum([sum(terms), e.bias])} = {figure(e.total)}"
-            if e.conv.has_bias
-            else "none",
-        )
-    )
-    value = f"{e.conv.activation}({figure(e.total)}) = " if e.conv.activation else ""
-    rows.append(("Value", value + figure(e.activated)))
+    values, rows = [term.value for term in terms], []
+    if len(values) > 1:
+        rows.append(("Channels", f"{written_sum(values)} = {figure(sum(values))}"))
+    if e.bias:
+        rows.append(("Bias", f"{written_sum([sum(values), e.bias])} = {figure(e.total)}"))
+    activation = f"{e.conv.activation}({figure(e.total)}) = " if e.conv.activation else ""
+    rows.append(("Value", activation + figure(e.activated)))
     for later in e.then:
         inputs = ", ".join(map(figure, later.inputs[:8])) + (", …" if len(later.inputs) > 8 else "")
         rows.append(("Then", f"{later.step}({inputs}) = {figure(later.value)}"))
     console.print(facts(rows))
-    console.print()
-    response = table("Channel", "Sum", "Share", "", text_columns=(0, 3))
-    for name, term, size in zip(names, terms, shares, strict=True):
-        share = size / (sizes.sum() or 1)
-        response.add_row(
-            name,
-            figure(term),
-            f"{share:.0%}",
-            Text("█" * round(30 * share), _COLOURS.get(name, "")),
-        )
-    console.print(response)
+    if len(terms) > 1:
+        console.print()
+        console.print(_shares(terms))
     for path in e.outputs:
         console.print()
         path_line(console, "Wrote", path)
+
+
+def _shares(terms: list[Term]) -> Table:
+    shares = table("Channel", "Sum", "Share", "", text_columns=(0, 3))
+    for name, value, size, _ in terms:
+        share = size / (sum(term.size for term in terms) or 1)
+        bar = Text("█" * round(30 * share), _COLOURS.get(name, ""))
+        shares.add_row(name, figure(value), f"{share:.0%}", bar)
+    return shares
 
 
 def _positions(positions: range) -> str:
