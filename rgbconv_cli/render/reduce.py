@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from math import log2
 from typing import Any
 
 import cv2
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, part
+from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, part, split
 from rgbconv_cli.engine.ranges import Bounds, Extent, Ranges
 from rgbconv_cli.model.geometry import Pair
+from rgbconv_cli.render.scales import Scale, quantize
 
 
 def size_in_box(size: Pair, box: Pair) -> Pair:
@@ -57,6 +59,38 @@ def reduce(
 
     maps.visit(shrink, maps.pieces(range(count)), threads, add)
     return small, ranges.extents(range(count))
+
+
+def reduce_to_levels(maps: Maps, scales: Sequence[Scale], box: Pair, threads: int) -> list[Array]:
+    """Each map in 8 bits, averaged down to fit in `box`. Quicker than `reduce`, given the scales.
+
+    OpenCV halves far faster than it reduces otherwise, so each piece is halved while it can be.
+    What is left over at the edges, less than a pixel of the result, is dropped.
+    """
+    count, height, width = maps.shape
+    size = size_in_box((height, width), box)
+    halvings = int(log2(min(height / size[0], width / size[1])))
+    halved = np.empty((count, height >> halvings, width >> halvings), np.uint8)
+
+    def shrink(piece: Piece, values: Floats) -> None:
+        rows = slice(piece.rows.start >> halvings, piece.rows.stop >> halvings)
+        for index, plane in enumerate(values[..., : halved.shape[2] << halvings]):
+            levels = quantize(plane, scales[index]._replace(reach=cv2.norm(plane, cv2.NORM_INF)))
+            for _ in range(halvings):
+                levels = _averaged(levels, (levels.shape[0] // 2, levels.shape[1] // 2))
+            halved[index, rows] = levels
+
+    at_once = len(maps.pieces(together=count)[0].rows) >> halvings
+    pieces = [
+        Piece(range(count), range(rows.start << halvings, rows.stop << halvings))
+        for rows in split(range(halved.shape[1]), at_once)
+    ]
+    maps.visit(shrink, pieces, threads)
+    return [_averaged(plane, size) for plane in halved]
+
+
+def _averaged(plane: Array, size: Pair) -> Array:
+    return np.asarray(cv2.resize(plane, size[::-1], interpolation=cv2.INTER_AREA))
 
 
 def as_reduced(values: Array, extent: Extent) -> Extent:

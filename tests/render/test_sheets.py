@@ -4,7 +4,8 @@ import pytest
 from rgbconv_cli.engine import maps as engine_maps
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.render import result_tiles, sheets
-from rgbconv_cli.render.reduce import reduce
+from rgbconv_cli.render.reduce import reduce, reduce_to_levels
+from rgbconv_cli.render.scales import Scale
 
 from support import PHOTO, noise, read_pixels, save_image, save_json
 
@@ -80,3 +81,15 @@ def test_show_draws_in_the_terminal(rgbconv, monkeypatch):
     monkeypatch.setenv("COLORTERM", "truecolor")
     outcome = rgbconv("apply", image, "-k", "identity", "--show", "--json")
     assert outcome.record["status"] == "ok" and "48;2;255;255;255m▀" in outcome.err
+
+
+@pytest.mark.parametrize(("size", "factor"), [((96, 160), 1), ((96, 160), 4), ((99, 163), 8)])
+def test_reducing_to_levels_averages_the_clipped_picture(monkeypatch, size, factor):
+    monkeypatch.setattr(engine_maps, "_PIECE_VALUES", 5000)
+    values = np.random.default_rng(0).uniform(-0.5, 1.5, (3, *size)).astype(np.float32)
+    values[0, 0, :3] = 1e30, np.inf, np.nan
+    box = size[0] // factor, size[1] // factor
+    levels = reduce_to_levels(Tensor(values), [Scale(0, 1)] * 3, box, 2)
+    clipped = np.nan_to_num(values).clip(0, 1)[:, : box[0] * factor, : box[1] * factor]
+    expected = 255 * clipped.reshape(3, box[0], factor, box[1], factor).mean((2, 4))
+    np.testing.assert_allclose(levels, expected, atol=1.5)

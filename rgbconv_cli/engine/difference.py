@@ -1,0 +1,13 @@
+"""One result less another."""
+
+from rgbconv_cli.engine.maps import Derived, Floats, Maps, Piece
+
+
+class Difference(Derived):
+    def __init__(self, source: Maps, subtracted: Maps) -> None:
+        super().__init__(source)
+        self.subtracted = subtracted
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        self.source.fill(piece, out)
+        out -= self.subtracted.read(piece)

@@ -1,0 +1,36 @@
+"""Less of a result, or more of a tensor: a crop, and a padded input."""
+
+import numpy as np
+
+from rgbconv_cli.engine.maps import Floats, Maps, Piece, part
+from rgbconv_cli.engine.padding import read_padded
+from rgbconv_cli.engine.tensor import Tensor
+from rgbconv_cli.model.geometry import Border, Sides
+
+
+class Cropped(Maps):
+    def __init__(self, source: Maps, rows: range, columns: range) -> None:
+        self.source, self.rows, self.columns = source, rows, columns
+        self.shape = (source.shape[0], len(rows), len(columns))
+        self.least_rows, self.least_maps = source.least_rows, source.least_maps
+
+    def read(self, piece: Piece) -> Floats:
+        whole_rows = self.source.read(Piece(piece.maps, self.rows[part(piece.rows)]))
+        return whole_rows[..., part(self.columns)]
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        out[...] = self.read(piece)
+
+
+class Padded(Maps):
+    def __init__(self, x: Tensor, sides: Sides, border: Border) -> None:
+        self.x, self.border = x, border
+        self.rows = range(-sides.top, x.shape[1] + sides.bottom)
+        self.columns = range(-sides.left, x.shape[2] + sides.right)
+        self.shape = (x.shape[0], len(self.rows), len(self.columns))
+        self.least_maps = x.least_maps
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        rows = self.rows[part(piece.rows)]
+        read_padded(self.x, part(piece.maps), rows, self.columns, self.border, out)
+        out /= np.float32(1 / self.x.scale)
