@@ -21,7 +21,7 @@ from rgbconv_cli.cli.report import lines
 from rgbconv_cli.cli.slips import check_arguments, with_kernels_whole
 from rgbconv_cli.errors import RgbconvError
 
-COMMANDS = ("apply", "shapes", "explain", "compare", "diagnose", "stats", "kernels")
+COMMANDS = ("apply", "view", "shapes", "explain", "compare", "diagnose", "stats", "kernels")
 
 
 def make_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:

@@ -35,6 +35,7 @@ EXPLAIN = (
     *IMAGE,
     *without(NETWORK, "labels"),
 )
+VIEW = ("port", "no_browser", *KERNEL, *IMAGE, *NETWORK)
 COMPARE = (
     *KERNEL,
     *without(IMAGE, "channel_order"),

@@ -56,6 +56,15 @@ class Reporting(Settings):
     quiet: bool = switch("Print no report.", short="-q")
 
 
+def _port(value: object) -> int:
+    if (port := kinds.INDEX.parse(value)) > 65_535:
+        raise ValueError
+    return port
+
+
+_PORT = kinds.Kind(_port, "a whole number up to 65535", {})
+
+
 class Question(Settings):
     """What one command alone takes."""
 
@@ -75,6 +84,8 @@ class Question(Settings):
     tolerance: float | None = option(
         kinds.POSITIVE, None, "Count a value as equal if it is off by no more than this.", "X"
     )
+    port: int = option(_PORT, 0, "The port to listen on. Default: any free one.", "N")
+    no_browser: bool = switch("Only print the page's address.")
 
 
 class Request(NamedTuple):
@@ -112,10 +123,12 @@ def as_arguments(given: Mapping[str, object]) -> list[str]:
 
     >>> as_arguments({"flip": True, "stride": (2, 1), "bias": 0})
     ['--flip', '--stride', '2,1', '--bias', '0']
+    >>> as_arguments({"then": ["relu", "max:2"]})
+    ['--then', 'relu', '--then', 'max:2']
     """
     arguments = []
     for name, value in given.items():
-        arguments.append(flag(name))
-        if value is not True:
-            arguments.append(",".join(map(str, kinds.items(value, separators=None))))
+        parts = list(map(str, kinds.items(value, separators=None)))
+        for text in parts if OPTIONS[name].repeats == "each" else [",".join(parts)]:
+            arguments += [flag(name)] if value is True else [flag(name), text]
     return arguments

@@ -1,0 +1,70 @@
+"""From an edit in `rgbconv view` to the new picture, in Chromium, on a 12 MP photo.
+
+usage: python benchmarks/view.py [PHOTO]
+"""
+
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+
+from playwright.sync_api import sync_playwright
+
+from harness import RGBCONV, Bench, header, milliseconds, row
+
+# Resolves once the answer has been drawn and the browser has shown the frame that holds it.
+TIMED_EDIT = """async ([selector, text]) => {
+  const control = document.querySelector(selector);
+  const isDone = new Promise((resolve) => {
+    const check = () => document.body.ariaBusy === "false" && resolve();
+    new MutationObserver(check).observe(document.body, { attributeFilter: ["aria-busy"] });
+  });
+  const start = performance.now();
+  control.value = text;
+  control.dispatchEvent(new Event("input"));
+  await isDone;
+  await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+  if (document.querySelector(".complaint")) throw new Error("the edit was refused");
+  return (performance.now() - start) / 1000;
+}"""
+EDITS = [
+    ("a weight of a 3×3×3 filter", "green", "#slices input"),
+    ("a weight of one filter among 8", "edges", "#slices input"),
+    ("a weight of a 3×3 kernel on each channel", "sharpen", "#slices input"),
+    ("the bias", "green", "[data-control=bias]"),
+]
+WINDOWS = [(1280, 800), (1920, 1080)]
+
+
+def view(bench):
+    command = [RGBCONV, "view", bench.jpeg(12), "--no-browser"]
+    server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    try:
+        address = server.stdout.readline().strip()
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            header("edit", *(f"{width}×{height}" for width, height in WINDOWS))
+            for name, *edit in EDITS:
+                seconds = [_median(browser, address, size, *edit, bench.rounds) for size in WINDOWS]
+                row(name, *map(milliseconds, seconds))
+    finally:
+        server.terminate()
+
+
+def _median(browser, address, size, kernel, selector, rounds):
+    page = browser.new_page(viewport={"width": size[0], "height": size[1]})
+    page.goto(address)
+    page.select_option("#kernel", kernel)
+    seconds = []
+    for index in range(rounds + 1):
+        page.wait_for_selector("body[aria-busy=false]")
+        page.wait_for_timeout(100)
+        seconds.append(page.evaluate(TIMED_EDIT, [selector, f"0.{index + 1}1"]))
+    page.close()
+    return statistics.median(seconds[1:])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        view(Bench(sys.argv[1] if sys.argv[1:] else None, folder, rounds=9))

@@ -1,0 +1,80 @@
+"""A network's layer: its strongest maps, one of them over the photo, and the prediction."""
+
+from collections.abc import Sequence
+
+from rgbconv_cli.commands.compare import compare
+from rgbconv_cli.core.prediction import Guess, top_guesses
+from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.engine.statistics import strongest
+from rgbconv_cli.model.geometry import Pair
+from rgbconv_cli.model.words import dims
+from rgbconv_cli.render.result_tiles import guess_bars, result_tiles
+from rgbconv_cli.settings.output import Output
+from rgbconv_cli.web.arithmetic import position, value_at
+from rgbconv_cli.web.drawing import Answer, picture
+from rgbconv_cli.web.panes import Track, tracks_of
+from rgbconv_cli.web.scene import Scene
+from rgbconv_cli.web.state import State
+
+_MOST_MAPS = 64
+_THUMBNAIL = (128, 128)
+
+
+def ranking(scene: Scene) -> list[int]:
+    return strongest(scene.maps, _MOST_MAPS, scene.run.threads) if scene.kind == "maps" else []
+
+
+def gallery(scene: Scene, output: Output) -> list[Answer]:
+    """Of the maps that `output` names."""
+    view = scene.view(output)
+    tiles, _ = result_tiles(scene.run, view, _THUMBNAIL, output)
+    return [
+        {
+            "number": number,
+            "title": tile.title,
+            "caption": f"{tile.remark} {tile.caption}".strip(),
+            "picture": picture(tile.pixels),
+        }
+        for number, tile in zip(view.numbers, tiles, strict=True)
+    ]
+
+
+def overlay(scene: Scene, output: Output, box: Pair) -> Answer:
+    view = scene.view(output)
+    (tile,), _ = result_tiles(scene.run, view, box, output)
+    return {
+        "title": f"Map {view.numbers[0]} over the photo",
+        "caption": dims(scene.run.plan.input_shape),
+        "is_input": True,
+        "picture": picture(tile.pixels),
+        "tracks": [Track(0, 1, side) for side in scene.run.plan.input_shape[1:]],
+    }
+
+
+def layer_point(scene: Scene, state: State, number: int) -> Answer | None:
+    """One value of a map, and its receptive field."""
+    if not scene.step.content.is_drawn:
+        return None
+    tracks, field = tracks_of(scene.run, scene.step), scene.step.receptive_field
+    at = position(state, tracks)
+    window = field and [
+        Track(track.middle(cell) - side / 2, 1, side)
+        for track, cell, side in zip(tracks, at, field, strict=True)
+    ]
+    return {"at": at, "tracks": tracks, "window": window, "value": value_at(scene.maps, number, at)}
+
+
+def largest_values(scene: Scene) -> list[Answer]:
+    return _bars(top_guesses(scene.recipe, scene.step.name, scene.maps.compute(1)))
+
+
+def prediction(whole: Recipe, scene: Scene) -> Answer | None:
+    """In both channel orders, if the network ends in a vector."""
+    if whole.network.content(whole.shown[-1]).kind != "vector":
+        return None
+    comparison = compare(scene.photo.picture, whole, scene.photo.name, Output(), scene.run.threads)
+    return {order: _bars(guesses) for order, guesses in comparison.top.items()}
+
+
+def _bars(guesses: Sequence[Guess]) -> list[Answer]:
+    return [bar._asdict() for bar in guess_bars(guesses)]

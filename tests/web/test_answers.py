@@ -1,0 +1,253 @@
+"""What the page is told, against the commands and against plain arithmetic."""
+
+import io
+import os
+import shlex
+from base64 import b64decode
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from rgbconv_cli.images.read.sources import Source
+from rgbconv_cli.settings.request import read_request
+from rgbconv_cli.web import answers
+from rgbconv_cli.web.downloads import write_download
+from rgbconv_cli.web.kernels import choices
+from rgbconv_cli.web.session import Session
+from rgbconv_cli.web.state import read_state
+
+from reference import assert_close, plain_conv
+from support import noise, read_pixels, save_image, save_json
+
+PIXELS = noise(12, 15, 3)
+X = PIXELS.transpose(2, 0, 1) / 255
+WEIGHTS = np.random.default_rng(0).integers(-9, 10, (3, 3, 2)) / 4
+EDITED = {"weights": WEIGHTS.astype(str).tolist()}
+
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="it splits a POSIX command line")
+
+
+class Page:
+    def __init__(self, image=None, **flags):
+        source = Source(image or save_image("in.png", PIXELS))
+        self.session = Session(source, read_request(flags))
+        self.first = answers.start(self.session)["state"]
+
+    def answer(self, **state):
+        return answers.everything(self.session, read_state(self.first | state))
+
+    def download(self, kind, **state):
+        os.makedirs("downloads", exist_ok=True)
+        return write_download(self.session, read_state(self.first | state), kind, "downloads")
+
+
+def numbers(texts):
+    return np.array(texts, float)
+
+
+def assert_printed(texts, expected):
+    np.testing.assert_allclose(numbers(texts), expected, atol=1e-4, rtol=1e-4)
+
+
+def drawn(pane):
+    return read_pixels(io.BytesIO(b64decode(pane["picture"].partition(",")[2])))
+
+
+def run_command(rgbconv, command):
+    _, *arguments = shlex.split(command)
+    outcome = rgbconv(*arguments)
+    assert outcome.status == 0, outcome.err
+    return arguments[-1]
+
+
+def test_the_arithmetic_of_an_edited_kernel():
+    controls = {"padding": "2", "border": "reflect", "stride": "2", "dilation": "1,3"}
+    controls |= {"bias": "1/4", "activation": "relu"}
+    answer = Page().answer(**EDITED, factor="1/2", controls=controls, at=[0, 1])
+    geometry = {"stride": (2, 2), "dilation": (1, 3), "padding": (2, 2, 2, 2), "border": "reflect"}
+    expected = plain_conv(X, WEIGHTS[None] / 2, 0.25, **geometry)
+    photo, result = answer["stage"]["panes"]
+    padded = np.pad(X, [(0, 0), (2, 2), (2, 2)], "reflect")
+    assert_printed(photo["numbers"], padded)
+    assert_printed(result["numbers"], expected.clip(0))
+    (total,) = answer["point"]["sums"]
+    patch = padded[:, 0:3, 2:6:3]
+    assert_printed([term["patch"]["texts"] for term in total["terms"]], patch)
+    assert_printed([term["products"]["texts"] for term in total["terms"]], patch * WEIGHTS / 2)
+    assert_printed(total["total"], expected[0, 0, 1])
+    assert total["is_padding"] == [[True, True], [True, True], [False, False]]
+    # The first output lies on the middle of its window, which spans rows -2 to 0.
+    assert result["tracks"][0].middle(0) == -0.5
+
+
+def test_the_channels_add_up():
+    answer = Page().answer(**EDITED, controls={"bias": "3"}, tab="channels")
+    *terms, total = (numbers(pane["numbers"])[0] for pane in answer["stage"]["panes"])
+    for channel, term in enumerate(terms):
+        assert_printed(term, plain_conv(X[[channel]], WEIGHTS[None, [channel]], 0)[0])
+    assert_printed(total, plain_conv(X, WEIGHTS[None], 3)[0])
+
+
+def test_im2col_is_the_worked_example():
+    matrix = Page().answer(photo="example", kernel="example", tab="matrix")["point"]["matrix"]
+    columns, totals = numbers(matrix["texts"]), numbers(matrix["totals"]["texts"])
+    assert columns.shape == (27, 4) and totals[0] == -0.2736
+    np.testing.assert_allclose(numbers(matrix["weights"]["texts"]) @ columns, totals, atol=1e-3)
+
+
+def test_a_pool_is_followed():
+    point = Page().answer(**EDITED, controls={"pool": "max:2"}, at=[3, 4])["point"]
+    assert_printed(point["later"]["values"], plain_conv(X, WEIGHTS[None], 0)[0, 2:4, 4:6].max())
+
+
+def test_bgr_shows_what_it_changes():
+    answer = Page().answer(**EDITED, controls={"channel_order": "bgr"})
+    seen, _, difference = answer["stage"]["panes"]
+    expected = plain_conv(X[::-1], WEIGHTS[None], 0) - plain_conv(X, WEIGHTS[None], 0)
+    assert_printed(difference["numbers"], expected)
+    assert (drawn(seen) == PIXELS[..., ::-1]).all()
+    assert f"{abs(expected).max():.4f}" in answer["swap"]
+
+
+def test_the_slider_gives_the_textbook_count():
+    page = Page(save_image("in.png", noise(224, 224, 3)))
+    layer = page.answer(tab="shapes", filters=64, controls={"stride": "2"})["layer"]
+    assert (layer["output_shape"], layer["total_params"]) == ([64, 111, 111], 1792)
+
+
+@pytest.mark.parametrize("kernel", ["sobel", "sharpen"])
+def test_a_zoomed_or_reduced_picture_is_that_of_apply(kernel):
+    large = Image.fromarray(PIXELS).resize((640, 480), Image.Resampling.BICUBIC)
+    page = Page(save_image("large.png", large), kernel=[kernel])
+    whole = Image.open(page.download("picture")).convert("RGB")
+    zoomed = page.answer(area=[100, 200, 110, 215])["stage"]["panes"][1]
+    assert (np.atleast_3d(drawn(zoomed)) == np.array(whole)[100:110, 200:215]).all()
+    for box, factor in (([120, 160], 4), ([96, 128], 5)):
+        reduced = np.atleast_3d(drawn(page.answer(box=box)["stage"]["panes"][1]))
+        assert abs(reduced - np.array(whole.reduce(factor), float)).mean() < 1.5
+
+
+def test_every_offered_kernel_opens_and_survives_an_edit():
+    page = Page(save_image("in.png", noise(40, 40, 3)))
+    for entry in choices():
+        kernel = page.answer(kernel=entry.name)["kernel"]
+        edit = {"kernel": entry.name, "weights": kernel["weights"], "factor": kernel["factor"]}
+        expected = np.load(page.download("array", kernel=entry.name))
+        assert_close(np.load(page.download("array", **edit)), expected)
+
+
+FILE = {
+    "weights": WEIGHTS.transpose(1, 2, 0),
+    "layout": "hwc",
+    "channel_order": "bgr",
+    "input": {"values": "byte", "mean": [1, 2, 3], "crop": [8, 9]},
+    "padding": [0, 1, 2, 3],
+    "border": "circular",
+    "bias": -0.5,
+    "scale": "1/3",
+    "activation": "leaky_relu:0.2",
+}
+FLAGS = [
+    {"kernel": ["my kernel.json"]},
+    {"kernel": ["my kernel.json"], "no_bias": True, "channel_order": "rgb", "scale": "2"},
+    {"kernel": ["edges"], "filters": "3", "flip": True},
+    {"kernel": ["gaussian:0.5"], "then": ["sobel", "abs"]},
+    {"kernel": ["green"], "per_channel": True, "linear": True},
+    {"kernel": ["-1 1"], "gray": "luma", "stride": "2"},
+    {"filters": "6", "groups": "3", "seed": "4", "kernel_size": "2"},
+]
+
+
+@needs_posix
+@pytest.mark.parametrize("flags", FLAGS)
+def test_an_edit_keeps_all_else_and_the_command_gives_the_screen(rgbconv, maps, flags):
+    save_json("my kernel.json", FILE)
+    page = Page(**flags)
+    kernel = page.answer()["kernel"]
+    unedited = np.load(run_command(rgbconv, page.answer()["commands"]["array"]))
+    state = {"weights": kernel["weights"], "factor": kernel["factor"], "map": 1}
+    answer = page.answer(**state)
+    assert_close(np.load(run_command(rgbconv, answer["commands"]["array"])), unedited)
+    picture = Image.open(run_command(rgbconv, answer["commands"]["picture"])).convert("RGB")
+    assert (np.atleast_3d(drawn(answer["stage"]["panes"][1])) == np.array(picture)).all()
+    for tab in ("channels", "matrix", "shapes"):
+        assert page.answer(**state, tab=tab)["commands"] == answer["commands"]
+
+
+@pytest.mark.parametrize(
+    "flags", [FLAGS[0], FLAGS[2] | {"flip": None, "scale": "2"}, FLAGS[5], FLAGS[6]]
+)
+def test_the_kernel_file_gives_the_same_array(maps, flags):
+    save_json("my kernel.json", FILE)
+    page = Page(**flags)
+    kernel = page.answer()["kernel"]
+    for edit in ({}, {"weights": kernel["weights"], "factor": "3"}):
+        state = {**edit, "controls": {"dilation": "2", "activation": "tanh"}}
+        expected = np.load(page.download("array", **state))
+        assert_close(maps("in.png", "-k", page.download("kernel", **state)), expected)
+
+
+@needs_posix
+def test_frames_and_transparency_are_in_the_command(rgbconv):
+    first, second = (Image.fromarray(noise(9, 9, 4, seed=seed)) for seed in (1, 2))
+    first.save("film.png", save_all=True, append_images=[second])
+    answer = Page("film.png", kernel=["sharpen"]).answer()
+    picture = read_pixels(run_command(rgbconv, answer["commands"]["picture"]))
+    assert (picture == drawn(answer["stage"]["panes"][1])).all()
+
+
+def test_nan_is_shown_as_text():
+    values = X.astype(np.float32) * 50
+    values[:, 0, 0] = np.nan
+    np.save("in.npy", values)
+    answer = Page("in.npy").answer(at=[0, 0])
+    assert answer["point"]["sums"][0]["value"] == "nan"
+    assert "NaN" in answer["stage"]["panes"][1]["caption"]
+
+
+NETWORK = {
+    "layers": [
+        {"type": "conv", "name": "first", "filters": 6, "kernel_size": 3, "padding": 1},
+        {"type": "maxpool", "size": 2},
+        {"type": "conv", "name": "second", "filters": 5, "kernel_size": 3},
+        {"type": "global_avgpool"},
+        {"type": "flatten"},
+        {"type": "softmax"},
+    ],
+    "labels": list("abcde"),
+}
+
+
+@needs_posix
+def test_a_networks_maps_and_predictions(rgbconv, maps):
+    page = Page(network=save_json("n.json", NETWORK))
+    answer = page.answer(layer="second", at=[1, 2])
+    expected = maps("in.png", "--network", "n.json", "--layer", "second")
+    order = np.argsort(-abs(expected).mean((1, 2))).tolist()
+    assert [one["number"] for one in answer["gallery"]] == order
+    assert_printed(answer["point"]["value"], expected[order[0], 1, 2])
+    overlay = read_pixels(run_command(rgbconv, answer["commands"]["picture"]))
+    assert (overlay == drawn(answer["stage"]["panes"][0])).all()
+    for name, top in answer["prediction"].items():
+        scores = maps("in.png", "--network", "n.json", "--channel-order", name)
+        assert (top[0]["label"], top[0]["text"]) == (
+            "abcde"[scores.argmax()],
+            f"{scores.max():.1%}",
+        )
+    assert page.answer(layer="softmax1")["largest"] == answer["prediction"]["rgb"]
+
+
+def test_the_outlined_field_holds_just_the_pixels_that_matter(maps):
+    layers = [{"type": "avgpool", "size": 3, "stride": 2, "padding": 1}, NETWORK["layers"][2]]
+    page = Page(network=save_json("n.json", {"layers": layers}))
+    down, across = page.answer(layer="second", at=[1, 2])["point"]["window"]
+    for axis, track in enumerate((down, across)):
+        matters = []
+        for line in range(PIXELS.shape[axis]):
+            poisoned = X.astype(np.float32)
+            poisoned.swapaxes(0, axis + 1)[line] = np.nan
+            np.save("x.npy", poisoned)
+            if np.isnan(maps("x.npy", "--network", "n.json")[0, 1, 2]):
+                matters.append(line)
+        assert (track.start, track.cells) == (matters[0], len(matters))
