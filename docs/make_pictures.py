@@ -1,16 +1,20 @@
 """Make the manual's pictures, and its schema, by running the tool."""
 
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
+from playwright.sync_api import sync_playwright
 
 DOCS = Path(__file__).resolve().parent
 PICTURES = {
     "slide.gif": "explain samples/example.png -k samples/example.json --padding 1",
+    "slide.png": "explain samples/photo.jpg -k green --bias 0.02 --activation relu --at 130,180",
+    "channels.jpg": "apply samples/photo.jpg -k green --bias 0.02 --per-channel --sheet",
     "green.jpg": "apply samples/photo.jpg -k green --sheet",
     "edges.jpg": "apply samples/photo.jpg -k edges --colormap coolwarm --range 2%",
     "focus.png": "apply samples/coffee.jpg --network focus --layer all --colormap magma",
@@ -46,8 +50,29 @@ def gallery(path):
     page.save(path, quality=90)
 
 
+def screenshots(folder):
+    """Of `rgbconv view`, in the Chromium on PATH."""
+    command = [sys.executable, "-m", "rgbconv_cli", "view", "--no-browser"]
+    server = subprocess.Popen(command, cwd=DOCS.parent, stdout=subprocess.PIPE, text=True)
+    try:
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            page = browser.new_page(viewport={"width": 1280, "height": 800})
+            page.goto(server.stdout.readline())
+            page.locator("canvas").last.click(position={"x": 178, "y": 128})
+            page.wait_for_timeout(1000)
+            page.screenshot(path=folder / "view.png")
+            page.click("#example")
+            page.click("#tabs [value=matrix]")
+            page.wait_for_timeout(1000)
+            page.screenshot(path=folder / "im2col.png")
+    finally:
+        server.terminate()
+
+
 if __name__ == "__main__":
     for name, command in PICTURES.items():
         rgbconv(*command.split(), "-o", DOCS / "pictures" / name)
     gallery(DOCS / "pictures/gallery.jpg")
+    screenshots(DOCS / "pictures")
     (DOCS / "rgbconv.schema.json").write_bytes(rgbconv("kernels", "schema"))
