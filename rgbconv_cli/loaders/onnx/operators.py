@@ -23,8 +23,8 @@ PLUMBING = set(
 IN_PLACE = PLUMBING | set(
     "Abs Add BatchNormalization Ceil Celu Clip Concat Div Elu Equal Erf Exp Flatten Floor Gelu "
     "Greater HardSigmoid HardSwish LeakyRelu Less Log LRN Max Mean Min Mish Mul Neg Pad Pow PRelu "
-    "QLinearAdd QLinearMul Reciprocal Relu Round Selu Sigmoid Sign Softplus Softsign Sqrt Sub Sum "
-    "Tanh Where".split()
+    "QLinearAdd QLinearConcat QLinearLeakyRelu QLinearMul QLinearSigmoid Reciprocal Relu Round "
+    "Selu Sigmoid Sign Softplus Softsign Sqrt Sub Sum Tanh Where".split()
 )
 
 # The inputs that hold weights and biases. Of other operators, any stored tensor may be a bias.
