@@ -8,25 +8,30 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from itertools import product
 
 from playwright.sync_api import sync_playwright
 
 from harness import RGBCONV, Bench, header, milliseconds, row
 
-# Resolves once the answer has been drawn and the browser has shown the frame that holds it.
+# Seconds until the browser has shown the frame with the new picture, and that with the exact one.
 TIMED_EDIT = """async ([selector, text]) => {
+  async function shown() {
+    await new Promise((resolve) => {
+      const check = () => document.body.ariaBusy === "false" && resolve();
+      new MutationObserver(check).observe(document.body, { attributeFilter: ["aria-busy"] });
+    });
+    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    if (document.querySelector(".complaint")) throw new Error("the edit was refused");
+    return (performance.now() - start) / 1000;
+  }
   const control = document.querySelector(selector);
-  const isDone = new Promise((resolve) => {
-    const check = () => document.body.ariaBusy === "false" && resolve();
-    new MutationObserver(check).observe(document.body, { attributeFilter: ["aria-busy"] });
-  });
   const start = performance.now();
   control.value = text;
   control.dispatchEvent(new Event("input"));
-  await isDone;
-  await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
-  if (document.querySelector(".complaint")) throw new Error("the edit was refused");
-  return (performance.now() - start) / 1000;
+  const first = await shown();
+  const isPreview = document.querySelector("#panes").textContent.includes("preview");
+  return [first, isPreview ? await shown() : first];
 }"""
 EDITS = [
     ("a weight of a 3×3×3 filter", "green", "#slices input"),
@@ -43,26 +48,27 @@ def view(bench):
     try:
         address = server.stdout.readline().strip()
         with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            header("edit", *(f"{width}×{height}" for width, height in WINDOWS))
-            for name, *edit in EDITS:
-                seconds = [_median(browser, address, size, *edit, bench.rounds) for size in WINDOWS]
-                row(name, *map(milliseconds, seconds))
+            path = shutil.which("chromium")
+            browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+            header("edit", "window", "new picture", "exact picture, with the pause")
+            for (name, *edit), size in product(EDITS, WINDOWS):
+                seconds = _medians(browser, address, size, *edit, bench.rounds)
+                row(name, f"{size[0]}×{size[1]}", *map(milliseconds, seconds))
     finally:
         server.terminate()
 
 
-def _median(browser, address, size, kernel, selector, rounds):
+def _medians(browser, address, size, kernel, selector, rounds):
     page = browser.new_page(viewport={"width": size[0], "height": size[1]})
     page.goto(address)
     page.select_option("#kernel", kernel)
+    page.wait_for_timeout(1500)
     seconds = []
     for index in range(rounds + 1):
-        page.wait_for_selector("body[aria-busy=false]")
         page.wait_for_timeout(100)
         seconds.append(page.evaluate(TIMED_EDIT, [selector, f"0.{index + 1}1"]))
     page.close()
-    return statistics.median(seconds[1:])
+    return map(statistics.median, zip(*seconds[1:], strict=True))
 
 
 if __name__ == "__main__":

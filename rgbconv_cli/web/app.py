@@ -11,7 +11,7 @@ from typing import Any
 
 from starlette.applications import Starlette
 from starlette.background import BackgroundTask
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
@@ -74,7 +74,7 @@ def make_app(session: Session, token: str, folder: str) -> ASGIApp:
     ]
     app = Starlette(
         routes=[Mount(f"/{token}", routes=routes)],
-        exception_handlers={RgbconvError: _refusal, MemoryError: _refusal},
+        exception_handlers=dict.fromkeys([RgbconvError, MemoryError, ClientDisconnect], _refusal),
         max_body_size=STATE_BYTES,
     )
     return Guard(app, token)
@@ -96,5 +96,5 @@ async def _state(request: Request) -> State:
 
 def _refusal(_: Request, error: Exception) -> Response:
     if not isinstance(error, RgbconvError):
-        error = UsageError("out of memory")
+        error = UsageError("out of memory" if isinstance(error, MemoryError) else "cut off")
     return _Answer({"problem": printable(error.problem), "fix": error.fix}, 422)

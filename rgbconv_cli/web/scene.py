@@ -33,6 +33,7 @@ class Scene:
     ) -> None:
         """`written_for` is the weights' channel order, which typed weights cannot tell."""
         self.photo, self.flags, self.request, self.recipe = photo, flags, request, recipe
+        self.written_for = written_for
         self.run = Run(recipe, photo.picture, usable_cores())
         self.step, self.maps = next(self.run.results())
         has_order = self.run.plan.input_shape[0] == 3

@@ -86,6 +86,14 @@ class Session:
             lambda: Scene(photo, flags, self.request(flags), self.recipe(flags), order),
         )
 
+    def sampled(self, scene: Scene, every: int) -> Scene:
+        """Of a lone conv: only one output in `every` along each axis, by a longer stride."""
+        sweep = scene.step.sweep
+        assert sweep
+        stride = tuple(axis.stride * every for axis in sweep)
+        flags = scene.flags | {"stride": stride, "padding": sweep.sides}
+        return Scene(scene.photo, flags, self.request(flags), self.recipe(flags), scene.written_for)
+
     def whole_network(self, state: State, *, every_layer: bool) -> Recipe:
         flags = _without(self.given, "layer") | self._image_flags(state, self.photos[state.photo])
         if every_layer:

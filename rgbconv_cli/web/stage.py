@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from functools import partial
+from math import prod
 from secrets import token_hex
 
 from rgbconv_cli.core.channel_swap import BothOrders
 from rgbconv_cli.engine.difference import Difference
 from rgbconv_cli.engine.maps import Maps, Selected
-from rgbconv_cli.model.geometry import Border, Sides
+from rgbconv_cli.model.geometry import Border, Shape, Sides
 from rgbconv_cli.model.plan import Step
 from rgbconv_cli.model.words import figure
 from rgbconv_cli.render.view import map_view
@@ -21,6 +22,8 @@ from rgbconv_cli.web.scene import Scene
 from rgbconv_cli.web.session import Session
 from rgbconv_cli.web.state import DRAWING_CONTROLS, State
 
+PREVIEW_FROM = 3_000_000  # Values in a map.
+_SAMPLES_PER_PIXEL = 1.3
 _NO_PADDING = Sides(0, 0, 0, 0)
 
 
@@ -28,20 +31,44 @@ def kernel_stage(session: Session, scene: Scene, state: State, both: BothOrders 
     """`both` is there if the image enters in the wrong order."""
     conv = first_conv(scene, state)[0]
     sides, (_, height, width) = conv.sweep.sides, scene.run.plan.input_shape
-    drawn, make = [], partial(_channel_panes, scene, state)
+    drawn = []
     if state.tab != "channels":
         # Padding that is too thin to see is left out, so that the drawn photo can be kept.
-        reduction = 0 if state.area else max(height / state.box[0], width / state.box[1])
-        shown = (sides, conv.conv.border) if max(sides) >= max(reduction, 1) else ()
-        drawn = [_drawn_input(session, scene, state, *shown)]
-        make = partial(_result_panes, scene, state, both)
-    key = scene, state.tab == "channels", state.map, state.controlled(*DRAWING_CONTROLS)
-    panes = session.keep("panes", key, make)
+        is_seen = max(sides) >= max(_reduction((height, width), state), 1)
+        padding = (sides, conv.conv.border) if is_seen else ()
+        drawn.append(_drawn_input(session, scene, state, *padding))
+    if (every := _preview_step(scene, state)) > 1:
+        sampled = _kernel_panes(session.sampled(scene, every), state, None)
+        panes = [replace(pane, caption="preview") for pane in sampled]
+    else:
+        key = scene, state.tab == "channels", state.map, state.controlled(*DRAWING_CONTROLS)
+        panes = session.keep("panes", key, partial(_kernel_panes, scene, state, both))
     return {
         "size": (height, width),
         "bounds": (-sides.top, -sides.left, height + sides.bottom, width + sides.right),
         "panes": drawn + [pane.draw(state.area, state.box) for pane in panes],
+        "is_preview": every > 1,
     }
+
+
+def _reduction(size: Shape, state: State) -> float:
+    """Values for each pixel of the screen, along one axis; 0 when zoomed in."""
+    return 0 if state.area else max(size[0] / state.box[0], size[1] / state.box[1])
+
+
+def _preview_step(scene: Scene, state: State) -> int:
+    """Above 1 where the whole result would take long, and a sample of it looks much the same."""
+    size = scene.maps.shape[1:]
+    is_plain = len(scene.run.layers) == 1 and not scene.is_swapped
+    if not (state.may_preview and is_plain and prod(size) >= PREVIEW_FROM):
+        return 1
+    return int(_reduction(size, state) / _SAMPLES_PER_PIXEL)
+
+
+def _kernel_panes(scene: Scene, state: State, both: BothOrders | None) -> list[Pane]:
+    if state.tab == "channels":
+        return _channel_panes(scene, state)
+    return _result_panes(scene, state, both)
 
 
 def network_stage(session: Session, scene: Scene, state: State, number: int) -> Answer:

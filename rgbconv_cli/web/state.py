@@ -9,7 +9,7 @@ from rgbconv_cli.model import limits
 from rgbconv_cli.model.geometry import Pair
 from rgbconv_cli.settings import kinds
 from rgbconv_cli.settings.kinds import Kind
-from rgbconv_cli.settings.options import Settings, option
+from rgbconv_cli.settings.options import Settings, option, switch
 
 # The options of `apply` that have a control.
 KERNEL_CONTROLS = ("padding", "border", "stride", "dilation", "bias", "activation", "pool")
@@ -65,6 +65,7 @@ class State(Settings):
     )
     filters: int = option(kinds.COUNT, 8, "The slider of the shapes.")
     area: Area | None = option(Kind(_area, "four numbers", {}), None, "In view, if not all is.")
+    may_preview: bool = switch("A large result may be drawn from a sample of its values.")
     held: str = option(kinds.TEXT, "", "The id of the input's picture that the page has.")
     box: Pair = option(Kind(_box, "H,W", {}), (480, 480), "Screen pixels for each picture.")
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.settings.request import read_request
-from rgbconv_cli.web import answers
+from rgbconv_cli.web import answers, stage
 from rgbconv_cli.web.downloads import write_download
 from rgbconv_cli.web.kernels import choices
 from rgbconv_cli.web.session import Session
@@ -126,6 +126,15 @@ def test_a_zoomed_or_reduced_picture_is_that_of_apply(kernel):
     for box, factor in (([120, 160], 4), ([96, 128], 5)):
         reduced = np.atleast_3d(drawn(page.answer(box=box)["stage"]["panes"][1]))
         assert abs(reduced - np.array(whole.reduce(factor), float)).mean() < 1.5
+
+
+def test_a_preview_is_a_sample_of_the_true_values(monkeypatch):
+    monkeypatch.setattr(stage, "PREVIEW_FROM", 100)
+    state = {**EDITED, "controls": {"padding": "same"}, "box": [3, 3], "may_preview": True}
+    answer = Page().answer(**state)
+    expected = plain_conv(X, WEIGHTS[None], padding=(1, 0, 1, 1))
+    assert answer["stage"]["is_preview"] and "--stride" not in answer["commands"]["array"]
+    assert_printed(answer["stage"]["panes"][1]["numbers"], expected[:, ::3, ::3])
 
 
 def test_every_offered_kernel_opens_and_survives_an_edit():

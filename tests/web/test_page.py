@@ -192,6 +192,15 @@ def test_a_late_answer_does_not_replace_a_newer_one(page):
     assert "--bias 2" in page.text_content("#command")
 
 
+def test_a_large_photo_is_previewed_and_then_exact(page):
+    page.set_input_files("#file", save_image("large.png", PIXELS.repeat(60, 0).repeat(60, 1)))
+    caption = page.locator("figcaption .quiet").last
+    expect(caption).to_have_text("1798×2398")
+    with page.expect_response(lambda response: b'"is_preview": true' in response.body()):
+        control(page, "padding").fill("1")
+    expect(caption).to_have_text("1800×2400")
+
+
 def test_a_reload_keeps_the_work(page):
     drop(page, "mine.png", Path(save_image("mine.png", noise(8, 8, 3))).read_bytes())
     expect(page.locator("#command")).to_contain_text("mine.png")

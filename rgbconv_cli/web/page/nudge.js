@@ -25,6 +25,8 @@ export function makeNudgeable(input, step, least = -Infinity) {
   });
 
   input.addEventListener("pointerdown", (down) => {
+    const hadFocus = input === document.activeElement;
+    input.focus(); // A cell shows all its digits only then.
     const from = input.value;
     let isDragging = false;
     input.setPointerCapture(down.pointerId);
@@ -35,7 +37,7 @@ export function makeNudgeable(input, step, least = -Infinity) {
     };
     input.onlostpointercapture = () => {
       input.onpointermove = null;
-      input.select();
+      if (isDragging || !hadFocus) input.select();
     };
   });
 }

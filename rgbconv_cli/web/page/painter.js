@@ -10,8 +10,10 @@ const SMALLEST_MARK = 12;
 
 /** Adds the decoded picture to a pane, and how light each numbered cell is. */
 export async function decoded(pane) {
-  const image = Object.assign(new Image(), { src: pane.picture });
-  await image.decode();
+  const text = atob(pane.picture.split(",")[1]);
+  const bytes = new Uint8Array(text.length);
+  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
+  const image = await createImageBitmap(new Blob([bytes]));
   if (!pane.numbers) return { ...pane, image };
   const [height, width] = pane.tracks.map((track) => track[2]);
   const context = new OffscreenCanvas(width, height).getContext("2d");

@@ -7,6 +7,9 @@ import { byId } from "./dom.js";
 import { ask, clearComplaints, complain } from "./server.js";
 
 const STORAGE_KEY = `state ${location.pathname}`;
+// In milliseconds.
+const PAUSE_BEFORE_REFINING = 300;
+const SLOW_FROM = 600;
 const listeners = { everything: [], point: [] };
 
 let accepted = {}; // The last state that gave a result.
@@ -16,6 +19,7 @@ let looking = {}; // Size, zoom and hover: no part of the work, so never refused
 let needed = null; // "everything" or "point".
 let blamed = null; // The control that made the waiting changes.
 let isBusy = false;
+let refinement = null; // The timer that replaces a preview with the exact picture.
 
 export const current = () => ({ ...accepted, ...sent, ...waiting });
 export const onAnswer = (listener) => listeners.everything.push(listener);
@@ -74,19 +78,24 @@ async function exchange() {
   const state = { ...accepted, ...sent };
   const isEdit = Object.keys(sent).some((name) => name !== "at");
   const { hovered, ...view } = looking;
+  const dimming = setTimeout(() => document.body.classList.add("slow"), SLOW_FROM);
   let answer;
   try {
-    answer = await ask(what, JSON.stringify({ ...state, ...view, at: hovered ?? state.at }));
+    answer = await ask(what, JSON.stringify({ ...state, ...view, at: hovered ?? state.at, may_preview: isEdit }));
   } catch (error) {
     complain(control ?? byId("notes"), error);
     return;
   } finally {
     sent = {};
+    clearTimeout(dimming);
+    document.body.classList.remove("slow");
   }
   accepted = state;
   sessionStorage.setItem(STORAGE_KEY, shown());
   if (isEdit) clearComplaints();
   if (what === "everything") {
+    clearTimeout(refinement);
+    if (answer.stage?.is_preview) refinement = setTimeout(request, PAUSE_BEFORE_REFINING, "everything");
     await Promise.all(listeners.everything.map((listener) => listener(answer, state)));
   }
   for (const listener of listeners.point) listener(what === "point" ? answer : answer.point, state);
