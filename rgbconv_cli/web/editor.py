@@ -22,6 +22,8 @@ def kernel_in_force(session: Session, scene: Scene, state: State) -> KernelSpec:
     if not base:
         base = KernelSpec(name="random", conv=ConvSpec(weights=_conv(scene).weights))
     conv = channels_first(request.conv.over(base.conv))
+    if conv.no_bias:
+        conv = replace(conv, bias=None)
     if state.weights is not None:
         conv = replace(conv, weights=state.weights, scale=state.factor, layout=None)
         labels = conv.labels if len(conv.labels) == scene.run.plan.steps[0].content.maps else ()

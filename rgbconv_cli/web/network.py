@@ -7,6 +7,7 @@ from rgbconv_cli.core.prediction import Guess, top_guesses
 from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.engine.statistics import strongest
 from rgbconv_cli.model.geometry import Pair
+from rgbconv_cli.model.layers import Unsupported
 from rgbconv_cli.model.words import dims
 from rgbconv_cli.render.result_tiles import guess_bars, result_tiles
 from rgbconv_cli.settings.output import Output
@@ -69,8 +70,9 @@ def largest_values(scene: Scene) -> list[Answer]:
 
 
 def prediction(whole: Recipe, scene: Scene) -> Answer | None:
-    """In both channel orders, if the network ends in a vector."""
-    if whole.network.content(whole.shown[-1]).kind != "vector":
+    """In both channel orders, if the network runs to its end and that is a vector."""
+    is_cut_short = any(isinstance(layer, Unsupported) for layer in whole.layers)
+    if is_cut_short or whole.network.content(whole.shown[-1]).kind != "vector":
         return None
     comparison = compare(scene.photo.picture, whole, scene.photo.name, Output(), scene.run.threads)
     return {order: _bars(guesses) for order, guesses in comparison.top.items()}

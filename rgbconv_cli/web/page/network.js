@@ -8,9 +8,11 @@ let shownMap;
 /** Rebuilds a list of buttons only when it has changed, so that focus and scrolling stay. */
 function showButtons(group, items, make, pressed) {
   const key = JSON.stringify(items);
-  if (group.key !== key) fill(group, items.map(make));
+  const isNew = group.key !== key;
   group.key = key;
+  if (isNew) fill(group, items.map(make));
   press(group, pressed);
+  if (isNew) group.querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
   for (const button of all("button", group)) button.tabIndex = button.ariaPressed === "true" ? 0 : -1;
 }
 

@@ -130,11 +130,22 @@ export class Painter {
 
   /** A dilated window's taps are marked one by one, once they can be told apart. */
   window(taps) {
-    if (taps.every(([, step]) => step === 1) || this.camera.scale < SMALLEST_MARK) {
-      this.mark(this.box(taps.map(([start, step, cells]) => [start, 1, step * (cells - 1) + 1])));
-      return;
-    }
-    eachCell(taps, (...at) => this.mark(this.box(oneCell(taps, at).map(([start]) => [start, 1, 1]))));
+    const whole = this.box(taps.map(([start, step, cells]) => [start, 1, step * (cells - 1) + 1]));
+    const isClose = this.camera.scale >= SMALLEST_MARK;
+    if (isClose && this.camera.zoomed) this.dimAround(whole);
+    if (!isClose || taps.every(([, step]) => step === 1)) this.mark(whole);
+    else eachCell(taps, (...at) => this.mark(this.box(oneCell(taps, at).map(([start]) => [start, 1, 1]))));
+  }
+
+  dimAround(box) {
+    const { context } = this;
+    const around = new Path2D();
+    around.rect(0, 0, this.camera.size[1], this.camera.size[0]);
+    around.rect(...box);
+    context.save();
+    Object.assign(context, { globalCompositeOperation: "source-atop", fillStyle: "#00000055" });
+    context.fill(around, "evenodd");
+    context.restore();
   }
 
   mark([left, top, width, height]) {

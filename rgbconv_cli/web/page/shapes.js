@@ -72,10 +72,15 @@ function showLayer(layer) {
   if (document.activeElement !== byId("filters")) byId("filters").value = filters;
 }
 
+/** Of a network: that of the chosen layer, or of the last one with a window before it. */
+function lastFormula(shapes, layer) {
+  const names = shapes.layers.map(({ name }) => name);
+  return shapes.formulas.filter(({ name }) => names.indexOf(name) <= names.indexOf(layer)).slice(-1);
+}
+
 function show({ name, shapes, layer }, state) {
   if (state.tab !== "shapes") return;
-  // Of a network, only the chosen layer's sizes are worked out.
-  const steps = shapes.formulas.filter((step) => !state.layer || step.name === state.layer);
+  const steps = state.layer ? lastFormula(shapes, state.layer) : shapes.formulas;
   const formula = steps.length > 0 && [h("h2", "The size of a map"), formulas(steps)];
   const parts = [[h("h2", name), table(shapes)], formula];
   fill(byId("own-shapes"), state.layer ? parts.reverse() : parts);
