@@ -185,7 +185,14 @@ def test_an_edit_keeps_all_else_and_the_command_gives_the_screen(rgbconv, maps, 
 
 
 @pytest.mark.parametrize(
-    "flags", [FLAGS[0], FLAGS[0] | {"no_bias": True}, FLAGS[2] | {"flip": None, "scale": "2"}, FLAGS[5], FLAGS[6]]
+    "flags",
+    [
+        FLAGS[0],
+        FLAGS[0] | {"no_bias": True},
+        FLAGS[2] | {"flip": None, "scale": "2"},
+        FLAGS[5],
+        FLAGS[6],
+    ],
 )
 def test_the_kernel_file_gives_the_same_array(maps, flags):
     save_json("my kernel.json", FILE)

@@ -6,7 +6,8 @@ const MARGIN = 3; // Screen pixels, for the window's outline.
 const CLOSEST = 180; // Screen pixels for one of the input's.
 
 export const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
-export const cellAt = ([start, step, cells], place) => clamp(Math.floor((place - start) / step), 0, cells - 1);
+export const cellAt = ([start, step, cells], place) =>
+  clamp(Math.floor((place - start) / step), 0, cells - 1);
 export const middleOf = ([start, step], cell) => start + (cell + 0.5) * step;
 
 export class Camera {
@@ -15,7 +16,9 @@ export class Camera {
   zoomed = null; // {centre, scale}, or null while everything fits.
 
   get fittingScale() {
-    const scales = this.size.map((side, axis) => (side - 2 * MARGIN) / (this.bounds[axis + 2] - this.bounds[axis]));
+    const scales = this.size.map(
+      (side, axis) => (side - 2 * MARGIN) / (this.bounds[axis + 2] - this.bounds[axis]),
+    );
     return Math.max(Math.min(...scales), 1e-6);
   }
 
@@ -24,7 +27,9 @@ export class Camera {
   }
 
   get centre() {
-    return this.zoomed?.centre ?? [0, 1].map((axis) => (this.bounds[axis] + this.bounds[axis + 2]) / 2);
+    return (
+      this.zoomed?.centre ?? [0, 1].map((axis) => (this.bounds[axis] + this.bounds[axis + 2]) / 2)
+    );
   }
 
   get area() {
@@ -36,7 +41,9 @@ export class Camera {
   }
 
   placeOf(spot) {
-    return spot.map((pixels, axis) => (pixels - this.size[axis] / 2) / this.scale + this.centre[axis]);
+    return spot.map(
+      (pixels, axis) => (pixels - this.size[axis] / 2) / this.scale + this.centre[axis],
+    );
   }
 
   /** As near to `centre` as it can go without leaving the picture. */
@@ -53,6 +60,9 @@ export class Camera {
   /** `fixed` stays where it is on the screen. */
   zoom(factor, fixed) {
     const scale = Math.min(this.scale * factor, CLOSEST);
-    this.moveTo(fixed.map((place, axis) => place + ((this.centre[axis] - place) * this.scale) / scale), scale);
+    this.moveTo(
+      fixed.map((place, axis) => place + ((this.centre[axis] - place) * this.scale) / scale),
+      scale,
+    );
   }
 }

@@ -20,7 +20,8 @@ export function fill(element, ...children) {
 
 /** Sets custom properties, which the style sheet turns into colours and sizes. */
 export function styled(element, properties) {
-  for (const [name, value] of Object.entries(properties)) element.style.setProperty(`--${name}`, value);
+  for (const [name, value] of Object.entries(properties))
+    element.style.setProperty(`--${name}`, value);
   return element;
 }
 

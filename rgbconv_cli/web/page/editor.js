@@ -51,7 +51,10 @@ function walk(event) {
 }
 
 function makeCell(name, slice, row, column) {
-  const cell = h("input", { ariaLabel: `${name}, row ${row}, column ${column}`, spellcheck: false });
+  const cell = h("input", {
+    ariaLabel: `${name}, row ${row}, column ${column}`,
+    spellcheck: false,
+  });
   makeNudgeable(cell, 0.1);
   cell.addEventListener("keydown", walk);
   cell.addEventListener("focus", () => {
@@ -69,7 +72,9 @@ function makeCell(name, slice, row, column) {
 }
 
 function makeSlice({ name, texts, picture }, slice) {
-  const cells = texts?.map((line, row) => line.map((_, column) => makeCell(name, slice, row, column)));
+  const cells = texts?.map((line, row) =>
+    line.map((_, column) => makeCell(name, slice, row, column)),
+  );
   const body = picture
     ? h("img.weights", { alt: `${name} weights` })
     : styled(h("div.cells", cells), { columns: texts[0].length });
@@ -108,11 +113,16 @@ function showChoice(state, kernels) {
   formula.hidden = !entry?.name.includes(":");
   formula.title = entry?.usage ?? "";
   showText(formula, state.kernel ?? "");
-  const filter = fill(byId("filter"), kernel.maps.map((name, index) => new Option(name, index)));
+  const filter = fill(
+    byId("filter"),
+    kernel.maps.map((name, index) => new Option(name, index)),
+  );
   filter.hidden = kernel.maps.length < 2;
   filter.value = Math.min(state.map ?? 0, kernel.maps.length - 1);
   byId("kernel-shape").textContent = dims(kernel.shape) + (state.weights ? ", edited" : "");
-  byId("description").textContent = formula.hidden ? kernel.description : `${entry.usage}. ${kernel.description}`;
+  byId("description").textContent = formula.hidden
+    ? kernel.description
+    : `${entry.usage}. ${kernel.description}`;
 }
 
 function showTools(state) {
@@ -123,29 +133,44 @@ function showTools(state) {
     : `Too large to edit${kernel.weights ? " at this size" : ""}. Blue is below 0, and orange above.`;
   showText(byId("factor"), kernel.factor);
   choose(byId("size"), dims(kernel.shape.slice(-2)));
-  Object.assign(byId("per-colour"), { checked: kernel.shape.length > 2, disabled: kernel.shape.length > 3 });
+  Object.assign(byId("per-colour"), {
+    checked: kernel.shape.length > 2,
+    disabled: kernel.shape.length > 3,
+  });
   byId("revert").disabled = !state.weights;
 }
 
 function setUpChoice(kernels, first) {
   const group = (label, entries) =>
-    h("optgroup", { label }, entries.map(({ name }) => new Option(name.split(":")[0], name)));
+    h(
+      "optgroup",
+      { label },
+      entries.map(({ name }) => new Option(name.split(":")[0], name)),
+    );
   fill(
     byId("kernel"),
     h("optgroup", { label: "At the start" }, new Option(first, "")),
     group("Built in", [...kernels.filter(({ name }) => !name.includes(":")), { name: "example" }]),
-    group("From a formula", kernels.filter(({ name }) => name.includes(":"))),
+    group(
+      "From a formula",
+      kernels.filter(({ name }) => name.includes(":")),
+    ),
   );
   for (const control of [byId("kernel"), byId("formula")]) {
-    control.oninput = () => change({ kernel: control.value || null, map: null, ...UNEDITED }, control);
+    control.oninput = () =>
+      change({ kernel: control.value || null, map: null, ...UNEDITED }, control);
   }
   byId("filter").oninput = ({ target }) => change({ map: Number(target.value) }, target);
 }
 
 export function setUpEditor({ kernels, first_kernel: first }) {
   setUpChoice(kernels, first);
-  fill(byId("size"), SIZES.map((size) => new Option(size)));
-  byId("size").oninput = ({ target }) => edit(resized(weightsNow(), ...target.value.split("×").map(Number)), target);
+  fill(
+    byId("size"),
+    SIZES.map((size) => new Option(size)),
+  );
+  byId("size").oninput = ({ target }) =>
+    edit(resized(weightsNow(), ...target.value.split("×").map(Number)), target);
   byId("factor").oninput = ({ target }) => edit(weightsNow(), target, target.value.trim() || "1");
   byId("per-colour").oninput = ({ target }) => {
     const [slice] = slicesOf(weightsNow(), 0);

@@ -4,7 +4,15 @@ import { byId, fill, h, onPress, press } from "./dom.js";
 import { ask, complain, send } from "./server.js";
 import { change, onAnswer, shown } from "./store.js";
 
-const EXAMPLE = { photo: "example", kernel: "example", weights: null, factor: null, controls: {}, map: null, at: null };
+const EXAMPLE = {
+  photo: "example",
+  kernel: "example",
+  weights: null,
+  factor: null,
+  controls: {},
+  map: null,
+  at: null,
+};
 
 let commands = {};
 let commandKind = "picture";
@@ -24,7 +32,9 @@ async function download(kind) {
   button.ariaBusy = true;
   try {
     const response = await send(`download/${kind}`, shown());
-    const [, name] = response.headers.get("Content-Disposition").match(/filename\*?=(?:utf-8''|")([^"]*)/);
+    const [, name] = response.headers
+      .get("Content-Disposition")
+      .match(/filename\*?=(?:utf-8''|")([^"]*)/);
     const href = URL.createObjectURL(await response.blob());
     h("a", { href, download: decodeURIComponent(name) }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
@@ -39,7 +49,10 @@ function showCommand(kind = commandKind) {
   press(byId("command-kind"), kind);
   // A line must not break after a flag's dashes.
   const parts = commands[kind].split(/(?<= )(--?[a-z][a-z-]*)/);
-  fill(byId("command"), parts.map((part, index) => (index % 2 ? h("span", part) : part)));
+  fill(
+    byId("command"),
+    parts.map((part, index) => (index % 2 ? h("span", part) : part)),
+  );
 }
 
 async function copyCommand() {
@@ -78,6 +91,9 @@ export function setUpFiles() {
   onAnswer((answer, { photo }) => {
     commands = answer.commands;
     showCommand();
-    fill(byId("photo"), answer.photos.map(([key, name]) => new Option(name, key))).value = photo;
+    fill(
+      byId("photo"),
+      answer.photos.map(([key, name]) => new Option(name, key)),
+    ).value = photo;
   });
 }

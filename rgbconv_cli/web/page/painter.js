@@ -26,7 +26,8 @@ export async function decoded(pane) {
   return { ...pane, image, isLight };
 }
 
-const oneCell = (tracks, at) => tracks.map(([start, step], axis) => [start + at[axis] * step, step, 1]);
+const oneCell = (tracks, at) =>
+  tracks.map(([start, step], axis) => [start + at[axis] * step, step, 1]);
 
 function eachCell([rows, columns], draw) {
   for (let row = 0; row < rows[2]; row++) {
@@ -37,7 +38,8 @@ function eachCell([rows, columns], draw) {
 export class Painter {
   constructor(canvas, camera) {
     const [height, width] = camera.size.map((side) => Math.round(side * devicePixelRatio));
-    if (canvas.height !== height || canvas.width !== width) Object.assign(canvas, { height, width });
+    if (canvas.height !== height || canvas.width !== width)
+      Object.assign(canvas, { height, width });
     this.context = canvas.getContext("2d");
     this.context.reset();
     this.context.scale(devicePixelRatio, devicePixelRatio);
@@ -106,7 +108,12 @@ export class Painter {
       numbers.forEach((channel, index) => {
         const plain = isLight(row, column) ? "#15171b" : "#fff";
         context.fillStyle = numbers.length > 1 ? CHANNEL_INKS[index] : plain;
-        context.fillText(channel[row][column], x, y + (index - (numbers.length - 1) / 2) * size * 1.12, side - 4);
+        context.fillText(
+          channel[row][column],
+          x,
+          y + (index - (numbers.length - 1) / 2) * size * 1.12,
+          side - 4,
+        );
       });
     });
   }
@@ -125,7 +132,14 @@ export class Painter {
 
   /** Marks the pane's cell at this place. After a pool, that is larger than one output. */
   output({ tracks }, place) {
-    this.mark(this.box(oneCell(tracks, tracks.map(([start, step], axis) => Math.floor((place[axis] - start) / step)))));
+    this.mark(
+      this.box(
+        oneCell(
+          tracks,
+          tracks.map(([start, step], axis) => Math.floor((place[axis] - start) / step)),
+        ),
+      ),
+    );
   }
 
   /** A dilated window's taps are marked one by one, once they can be told apart. */
@@ -134,7 +148,10 @@ export class Painter {
     const isClose = this.camera.scale >= SMALLEST_MARK;
     if (isClose && this.camera.zoomed) this.dimAround(whole);
     if (!isClose || taps.every(([, step]) => step === 1)) this.mark(whole);
-    else eachCell(taps, (...at) => this.mark(this.box(oneCell(taps, at).map(([start]) => [start, 1, 1]))));
+    else
+      eachCell(taps, (...at) =>
+        this.mark(this.box(oneCell(taps, at).map(([start]) => [start, 1, 1]))),
+      );
   }
 
   dimAround(box) {
@@ -150,7 +167,10 @@ export class Painter {
 
   mark([left, top, width, height]) {
     const [across, down] = [width, height].map((side) => Math.max(side, SMALLEST_MARK));
-    for (const [strokeStyle, lineWidth] of [["#000000a0", 5], [MARK, 3]]) {
+    for (const [strokeStyle, lineWidth] of [
+      ["#000000a0", 5],
+      [MARK, 3],
+    ]) {
       Object.assign(this.context, { strokeStyle, lineWidth, lineJoin: "round" });
       this.context.strokeRect(left + (width - across) / 2, top + (height - down) / 2, across, down);
     }

@@ -4,12 +4,18 @@ import { all, h } from "./dom.js";
 
 /** Resolves to the response, or throws an error whose message is for the user. */
 export async function send(path, body) {
-  const response = await fetch(path, body === undefined ? {} : { method: "POST", body }).catch(() => {
-    throw new Error("rgbconv view has ended. Start it again, and open the address that it prints.");
-  });
+  const response = await fetch(path, body === undefined ? {} : { method: "POST", body }).catch(
+    () => {
+      throw new Error(
+        "rgbconv view has ended. Start it again, and open the address that it prints.",
+      );
+    },
+  );
   if (response.ok) return response;
-  if (response.status === 413) throw new Error("That is too large for this page. Give it to the command instead.");
-  if (response.status !== 422) throw new Error(`rgbconv view could not answer (${response.status}).`);
+  if (response.status === 413)
+    throw new Error("That is too large for this page. Give it to the command instead.");
+  if (response.status !== 422)
+    throw new Error(`rgbconv view could not answer (${response.status}).`);
   const { problem, fix } = await response.json();
   throw new Error(`${problem}. ${fix.split("\n")[0]}`);
 }

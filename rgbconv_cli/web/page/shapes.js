@@ -6,7 +6,11 @@ import { change, onAnswer } from "./store.js";
 const MOST_PLANES = 32;
 
 function table({ input_shape: input, layers, total_params: params, total_mult_adds: multAdds }) {
-  const row = (tag, cells) => h("tr", cells.map((cell) => h(tag, cell)));
+  const row = (tag, cells) =>
+    h(
+      "tr",
+      cells.map((cell) => h(tag, cell)),
+    );
   const counted = (number) => (number ? grouped(number) : "");
   const rows = layers.map((layer) => [
     layer.name,
@@ -18,8 +22,21 @@ function table({ input_shape: input, layers, total_params: params, total_mult_ad
   ]);
   return h(
     "table.shapes",
-    h("thead", row("th", ["Layer", "Type", "Output C×H×W", "Parameters", "Multiply-adds", "Receptive field"])),
-    h("tbody", [["input", "", dims(input), "", "", ""], ...rows].map((cells) => row("td", cells))),
+    h(
+      "thead",
+      row("th", [
+        "Layer",
+        "Type",
+        "Output C×H×W",
+        "Parameters",
+        "Multiply-adds",
+        "Receptive field",
+      ]),
+    ),
+    h(
+      "tbody",
+      [["input", "", dims(input), "", "", ""], ...rows].map((cells) => row("td", cells)),
+    ),
     h("tfoot", row("td", ["Total", "", "", grouped(params), grouped(multAdds), ""])),
   );
 }
@@ -31,16 +48,31 @@ function formulaRow(label, { length, padding, dilation, kernel, stride, outputs 
     "tr",
     h("th", label),
     [sign("floor(("), term("input", length), sign("+"), term("sides", padding), sign("−")],
-    [term("dilation", dilation), sign("× ("), term("kernel", kernel), sign("− 1) − 1) /"), term("stride", stride)],
+    [
+      term("dilation", dilation),
+      sign("× ("),
+      term("kernel", kernel),
+      sign("− 1) − 1) /"),
+      term("stride", stride),
+    ],
     [sign(") + 1 ="), term("outputs", outputs)],
   );
 }
 
 function formulas(steps) {
-  const words = { length: "input", padding: "padding", dilation: "dilation", kernel: "kernel", stride: "stride" };
+  const words = {
+    length: "input",
+    padding: "padding",
+    dilation: "dilation",
+    kernel: "kernel",
+    stride: "stride",
+  };
   const rows = steps.map(({ name, axes }) =>
     axes.map((axis, index) =>
-      formulaRow(`${name} ${["height", "width"][index]}`, { ...axis, padding: `${axis.before} + ${axis.after}` }),
+      formulaRow(`${name} ${["height", "width"][index]}`, {
+        ...axis,
+        padding: `${axis.before} + ${axis.after}`,
+      }),
     ),
   );
   return h("table.formula", formulaRow("", { ...words, outputs: "size" }), rows);
@@ -48,8 +80,15 @@ function formulas(steps) {
 
 function stack(kind, shape, label) {
   const count = Math.min(shape[0], MOST_PLANES);
-  const planes = Array.from({ length: count }, (_, index) => styled(h("i"), { depth: count - 1 - index }));
-  return h(`figure.stack.${kind}`, styled(h("div", planes), { count }), h("b", dims(shape)), h("span.quiet", label));
+  const planes = Array.from({ length: count }, (_, index) =>
+    styled(h("i"), { depth: count - 1 - index }),
+  );
+  return h(
+    `figure.stack.${kind}`,
+    styled(h("div", planes), { count }),
+    h("b", dims(shape)),
+    h("span.quiet", label),
+  );
 }
 
 function showLayer(layer) {
@@ -65,7 +104,12 @@ function showLayer(layer) {
       h("span.sign", "="),
       stack("maps", layer.output_shape, "one map for each filter"),
     ),
-    h("p.count", sum, h("b", `${grouped(layer.total_params)} parameters`), `, ${grouped(layer.total_mult_adds)} multiply-adds`),
+    h(
+      "p.count",
+      sum,
+      h("b", `${grouped(layer.total_params)} parameters`),
+      `, ${grouped(layer.total_mult_adds)} multiply-adds`,
+    ),
     h("code", layer.command),
   );
   byId("filter-count").value = filters;
@@ -75,7 +119,9 @@ function showLayer(layer) {
 /** Of a network: that of the chosen layer, or of the last one with a window before it. */
 function lastFormula(shapes, layer) {
   const names = shapes.layers.map(({ name }) => name);
-  return shapes.formulas.filter(({ name }) => names.indexOf(name) <= names.indexOf(layer)).slice(-1);
+  return shapes.formulas
+    .filter(({ name }) => names.indexOf(name) <= names.indexOf(layer))
+    .slice(-1);
 }
 
 function show({ name, shapes, layer }, state) {

@@ -18,7 +18,8 @@ let photo = null;
 let player = null;
 
 const canvases = () => all("canvas", byId("panes"));
-const pinned = () => point.tracks.map((track, axis) => Math.min((current().at ?? point.at)[axis], track[2] - 1));
+const pinned = () =>
+  point.tracks.map((track, axis) => Math.min((current().at ?? point.at)[axis], track[2] - 1));
 const placeOfOutput = (at) => point.tracks.map((track, axis) => middleOf(track, at[axis]));
 const outputAt = (place) => point.tracks.map((track, axis) => cellAt(track, place[axis]));
 const placeOfEvent = (event) => camera.placeOf([event.offsetY, event.offsetX]);
@@ -71,7 +72,9 @@ function fit() {
 }
 
 function walk(steps, distance) {
-  const at = pinned().map((cell, axis) => clamp(cell + steps[axis] * distance, 0, point.tracks[axis][2] - 1));
+  const at = pinned().map((cell, axis) =>
+    clamp(cell + steps[axis] * distance, 0, point.tracks[axis][2] - 1),
+  );
   const [place, area] = [placeOfOutput(at), camera.area];
   pointAt(at);
   if (place.some((middle, axis) => middle < area[axis] + 1 || middle > area[axis + 2] - 1)) {
@@ -154,7 +157,11 @@ function makePane() {
 
 function describe(figure, { title, caption, sign, bar }) {
   const [figcaption, frame, legend] = figure.children;
-  fill(figcaption, tinted(h("b.channel", title), title), h("span.quiet", { title: caption }, caption));
+  fill(
+    figcaption,
+    tinted(h("b.channel", title), title),
+    h("span.quiet", { title: caption }, caption),
+  );
   frame.firstChild.textContent = sign ?? "";
   frame.lastChild.ariaLabel = `${title}. Arrow keys move the window; plus and minus zoom.`;
   fill(legend, bar && [bar.ends[0], h("img", { src: bar.picture, alt: "to" }), bar.ends[1]]);
@@ -165,7 +172,9 @@ async function show(answer, state) {
     if (player) setPlaying(false);
     return;
   }
-  const pictures = answer.stage.panes.map((pane) => (pane.picture ? decoded(pane) : stage.panes[0]));
+  const pictures = answer.stage.panes.map((pane) =>
+    pane.picture ? decoded(pane) : stage.panes[0],
+  );
   stage = { ...answer.stage, panes: await Promise.all(pictures) };
   hold(stage.panes[0].id);
   const [top, left, bottom, right] = (camera.bounds = stage.bounds);

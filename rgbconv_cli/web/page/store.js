@@ -81,7 +81,10 @@ async function exchange() {
   const dimming = setTimeout(() => document.body.classList.add("slow"), SLOW_FROM);
   let answer;
   try {
-    answer = await ask(what, JSON.stringify({ ...state, ...view, at: hovered ?? state.at, may_preview: isEdit }));
+    answer = await ask(
+      what,
+      JSON.stringify({ ...state, ...view, at: hovered ?? state.at, may_preview: isEdit }),
+    );
   } catch (error) {
     complain(control ?? byId("notes"), error);
     return;
@@ -95,7 +98,8 @@ async function exchange() {
   if (isEdit) clearComplaints();
   if (what === "everything") {
     clearTimeout(refinement);
-    if (answer.stage?.is_preview) refinement = setTimeout(request, PAUSE_BEFORE_REFINING, "everything");
+    if (answer.stage?.is_preview)
+      refinement = setTimeout(request, PAUSE_BEFORE_REFINING, "everything");
     await Promise.all(listeners.everything.map((listener) => listener(answer, state)));
   }
   for (const listener of listeners.point) listener(what === "point" ? answer : answer.point, state);

@@ -14,7 +14,9 @@ export function resized(weights, height, width) {
   if (rankOf(weights) > 2) return weights.map((part) => resized(part, height, width));
   const top = Math.trunc((weights.length - height) / 2);
   const left = Math.trunc((weights[0].length - width) / 2);
-  return upTo(height).map((row) => upTo(width).map((column) => weights[top + row]?.[left + column] ?? "0"));
+  return upTo(height).map((row) =>
+    upTo(width).map((column) => weights[top + row]?.[left + column] ?? "0"),
+  );
 }
 
 /** The kernel takes the size of the new slice. */
