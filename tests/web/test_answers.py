@@ -17,6 +17,7 @@ from rgbconv_cli.web.kernels import choices
 from rgbconv_cli.web.session import Session
 from rgbconv_cli.web.state import read_state
 
+from graphs import Graph
 from reference import assert_close, plain_conv
 from support import noise, read_pixels, save_image, save_json
 
@@ -267,3 +268,13 @@ def test_the_outlined_field_holds_just_the_pixels_that_matter(maps):
             if np.isnan(maps("x.npy", "--network", "n.json")[0, 1, 2]):
                 matters.append(line)
         assert (track.start, track.cells) == (matters[0], len(matters))
+
+
+def test_an_onnx_model_opens_as_far_as_it_can_run():
+    graph = Graph([1, 3, 12, 15])
+    graph.add("Conv", WEIGHTS[None].astype(np.float32), name="first")
+    graph.add("Twist", domain="my.ops")
+    graph.add("Flatten")
+    answer = Page(network=graph.save()).answer()
+    assert_printed(answer["stage"]["panes"][1]["numbers"], plain_conv(X, WEIGHTS[None]))
+    assert answer["prediction"] is None
