@@ -1,5 +1,5 @@
 name: resnet18
-description: ResNet-18 as in torchvision and timm. Add --weights to classify.
+description: ResNet-18 as in torchvision and timm.
 input:
   resize: 256
   resample: bilinear

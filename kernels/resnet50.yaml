@@ -1,5 +1,5 @@
 name: resnet50
-description: ResNet-50 as in torchvision and timm. Add --weights to classify.
+description: ResNet-50 as in torchvision and timm.
 input:
   resize: 256
   resample: bilinear

@@ -25,14 +25,14 @@ def _opencv(kind, dtype=np.uint8):
 
 
 RESIZERS = {
-    "cv2.resize's default": _opencv(cv2.INTER_LINEAR),
+    "as cv2.resize does by default": _opencv(cv2.INTER_LINEAR),
     "Pillow's bilinear": _pillow(Image.BILINEAR),
     "Pillow's bicubic": _pillow(Image.BICUBIC),
     "Pillow's Lanczos": _pillow(Image.LANCZOS),
     "Pillow's nearest": _pillow(Image.NEAREST),
     "INTER_AREA": _opencv(cv2.INTER_AREA),
     "INTER_CUBIC": _opencv(cv2.INTER_CUBIC),
-    "bilinear on floats, with no antialiasing": _opencv(cv2.INTER_LINEAR, np.float32),
+    "bilinear and no antialiasing": _opencv(cv2.INTER_LINEAR, np.float32),
 }
 
 
@@ -68,7 +68,7 @@ VALUES = {
     "ImageNet's .* swapped": lambda x: (x / 255 - IMAGENET[1]) / IMAGENET[0],
     "ImageNet's .* 255 is missing": lambda x: (x - IMAGENET[0]) / IMAGENET[1],
     "ImageNet's .* 255 twice": lambda x: (x / 255 / 255 - IMAGENET[0]) / IMAGENET[1],
-    r"mean of 0\.3\d*,0\.5\d*,0\.4\d* and .* std of 0\.3\d*,0\.1\d*,0\.2\d*$|of its own": lambda x: (
+    r"mean of 0\.3\d*,0\.5\d*,0\.4\d* .* std of 0\.3\d*,0\.1\d*,0\.2\d*$|of its own": lambda x: (
         (x / 255 - [0.37, 0.52, 0.44]) / [0.33, 0.18, 0.27]
     ),
 }

@@ -56,4 +56,5 @@ def _with_attributes(network: Network, layers: Sequence[Layer], **attributes: ob
             for old in [one for one in node.attribute if one.name in attributes]:
                 node.attribute.remove(old)
             node.attribute.extend(make_attribute(*one) for one in attributes.items() if one[1])
-    return replace(network, graph=type(graph)(model, graph.weights, graph.input_axes, graph.batch))
+    edited = type(graph)(model, graph.weights, graph.input_axes, graph.batch, graph.other_inputs)
+    return replace(network, graph=edited)

@@ -6,11 +6,11 @@ from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.model.geometry import Pair
 
-_ON_A_GRID = ("align-corners", "asymmetric")
+ON_A_GRID = ("align-corners", "asymmetric", "torch-nearest")
 
 
 def keeps_fractions(method: str) -> bool:
-    return method.endswith("-float") or method in _ON_A_GRID
+    return method.endswith("-float") or method in ON_A_GRID
 
 
 def like(picture: Picture, values: Array) -> Array:
@@ -42,7 +42,7 @@ def resize(picture: Picture, size: Pair, method: str) -> Picture:
 
 
 def _resized(pixels: Array, size: Pair, method: str) -> Array:
-    if method in _ON_A_GRID:
+    if method in ON_A_GRID:
         for axis, length in enumerate(size):
             pixels = _interpolated(pixels, axis, length, method)
         return pixels
@@ -59,9 +59,11 @@ def _resized(pixels: Array, size: Pair, method: str) -> Array:
 
 
 def _interpolated(pixels: Array, axis: int, length: int, method: str) -> Array:
-    """Linear, on a grid that starts at the first pixel's centre, which no image library has."""
+    """On a float32 grid that starts at the first pixel's centre, which no image library has."""
     last = pixels.shape[axis] - 1
     step = last / max(length - 1, 1) if method == "align-corners" else (last + 1) / length
     share, before = np.modf(np.arange(length, dtype=np.float32) * np.float32(step))
     first, second = (pixels.take(before.astype(int) + n, axis, mode="clip") for n in (0, 1))
+    if method == "torch-nearest":
+        return np.asarray(first)
     return np.asarray(first + (second - first) * share.reshape(-1, *[1] * (2 - axis)))

@@ -30,7 +30,7 @@ def read_dumps(source: Source) -> dict[str, Array]:
     name = source.name.lower()
     if source.path and name.endswith((".npz", ".safetensors")):
         tensors = TensorFile(source.path)
-        return {one: tensors[one] for one in tensors.shapes}
+        return {one: _numbers(tensors.stored(one)) for one in tensors.shapes}
     if name.endswith((".pt", ".pth", ".pkl")):
         raise InputError("it is a pickle, which rgbconv never opens", _FORMS)
     with opened(source) as file:
@@ -44,6 +44,10 @@ def read_dumps(source: Source) -> dict[str, Array]:
             return {"": _from_raw(file.read())}
         limits.check("bytes of text", length, limits.DUMP_TEXT_BYTES, _FORMS)
         return {"": _from_text(file.read())}
+
+
+def _numbers(stored: Array) -> Array:
+    return npy.as_array(stored.astype(np.float32) if stored.dtype.name == "bfloat16" else stored)
 
 
 def _from_raw(data: bytes) -> Array:

@@ -118,16 +118,18 @@ class TensorFile:
         return name in self._names
 
     def __getitem__(self, name: str) -> Floats:
+        return as_weights(self.stored(name), f"the tensor '{self._names[name]}'")
+
+    def stored(self, name: str) -> Array:
         if name not in self:
             raise UsageError(f"{self.path} has no tensor '{name}'", suggest(name, self.shapes))
         name = self._names[name]
         limits.check(f"values in '{name}'", prod(self.shapes[name]), limits.LAYER_WEIGHTS)
         self.used.add(name)
         try:
-            array = self._load(name)
+            return self._load(name)
         except Exception as error:
             raise UsageError(f"{self.path}: cannot read the tensor '{name}': {error}") from None
-        return as_weights(array, f"the tensor '{name}'")
 
     def unused(self) -> list[str]:
         """PyTorch's count of training batches is no weight."""

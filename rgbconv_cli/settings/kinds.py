@@ -220,7 +220,7 @@ RESAMPLE = choice(
     *("nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"),
     *("opencv-nearest", "opencv-linear", "opencv-cubic", "opencv-area", "opencv-lanczos"),
     *("bilinear-float", "bicubic-float", "opencv-linear-float", "opencv-cubic-float"),
-    *("opencv-area-float", "align-corners", "asymmetric"),
+    *("opencv-area-float", "align-corners", "asymmetric", "torch-nearest"),
 )
 LETTERBOX = Kind(_letterbox, "HxW, with :FILL from 0 to 255 (one number, or R,G,B)", {})
 AXES = choice("swapped", "reshaped", "reshaped-first", "reshaped-back")

@@ -281,7 +281,7 @@ def test_a_float_result_shows_in_a_notebook():
         (lambda: api.feature_maps(PHOTO, api.load_network("focus")), "network="),
         (lambda: api.feature_maps(PHOTO, api.load_kernel("red")._replace(input=3)), "a dict"),
         (lambda: api.shapes("red", input=[[1, 2], [3]]), "array"),
-        (lambda: api.explain(PHOTO, "red", output="x.png"), "output='x.png'"),
+        (lambda: api.explain(PHOTO, "red", output="x.jpg"), "output='x.jpg'"),
         (lambda: api.apply(PHOTO, network="pipeline", layer=["flatten1", "sigmoid1"]), "npy"),
     ],
 )

@@ -206,7 +206,8 @@ def test_a_second_value_is_not_dropped_in_silence(rgbconv, name):
 
 
 @pytest.mark.parametrize(
-    "command", ["", "apply", "shapes", "explain", "compare", "diagnose", "stats", "kernels import"]
+    "command",
+    ["", "apply", "shapes", "explain", "compare", "diagnose", "stats", "view", "kernels import"],
 )
 def test_help_has_examples_and_cuts_nothing_off(command):
     text = in_new_process(

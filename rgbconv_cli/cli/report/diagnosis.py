@@ -81,10 +81,11 @@ def _print_mismatch(console: Console, diagnosis: "Diagnosis", request: Request) 
     console.print(
         f"No match. {name} is the first layer that differs though its input agrees.", style="red"
     )
-    if not nearest:
-        console.print(
-            "No usual fault explains it. Compare its weights, or save the layers just before it."
-        )
+    if not (nearest and diagnosis.has_cause):
+        console.print("No usual fault explains it: compare its weights, or save more layers.")
+        if nearest and nearest.findings:
+            console.print("\nBefore that:")
+            _print_findings(console, nearest)
         return
     _print_findings(console, nearest)
     if nearest.gap.wrong_share:
@@ -155,4 +156,6 @@ def _print_command(
 
 
 def _share(share: float) -> str:
-    return f"{100 * share:.2g}%" if 1e-6 <= share < 0.1 else f"{share:.0%}"
+    if share < 1e-5:
+        return "<0.001%"
+    return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"

@@ -39,7 +39,13 @@ def input_facts(
     ]
     size = dims(how.resize) if isinstance(how.resize, tuple) else how.resize
     steps = [f"{how.resample} resize to {size}"] if size else []
-    steps += [f"centre crop {dims(how.crop)}"] if how.crop else []
+    place = f" at {how.offset[0]},{how.offset[1]}" if how.offset else ""
+    if box := how.letterbox:
+        fill = ",".join(f"{one:g}" for one in box.fill)
+        steps.append(f"letterbox {dims(box.size)}{place}, filled with {fill}")
+    elif how.crop:
+        steps.append(f"crop {dims(how.crop)}{place}" if place else f"centre crop {dims(how.crop)}")
+    steps += [f"axes {how.axes}"] if how.axes else []
     steps += ["linear light"] if how.linear else []
     steps += [f"alpha {how.alpha}"] if how.alpha else []
     steps += [] if is_turned else ["orientation ignored"]

@@ -11,9 +11,10 @@ from rgbconv_cli.core.network import Network
 from rgbconv_cli.core.recipe import Recipe, make_recipe
 from rgbconv_cli.core.run import Run
 from rgbconv_cli.engine.picture import Picture
-from rgbconv_cli.errors import UsageError
+from rgbconv_cli.errors import RgbconvError, UsageError
 from rgbconv_cli.images.read.orientation import as_stored
 from rgbconv_cli.loaders.resolve import load_kernel_spec, load_networks, only_recipe
+from rgbconv_cli.model.geometry import Shape
 from rgbconv_cli.model.layers import ALL_LAYERS, INPUT
 from rgbconv_cli.settings.image import Preparation
 from rgbconv_cli.settings.kernel import ConvSpec, KernelSpec
@@ -87,6 +88,13 @@ class Case(NamedTuple):
         if recipe.untrained:
             raise UsageError(f"{recipe.name} has no trained weights", "Add --weights FILE.")
         return recipe
+
+    def expected_shapes(self) -> list[Shape]:
+        """The result's as given; none if the weights do not suit the image as it is."""
+        try:
+            return [self.recipe({}).plan(self.picture.shape).steps[-1].output_shape]
+        except RgbconvError:
+            return []
 
     def run(self, flags: Flags) -> Run:
         """The very flags that would be reported, as `apply` runs them."""

@@ -6,10 +6,9 @@ import numpy as np
 
 from rgbconv_cli.commands.diagnose import convolution
 from rgbconv_cli.commands.diagnose.case import Case
-from rgbconv_cli.commands.diagnose.explained import Explained
-from rgbconv_cli.commands.diagnose.layers import Layers, Trace
+from rgbconv_cli.commands.diagnose.explained import Explained, compared
+from rgbconv_cli.commands.diagnose.layers import NETWORK_FLAGS, Layers, Trace
 from rgbconv_cli.commands.diagnose.observed import Gap, readings_as
-from rgbconv_cli.commands.diagnose.trials import compared
 from rgbconv_cli.core.network import Network
 from rgbconv_cli.core.records import Record, detail
 from rgbconv_cli.engine.maps import Array
@@ -17,7 +16,6 @@ from rgbconv_cli.errors import RgbconvError, UsageError, suggest
 from rgbconv_cli.model.geometry import Shape
 from rgbconv_cli.model.layers import ALL_LAYERS, INPUT
 from rgbconv_cli.model.words import count
-from rgbconv_cli.settings import commands
 from rgbconv_cli.settings.request import Request
 
 _GREY = "The image is grey, so it says nothing about RGB or BGR."
@@ -59,6 +57,7 @@ class Diagnosis(Record):
     first_mismatch: str | None
     layers: Sequence[LayerError]
     notes: tuple[str, ...] = ()
+    has_cause: bool = detail()  # Whether the last finding is about the first mismatch.
     observed: str = detail()  # Its shape and layout, in words.
     expected_shape: Shape = detail()  # As given, if the observed one is another.
 
@@ -71,8 +70,9 @@ def diagnose(
     progress: Callable[[str], object],
 ) -> Diagnosis:
     notes: list[str] = []
+    called: dict[str, str] = {}
     if isinstance(case.subject, Network):
-        dumps = _by_layer(case, dumps, request.network.layer, notes)
+        dumps, called = _by_layer(case, dumps, request.network.layer, notes)
         trace = Layers(case, dumps, progress).trace()
         case = case._replace(layer=trace.layer)
     else:
@@ -108,10 +108,10 @@ def diagnose(
         if best and best.gap.needs_rounding
         else None,
         batch_index=best.observed.index if best else None,
-        first_mismatch=trace.first_mismatch,
+        first_mismatch=trace.first_mismatch and called[trace.first_mismatch],
         layers=[
             LayerError(
-                name=layer,
+                name=called[layer],
                 agrees=bool(one and _agrees(case, one)),
                 max_abs_diff=one.gap.largest if one else None,
                 error=one.gap.noise if one else None,
@@ -119,6 +119,7 @@ def diagnose(
             for layer, one in trace.errors.items()
         ],
         notes=tuple(notes),
+        has_cause=trace.has_cause,
         observed=_described(dump, best),
         expected_shape=_expected_shape(case, dump),
     )
@@ -138,7 +139,7 @@ def _as_given_within_tolerance(case: Case, dump: Array) -> list[Explained]:
 def _fit(case: Case, found: Explained) -> Fit:
     flags = found.flags
     if not found.has_flags:
-        flags = {name: value for name, value in flags.items() if name in commands.IMAGE}
+        flags = {name: value for name, value in flags.items() if name in NETWORK_FLAGS}
     return Fit(
         flags=case.arguments(flags),
         findings=tuple(one.words for one in found.findings),
@@ -168,14 +169,14 @@ def _described(dump: Array, found: Explained | None) -> str:
 
 
 def _expected_shape(case: Case, dump: Array) -> Shape:
-    shapes = [] if case.layer == INPUT else convolution.expected_shapes(case)
+    shapes = [] if case.layer == INPUT else case.expected_shapes()
     return shapes[0] if shapes and not readings_as(dump, (*shapes[0], 1, 1)[:3]) else ()
 
 
 def _by_layer(
     case: Case, dumps: Mapping[str, Array], asked: tuple[str, ...], notes: list[str]
-) -> dict[str, Array]:
-    """By the network's own names, and in its order."""
+) -> tuple[dict[str, Array], dict[str, str]]:
+    """By the network's own names, and in its order; and what the user calls each."""
     network = case.subject
     assert isinstance(network, Network)
     names = [INPUT, *(layer.name for layer in network.layers)]
@@ -188,12 +189,14 @@ def _by_layer(
             return None
 
     wanted = [own_name(name) for name in asked if name != ALL_LAYERS]
-    found = {own: dump for name, dump in dumps.items() if (own := own_name(name))}
+    called = {own: name for name in dumps if (own := own_name(name))}
+    found = {own: dumps[name] for own, name in called.items()}
     if len(dumps) == 1 and not found:
         if len(wanted) > 1:
             raise UsageError("--observed holds one array", "Give --layer once.")
         (dump,) = dumps.values()
-        return {(wanted[0] if wanted else None) or _unnamed(case, dump): dump}
+        own = (wanted[0] if wanted else None) or _unnamed(case, dump)
+        return {own: dump}, {own: asked[0] if wanted else own}
     if unknown := [name for name in dumps if not own_name(name)]:
         notes.append(f"{network.name} has no layer called {', '.join(unknown[:8])}; left out")
     found = {
@@ -204,7 +207,7 @@ def _by_layer(
             f"no array in --observed is named after a wanted layer of {network.name}",
             suggest(next(iter(dumps), ""), names),
         )
-    return found
+    return found, called
 
 
 def _unnamed(case: Case, dump: Array) -> str:

@@ -15,6 +15,7 @@ from rgbconv_cli.engine.pointwise import activate
 from rgbconv_cli.model.layers import Activation
 from rgbconv_cli.settings.image import Preparation
 
+_TELLING = 1e-5  # A weaker direction, beside the strongest, is only rounding.
 ENOUGH = 24  # Fewer values of a map than this would fit anything.
 # Stands for numbers that are worked out later, from the whole result.
 PER_MAP = Suspect(flags={}, cost=3.2)
@@ -80,6 +81,11 @@ def loosest_error(terms: Terms, target: Array, is_told: Array) -> float | None:
     factors = np.linalg.solve(products + ridge * np.eye(len(features)), x @ y[..., None])
     left = np.square(y - (factors * x).sum(1)).sum() / np.square(y).sum()
     return float(np.sqrt(left / (1 - (len(features) + 1) * used.any(1).sum() / used.sum())))
+
+
+def solve(features: Array, target: Array) -> Array:
+    """Least squares. What the features cannot tell apart is left at 0."""
+    return np.asarray(np.linalg.lstsq(features.T @ features, features.T @ target, _TELLING**2)[0])
 
 
 def line_through(x: Array, y: Array, used: Array) -> tuple[Array, Array]:
@@ -157,7 +163,8 @@ class Fitting:
 
         # Starting from the given transform, so that what the data cannot tell stays as given.
         left = self.target - self.biases[bias] - np.tensordot(start.ravel(), features, 1)
-        step, _, rank, _ = np.linalg.lstsq(features[:, self.is_told].T, left[self.is_told], 1e-5)
+        told = features[:, self.is_told].T
+        step = solve(told, left[self.is_told])
         gain, offset = start + step.reshape(start.shape)
         if not (gain > 1e-12).all():
             return
@@ -168,7 +175,7 @@ class Fitting:
         words = scalings.described(scaling)
         suspect = scalings.as_suspect(scaling, self.known.how, words, 2.5 if is_shared else 2.8)
         doubt = ""
-        if rank < len(features) and not is_shared:
+        if not is_shared and np.linalg.matrix_rank(told.T @ told, rtol=_TELLING**2) < len(features):
             doubt = "These weights do not tell all of the mean and std: others would fit as well."
         yield Fitted(self.known.orders[order], suspect, self.known.biases[bias], best, doubt, True)
 
@@ -192,7 +199,7 @@ class Fitting:
                 sums, self.target, self.is_told
             )[0]
             left = (self.target - fitted(sums))[self.is_told]
-            transform += np.linalg.lstsq(slopes[:, self.is_told].T, left, 1e-5)[0]
+            transform += solve(slopes[:, self.is_told].T, left)
         gain, offset = transform.reshape(2, -1)
         if (gain > 1e-12).all():
             scaling = Scaling("unit", tuple(-offset / gain), tuple(1 / gain))

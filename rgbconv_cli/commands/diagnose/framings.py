@@ -22,6 +22,11 @@ class Framing(NamedTuple):
     anchor: str = "centre"
     truncates: bool = False  # Whether a letterbox rounds the image's size down.
 
+    @property
+    def cost(self) -> float:
+        oddities = [self.anchor != "centre", self.truncates]
+        return 0 if self.kind == "given" else 1 + oddities.count(True) / 4
+
     def preparation(self, photo: Pair, size: Pair, given: Preparation) -> Preparation | None:
         """None if it cannot give that size."""
         if self.kind == "given":
@@ -82,30 +87,38 @@ def zooms(photo: Pair, size: Pair) -> Iterator[Framing]:
         side *= _ZOOM_STEP
 
 
-def roundings(framing: Framing) -> Iterator[Framing]:
+def roundings(framing: Framing, photo: Pair) -> list[Framing]:
     """The same framing, by a script that rounds in another way."""
-    for anchor in _ANCHORS if framing.kind in ("crop", "box") else ():
-        if framing.kind == "box":
-            yield from (framing._replace(anchor=anchor, truncates=it) for it in (False, True))
-            continue
-        height, width = framing.resized
-        for more in (0, 1, -1):
-            longer = (height + more, width) if height > width else (height, width + more)
-            if not more or height != width:
-                yield Framing("crop", longer, anchor)
+    sizes = []
+    if framing.kind == "box":
+        sizes = [Framing("box"), Framing("box", truncates=True)]
+    elif framing.kind == "crop":
+        sizes = [framing]
+        if _keeps_shape(framing.resized, photo) and photo[0] != photo[1]:
+            height, width = _cropping(photo, min(framing.resized)).resized
+            longer = (height + 1, width) if photo[0] > photo[1] else (height, width + 1)
+            sizes = [Framing("crop", (height, width)), Framing("crop", longer)]
+    return [one._replace(anchor=anchor) for anchor in _ANCHORS for one in sizes]
+
+
+def _keeps_shape(resized: Pair, photo: Pair) -> bool:
+    return abs(resized[0] * photo[1] - resized[1] * photo[0]) <= max(photo)
 
 
 def neighbours(framing: Framing, photo: Pair) -> Iterator[Framing]:
+    """A pixel more moves the centre by half of one, so the roundings are tried with it."""
     if framing.kind != "crop":
         return
     height, width = framing.resized
-    keeps_shape = abs(height * photo[1] - width * photo[0]) <= 2 * max(photo)
     for more in (1, -1, 2, -2, 3, -3, 4, -4):
-        if min(height, width) + more > 0:
-            near = _cropping(photo, min(height, width) + more).resized
-            yield Framing(
-                "crop", near if keeps_shape else (height + more, width + more), framing.anchor
-            )
+        near = _cropping(photo, max(min(height, width) + more, 1))
+        if not _keeps_shape(framing.resized, photo):
+            near = Framing("crop", (height + more, width + more))
+        yield from (
+            [one for one in roundings(near, photo) if one.anchor != "corner"]
+            if abs(more) < 3
+            else [near]
+        )
 
 
 def geometry(how: Preparation, photo: Pair) -> tuple[Pair, Pair, Pair]:
@@ -131,7 +144,7 @@ def as_suspect(how: Preparation, photo: Pair, given: Preparation, own: Preparati
         flags["resample"] = None
     fix = "Bring the image to size as in the model's training."
     if given.resize or given.crop or given.letterbox:
-        fix = f"Make it so that {_words(given, photo)}."
+        fix = f"Done right, {_words(given, photo)}."
     is_odd = bool(how.offset) + (isinstance(how.resize, tuple) and bool(how.crop or box))
     return Suspect(flags=flags, words=_words(how, photo), fix=fix, cost=1 + 0.3 * is_odd)
 
@@ -156,8 +169,8 @@ def _words(how: Preparation, photo: Pair) -> str:
     if isinstance(how.resize, int):
         steps.append(f"resizes the shorter side to {how.resize}")
     elif how.resize:
-        keeps_shape = abs(resized[0] * photo[1] - resized[1] * photo[0]) <= max(photo)
-        steps.append(f"{'resizes' if keeps_shape else 'squashes'} the image to {dims(resized)}")
+        verb = "resizes" if _keeps_shape(resized, photo) else "squashes"
+        steps.append(f"{verb} the image to {dims(resized)}")
     if how.crop:
         steps.append(f"crops {dims(size)} from {place or 'the centre'}")
     return f"it {' and '.join(steps) or 'neither resizes nor crops'}"

@@ -15,7 +15,7 @@ from rgbconv_cli.commands.diagnose.framings import Framing
 from rgbconv_cli.commands.diagnose.observed import Observed
 from rgbconv_cli.commands.diagnose.patches import Sample, Terms, dense, sample, taps_under, terms_of
 from rgbconv_cli.commands.diagnose.placements import Placement
-from rgbconv_cli.commands.diagnose.suspects import AS_GIVEN, Suspect, flags_of
+from rgbconv_cli.commands.diagnose.suspects import AS_GIVEN, Suspect, cost_of, flags_of
 from rgbconv_cli.engine.forward import applied_weights
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.picture import Picture
@@ -61,6 +61,11 @@ class Guess(NamedTuple):
         """Of the framed picture."""
         height, width = self.placement.size
         return (width, height) if self.axes.flags.get("axes") == "swapped" else (height, width)
+
+    @property
+    def cost(self) -> float:
+        own = self.turn, self.background, self.axes, self.ending, *self.placement[2:]
+        return cost_of((*own, *self.weights.suspects, self.weights.grey)) + self.framing.cost
 
 
 class Judge:

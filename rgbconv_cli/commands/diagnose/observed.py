@@ -11,6 +11,7 @@ from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.engine.pointwise import activate
 from rgbconv_cli.model.geometry import Shape
 from rgbconv_cli.model.layers import Activation
+from rgbconv_cli.model.words import count
 
 _BLOCK = 8  # Noise averages out over this many pixels each way; a fault does not.
 
@@ -54,14 +55,19 @@ class Observed:
             return Rounding("bfloat16", 0, 2**-8)
         if (some.astype(np.float16) == some).all():
             return Rounding("float16", 2**-25, 2**-11)
-        for digits in range(1, 7):
-            if np.allclose(some.round(digits), some, rtol=1e-7, atol=0):
-                return Rounding(f"{digits} decimal{'s' * (digits > 1)}", 0.5 * 10.0**-digits)
-        leading = some[some != 0] / 10 ** np.floor(np.log10(np.abs(some[some != 0])))
-        for digits in range(2, 7):
-            if np.allclose(leading.round(digits - 1), leading, rtol=1e-7, atol=0):
-                return Rounding(f"{digits} significant digits", 0, 5 * 10.0**-digits)
-        return Rounding()
+        some = some[some != 0]
+        powers = np.floor(np.log10(np.abs(some)))
+        decimals, digits = _decimals(some, 6), _decimals(some / 10**powers, 5)
+        # Of the two ways to print, the one with the longer steps says more.
+        if digits is not None and (decimals is None or powers.mean() - digits > -decimals):
+            return Rounding(count(digits + 1, "significant digit"), 0, 0.5 * 10.0**-digits)
+        return (
+            Rounding(count(decimals, "decimal"), 0.5 * 10.0**-decimals) if decimals else Rounding()
+        )
+
+
+def _decimals(values: Array, most: int) -> int | None:
+    return next((n for n in range(most + 1) if np.allclose(values.round(n), values, 1e-7, 0)), None)
 
 
 def readings(dump: Array, counts: Collection[int], expected: Sequence[Shape]) -> list[Observed]:
@@ -110,7 +116,7 @@ def _as_flat(dump: Array, shape: Shape) -> list[tuple[Array, bool]]:
 
 def _shapes_of_flat(flat: Array, counts: Collection[int]) -> Iterator[Shape]:
     """A picture's rows resemble each other, which gives their length away."""
-    for maps in (count for count in counts if flat.size % count == 0):
+    for maps in (one for one in counts if flat.size % one == 0):
         pixels = flat.size // maps
         widths = [n for n in range(8, 4 * isqrt(pixels)) if pixels % n == 0]
         places = np.random.default_rng(0).integers(0, max(flat.size // 2, 1), 2000)
@@ -171,7 +177,7 @@ def measure(
     return Gap(
         largest=largest,
         worst=position,
-        wrong_share=sum(counts) / sums.size,
+        wrong_share=int(sum(counts)) / sums.size,
         wrong_maps=tuple(np.flatnonzero(counts).tolist()),
         only_at_edges=any(counts) and not is_wrong_inside,
         needs_rounding=needs_rounding,

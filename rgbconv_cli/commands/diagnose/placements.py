@@ -8,12 +8,23 @@ from rgbconv_cli.commands.diagnose.suspects import AS_GIVEN, Suspect
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.model.geometry import Padding, Pair, Sides, Sweep, Window
 
+SHIFTED = 1.2  # The cost of a padding that no framework has a name for.
+
 
 class Placement(NamedTuple):
     size: Pair  # Of the tensor.
     sweep: Sweep
     stride: Suspect
     padding: Suspect
+
+    @property
+    def step(self) -> Pair:
+        return self.sweep.rows.stride, self.sweep.columns.stride
+
+    @property
+    def key(self) -> object:
+        """Padding that no window reaches makes no difference."""
+        return self.size, self.step, self.sweep.sides[:2]
 
 
 def on_size(window: Window, size: Pair, wanted: Pair) -> Iterator[Placement]:
@@ -28,14 +39,15 @@ def on_size(window: Window, size: Pair, wanted: Pair) -> Iterator[Placement]:
     for stride in pairs if len(pairs) <= 4 or not usual else usual:
         rows, columns = (_befores(window, axis, stride[axis], size, wanted) for axis in (0, 1))
         for (top, bottom), (left, right) in product(rows, columns):
-            yield from _placed(window, stride, Sides(top, left, bottom, right), size, wanted)
+            yield _placed(window, stride, Sides(top, left, bottom, right), size, wanted)
 
 
-def on_any_size(window: Window, stride: Pair, wanted: Pair) -> Iterator[Placement]:
+def on_any_size(window: Window, stride: Pair, wanted: Pair) -> list[Placement]:
     """The usual paddings, each with the sizes that a resized image could then have."""
     spans = [window.dilation[axis] * (window.size[axis] - 1) + 1 for axis in (0, 1)]
     paddings: list[Padding] = [window.padding, Sides(*[span // 2 for span in spans] * 2)]
     paddings += ["same", "valid"]
+    found: list[Placement] = []
     for padding in paddings:
         # A result one larger or smaller is a stride away, and padding is less than two spans.
         near = [
@@ -50,7 +62,8 @@ def on_any_size(window: Window, stride: Pair, wanted: Pair) -> Iterator[Placemen
         is_square = wanted[0] == wanted[1]
         sizes = zip(heights, widths, strict=False) if is_square else product(heights, widths)
         for size in sorted(sizes, key=_roundness)[:4]:
-            yield from _placed(window, stride, moved.place(size).sides, size, wanted)
+            found.append(_placed(window, stride, moved.place(size).sides, size, wanted))
+    return sorted(found, key=lambda one: _roundness(one.size))
 
 
 def _roundness(size: Pair) -> int:
@@ -75,9 +88,7 @@ def _befores(window: Window, axis: int, stride: int, size: Pair, wanted: Pair) -
     return pairs
 
 
-def _placed(
-    window: Window, stride: Pair, sides: Sides, size: Pair, wanted: Pair
-) -> Iterator[Placement]:
+def _placed(window: Window, stride: Pair, sides: Sides, size: Pair, wanted: Pair) -> Placement:
     strided = window._replace(stride=stride)
     changed = Suspect(
         flags={"stride": _text(stride)},
@@ -86,7 +97,7 @@ def _placed(
     )
     sweep = strided._replace(padding=sides).place(size)
     padding = _padding(strided, size, wanted, sides)
-    yield Placement(size, sweep, AS_GIVEN if strided == window else changed, padding)
+    return Placement(size, sweep, AS_GIVEN if strided == window else changed, padding)
 
 
 def _padding(window: Window, size: Pair, wanted: Pair, sides: Sides) -> Suspect:
@@ -112,7 +123,7 @@ def _padding(window: Window, size: Pair, wanted: Pair, sides: Sides) -> Suspect:
     if sides[:2] == sides[2:]:
         return suspect(_text(sides[:2]), f"it pads {_listed(sides)}", 1.1)
     return suspect(
-        ",".join(map(str, sides)), f"its window is shifted: it pads {_listed(sides)}", 1.2
+        ",".join(map(str, sides)), f"its window is shifted: it pads {_listed(sides)}", SHIFTED
     )
 
 

@@ -78,7 +78,7 @@ def as_suspect(scaling: Scaling, given: Preparation, words: str, cost: float) ->
     fix = "Scale the values as in the model's training."
     if given.given & {"values", "mean", "std"}:
         right = Scaling(given.values, given.mean or (0,), given.std or (1,))
-        fix = f"Make it so that {described(right)}."
+        fix = f"Done right, {described(right)}."
     return Suspect(flags=flags, words=words, fix=fix, cost=cost)
 
 

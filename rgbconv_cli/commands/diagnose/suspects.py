@@ -66,24 +66,25 @@ _AXES = {
 }
 # Likeliest first.
 _RESAMPLERS = {
-    "opencv-linear": "cv2.resize's default, which does not antialias",
+    "opencv-linear": "bilinear and no antialiasing, as cv2.resize does by default",
     "bilinear": "Pillow's bilinear filter, as torchvision does",
     "bicubic": "Pillow's bicubic filter, its default",
     "opencv-area": "OpenCV's INTER_AREA",
     "opencv-cubic": "OpenCV's INTER_CUBIC",
-    "opencv-nearest": "OpenCV's INTER_NEAREST, as torch's interpolate does by default",
+    "opencv-nearest": "OpenCV's INTER_NEAREST",
     "nearest": "Pillow's nearest neighbour",
     "lanczos": "Pillow's Lanczos filter",
     "box": "Pillow's box filter",
     "hamming": "Pillow's Hamming filter",
     "opencv-lanczos": "OpenCV's INTER_LANCZOS4",
-    "opencv-linear-float": "bilinear on floats, with no antialiasing (torch, TensorFlow, OpenCV)",
+    "opencv-linear-float": "bilinear and no antialiasing, on floats (torch, TensorFlow, OpenCV)",
     "bilinear-float": "antialiased bilinear on floats, as torchvision does on tensors",
     "bicubic-float": "antialiased bicubic on floats, as torchvision does on tensors",
-    "opencv-cubic-float": "bicubic on floats, with no antialiasing (torch, OpenCV)",
+    "opencv-cubic-float": "bicubic and no antialiasing, on floats (torch, OpenCV)",
     "opencv-area-float": "OpenCV's INTER_AREA on floats",
-    "align-corners": "bilinear with align_corners=True",
-    "asymmetric": "bilinear without half-pixel centres, as TensorFlow 1 does",
+    "align-corners": "bilinear and align_corners=True",
+    "asymmetric": "bilinear and no half-pixel centres, as TensorFlow 1 does",
+    "torch-nearest": "the nearest neighbour, as torch's interpolate does by default",
 }
 
 
@@ -191,7 +192,7 @@ def arrangements(spec: ConvSpec) -> list[tuple[Suspect, ...]]:
 
 
 def borders(conv: Conv) -> list[Suspect]:
-    fix = f"Make it so that {_BORDERS[conv.border]}."
+    fix = f"Done right, {_BORDERS[conv.border]}."
     others = (
         Suspect(flags={"border": border}, words=_BORDERS[border], fix=fix)
         for border in get_args(Border)

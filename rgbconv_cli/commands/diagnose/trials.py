@@ -1,81 +1,38 @@
 """Explaining a deep layer or the logits, where nothing is linear: by running the usual suspects."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from math import inf
+from itertools import product, zip_longest
+from math import inf, prod
 
 import numpy as np
 
 from rgbconv_cli.commands.diagnose import framings, scalings, suspects
 from rgbconv_cli.commands.diagnose.case import Case
-from rgbconv_cli.commands.diagnose.convolution import DEEP
-from rgbconv_cli.commands.diagnose.explained import CLEARLY, UNSURE_RESAMPLING, Explained, Verdict
-from rgbconv_cli.commands.diagnose.observed import Observed, measure, readings_as
-from rgbconv_cli.commands.diagnose.search import SECONDS
+from rgbconv_cli.commands.diagnose.explained import (
+    CLEARLY,
+    SECONDS,
+    Explained,
+    Verdict,
+    compared,
+    nearest_reading,
+)
+from rgbconv_cli.commands.diagnose.observed import readings, readings_as
+from rgbconv_cli.commands.diagnose.slips import EPSILONS, SAME_PADDING, shifted_by_same
 from rgbconv_cli.commands.diagnose.suspects import AS_GIVEN, Suspect, flags_of
-from rgbconv_cli.core.conventions import pads_evenly
 from rgbconv_cli.engine.maps import Array, Floats
-from rgbconv_cli.engine.pointwise import softmax
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.model.geometry import Pair
+from rgbconv_cli.settings.image import Preparation
 
 Choice = tuple[Suspect, ...]  # One of each kind.
-_FRAMING, _RESAMPLING = 2, 3  # Their places in a choice.
+_COMMON = _FRAMING, _RESAMPLING, _ORDER = 2, 3, 4  # Their places in a choice.
 _USUAL_SIZE = (224, 224)
-_FILLS = (0, 114, 128)
+_FILLS = (114, 128)  # Beside black.
 _PATIENCE = 3  # How many choices in a row may lead to nothing better.
-_MEASURED_BELOW = 0.01
-
-SAME_PADDING = Suspect(
-    flags={"same_padding": True},
-    words="it pads as TensorFlow's 'same' does, which shifts a window at stride 2",
-    fix="Pad evenly yourself (ZeroPadding2D), then convolve or pool without padding.",
-)
-EPSILONS = [
-    Suspect(flags={"eps": eps}, words=f"its batch norm has an eps of {eps}{whose}", fix=fix)
-    for fix in ["Pass the eps that the model was trained with."]
-    for eps, whose in (
-        ("0.001", ", Keras's default"),
-        ("1e-05", ", PyTorch's default"),
-        ("0.0001", ""),
-    )
-]
-
-
-def nearest_reading(ours: Floats, dump: Array) -> tuple[float, Floats, Observed | None]:
-    """The error, and both sides in a form to be measured. A vector is one row of one map."""
-    found = readings_as(dump, ours.shape)
-    if ours[0].size == 1:
-        ours = ours.reshape(1, 1, -1)
-        found = [Observed(one.values.reshape(1, 1, -1), one.index, False) for one in found]
-        if found and _holds_probabilities(found[0].values) and not _holds_probabilities(ours):
-            ours = softmax(ours, 2)
-    errors = [
-        np.linalg.norm(one.values - ours) / np.linalg.norm(one.values - one.values.mean())
-        for one in found
-    ]
-    errors = np.nan_to_num(errors, nan=inf, posinf=inf).tolist()
-    return (min(errors), ours, found[np.argmin(errors)]) if found else (inf, ours, None)
-
-
-def _holds_probabilities(vector: Array) -> bool:
-    return bool(vector.min() >= 0 and abs(vector.sum(dtype=np.float64) - 1) < 0.01)
-
-
-def compared(ours: Floats, dump: Array, found: Sequence[Suspect] = ()) -> Explained | None:
-    """None if the shapes differ."""
-    _, seen, observed = nearest_reading(ours, dump)
-    if not observed:
-        return None
-    slack = DEEP * np.abs(seen).max(where=np.isfinite(seen), initial=0)
-    is_squashed = seen.size == len(ours) and not np.array_equal(
-        seen.ravel(), ours.ravel(), equal_nan=True
-    )
-    doubts = ("These are probabilities, and were compared after a softmax.",) if is_squashed else ()
-    return Explained(
-        tuple(found), measure(seen, observed, np.full(len(seen), slack)), observed, doubts
-    )
+_MEASURED_BELOW, _BEYOND_DOUBT = 0.01, 1e-5
 
 
 class Trials:
@@ -93,20 +50,26 @@ class Trials:
     def explain(self) -> Verdict:
         with np.errstate(all="ignore"):
             best = self._search()
+            is_exact = self._is_exact(best)
+            # Logits hide so much that a wrong choice may come within rounding, too.
+            if is_exact and self._error(best) > _BEYOND_DOUBT:
+                for kind in (place for place, one in enumerate(best) if one.flags):
+                    best = min(self._of_kind(best, kind), key=self._error)
             # Whatever can go without making it clearly worse, goes.
-            limit, is_exact = 2 * self._error(best), self._is_exact(best)
+            limit = 2 * self._error(best)
             for kind in range(len(best)):
-                simpler = self._with(best, kind, self.kinds[kind][0])
-                if self._is_exact(simpler) if is_exact else self._error(simpler) <= limit:
+                simpler = self._of_kind(best, kind)[0]
+                if self._error(simpler) <= limit and self._is_exact(simpler) == is_exact:
                     best = simpler
             found = self._measure(best)
-        if not found or not found.is_close:
-            return []
-        return [found] if found.is_exact else self._if_clear(best, found)
+        return self._if_clear(best, found) if found and found.is_close else []
 
     def _search(self) -> Choice:
         """Change one thing at a time, always in the best choice that has not been varied yet."""
         best = tuple(kind[0] for kind in self.kinds)
+        # The commonest slips often come together, and then no one of them alone helps.
+        common = (kind[: 2 if place in _COMMON else 1] for place, kind in enumerate(self.kinds))
+        best = next(filter(self._is_exact, product(*common)), best)
         varied: set[Choice] = set()
         idle = 0
         while not self._is_exact(best) and idle < _PATIENCE:
@@ -127,29 +90,24 @@ class Trials:
         return best
 
     def _if_clear(self, best: Choice, found: Explained) -> Verdict:
-        """Under noise, a finding must also beat the others of its kind."""
+        """A finding must also beat the others of its kind."""
         for kind, chosen in enumerate(best):
-            rivals = [self._with(best, kind, one) for one in self.kinds[kind] if one is not chosen]
+            rivals = [one for one in self._of_kind(best, kind) if one != best]
             least = min((self.errors.get(one, inf) for one in rivals), default=inf)
             if chosen.words and least < CLEARLY * self.errors[best]:
-                if kind != _RESAMPLING:
+                if kind == _RESAMPLING:
+                    found = found.unsure_of(chosen)
+                elif not found.is_exact:
                     return []
-                unnamed = self._with(best, kind, replace(chosen, words=""))
-                found = found._replace(suspects=unnamed, doubts=(*found.doubts, UNSURE_RESAMPLING))
         return [found]
 
     def _neighbours(self, start: Choice) -> list[Choice]:
         """The likeliest of every kind come before the rarer ones of any."""
-        ranked = [
-            (place, self._with(start, kind, one))
-            for kind, others in enumerate(self.kinds)
-            for place, one in enumerate(sorted(others, key=lambda one: one.cost))
-        ]
-        return [choice for _, choice in sorted(ranked, key=lambda pair: pair[0])]
+        turns = zip_longest(*(self._of_kind(start, kind) for kind in range(len(start))))
+        return [choice for turn in turns for choice in turn if choice]
 
-    @staticmethod
-    def _with(choice: Choice, kind: int, suspect: Suspect) -> Choice:
-        return *choice[:kind], suspect, *choice[kind + 1 :]
+    def _of_kind(self, choice: Choice, kind: int) -> list[Choice]:
+        return [(*choice[:kind], one, *choice[kind + 1 :]) for one in self.kinds[kind]]
 
     def _error(self, choice: Choice) -> float:
         if choice not in self.errors:
@@ -166,64 +124,70 @@ class Trials:
         return bool((found := self.measured.get(choice)) and found.is_exact)
 
     def _measure(self, choice: Choice) -> Explained | None:
-        ours = None if choice in self.measured else self._run(choice)
-        return (
-            self.measured.get(choice)
-            if ours is None
-            else compared(ours, self.dump, self._effective(choice))
-        )
+        if choice not in self.measured and (ours := self._run(choice)) is not None:
+            self.measured[choice] = compared(ours, self.dump, self._effective(choice))
+        return self.measured.get(choice)
 
     def _effective(self, choice: Choice) -> Choice:
         how = self.case.preparation(choice[_FRAMING].flags)
-        return choice if how.resize or how.letterbox else self._with(choice, _RESAMPLING, AS_GIVEN)
+        if how.resize or how.letterbox:
+            return choice
+        return *choice[:_RESAMPLING], *choice[_RESAMPLING + 1 :]
 
     def _run(self, choice: Choice) -> Floats | None:
         try:
-            return (
-                self.case.run(flags_of(self._effective(choice))).result().compute(self.case.threads)
-            )
+            run = self.case.run(flags_of(self._effective(choice)))
+            is_vector = prod(shape := run.plan.steps[-1].output_shape) == shape[0]
+            could_fit = is_vector or readings_as(self.dump, shape)
+            return run.result().compute(run.threads) if could_fit else None
         except RgbconvError:
             return None  # Such as a size that the network cannot take.
 
     def _kinds(self) -> list[list[Suspect]]:
-        case, given = self.case, self.case.preparation({})
-        layers = case.recipe({}).layers
-        is_colour = case.picture.shape[0] == 3 and not given.gray
-        is_strided = any(pads_evenly(one) and one.window.stride != (1, 1) for one in layers)  # type: ignore[attr-defined]
+        """In the order in which they happen; of each, the likeliest first."""
+        picture, given = self.case.picture, self.case.preparation({})
+        layers = self.case.recipe({}).layers
+        is_colour = picture.shape[0] == 3 and not given.gray
+        has_norms = any(layer.type == "batchnorm" for layer in layers)
         return [
-            [AS_GIVEN, *([suspects.other_order(given)] if is_colour else [])],
-            scalings.well_known(case.picture, given),
+            suspects.orientations(picture),
+            suspects.backgrounds(picture, given),
             [AS_GIVEN, *self._framings()],
             suspects.resamplers(given),
-            suspects.orientations(case.picture),
-            suspects.backgrounds(case.picture, given),
+            [AS_GIVEN, suspects.other_order(given)] if is_colour else [AS_GIVEN],
+            sorted(scalings.well_known(picture, given), key=lambda one: one.cost),
             suspects.axes(given),
-            [AS_GIVEN, *([SAME_PADDING] if is_strided else [])],
-            [AS_GIVEN, *(EPSILONS if any(one.type == "batchnorm" for one in layers) else [])],
+            [AS_GIVEN, SAME_PADDING] if shifted_by_same(layers) else [AS_GIVEN],
+            [AS_GIVEN, *EPSILONS.values()] if has_norms else [AS_GIVEN],
         ]
 
     def _framings(self) -> list[Suspect]:
         given, photo = self.case.preparation({}), self.case.size_for({})
-        found = {}
-        for size in self._sizes():
+        choices = []
+        for size in self._sizes(given, photo):
             usual = framings.usual(photo, size)
-            for framing in [
-                *usual,
-                *(one._replace(anchor="floor") for one in usual if one.kind == "crop"),
-            ]:
-                how = framing.preparation(photo, size, given)
-                for fill in (_FILLS if how.letterbox else _FILLS[:1]) if how else ():
-                    assert how
-                    filled = replace(
-                        how, letterbox=how.letterbox and how.letterbox._replace(fill=(fill,))
-                    )
-                    suspect = framings.as_suspect(
-                        filled, photo, given, self.case.subject.preparation
-                    )
-                    found[suspect.words] = suspect
-        return [one for one in found.values() if one is not AS_GIVEN]
+            usual += [one._replace(anchor="floor") for one in usual if one.kind == "crop"]
+            choices += [how for one in usual if (how := one.preparation(photo, size, given))]
+        choices += [
+            replace(how, letterbox=how.letterbox._replace(fill=(fill,)))
+            for how in choices
+            for fill in _FILLS
+            if how.letterbox
+        ]
+        own = self.case.subject.preparation
+        found = (framings.as_suspect(how, photo, given, own) for how in choices)
+        return list({one.words: one for one in found if one is not AS_GIVEN}.values())
 
-    def _sizes(self) -> Iterator[Pair]:
-        given = self.case.preparation({})
+    def _sizes(self, given: Preparation, photo: Pair) -> set[Pair]:
+        """The one that the network is used to, and the one that the observed maps suggest."""
         is_sized = given.crop or given.letterbox or isinstance(given.resize, tuple)
-        yield given.framed(self.case.size_for({})) if is_sized else _USUAL_SIZE
+        sizes = {given.framed(photo) if is_sized else _USUAL_SIZE}
+        with suppress(RgbconvError):
+            step = self.case.recipe({}).plan(self.case.picture.shape).steps[-1]
+            if step.centres and self.dump.ndim > 2 and step.content.is_drawn:
+                (_, down), (_, across) = step.centres
+                for height, width in (
+                    one.size for one in readings(self.dump, step.output_shape[:1], [])
+                ):
+                    sizes.add((round(height * down), round(width * across)))
+        return sizes
