@@ -95,7 +95,7 @@ def image_programs(source, bank, out):
     return found
 
 
-def race_apply(bench, job, source, filters, side, stride, target, rounds=None):
+def race_apply(bench, job, source, filters, side, stride, rounds=None):
     bank, out = bench.bank(filters, side, stride), bench.folder / "out"
     contenders = {"rgbconv": ours(source, bank, side, stride, out / "rgbconv")}
     contenders |= {
@@ -121,22 +121,22 @@ def race_apply(bench, job, source, filters, side, stride, target, rounds=None):
     size = sum(path.stat().st_size for path in files["rgbconv"][sample]) / default_size
     fastest = min((name for name in times if name != "rgbconv"), key=times.get)
     memory = " / ".join(f"{peak_megabytes(contenders[name]):.0f}" for name in ("rgbconv", fastest))
-    race_row(job, times, target, memory, f"{size:.2f}")
+    race_row(job, times, memory, f"{size:.2f}")
 
 
 def commands(bench):
     header(*RACE_COLUMNS, "peak MB, ours / peer", "PNG size / OpenCV's default")
-    race_apply(bench, "8 MP, 1 filter 3×3", bench.jpeg(8), 1, 3, 1, 1.25)
-    race_apply(bench, "8 MP, 8 filters 3×3", bench.jpeg(8), 8, 3, 1, 2.5)
-    race_apply(bench, "2 MP, 64 filters 7×7, stride 2", bench.jpeg(2), 64, 7, 2, 2)
-    race_apply(bench, "1,000 photos of 480×640, 1 filter", bench.album(1000), 1, 3, 1, 2, rounds=3)
+    race_apply(bench, "8 MP, 1 filter 3×3", bench.jpeg(8), 1, 3, 1)
+    race_apply(bench, "8 MP, 8 filters 3×3", bench.jpeg(8), 8, 3, 1)
+    race_apply(bench, "2 MP, 64 filters 7×7, stride 2", bench.jpeg(2), 64, 7, 2)
+    race_apply(bench, "1,000 photos of 480×640, 1 filter", bench.album(1000), 1, 3, 1, rounds=3)
     contenders = {
         "rgbconv": command(RGBCONV, "shapes", "--filters", 64),
         "torchinfo": peer("with_torchinfo.py"),
     }
     report = contenders["rgbconv"]()
     require(all(number in report for number in contenders["torchinfo"]().split()), "torchinfo")
-    race_row("`shapes --filters 64`", bench.race(contenders), 8, "", "")
+    race_row("`shapes --filters 64`", bench.race(contenders), "", "")
 
 
 def memory(bench):

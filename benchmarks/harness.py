@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import statistics
 import subprocess
 import sys
@@ -17,7 +18,14 @@ from onnx import TensorProto, helper, numpy_helper
 
 HERE = Path(__file__).resolve().parent
 RGBCONV = str(Path(sys.executable).with_name("rgbconv"))
-MEGAPIXELS = {2: (1224, 1632), 8: (2448, 3264), 12: (3000, 4000), 100: (8660, 11548)}
+MEGAPIXELS = {
+    2: (1224, 1632),
+    8: (2448, 3264),
+    12: (3000, 4000),
+    48: (6000, 8000),
+    100: (8660, 11548),
+}
+UNCOMPRESSED = [cv2.IMWRITE_TIFF_COMPRESSION, cv2.IMWRITE_TIFF_COMPRESSION_NONE]
 
 
 class Bench:
@@ -42,16 +50,33 @@ class Bench:
             cv2.imwrite(str(path), self.pixels(size)[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 92])
         return str(path)
 
-    def album(self, count, size=(480, 640)):
+    def saved(self, name, pixels):
+        """A PNG as libpng saves it by default, or an uncompressed TIFF."""
+        settings = [cv2.IMWRITE_PNG_COMPRESSION, 6] if name.endswith("png") else UNCOMPRESSED
+        blue_first = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
+        cv2.imwrite(str(self.folder / name), blue_first, settings)
+        return str(self.folder / name)
+
+    def copies(self, path, count):
+        folder = self.folder / f"copies{count}"
+        folder.mkdir(exist_ok=True)
+        for index in range(count):
+            shutil.copy(path, folder / f"{index:02}{Path(path).suffix}")
+        return str(folder)
+
+    def album(self, count, size=(480, 640), kind="jpg"):
         """Different crops of the photo."""
-        folder = self.folder / f"album{count}x{size[0]}"
+        folder = self.folder / f"album{count}x{size[0]}{kind}"
         if not folder.exists():
             folder.mkdir()
             source, places = self.pixels(2)[..., ::-1], np.random.default_rng(0)
             for index in range(count):
                 top, left = (places.integers(source.shape[axis] - size[axis]) for axis in (0, 1))
                 crop = source[top : top + size[0], left : left + size[1]]
-                cv2.imwrite(str(folder / f"{index:05}.jpg"), crop, [cv2.IMWRITE_JPEG_QUALITY, 90])
+                if kind == "jpg":
+                    cv2.imwrite(f"{folder}/{index:05}.jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 90])
+                else:
+                    self.saved(f"{folder.name}/{index:05}.png", crop[..., ::-1])
         return str(folder)
 
     def bank(self, filters, side, stride=1):
@@ -113,9 +138,9 @@ def conv_model(weights, stride=1, dilation=1, groups=1, *, interleaved=True):
     )
     channels = weights.shape[1] * groups
     kind, shape = (
-        (TensorProto.UINT8, [1, "h", "w", channels])
+        (TensorProto.UINT8, ["n", "h", "w", channels])
         if interleaved
-        else (TensorProto.FLOAT, [1, channels, "h", "w"])
+        else (TensorProto.FLOAT, ["n", channels, "h", "w"])
     )
     graph = helper.make_graph(
         nodes,
@@ -183,22 +208,14 @@ def milliseconds(seconds):
     )
 
 
-RACE_COLUMNS = ("job", "rgbconv", "fastest peer", "ratio", "target", "other peers")
+RACE_COLUMNS = ("job", "rgbconv", "fastest peer", "ratio", "other peers")
 
 
-def race_row(job, times, target, *more):
+def race_row(job, times, *more):
     ours = times["rgbconv"]
     (best, name), *others = sorted(
         (seconds, name) for name, seconds in times.items() if name != "rgbconv"
     )
     rest = ", ".join(f"{other} {milliseconds(seconds)}" for seconds, other in others)
-    ratio = f"**{best / ours:.2f}×**" + " (short)" * bool(target and best / ours < target)
-    row(
-        job,
-        milliseconds(ours),
-        f"{name} {milliseconds(best)}",
-        ratio,
-        f"{target}×" if target else "",
-        rest,
-        *more,
-    )
+    ratio = f"**{best / ours:.2f}×**"
+    row(job, milliseconds(ours), f"{name} {milliseconds(best)}", ratio, rest, *more)

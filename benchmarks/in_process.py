@@ -7,37 +7,51 @@ import torch
 
 from rgbconv_cli import conv2d
 
-from harness import RACE_COLUMNS, conv_model, header, race_row, random_weights, require
+from harness import (
+    RACE_COLUMNS,
+    conv_model,
+    header,
+    milliseconds,
+    race_row,
+    random_weights,
+    require,
+)
 from peers.with_opencv import one_map
 
 
-def race_conv(
-    bench, job, pixels, weights, target=None, *, stride=1, dilation=1, groups=1, more=None
-):
-    """`pixels` are height × width × channels, in any memory order."""
+def race_conv(bench, job, pixels, weights, *, stride=1, dilation=1, groups=1, more=None):
+    """`pixels` are height × width × channels in any memory order, or a batch of those."""
     padding = dilation * (weights.shape[-1] // 2)
-    x = pixels.transpose(2, 0, 1)
+    x, batch = np.moveaxis(pixels, -1, -3), pixels.reshape(-1, *pixels.shape[-3:])
     geometry = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
     out = conv2d(x, weights, **geometry)
-    contenders = {"rgbconv": lambda: conv2d(x, weights, **geometry, out=out), **(more or {})}
+    contenders = {
+        "rgbconv": lambda: conv2d(x, weights, **geometry, out=out),
+        "plain": lambda: conv2d(x, weights, **geometry),
+        **(more or {}),
+    }
     if weights.shape[-1] < 15:  # Beyond that these two take seconds.
         interleaved = pixels.dtype == np.uint8
         session = onnxruntime.InferenceSession(
             conv_model(weights, stride, dilation, groups, interleaved=interleaved)
         )
         bank = torch.from_numpy(weights).contiguous(memory_format=torch.channels_last)
-        contenders["ONNX Runtime"] = lambda: session.run(
-            None,
-            {
-                "pixels": pixels[None]
-                if interleaved
-                else x[None].astype("f4", order="C", copy=False)
-            },
-        )[0][0]
+
+        def with_onnxruntime():
+            planar = batch.transpose(0, 3, 1, 2)
+            feed = batch if interleaved else planar.astype("f4", order="C", copy=False)
+            return session.run(None, {"pixels": feed})[0].reshape(out.shape)
+
+        contenders["ONNX Runtime"] = with_onnxruntime
         contenders["PyTorch"] = lambda: torch.conv2d(
-            torch.from_numpy(pixels)[None].permute(0, 3, 1, 2).float(), bank, **geometry
-        )[0]
-    if groups == dilation == 1 and len(x) <= 4 and (len(weights) <= 8 or weights.shape[-1] >= 15):
+            torch.from_numpy(batch).permute(0, 3, 1, 2).float(), bank, **geometry
+        )[0 if x.ndim == 3 else slice(None)]
+    if (
+        groups == dilation == 1
+        and x.ndim == 3
+        and len(x) <= 4
+        and (len(weights) <= 8 or weights.shape[-1] >= 15)
+    ):
 
         def with_opencv():
             planes = cv2.split(pixels)
@@ -51,23 +65,30 @@ def race_conv(
             gap = np.abs(np.asarray(theirs[index]) - expected[index]).max()
             require(gap <= 1e-4 * np.abs(expected[index]).max(), f"{name} is off by {gap} in {job}")
     del expected, theirs
-    race_row(job, bench.race(contenders), target)
+    is_brief = out.size < 10_000_000
+    times = bench.race(contenders, bench.rounds * (3 if is_brief else 1))
+    plain = times.pop("plain")
+    race_row(job, times, milliseconds(plain))
 
 
 def convolutions(bench):
-    header(*RACE_COLUMNS)
-    for size, filters, side, stride, target in [
-        (12, 1, 3, 1, 4),
-        (12, 8, 3, 1, 2.5),
-        (2, 16, 5, 1, 1.5),
-        (2, 64, 3, 1, 1.25),
-        (2, 64, 7, 2, 1),
-        (12, 1, 31, 1, 1),
+    header(*RACE_COLUMNS, "without `out=`")
+    for size, filters, side, stride in [
+        (12, 1, 3, 1),
+        (12, 8, 3, 1),
+        (2, 16, 5, 1),
+        (2, 64, 3, 1),
+        (2, 64, 7, 2),
+        (12, 1, 31, 1),
     ]:
-        job = f"{size} MP, {filters} × {side}×{side}" + ", stride 2" * (stride > 1)
-        race_conv(
-            bench, job, bench.pixels(size), random_weights(filters, 3, side), target, stride=stride
-        )
+        job = f"{size} MP, {filters} × {side}×{side}" + (", stride 2" if stride > 1 else "")
+        race_conv(bench, job, bench.pixels(size), random_weights(filters, 3, side), stride=stride)
+    small, tiny = bench.pixels((224, 224)), bench.pixels((1024 * 2, 512))
+    race_conv(bench, "224×224, 64 × 3×3", small, random_weights(64, 3, 3))
+    race_conv(bench, "32 of those", np.stack([small] * 32), random_weights(64, 3, 3))
+    race_conv(
+        bench, "1,024 of 32×32, 8 × 3×3", tiny.reshape(-1, 32, 32, 3), random_weights(8, 3, 3)
+    )
 
     pixels, zeros = bench.pixels(12), {"borderType": cv2.BORDER_CONSTANT}
     bell = cv2.getGaussianKernel(31, 5, cv2.CV_32F)
@@ -87,17 +108,15 @@ def convolutions(bench):
             f"12 MP, per channel, {name}",
             pixels,
             np.tile(kernel, (3, 1, 1, 1)),
-            0.9,
             groups=3,
             more=more,
         )
 
 
 def sweep_convolutions(bench):
-    header(*RACE_COLUMNS)
+    header(*RACE_COLUMNS, "without `out=`")
     for size, filters, side, geometry in [
         ((32, 32), 8, 3, {}),
-        ((224, 224), 64, 3, {}),
         ((1001, 777), 3, 5, {}),
         ((1, 1_000_000), 4, 3, {}),
         ((1_000_000, 1), 4, 3, {}),

@@ -13,12 +13,15 @@ from importlib.metadata import version
 from pathlib import Path
 
 PARTS = {
+    "pictures": "pictures",
+    "more_pictures": "pictures",
     "commands": "commands",
     "memory": "commands",
     "convolutions": "in_process",
     "resnet": "resnet",
     "sweep_convolutions": "in_process",
     "features": "features",
+    "view": "view",
 }
 PACKAGES = "numpy opencv-python-headless onnxruntime torch pyvips pillow typer"
 
@@ -47,6 +50,7 @@ def main():
     # The first two hold OpenBLAS to an older processor's code; the third would time compiling.
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"):
         os.environ.pop(name, None)
+    os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     sys.path.append(str(Path(__file__).with_name("peers")))
     from harness import Bench
 

@@ -1,18 +1,13 @@
-"""From an edit in `rgbconv view` to the new picture, in Chromium, on a 12 MP photo.
-
-usage: python benchmarks/view.py [PHOTO]
-"""
+"""From an edit in `rgbconv view` to the new picture, in Chromium, on a 12 MP photo."""
 
 import shutil
 import statistics
 import subprocess
-import sys
-import tempfile
 from itertools import product
 
 from playwright.sync_api import sync_playwright
 
-from harness import RGBCONV, Bench, header, milliseconds, row
+from harness import RGBCONV, header, milliseconds, row
 
 # Seconds until the browser has shown the frame with the new picture, and that with the exact one.
 TIMED_EDIT = """async ([selector, text]) => {
@@ -69,8 +64,3 @@ def _medians(browser, address, size, kernel, selector, rounds):
         seconds.append(page.evaluate(TIMED_EDIT, [selector, f"0.{index + 1}1"]))
     page.close()
     return map(statistics.median, zip(*seconds[1:], strict=True))
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        view(Bench(sys.argv[1] if sys.argv[1:] else None, folder, rounds=9))

@@ -13,10 +13,22 @@ CORES = os.cpu_count()
 def arguments():
     source, weights, stride, folder = sys.argv[1:]
     os.makedirs(folder, exist_ok=True)
-    photos = [source]
-    if os.path.isdir(source):
-        photos = [os.path.join(source, name) for name in sorted(os.listdir(source))]
-    return photos, weights, int(stride), folder
+    return inputs(source), weights, int(stride), folder
+
+
+def inputs(source):
+    if not os.path.isdir(source):
+        return [source]
+    return [os.path.join(source, name) for name in sorted(os.listdir(source))]
+
+
+def pictures():
+    """For the scripts that filter pictures: each one's source, filter and target."""
+    source, words, folder, extension = sys.argv[1:]
+    return [
+        (path, words.split(":"), os.path.join(folder, f"{os.path.basename(path)}.{extension}"))
+        for path in inputs(source)
+    ]
 
 
 def on_all_cores(work, items):

@@ -60,7 +60,7 @@ Verdict = Sequence[
 
 def nearest_reading(ours: Floats, dump: Array) -> tuple[float, Floats, Observed | None]:
     """The error, and both sides in a form to be measured. A vector is one row of one map."""
-    found = readings_as(dump, ours.shape)
+    found = readings_as(dump.astype(np.result_type(dump, np.float32), copy=False), ours.shape)
     if ours[0].size == 1:
         ours = ours.reshape(1, 1, -1)
         found = [Observed(one.values.reshape(1, 1, -1), one.index, False) for one in found]

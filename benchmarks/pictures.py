@@ -1,0 +1,89 @@
+"""The command against scripts, from start to exit: pictures in, filtered pictures out."""
+
+import json
+import shutil
+
+import numpy as np
+from PIL import Image
+
+from harness import RACE_COLUMNS, RGBCONV, command, header, peer, race_row, require
+
+PEERS = {"pyvips": "filter_with_pyvips.py", "OpenCV": "filter_with_opencv.py"}
+FLAGS = {
+    "linear": "-k gaussian:{} --linear",
+    "edges": "-k gaussian:{} --gray luma --then sobel --then magnitude",
+}
+
+
+def race_filter(bench, job, source, words="sharpen", *, to=None, peers=PEERS, rounds=None):
+    out, (name, _, sigma) = bench.folder / "out", words.partition(":")
+    to = to or ("png" if "PNG" in job else "jpg")
+    flags = FLAGS[name].format(sigma).split() if name in FLAGS else ["-k", words]
+    ours = command(RGBCONV, "apply", source, *flags, "--format", to, "-o", out / "rgbconv")
+    contenders = {"rgbconv": ours}
+    contenders |= {one: peer(PEERS[one], source, words, out / one, to) for one in peers}
+
+    def empty(name):
+        shutil.rmtree(out / name, ignore_errors=True)
+        (out / name).mkdir(parents=True)
+
+    times = bench.race(contenders, rounds, empty)
+    files = {one: sorted(p for p in (out / one).rglob("*") if p.is_file()) for one in contenders}
+    mine = _levels(files["rgbconv"][-1])
+    for one, paths in files.items():
+        require(len(paths) == len(files["rgbconv"]), f"{one} wrote {len(paths)} files")
+        gap = np.abs(_levels(paths[-1]) - mine).mean()
+        require(
+            gap <= (8 if to == "gif" else 1.5),
+            f"{one} is {gap:.1f} grey levels off on average in {job}",
+        )
+    race_row(job, times)
+
+
+def _levels(path):
+    return np.asarray(Image.open(path).convert("RGB"), np.float32)
+
+
+def pictures(bench):
+    header(*RACE_COLUMNS)
+    race_filter(bench, "20 JPEGs of 8 MP", bench.copies(bench.jpeg(8), 20), rounds=5)
+    race_filter(bench, "one JPEG of 48 MP", bench.jpeg(48))
+    race_filter(bench, "the same, Gaussian of σ 8", bench.jpeg(48), "gaussian:8", rounds=5)
+    race_filter(bench, "one PNG of 8 MP", bench.saved("photo.png", bench.pixels(8)))
+    race_filter(bench, "300 PNGs of 480×640", bench.album(300, kind="png"), rounds=3)
+    race_filter(bench, "5,000 PNGs of 32×32", bench.album(5000, (32, 32), "png"), rounds=5)
+    race_filter(bench, "one JPEG of 8 MP", bench.jpeg(8))
+    race_filter(bench, "one TIFF of 8 MP", bench.saved("photo.tiff", bench.pixels(8)), to="tiff")
+
+
+def more_pictures(bench):
+    header(*RACE_COLUMNS)
+    pixels, photo = bench.pixels(12), bench.jpeg(12)
+    ramp = np.linspace(1, 255, pixels.shape[1]) * np.ones((len(pixels), 1))
+    clear = bench.saved("clear.png", np.dstack([pixels, ramp.astype(np.uint8)]))
+    deep = bench.saved("deep.png", pixels * np.uint16(257) ^ (pixels[::-1] >> 1))
+    film, small = bench.folder / "film.gif", Image.fromarray(bench.pixels((480, 640))).quantize()
+    frames = [small.rotate(turn) for turn in range(60)]
+    frames[0].save(film, save_all=True, append_images=frames[1:], duration=40)
+    for job, source, words, more in [
+        ("12 MP, Gaussian of σ 2", photo, "gaussian:2", {}),
+        ("12 MP, Gaussian of σ 50", photo, "gaussian:50", {}),
+        ("12 MP, σ 2 in linear light", photo, "linear:2", {"peers": ["pyvips"]}),
+        ("12 MP, blur, Sobel and magnitude", photo, "edges:2", {"peers": ["OpenCV"]}),
+        ("12 MP transparent PNG, σ 2", clear, "gaussian:2", {"peers": ["pyvips"]}),
+        ("12 MP PNG of 16 bits", deep, "sharpen", {}),
+        ("a GIF of 60 frames to an animated PNG", film, "sharpen", {"peers": ["OpenCV"]}),
+        ("12 MP JPEG to PNG", photo, "sharpen", {}),
+        ("12 MP to TIFF", photo, "sharpen", {"to": "tiff"}),
+        ("12 MP to lossless WebP", photo, "sharpen", {"to": "webp", "peers": ["pyvips"]}),
+        ("12 MP to GIF", photo, "sharpen", {"to": "gif", "peers": ["pyvips"]}),
+    ]:
+        race_filter(bench, job, source, words, rounds=3, **more)
+    folder = bench.album(1000)
+    contenders = {
+        "rgbconv": command(RGBCONV, "stats", folder, "--json"),
+        "OpenCV": peer("stats_with_opencv.py", folder),
+    }
+    ours = [one["std"] for one in json.loads(contenders["rgbconv"]().splitlines()[-1])["maps"]]
+    require(np.allclose(ours, json.loads(contenders["OpenCV"]())), "the folder's std")
+    race_row("`stats` on 1,000 photos of 480×640", bench.race(contenders, 3))
