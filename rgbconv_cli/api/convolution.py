@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from rgbconv_cli.api.messages import speaks_python
 from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.cores import usable_cores
-from rgbconv_cli.engine.maps import Array, Floats
+from rgbconv_cli.engine.maps import Array, Floats, part, split
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.engine.threads import for_each
@@ -20,6 +20,8 @@ from rgbconv_cli.model.words import dims
 from rgbconv_cli.settings import kinds
 
 Sizes = int | Sequence[int] | str
+
+_VALUES_TOGETHER = 100_000  # Of small images, which alone would cost mostly Python's time.
 
 
 @speaks_python
@@ -37,8 +39,8 @@ def conv2d(
 ) -> Floats:
     """Cross-correlate channels × height × width with filters × channels × height × width.
 
-    `x` may have any real type and any strides; it is neither copied nor scaled. With a batch axis
-    in front, the result has one too. `out` is a float32 array to put the result in.
+    `x` may have any real type and any strides, and is not scaled. With a batch axis in front,
+    the result has one too. `out` is a float32 array to put the result in.
 
     >>> conv2d([[[1, 2, 3, 4]]], [[[[1, 10]]]], padding="same").tolist()
     [[[21.0, 32.0, 43.0, 4.0]]]
@@ -67,17 +69,25 @@ def conv2d(
     result = out if out is not None and _can_fill(out, shape, x, bank) else aligned(shape)
     images, maps = (x, result) if x.ndim == 4 else (x[None], result[None])
 
-    def convolve(index: int, threads: int = 1) -> None:
+    def convolve(some: range, threads: int = 1) -> None:
+        # Several images at once are as many groups of channels.
         assert effect.sweep
-        sums = Convolution(Tensor(images[index]), bank, biases, effect.sweep, border)
-        sums.compute(threads, out=maps[index])
+        planes = Tensor(images[part(some)].reshape(-1, *x.shape[-2:]))
+        filters, shifts = bank, biases
+        if len(some) > 1:
+            filters = np.tile(bank, (len(some), 1, 1, 1))
+            shifts = None if biases is None else np.tile(biases, len(some))
+        sums = Convolution(planes, filters, shifts, effect.sweep, border)
+        sums.compute(threads, out=maps[part(some)].reshape(sums.shape))
 
     cores = usable_cores()
+    together = _VALUES_TOGETHER // max(images[0].size, bank.size)
+    parts = split(range(len(images)), min(together, -(-len(images) // cores)))
     if len(images) > cores:
-        for_each(convolve, range(len(images)), cores)
+        for_each(convolve, parts, cores)
     else:
-        for index in range(len(images)):
-            convolve(index, cores)
+        for some in parts:
+            convolve(some, cores)
     if out is not None and out is not result:
         out[...] = result
     return result if out is None else out

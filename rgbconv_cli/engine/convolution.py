@@ -6,6 +6,7 @@ from math import prod
 
 import numpy as np
 
+from rgbconv_cli.engine.channel_filter import ChannelFilter, suits_channel_filter
 from rgbconv_cli.engine.fourier import Fourier, spectra_fit
 from rgbconv_cli.engine.im2col import Im2col, choose_im2col
 from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Maps, Piece, part, split
@@ -50,6 +51,11 @@ class Convolution(Maps):
             done += count
         if self.bias is not None:
             out += self.bias[part(piece.maps), None, None]
+
+    def read(self, piece: Piece) -> Floats:
+        if not isinstance(self.method, ChannelFilter) or self.bias is not None:
+            return super().read(piece)
+        return self.method.pixels(part(piece.maps), piece.rows).transpose(2, 0, 1)
 
     def strengths(self) -> Array:
         return relative_strengths(self.weights)
@@ -100,8 +106,12 @@ def _without_idle_steps(axis: Axis) -> Axis:
     )
 
 
-def choose_method(x: Tensor, weights: Floats, sweep: Sweep) -> type[Im2col | Fourier | Separable]:
+def choose_method(
+    x: Tensor, weights: Floats, sweep: Sweep
+) -> type[Im2col | Fourier | Separable | ChannelFilter]:
     """Im2col, except where another way measures faster."""
+    if suits_channel_filter(x, weights, sweep):
+        return ChannelFilter
     filters, depth, taps = weights.shape[1], weights.shape[2], prod(weights.shape[3:])
     down, across = sweep
     # A stride spares im2col work, but not the others.

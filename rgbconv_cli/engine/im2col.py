@@ -5,7 +5,9 @@ memory, so its column matrix is a view, and the offsets in y cost no copying.
 """
 
 from abc import ABC, abstractmethod
+from functools import cache
 from math import gcd
+from typing import Any
 
 import numpy as np
 
@@ -27,13 +29,23 @@ _THIN_PRODUCT = 256  # Columns.
 _LARGE_BANK = 32  # Filters.
 
 
+@cache
+def has_small_products() -> bool:
+    """Only with AVX-512 has OpenBLAS a way around repacking. Elsewhere, larger products win."""
+    config: Any = np.show_config(mode="dicts")
+    found = config["SIMD Extensions"].get("found", ())
+    return any(name in found for name in ("X86_V4", "AVX512_SKX"))
+
+
 def multiply(matrix: Floats, columns: Floats, out: Floats) -> None:
     """groups × M × K, times groups × rows × K × width, into groups × M × rows × width."""
     groups, count, taps = matrix.shape
     width = out.shape[3]
-    at_once = next((some for some in _STREAMS if count % some == 0 and taps < 256), count)
-    block = _SMALL_PRODUCT // (at_once * taps)
-    blocks = 1 if count == 1 or block < 48 else -(-width // block)
+    at_once, blocks = count, 1
+    if has_small_products():
+        at_once = next((some for some in _STREAMS if count % some == 0 and taps < 256), count)
+        block = _SMALL_PRODUCT // (at_once * taps)
+        blocks = 1 if count == 1 or block < 48 else -(-width // block)
     block = -(-width // blocks // 16) * 16
     # Row by row, so that each row's columns are in cache for all the filters.
     matrix = matrix.reshape(groups, 1, -1, at_once, taps)
@@ -193,9 +205,11 @@ class FullColumns(Im2col):
         lowered[...] = windows(
             tile, shape, (pitch, row, across.dilation, self.row_stride * row, across.stride)
         )
-        product = scratch("product", (groups, filters, height * width))
-        np.matmul(matrix, lowered.reshape(groups, -1, height * width), out=product)
-        out[...] = product.reshape(out.shape)
+        product = out if out.flags.c_contiguous else scratch("product", out.shape)
+        columns = lowered.reshape(groups, -1, height * width)
+        np.matmul(matrix, columns, out=product.reshape(groups, filters, -1))
+        if product is not out:
+            out[...] = product
 
 
 def choose_im2col(weights: Floats, across: Axis) -> type[Im2col]:

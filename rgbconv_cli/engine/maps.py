@@ -28,6 +28,16 @@ def part(span: range) -> slice:
     return slice(span.start, span.stop, span.step)
 
 
+def bands(height: int, most: int, step: int = 1) -> list[range]:
+    """Rows in nearly equal parts that start at multiples of `step`.
+
+    >>> bands(21, 17, 8)
+    [range(0, 8), range(8, 21)]
+    """
+    starts = split(range(0, height, step), most // step)
+    return [range(some[0], min(some[-1] + step, height)) for some in starts]
+
+
 def split(span: range, most: int) -> list[range]:
     """Nearly equal parts, none longer than `most`.
 
@@ -78,9 +88,12 @@ class Maps(ABC):
         return out
 
     def pieces(
-        self, maps: range | None = None, *, together: int = 1, per_map: int = 1
+        self, maps: range | None = None, *, together: int = 1, per_map: int = 1, step: int = 1
     ) -> list[Piece]:
-        """Cache-sized pieces of `maps`, each with at least `together` maps of `per_map` pixels."""
+        """Cache-sized pieces of `maps`, each with at least `together` maps of `per_map` pixels.
+
+        They start at multiples of `step` rows.
+        """
         count, height, width = self.shape
         affordable = _LARGEST_PIECE // (min(self.least_rows, height) * width)
         at_once = min(self.least_maps, MAPS_AT_ONCE, affordable)
@@ -88,9 +101,10 @@ class Maps(ABC):
         return [
             Piece(some, rows)
             for some in split(range(count) if maps is None else maps, at_once)
-            for rows in split(
-                range(height),
+            for rows in bands(
+                height,
                 max(self.least_rows, max(_PIECE_VALUES // len(some), per_map) // width),
+                step,
             )
         ]
 

@@ -1,9 +1,11 @@
 """Reading a block that reaches past the image's edge. No padded copy of the image is ever made."""
 
+from functools import partial
+
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Floats, part
-from rgbconv_cli.engine.tensor import Selection, Tensor
+from rgbconv_cli.engine.tensor import Selection, Tensor, is_interleaved
 from rgbconv_cli.model.geometry import Border
 
 
@@ -54,13 +56,14 @@ def read_padded(
 ) -> None:
     """Fill `out` with the unscaled values of `x` at `rows` and `columns`."""
     across = _stretches(columns, x.shape[2], border)
+    block = partial(x.block, as_planes=not is_interleaved(out))
     for to_rows, from_rows in _stretches(rows, x.shape[1], border):
         if from_rows is None:
             out[:, to_rows] = 0
             continue
         for to_columns, from_columns in across:
             out[:, to_rows, to_columns] = (
-                0 if from_columns is None else x.block(from_rows, from_columns)[channels]
+                0 if from_columns is None else block(from_rows, from_columns)[channels]
             )
 
 

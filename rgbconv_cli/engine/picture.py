@@ -41,7 +41,11 @@ class Picture(NamedTuple):
 
     @property
     def depth(self) -> str:
-        if self.stored_type.startswith("float") or self.white is None:
+        # Asking a type for its name is slow.
+        is_float = (
+            self.stored_type.startswith("float") if self.has_gaps else self.pixels.dtype.kind == "f"
+        )
+        if is_float or self.white is None:
             return "float"
         return "8" if self.white <= 255 else "16"
 

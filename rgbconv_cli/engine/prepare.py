@@ -86,7 +86,7 @@ def shades(picture: Picture, how: Preparation, channels: int) -> list[tuple[floa
     if not has_white(picture):
         return None
     white = (picture.white or 1) * value_scale(picture, how)
-    means, stds = (np.broadcast_to(one, channels).tolist() for one in (how.mean or 0, how.std or 1))
+    means, stds = ((some * channels)[:channels] for some in (how.mean or (0.0,), how.std or (1.0,)))
     return [((0 - mean) / std, (white - mean) / std) for mean, std in zip(means, stds, strict=True)]
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbconv_cli.engine.maps import ROUNDING, Array, Derived, Floats, Maps, Piece, part
+from rgbconv_cli.engine.tensor import is_interleaved
 from rgbconv_cli.engine.threads import for_each
 
 # A filter this much weaker than the strongest of its bank has died in training.
@@ -63,6 +64,10 @@ class Ranges:
 
     def __init__(self, maps: Maps, threads: int, bounds: Sequence[Bounds] | None = None) -> None:
         self._maps, self._threads, self._bounds = maps, threads, bounds
+        if bounds:
+            black, white = np.array(bounds).T
+            margin = _CLIPPING_MARGIN * (white - black)
+            self._limits = np.array([black - margin, white + margin])
         self._beyond = np.zeros(maps.shape[0], np.int64)
         self._low = np.full(maps.shape[0], np.inf)
         self._high = np.full(maps.shape[0], -np.inf)
@@ -78,15 +83,12 @@ class Ranges:
         if not finite.all():
             low, high = _ends(values, np.isfinite(values) & seen)
         beyond = np.zeros(len(values), np.int64)
-        for index, (black, white) in enumerate(
-            self._bounds[part(piece.maps)] if self._bounds else ()
-        ):
-            margin, plane = _CLIPPING_MARGIN * (white - black), values[index]
-            plane = plane[seen] if opacity else plane
-            if low[index] < black - margin or not finite[index]:
-                beyond[index] += np.count_nonzero(plane < black - margin)
-            if high[index] > white + margin or not finite[index]:
-                beyond[index] += np.count_nonzero(plane > white + margin)
+        if self._bounds:
+            black, white = self._limits[:, part(piece.maps)]
+            if (low < black).any() or not finite.all():
+                beyond += _count(np.less, values, black, seen)
+            if (high > white).any() or not finite.all():
+                beyond += _count(np.greater, values, white, seen)
         return Measured(low, high, finite, beyond)
 
     def add(self, piece: Piece, measured: Measured) -> None:
@@ -134,10 +136,26 @@ class Ranges:
 
 
 def _ends(values: Floats, where: Array | bool) -> tuple[Array, Array]:
+    if where is True and is_interleaved(values):
+        # Down the columns first: NumPy is slow to step over the other channels.
+        rows = values.transpose(1, 2, 0).reshape(values.shape[1], -1)
+        columns = np.concatenate([rows.min(0), rows.max(0)])
+        values = columns.reshape(1, -1, len(values)).T.copy()
     return (
         values.min((1, 2), where=where, initial=np.inf),
         values.max((1, 2), where=where, initial=-np.inf),
     )
+
+
+def _count(compare: np.ufunc, values: Floats, limits: Array, seen: Array | bool) -> Sequence[int]:
+    """For each map, the values that lie beyond its limit."""
+    if seen is True and is_interleaved(values) and (limits == limits[0]).all():
+        import cv2
+
+        is_beyond = compare(values.transpose(1, 2, 0), float(limits[0]))
+        return list(map(int, cv2.sumElems(is_beyond.view(np.uint8))[: len(values)]))
+    beyond = (compare(plane, limit) for plane, limit in zip(values, limits.tolist(), strict=True))
+    return [int(np.count_nonzero(one if seen is True else one & seen)) for one in beyond]
 
 
 def measure(

@@ -52,12 +52,13 @@ class Tensor(Maps):
         self.known_range: StoredRange | None = None
         channels = len(self.convert(stored[:, :1, :1]))
         self.shape = (channels, stored.shape[1], stored.shape[2])
-        self.least_maps = channels if conversions or _is_interleaved(stored) else 1
+        self.least_maps = channels if conversions or is_interleaved(stored) else 1
 
-    def block(self, rows: Selection, columns: Selection) -> Array:
+    def block(self, rows: Selection, columns: Selection, *, as_planes: bool = True) -> Array:
         """All channels, unscaled, in any real type; valid until this thread reads another."""
         if isinstance(rows, slice) or isinstance(columns, slice):
-            return self.convert(_planar(self.stored[:, rows, columns]))
+            stored = self.stored[:, rows, columns]
+            return self.convert(_planar(stored) if as_planes or self.conversions else stored)
         return self.convert(self.stored[:, rows[:, None], columns])
 
     def fill(self, piece: Piece, out: Floats) -> None:
@@ -112,7 +113,7 @@ def _last_plane(block: Array) -> Array:
     return block[-1:]
 
 
-def _is_interleaved(block: Array) -> bool:
+def is_interleaved(block: Array) -> bool:
     channels, item = len(block), block.itemsize
     return 1 < channels <= 4 and (abs(block.strides[0]), block.strides[2]) == (
         item,
@@ -122,7 +123,7 @@ def _is_interleaved(block: Array) -> bool:
 
 def _planar(block: Array) -> Array:
     """Pull interleaved pixels apart, which OpenCV does seven times as fast as NumPy."""
-    if block.size < 4096 or block.dtype not in _SPLITTABLE or not _is_interleaved(block):
+    if block.size < 4096 or block.dtype not in _SPLITTABLE or not is_interleaved(block):
         return block
     import cv2
 

@@ -53,8 +53,8 @@ def save_maps(
     canvas = canvas._replace(has_gaps=has_gaps and depth == "float")
     fitting = room(maps) // (height * width)
     holds = fitting >= min(count, 4)
-    # Only PNG streams; the other writers keep each open picture whole.
-    at_once = fitting if holds else 8 if output.format == "png" else max(fitting, 1)
+    # The other writers keep each open picture whole.
+    at_once = fitting if holds else 8 if output.format in ("png", "jpg") else max(fitting, 1)
     batches = split(range(count), min(at_once, _OPEN_FILES))
     needs_all = output.range == "shared" and len(batches) > 1
     extents = measure(maps, threads) if needs_all else []
@@ -104,5 +104,6 @@ def _draw_maps(
             for writer, band in bands:
                 writer.add(band)
 
-        maps.visit(pack, maps.pieces(batch, per_map=_BAND_VALUES), threads, add)
+        step = max((writer.rows_together for writer in writers.values()), default=1)
+        maps.visit(pack, maps.pieces(batch, per_map=_BAND_VALUES, step=step), threads, add)
         for_each(PictureWriter.finish, list(writers.values()), threads)

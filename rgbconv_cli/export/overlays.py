@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from rgbconv_cli.core.run import Run
-from rgbconv_cli.engine.maps import Array, Floats, part, split
+from rgbconv_cli.engine.maps import Array, Floats, bands, part
 from rgbconv_cli.engine.ranges import measure
 from rgbconv_cli.engine.threads import for_each
 from rgbconv_cli.export.atomic import Opener
@@ -38,9 +38,9 @@ def save_overlays(
         (values,) = view.maps.compute(run.threads, range(index, index + 1))
         with opener() as file:
             writer = PictureWriter(file, Canvas(output.format, photo.shape, quality=output.quality))
-            bands = split(range(height), _BAND_PIXELS // width)
+            parts = bands(height, _BAND_PIXELS // width, writer.rows_together)
             work = partial(pack, writer, values, scales[index])
-            for_each(work, bands, run.threads, lambda _, band: writer.add(band))
+            for_each(work, parts, run.threads, lambda _, band: writer.add(band))
             writer.finish()
 
     for index, opener in enumerate(openers):

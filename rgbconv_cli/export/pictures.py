@@ -7,6 +7,7 @@ import numpy as np
 from rgbconv_cli.core.run import Run
 from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece
 from rgbconv_cli.engine.ranges import Extent, Ranges, measure
+from rgbconv_cli.engine.tensor import is_interleaved
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.export.atomic import Opener
 from rgbconv_cli.export.feature_maps import hold, room
@@ -84,12 +85,15 @@ def _write(
     if samples not in (1, 3):
         canvas = canvas._replace(bands=samples - (3 if run.picture.starts_with_rgb else 1))
     canvas = canvas._replace(has_gaps=marks_gaps)
+    is_plain = shown == [0, 1, 2] and not opacity and len(set(scales)) == 1
     with opener() as file:
         writer = PictureWriter(file, canvas)
 
         def pack(piece: Piece, values: Floats) -> tuple[Any, Any]:
             measured = ranges and ranges.measure(piece, values)
             here = [one._replace(reach=measured.reach) for one in scales] if measured else scales
+            if is_plain and is_interleaved(values):
+                return writer.pack(quantize(values.transpose(1, 2, 0), here[0], depth)), measured
             planes = [quantize(values[channel], here[channel], depth) for channel in shown]
             if colours is not None:
                 planes = [channel.take(planes[0]) for channel in colours.T]
@@ -105,5 +109,6 @@ def _write(
             if ranges:
                 ranges.add(piece, outcome[1])
 
-        maps.visit(pack, maps.pieces(together=channels), run.threads, add)
+        pieces = maps.pieces(together=channels, step=writer.rows_together)
+        maps.visit(pack, pieces, run.threads, add)
         writer.finish()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
+from itertools import islice
 from math import inf
 
 from rgbconv_cli.commands.diagnose import framings
@@ -14,6 +15,7 @@ from rgbconv_cli.commands.diagnose.suspects import AS_GIVEN
 # Scores below which a guess is worth varying, worth resizing properly, and the end of the search.
 _PROMISING, _LIKELY, _GOOD_ENOUGH = 0.85, 0.7, 0.015
 _READINGS_KEPT = 4
+_MOST_SEEDS = 700  # For each reading. A tiny result fits thousands of paddings and strides.
 
 Move = Callable[[Guess], Iterable[Guess]]
 
@@ -26,7 +28,7 @@ class Search:
     def best(self) -> Guess | None:
         best, moves = None, self.moves
         for seeds in (moves.as_framed, moves.resized, moves.rarer, moves.zoomed):
-            tried = self._until_exact(seeds())
+            tried = self._until_exact(islice(seeds(), _MOST_SEEDS * len(moves.readings)))
             if tried and self._score(tried[0]) < _PROMISING:
                 moves.readings = list(dict.fromkeys(one.observed for one in tried))[:_READINGS_KEPT]
             for seed in tried[:2]:

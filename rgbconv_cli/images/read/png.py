@@ -21,6 +21,7 @@ from rgbconv_cli.images.read.common import (
     several_in_a_row,
     unreadable,
 )
+from rgbconv_cli.images.read.png_inflate import decode_in_bands
 
 _STILL = (b"IHDR", b"PLTE", b"tRNS", b"IDAT")
 _LARGEST_UNPACKED = 64 << 20
@@ -52,7 +53,11 @@ def read_png(file: IO[bytes]) -> Film:
         if film:
             drawn = film.frame(number, check)
             return picture(drawn.pixels, drawn.duration)
-        return picture(_decode(_only(contents()[0], _STILL), max(shape), bits))
+        chunks = contents()[0]
+        pixels = decode_in_bands(chunks)
+        return picture(
+            _decode(_only(chunks, _STILL), max(shape), bits) if pixels is None else pixels
+        )
 
     film = _animation(contents()[0], bits) if _is_animated(file) else None
     return Film(frame, *film[1:]) if film else Film(frame)

@@ -10,8 +10,9 @@ from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.picture import Metadata
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.read.common import NO_DATA_TAG
-from rgbconv_cli.images.write import png_bands
+from rgbconv_cli.images.write.jpeg_bands import JpegWriter
 from rgbconv_cli.images.write.metadata import exif_tags
+from rgbconv_cli.images.write.png_bands import PngWriter
 
 _XMP_TAG = 700
 
@@ -35,42 +36,57 @@ class Canvas(NamedTuple):
 
 
 class PictureWriter:
-    """`pack` may run on any thread; its outcomes go to `add` from top to bottom."""
+    """`pack` may run on any thread; its outcomes go to `add` from top to bottom.
+
+    Each band but the last must have a multiple of `rows_together` rows.
+    """
+
+    def __init__(self, file: IO[bytes], canvas: Canvas) -> None:
+        self.encoder: Any
+        # PNG has a palette of its own.
+        self.palette = None if canvas.format == "png" else canvas.palette
+        described = canvas.profile, canvas.metadata
+        if canvas.format == "png":
+            self.encoder = PngWriter(
+                file, canvas.shape, int(canvas.depth), canvas.palette, *described
+            )
+        elif canvas.format == "jpg":
+            self.encoder = JpegWriter(file, canvas.shape, canvas.quality or 95, *described)
+        else:
+            self.encoder = _WholeWriter(file, canvas)
+        self.rows_together: int = self.encoder.rows_together
+
+    def pack(self, pixels: Array) -> Any:
+        coloured = pixels if self.palette is None else self.palette.take(pixels[..., 0], axis=0)
+        return self.encoder.pack(coloured)
+
+    def add(self, packed: Any) -> None:
+        self.encoder.add(packed)
+
+    def finish(self) -> None:
+        self.encoder.finish()
+
+
+class _WholeWriter:
+    """For the libraries that take only whole pictures."""
+
+    rows_together = 1
 
     def __init__(self, file: IO[bytes], canvas: Canvas) -> None:
         self.file, self.canvas = file, canvas
         self.pixels: Array | None = None
         self.rows_added = 0
-        self.png = None
-        if canvas.format == "png":
-            self.png = png_bands.PngWriter(
-                file,
-                canvas.shape,
-                int(canvas.depth),
-                canvas.palette,
-                canvas.profile,
-                canvas.metadata,
-            )
 
-    def pack(self, pixels: Array) -> Any:
-        if self.png:
-            return png_bands.compress_band(pixels)
-        palette = self.canvas.palette
-        return pixels if palette is None else palette.take(pixels[..., 0], axis=0)
+    def pack(self, pixels: Array) -> Array:
+        return pixels
 
-    def add(self, packed: Any) -> None:
-        if self.png:
-            self.png.add(packed)
-            return
+    def add(self, band: Array) -> None:
         if self.pixels is None:
-            self.pixels = np.empty((self.canvas.shape[0], *packed.shape[1:]), packed.dtype)
-        self.pixels[self.rows_added : self.rows_added + len(packed)] = packed
-        self.rows_added += len(packed)
+            self.pixels = np.empty((self.canvas.shape[0], *band.shape[1:]), band.dtype)
+        self.pixels[self.rows_added : self.rows_added + len(band)] = band
+        self.rows_added += len(band)
 
     def finish(self) -> None:
-        if self.png:
-            self.png.finish()
-            return
         assert self.pixels is not None
         pixels, self.pixels = self.pixels, None
         _WHOLE[self.canvas.format](self.file, pixels, self.canvas)
@@ -129,19 +145,6 @@ def _save_tiff_with_exif(file: IO[bytes], pixels: Array, canvas: Canvas) -> None
     file.write(pixels.astype(pixels.dtype.newbyteorder("<"), copy=False).data)
 
 
-def _save_jpeg(file: IO[bytes], pixels: Array, canvas: Canvas) -> None:
-    settings = {name: value for name, value in canvas.metadata._asdict().items() if value}
-    # Given a real file, Pillow writes past Python's buffer and can miss a short write.
-    encoded, quality = io.BytesIO(), canvas.quality or 95
-    try:
-        _as_image(pixels).save(
-            encoded, "JPEG", quality=quality, subsampling=0, icc_profile=canvas.profile, **settings
-        )
-    except ValueError as error:  # A segment holds 64 KB.
-        raise InputError(f"JPEG cannot hold its metadata: {error}", "Use --format png.") from None
-    file.write(encoded.getbuffer())
-
-
 def _save_webp(file: IO[bytes], pixels: Array, canvas: Canvas) -> None:
     exif, xmp, dpi = canvas.metadata
     # `exact` keeps hidden colour.
@@ -184,7 +187,6 @@ def _as_image(pixels: Array) -> Any:
 
 _WHOLE: dict[str, Callable[[IO[bytes], Array, Canvas], None]] = {
     "tiff": _save_tiff,
-    "jpg": _save_jpeg,
     "webp": _save_webp,
     "gif": _save_gif,
 }

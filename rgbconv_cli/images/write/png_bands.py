@@ -47,6 +47,9 @@ def compress_band(pixels: Array) -> Band:
 
 
 class PngWriter:
+    rows_together = 1
+    pack = staticmethod(compress_band)
+
     def __init__(
         self,
         file: IO[bytes],
