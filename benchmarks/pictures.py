@@ -51,7 +51,7 @@ def pictures(bench):
     race_filter(bench, "the same, Gaussian of σ 8", bench.jpeg(48), "gaussian:8", rounds=5)
     race_filter(bench, "one PNG of 8 MP", bench.saved("photo.png", bench.pixels(8)))
     race_filter(bench, "300 PNGs of 480×640", bench.album(300, kind="png"), rounds=3)
-    race_filter(bench, "5,000 PNGs of 32×32", bench.album(5000, (32, 32), "png"), rounds=5)
+    race_filter(bench, "5,000 PNGs of 32×32", bench.album(5000, (32, 32), "png"), peers=["OpenCV"])
     race_filter(bench, "one JPEG of 8 MP", bench.jpeg(8))
     race_filter(bench, "one TIFF of 8 MP", bench.saved("photo.tiff", bench.pixels(8)), to="tiff")
 
@@ -76,9 +76,9 @@ def more_pictures(bench):
         ("12 MP JPEG to PNG", photo, "sharpen", {}),
         ("12 MP to TIFF", photo, "sharpen", {"to": "tiff"}),
         ("12 MP to lossless WebP", photo, "sharpen", {"to": "webp", "peers": ["pyvips"]}),
-        ("12 MP to GIF", photo, "sharpen", {"to": "gif", "peers": ["pyvips"]}),
+        ("12 MP to GIF", photo, "sharpen", {"to": "gif", "peers": ["pyvips"], "rounds": 1}),
     ]:
-        race_filter(bench, job, source, words, rounds=3, **more)
+        race_filter(bench, job, source, words, **{"rounds": 3} | more)
     folder = bench.album(1000)
     contenders = {
         "rgbconv": command(RGBCONV, "stats", folder, "--json"),

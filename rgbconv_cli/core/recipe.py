@@ -133,14 +133,15 @@ def make_recipe(
     )
 
 
-# A folder's photos mostly share a size.
-_last_plans: WeakKeyDictionary[Recipe, tuple[Shape, Plan]] = WeakKeyDictionary()
+# A folder's photos mostly share a size, and so do the calls on a loaded network.
+_last_plans: WeakKeyDictionary[Network, tuple[object, Plan]] = WeakKeyDictionary()
 
 
 def checked_plan(recipe: Recipe, image_shape: Shape) -> Plan:
     """A plan that is within the limits."""
-    last = _last_plans.get(recipe)
-    if last and last[0] == image_shape:
+    key = image_shape, recipe.layers, vars(recipe.preparation), len(recipe.classes)
+    last = _last_plans.get(recipe.network)
+    if last and last[0] == key:
         return last[1]
     plan = recipe.plan(image_shape)
     resized = recipe.preparation.resized((image_shape[1], image_shape[2]))
@@ -152,7 +153,7 @@ def checked_plan(recipe: Recipe, image_shape: Shape) -> Plan:
             f"there are {len(recipe.classes):,} labels for {entries:,} values",
             "Give one label per class, in order.",
         )
-    _last_plans[recipe] = image_shape, plan
+    _last_plans[recipe.network] = key, plan
     return plan
 
 

@@ -12,7 +12,8 @@ from rgbconv_cli.engine.ranges import Bounds, Held, measure
 from rgbconv_cli.engine.scratch import scratch
 from rgbconv_cli.engine.threads import for_each
 from rgbconv_cli.export.atomic import Opener
-from rgbconv_cli.images.write.pictures import Canvas, PictureWriter
+from rgbconv_cli.images.write.canvas import Canvas
+from rgbconv_cli.images.write.pictures import PictureWriter
 from rgbconv_cli.render.colormaps import palette
 from rgbconv_cli.render.scales import Drawing, Scale, quantize
 from rgbconv_cli.render.view import View
@@ -54,7 +55,9 @@ def save_maps(
     fitting = room(maps) // (height * width)
     holds = fitting >= min(count, 4)
     # The other writers keep each open picture whole.
-    at_once = fitting if holds else 8 if output.format in ("png", "jpg") else max(fitting, 1)
+    at_once = (
+        fitting if holds else 8 if output.format in ("png", "jpg", "tiff") else max(fitting, 1)
+    )
     batches = split(range(count), min(at_once, _OPEN_FILES))
     needs_all = output.range == "shared" and len(batches) > 1
     extents = measure(maps, threads) if needs_all else []

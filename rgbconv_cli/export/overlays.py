@@ -9,7 +9,8 @@ from rgbconv_cli.engine.maps import Array, Floats, bands, part
 from rgbconv_cli.engine.ranges import measure
 from rgbconv_cli.engine.threads import for_each
 from rgbconv_cli.export.atomic import Opener
-from rgbconv_cli.images.write.pictures import Canvas, PictureWriter
+from rgbconv_cli.images.write.canvas import Canvas
+from rgbconv_cli.images.write.pictures import PictureWriter
 from rgbconv_cli.render.overlay import overlaid, photo_pixels, places
 from rgbconv_cli.render.scales import Drawing, Scale
 from rgbconv_cli.render.view import View

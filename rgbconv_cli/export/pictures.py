@@ -11,8 +11,9 @@ from rgbconv_cli.engine.tensor import is_interleaved
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.export.atomic import Opener
 from rgbconv_cli.export.feature_maps import hold, room
+from rgbconv_cli.images.write.canvas import Canvas
 from rgbconv_cli.images.write.metadata import carried_over
-from rgbconv_cli.images.write.pictures import Canvas, PictureWriter
+from rgbconv_cli.images.write.pictures import PictureWriter
 from rgbconv_cli.render.colormaps import palette
 from rgbconv_cli.render.scales import Drawing, Scale, quantize
 from rgbconv_cli.render.view import View, shown_channels

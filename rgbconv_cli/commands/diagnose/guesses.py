@@ -30,6 +30,7 @@ from rgbconv_cli.settings.kernel import KernelSpec
 from rgbconv_cli.settings.request import read_request
 
 _POSITIONS, _FEWEST_POSITIONS, _TAPS = 160, 48, 200_000
+_FEWEST_INSIDE = 8  # With fewer positions clear of the padding, each border has to be tried.
 # A quick resize that resembles them all, for as long as the geometry is open.
 SKETCH = Suspect(flags={"resample": "opencv-linear"})
 
@@ -143,7 +144,7 @@ class Judge:
             error = fitting.loosest_error(self._terms(guess, "zeros"), *told)
         if error is None:
             is_inside = self._terms(guess, "zeros").is_inside
-            has_room = is_inside.sum() >= fitting.ENOUGH or is_inside.all()
+            has_room = is_inside.sum() >= _FEWEST_INSIDE or is_inside.all()
             borders = [None] if has_room else [self.conv.border, "zeros", "replicate", "reflect"]
             error = min(self.fitting(guess, border).errors.min() for border in borders)
         return max(float(error), self.floor(guess.observed)) if error < inf else inf

@@ -55,8 +55,9 @@ def several_in_a_row() -> InputError:
 
 
 def all_bytes(file: IO[bytes]) -> bytes:
+    length = file.seek(0, 2)  # Without a length, a buffered file copies it all twice.
     file.seek(0)
-    return file.read()
+    return file.read(length)
 
 
 def described(pixels: Array, white: int | None, info: Mapping[str, Any]) -> Picture:

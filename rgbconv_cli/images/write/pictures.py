@@ -2,37 +2,16 @@
 
 import io
 from collections.abc import Callable
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.picture import Metadata
-from rgbconv_cli.errors import InputError
-from rgbconv_cli.images.read.common import NO_DATA_TAG
+from rgbconv_cli.images.write.canvas import Canvas
 from rgbconv_cli.images.write.jpeg_bands import JpegWriter
 from rgbconv_cli.images.write.metadata import exif_tags
 from rgbconv_cli.images.write.png_bands import PngWriter
-
-_XMP_TAG = 700
-
-
-class Canvas(NamedTuple):
-    """What a picture file is to hold."""
-
-    format: str
-    shape: tuple[int, ...]  # Height × width × samples.
-    depth: str = "8"
-    palette: Array | None = None
-    profile: bytes | None = None
-    metadata: Metadata = Metadata()
-    quality: int | None = None
-    bands: int = 0  # How many samples, after grey or RGB, are neither colour nor alpha.
-    has_gaps: bool = False
-
-    def further_samples(self, samples: int) -> list[int]:
-        """In TIFF's terms."""
-        return [0] * self.bands + ([2] if samples - self.bands in (2, 4) else [])
+from rgbconv_cli.images.write.tiff_bands import TiffWriter
 
 
 class PictureWriter:
@@ -52,6 +31,8 @@ class PictureWriter:
             )
         elif canvas.format == "jpg":
             self.encoder = JpegWriter(file, canvas.shape, canvas.quality or 95, *described)
+        elif canvas.format == "tiff":
+            self.encoder = TiffWriter(file, canvas)
         else:
             self.encoder = _WholeWriter(file, canvas)
         self.rows_together: int = self.encoder.rows_together
@@ -90,59 +71,6 @@ class _WholeWriter:
         assert self.pixels is not None
         pixels, self.pixels = self.pixels, None
         _WHOLE[self.canvas.format](self.file, pixels, self.canvas)
-
-
-def _save_tiff(file: IO[bytes], pixels: Array, canvas: Canvas) -> None:
-    if canvas.metadata.exif:
-        _save_tiff_with_exif(file, pixels, canvas)
-        return
-    import tifffile
-
-    samples, (_, xmp, dpi) = pixels.shape[2], canvas.metadata
-    tags: list[Any] = [(_XMP_TAG, "B", len(xmp), xmp, True)] if xmp else []
-    if canvas.has_gaps:
-        tags.append((NO_DATA_TAG, "s", 0, "nan", True))
-    tifffile.imwrite(
-        tifffile.FileHandle(file, mode="wb", name="image.tif"),
-        pixels[..., 0] if samples == 1 else pixels,
-        photometric="rgb" if samples - canvas.bands > 2 else "minisblack",
-        planarconfig="contig" if samples > 1 else None,
-        extrasamples=canvas.further_samples(samples) or None,
-        iccprofile=canvas.profile,
-        resolution=dpi,
-        extratags=tags,
-        metadata=None,
-        software=False,
-    )
-
-
-def _save_tiff_with_exif(file: IO[bytes], pixels: Array, canvas: Canvas) -> None:
-    """tifffile writes no EXIF. But an EXIF block is a TIFF that lacks only its pixels."""
-    from PIL.ExifTags import Base
-
-    if pixels.nbytes > 2**32 - 2**27:
-        raise InputError("a TIFF of over 4 GB cannot keep EXIF", "Leave out --keep-metadata.")
-    (height, width, samples), tags = pixels.shape, exif_tags(canvas.metadata)
-    layout = {
-        Base.ImageWidth: width,
-        Base.ImageLength: height,
-        Base.BitsPerSample: (8 * pixels.itemsize,) * samples,
-        Base.SampleFormat: (3 if canvas.depth == "float" else 1,) * samples,
-        Base.Compression: 1,
-        Base.PhotometricInterpretation: 2 if samples - canvas.bands > 2 else 1,
-        Base.SamplesPerPixel: samples,
-        Base.RowsPerStrip: height,
-        Base.StripOffsets: 0,  # Pillow counts it from the end of the tags.
-        Base.StripByteCounts: pixels.nbytes,
-        Base.ExtraSamples: tuple(canvas.further_samples(samples)) or None,
-        Base.InterColorProfile: canvas.profile,
-        _XMP_TAG: canvas.metadata.xmp,
-        NO_DATA_TAG: "nan" if canvas.has_gaps else None,
-    }
-    tags.update({int(tag): value for tag, value in layout.items() if value is not None})
-    tags.endian = "<"
-    file.write(tags.tobytes().removeprefix(b"Exif\0\0"))
-    file.write(pixels.astype(pixels.dtype.newbyteorder("<"), copy=False).data)
 
 
 def _save_webp(file: IO[bytes], pixels: Array, canvas: Canvas) -> None:
@@ -186,7 +114,6 @@ def _as_image(pixels: Array) -> Any:
 
 
 _WHOLE: dict[str, Callable[[IO[bytes], Array, Canvas], None]] = {
-    "tiff": _save_tiff,
     "webp": _save_webp,
     "gif": _save_gif,
 }

@@ -1,0 +1,22 @@
+"""What a picture file is to hold."""
+
+from typing import NamedTuple
+
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.picture import Metadata
+
+
+class Canvas(NamedTuple):
+    format: str
+    shape: tuple[int, ...]  # Height × width × samples.
+    depth: str = "8"
+    palette: Array | None = None
+    profile: bytes | None = None
+    metadata: Metadata = Metadata()
+    quality: int | None = None
+    bands: int = 0  # How many samples, after grey or RGB, are neither colour nor alpha.
+    has_gaps: bool = False
+
+    def further_samples(self, samples: int) -> list[int]:
+        """In TIFF's terms."""
+        return [0] * self.bands + ([2] if samples - self.bands in (2, 4) else [])
