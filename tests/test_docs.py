@@ -16,21 +16,28 @@ from rgbconv_cli.settings.options import flag
 from rgbconv_cli.settings.output import COLORMAPS
 from rgbconv_cli.settings.request import OPTIONS
 
-from support import ROOT, SAMPLES
+from support import RELEASE, ROOT, SAMPLES
 
-PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+PAGES = {
+    path.name: path
+    for path in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md")))
+}
 MANUAL = "".join(path.read_text(encoding="utf-8") for path in PAGES.values())
 BLOCK = re.compile(r"(?:`([\w.]+)`:\n+)?^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
+# A program that follows a released manual keeps working.
+RELEASED = {f"0.1.0 {path.name}": path for path in sorted(RELEASE.glob("manual/*.md"))}
+
+
 def blocks(page):
-    return BLOCK.findall(PAGES[page].read_text(encoding="utf-8"))
+    return BLOCK.findall((PAGES | RELEASED)[page].read_text(encoding="utf-8"))
 
 
 # The batch recipes need a messy folder, and have tests of their own.
 RUNNABLE = [
     page
-    for page in PAGES
+    for page in PAGES | RELEASED
     if page != "batches.md" and any(kind in ("sh", "python") for _, kind, _ in blocks(page))
 ]
 

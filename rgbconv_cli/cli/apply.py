@@ -11,6 +11,8 @@ from rgbconv_cli.settings.request import Request
 if TYPE_CHECKING:
     from rgbconv_cli.cli.report.batch import BatchReport
 
+_FIRST_FLAGS = ("kernel", "output", "padding", "colormap", "network")
+
 Inputs = Annotated[
     list[str] | None,
     typer.Argument(
@@ -24,7 +26,9 @@ Inputs = Annotated[
 def apply(request: Request, inputs: Inputs = None) -> None:
     """Convolve images and write the feature maps.
 
-    Results go to rgbconv-out/ unless -o says otherwise.
+    For example: rgbconv apply photo.jpg -k sharpen -o sharp.jpg
+
+    Without -o, results go to rgbconv-out/. The first five options do for most jobs.
     """
     from rgbconv_cli.batch.apply import Batch
     from rgbconv_cli.cli.report.apply import ApplyReport
@@ -70,4 +74,4 @@ def register(app: typer.Typer) -> None:
         "apply photos/ -k sharpen --recursive --skip-existing -o out/",
         "apply photo.jpg --network focus --layer all --sheet",
     )
-    declare(app, "apply", apply, commands.APPLY, epilog)
+    declare(app, "apply", apply, commands.APPLY, epilog, first=_FIRST_FLAGS)

@@ -45,8 +45,9 @@ def declare(
     options: Sequence[str],
     epilog: str,
     helps: dict[str, str] | None = None,
+    first: Sequence[str] = (),
 ) -> None:
-    """`function` takes the request first, and then its own arguments."""
+    """`function` takes the request first, and then its own arguments. `first` head the help."""
     arguments = list(signature(function).parameters.values())[1:]
 
     def command(**values: Any) -> None:
@@ -58,7 +59,10 @@ def declare(
         except BrokenPipeError:
             raise PipeClosedError from None
 
-    parameters = [*arguments, *(_parameter(name, (helps or {}).get(name)) for name in options)]
+    parameters = [*arguments]
+    for option in dict.fromkeys([*first, *options]):
+        panels = [title for title in _PANELS if option in _PANELS[title] and option not in first]
+        parameters.append(_parameter(option, (helps or {}).get(option), next(iter(panels), None)))
     command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     app.command(name, help=function.__doc__, epilog=epilog)(command)
@@ -75,7 +79,7 @@ def _stated(name: str, value: Any) -> Any:
     return None if value == [] else value
 
 
-def _parameter(name: str, help: str | None) -> Parameter:
+def _parameter(name: str, help: str | None, panel: str | None) -> Parameter:
     option = OPTIONS[name]
     is_switch = option.kind is SWITCH
     declared = typer.Option(
@@ -85,7 +89,7 @@ def _parameter(name: str, help: str | None) -> Parameter:
         metavar=option.metavar or None,
         help=help or option.help,
         show_default=False,
-        rich_help_panel=next((title for title in _PANELS if name in _PANELS[title]), None),
+        rich_help_panel=panel,
         autocompletion=_completer(name),
     )
     annotation: Any = bool if is_switch else str if option.repeats == "last" else list[str]

@@ -98,8 +98,8 @@ def _with_thumbnails(run: Run, view: View, tiles: list[Tile]) -> list[Tile]:
     conv = next((layer for layer in run.layers if layer.name == step.content.conv), None)
     if conv and run.recipe.network.graph and not run.recipe.shows_several:
         conv = run.recipe.network.conv(conv.name)
-    if not isinstance(conv, Conv):
-        return tiles
+    if not isinstance(conv, Conv) or (conv.window.size == (1, 1) and conv.in_channels != 3):
+        return tiles  # One weight for each of many maps makes no picture.
     weights, _ = applied_weights(conv, step.content.maps)
     order = run.recipe.preparation.channel_order if run.recipe.network.reads_image(conv) else None
     return [

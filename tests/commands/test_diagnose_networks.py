@@ -223,3 +223,13 @@ def test_a_network_without_weights_is_refused(rgbconv):
     np.save("theirs.npy", np.zeros(1000))
     outcome = rgbconv("diagnose", PHOTO, "--network", "resnet18", "--observed", "theirs.npy")
     assert outcome.status == 2 and "--weights" in outcome.err
+
+
+def test_tolerance_lets_a_layer_agree(diagnose):
+    layers = theirs("eps")
+    assert diagnose(layers, "--tolerance", 1e-3)["first_mismatch"] == "bn1"
+    assert diagnose(layers, "--tolerance", 50)["match"]
+
+
+def test_a_flat_input_tensor_beside_a_network(diagnose):
+    assert_findings(diagnose(theirs("bgr")["input"].ravel()), "BGR")

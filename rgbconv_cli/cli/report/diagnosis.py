@@ -122,6 +122,7 @@ def _advice(diagnosis: "Diagnosis", is_input: bool) -> str:
     advice = "Check that it is of this very image, with no random crop, flip or colour change."
     if diagnosis.expected_shape and not is_input:
         advice = f"As given, the result is {dims(diagnosis.expected_shape)}, maps first. {advice}"
+        advice += " If it is of another layer, name that with --layer." if diagnosis.layer else ""
     if not is_input:
         advice += " Its input tensor says more: pass that to --observed, with no kernel or network."
     return advice

@@ -1,6 +1,7 @@
 """`diagnose`: why another program gets other numbers from the same image."""
 
 from collections.abc import Callable, Mapping, Sequence
+from math import isqrt
 
 import numpy as np
 
@@ -86,9 +87,9 @@ def diagnose(
     dump = dumps[trace.layer]
     found = list(trace.verdict) or _as_given_within_tolerance(case, dump)
     best = found[0] if found else None
-    is_match = bool(best and _agrees(case, best) and best.has_flags) and not (
-        trace.errors and trace.first_mismatch
-    )
+    is_astray = trace.errors and trace.first_mismatch
+    is_match = bool(best and best.is_within(case.tolerance) and best.has_flags and not is_astray)
+    is_rounded = best and best.gap.needs_rounding and best.observed.rounding.name
     fits = [_fit(case, one) for one in found]
     if dump.dtype.kind == "f" and (undefined := np.count_nonzero(~np.isfinite(dump))):
         notes.append(f"{undefined:,} of the observed values are NaN or infinite")
@@ -104,15 +105,13 @@ def diagnose(
         alternatives=fits[1:] if is_match else [],
         nearest=fits[0] if fits and not is_match else None,
         undecided=_undecided(case, best) if best else (),
-        rounding=(best.observed.rounding.name or None)
-        if best and best.gap.needs_rounding
-        else None,
+        rounding=best.observed.rounding.name if best and is_rounded else None,
         batch_index=best.observed.index if best else None,
         first_mismatch=trace.first_mismatch and called[trace.first_mismatch],
         layers=[
             LayerError(
                 name=called[layer],
-                agrees=bool(one and _agrees(case, one)),
+                agrees=bool(one and one.is_within(case.tolerance)),
                 max_abs_diff=one.gap.largest if one else None,
                 error=one.gap.noise if one else None,
             )
@@ -125,15 +124,11 @@ def diagnose(
     )
 
 
-def _agrees(case: Case, found: Explained) -> bool:
-    return found.is_exact or found.gap.largest <= (case.tolerance or 0)
-
-
 def _as_given_within_tolerance(case: Case, dump: Array) -> list[Explained]:
     if not case.tolerance or case.layer == INPUT or _expected_shape(case, dump):
         return []
     found = compared(case.run({}).result().compute(case.threads), dump)
-    return [found] if found and _agrees(case, found) else []
+    return [found] if found and found.is_within(case.tolerance) else []
 
 
 def _fit(case: Case, found: Explained) -> Fit:
@@ -215,9 +210,9 @@ def _unnamed(case: Case, dump: Array) -> str:
     assert isinstance(case.subject, Network)
     result, shape = case.subject.result, dump.squeeze().shape
     is_image = len(shape) >= 3 and 3 in (shape[-3], shape[-1]) and max(shape[-3:]) > 16
+    if dump.squeeze().ndim == 1:
+        side = isqrt(dump.size // 3)
+        is_image = side > 16 and dump.size == 3 * side**2
     is_other = bool(_expected_shape(case._replace(layer=result), dump))
-    return (
-        INPUT
-        if is_image and (is_other or case.subject.content(result).kind == "vector")
-        else result
-    )
+    is_vector = case.subject.content(result).kind == "vector"
+    return INPUT if is_image and (is_other or is_vector) else result

@@ -48,14 +48,16 @@ class Explained(NamedTuple):
     def is_exact(self) -> bool:
         return not self.gap.wrong_share
 
+    def is_within(self, tolerance: float | None) -> bool:
+        return self.is_exact or self.gap.largest <= (tolerance or 0)
+
     @property
     def is_close(self) -> bool:
         return self.is_exact or (self.gap.noise <= _MOST_NOISE and self.gap.drift <= _MOST_DRIFT)
 
 
-Verdict = Sequence[
-    Explained
-]  # Those that are exact, simplest first; or one that is close; or none.
+# Those that are exact, simplest first; or one that is close; or none.
+Verdict = Sequence[Explained]
 
 
 def nearest_reading(ours: Floats, dump: Array) -> tuple[float, Floats, Observed | None]:

@@ -70,8 +70,10 @@ class Layers:
         noise = entry.gap.noise if entry and first != INPUT else 0
         for name in later:
             found = errors[name]
-            cause = None if found and found.is_exact else self._cause(name, found)
-            if cause:
+            if found and found.is_within(self.case.tolerance):
+                noise = max(noise, found.gap.noise)
+                continue
+            if cause := self._cause(name, found):
                 both = (*entry.suspects, *cause.suspects) if entry else cause.suspects
                 return Trace([cause._replace(suspects=both)], name, errors, name)
             if not found or found.gap.noise > max(_NOISE, _NOISE_GROWTH * noise):

@@ -7,10 +7,11 @@ from math import prod
 
 from rgbconv_cli.commands.diagnose import framings, placements, suspects
 from rgbconv_cli.commands.diagnose.framings import Framing
-from rgbconv_cli.commands.diagnose.guesses import Guess, Judge, Weights
+from rgbconv_cli.commands.diagnose.guesses import Guess, Judge
 from rgbconv_cli.commands.diagnose.observed import Observed
 from rgbconv_cli.commands.diagnose.placements import Placement
 from rgbconv_cli.commands.diagnose.suspects import AS_GIVEN, Suspect
+from rgbconv_cli.commands.diagnose.weights import Weights
 from rgbconv_cli.engine.resampling import ON_A_GRID, keeps_fractions
 from rgbconv_cli.model.geometry import Pair
 

@@ -8,8 +8,9 @@ from math import inf
 from rgbconv_cli.commands.diagnose import framings
 from rgbconv_cli.commands.diagnose.explained import CLEARLY, SECONDS, rank
 from rgbconv_cli.commands.diagnose.framings import Framing
-from rgbconv_cli.commands.diagnose.guesses import SKETCH, Guess, Judge
+from rgbconv_cli.commands.diagnose.guesses import Guess, Judge
 from rgbconv_cli.commands.diagnose.moves import Moves
+from rgbconv_cli.commands.diagnose.pictures import SKETCH
 from rgbconv_cli.commands.diagnose.suspects import AS_GIVEN
 
 # Scores below which a guess is worth varying, worth resizing properly, and the end of the search.
