@@ -62,7 +62,9 @@ def test_examples_run_and_print_what_they_show(page):
             assert done.returncode == 0, f"{text}\n{done.stderr}"
             printed = done.stdout
         elif kind == "text":
-            assert " ".join(text.split()) in " ".join(printed.split())
+            # A later release may print more in between.
+            for part in text.splitlines() if page in RELEASED else [text]:
+                assert " ".join(part.split()) in " ".join(printed.split())
 
 
 def test_flags_colour_maps_and_built_in_names_are_documented():

@@ -14,6 +14,7 @@ from rgbconv_cli.model.layers import Activation
 from rgbconv_cli.model.words import count
 
 _BLOCK = 8  # Noise averages out over this many pixels each way; a fault does not.
+_MOST_AVERAGED = 500_000
 
 
 class Rounding(NamedTuple):
@@ -155,10 +156,16 @@ def measure(
     if not sums[0][inside].size:
         inside = slice(None), slice(None)
     for index, (ours, stored) in enumerate(zip(sums, observed.values, strict=True)):
-        theirs = stored.astype(np.result_type(stored, np.float32), copy=False)
-        differences = activate(ours.copy(), ending) - theirs
-        differences[(np.isnan(ours) & np.isnan(theirs)) | (np.isinf(ours) & (ours == theirs))] = 0
-        gaps = np.nan_to_num(np.abs(differences), nan=np.inf, posinf=np.inf)
+        theirs = stored.astype(np.float32, copy=False)
+        differences = activate(ours.copy(), ending)
+        differences -= theirs
+        if not np.isfinite(differences).all():
+            differences[
+                (np.isnan(ours) & np.isnan(theirs)) | (np.isinf(ours) & (ours == theirs))
+            ] = 0
+            differences[np.isnan(differences)] = np.inf
+        squares += _squares(differences[inside], theirs[inside])
+        gaps = np.abs(differences, out=differences)
         wrong = gaps > slack[index]
         if wrong.any():
             needs_rounding = True
@@ -166,11 +173,11 @@ def measure(
             if ending and ending.name.startswith("uint8"):  # A hair can tip a value over a step.
                 for shift in (-slack[index], slack[index]):
                     wrong &= theirs != activate(ours + np.float32(shift), ending)
-        place = np.unravel_index((gaps * wrong if wrong.any() else gaps).argmax(), gaps.shape)
-        worst.append((bool(wrong.any()), float(gaps[place]), (index, int(place[0]), int(place[1]))))
+        ranked = np.where(wrong, gaps, 0) if wrong.any() else gaps
+        row, column = map(int, np.unravel_index(ranked.argmax(), gaps.shape))
+        worst.append((bool(wrong.any()), float(gaps[row, column]), (index, row, column)))
         counts.append(np.count_nonzero(wrong))
         is_wrong_inside |= bool(wrong[inside].any())
-        squares += _squares(differences[inside], theirs[inside])
     _, largest, position = max(worst)
     spread = np.sqrt(squares[2]) or np.nan
     noise, drift = np.nan_to_num(np.sqrt(squares[:2]) / spread, nan=np.inf, posinf=np.inf)
@@ -188,11 +195,15 @@ def measure(
 
 def _squares(differences: Array, theirs: Array) -> list[float]:
     """The mean squares of the differences and of their blocks' averages, and the variance."""
+    # Some rows of blocks say enough about a large map.
+    if (every := differences.size // _MOST_AVERAGED) > 1 and len(differences) > _BLOCK:
+        rows = np.flatnonzero(np.arange(len(differences)) // _BLOCK % every == 0)
+        differences, theirs = differences[rows], theirs[rows]
     is_finite = np.isfinite(differences)
     if not is_finite.any():
         return [0, 0, 0]
     clean = np.where(is_finite, differences, 0).astype(np.float64)
-    (rows, down), (columns, across) = ((n // min(n, _BLOCK), min(n, _BLOCK)) for n in clean.shape)
-    blocks = clean[: rows * down, : columns * across].reshape(rows, down, columns, across)
+    (high, down), (wide, across) = ((n // min(n, _BLOCK), min(n, _BLOCK)) for n in clean.shape)
+    blocks = clean[: high * down, : wide * across].reshape(high, down, wide, across)
     variance = theirs[is_finite].var(dtype=np.float64)
     return [np.square(clean).mean(), np.square(blocks.mean((1, 3))).mean(), variance]

@@ -15,6 +15,7 @@ from rgbconv_cli.model.geometry import Border, Pair, Sweep
 
 _MAPS = 12
 _ALONG_AN_EDGE = 16
+_MOST_CANDIDATES = 100_000
 
 
 class Sample(Frozen):
@@ -28,15 +29,17 @@ def sample(observed: Observed, count: int) -> Sample:
     """Positions along the edges, and `count` where something happens, in the liveliest maps."""
     values, (height, width) = observed.values, observed.size
     random = np.random.default_rng(0)
-    places = np.arange(height * width)
-    if len(places) > 2 * count:
-        changes = (values[:4, :, 1:] != values[:4, :, :-1]).any(0)
-        lively = np.flatnonzero(np.pad(changes, [(0, 0), (1, 0)]))
+    places = np.arange(min(height * width, 2 * count))
+    if height * width > 2 * count:
+        changes = np.pad((values[:4, :, 1:] != values[:4, :, :-1]).any(0), [(0, 0), (1, 0)])
+        every = np.count_nonzero(changes) // _MOST_CANDIDATES | 1
+        lively = every * np.flatnonzero(changes.ravel()[::every])
         across, down = (random.integers(0, n, (2, _ALONG_AN_EDGE)) for n in (width, height))
         edges = [across[0], across[1] + (height - 1) * width, down[0] * width]
-        edges += [down[1] * width + width - 1, places[[0, -1]]]
+        edges += [down[1] * width + width - 1, np.array([0, height * width - 1])]
         inner = random.choice(lively, min(count, len(lively)), replace=False)
-        places = np.unique(np.concatenate([inner, random.choice(places, count // 4), *edges]))
+        anywhere = random.integers(0, height * width, count // 4)
+        places = np.unique(np.concatenate([inner, anywhere, *edges]))
     rows, columns = np.divmod(places, width)
     sampled = values[:, rows, columns].astype(np.float64)
     variety = (np.diff(np.sort(sampled)) > 0).sum(1) * np.sqrt(np.nan_to_num(sampled).std(1))

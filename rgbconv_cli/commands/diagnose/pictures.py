@@ -47,7 +47,9 @@ class Pictures:
     ) -> tuple[Picture, Preparation]:
         height, width = self.case.size_for(flags_of(loading))
         ratio = max(min(height // size[0], width // size[1]), 1)
-        picture, plain = self._halved(loading, ratio.bit_length() - 1 if resample is SKETCH else 0)
+        picture, plain = self._halved(loading, 0)
+        if resample is SKETCH:  # Greying can wait until the picture is small.
+            picture, _ = self._halved(loading[:-1], ratio.bit_length() - 1)
         method = str(resample.flags.get("resample", self.given.resample))
         return frame(picture, replace(plain, resize=size, resample=method)), plain
 

@@ -43,7 +43,7 @@ class Search:
 
     def variants(self, best: Guess) -> list[Guess]:
         """The guesses that look the same away from the edges, or whatever the values."""
-        found, moves = [], self.moves
+        found, moves, limit = [], self.moves, CLEARLY**2 * self._score(best)
         for guess in dict.fromkeys([best, self._pruned(best)]):
             padded = [guess, *moves.other_paddings(guess)]
             resized = moves.other_sizes(guess) if guess.framing.kind == "crop" else []
@@ -52,11 +52,14 @@ class Search:
                 found += [
                     it for it in rounded if it.framing.resized in (one.framing.resized, (0, 0))
                 ]
-            found += [other for one in padded for other in moves.other_weights(one)]
+            for other in moves.other_weights(guess):
+                is_greyer = other.weights.grey not in (guess.weights.grey, AS_GIVEN)
+                if not is_greyer and self._score(other) <= limit:
+                    found += [other, *moves.other_paddings(other)]
         distinct: dict[object, Guess] = {}
         for guess in found:
             how = self.judge.preparation(guess)
-            if how and self._score(guess) <= CLEARLY**2 * self._score(best):
+            if how and self._score(guess) <= limit:
                 shown = framings.geometry(how, self.judge.photo(guess)), guess.framing.kind == "box"
                 distinct.setdefault((shown, guess._replace(framing=Framing())), guess)
         return sorted(distinct.values(), key=self._rank)
