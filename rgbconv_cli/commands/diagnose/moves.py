@@ -74,6 +74,11 @@ class Moves:
         yield from (guess._replace(background=one) for one in self.backgrounds)
         yield from (guess._replace(turn=one) for one in self.turns)
 
+    def other_scramblings(self, guess: Guess) -> list[Guess]:
+        """They differ only in which channel's mean and std each value gets."""
+        kin = [one for one in self.axes if one.flags.get("axes") in ("reshaped", "reshaped-first")]
+        return [guess._replace(axes=one) for one in kin if guess.axes in kin]
+
     def other_weights(self, guess: Guess) -> Iterator[Guess]:
         for weights in self.judge.readings_of_weights:
             if weights.filters.shape == guess.weights.filters.shape:

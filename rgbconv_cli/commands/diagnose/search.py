@@ -85,6 +85,7 @@ class Search:
         moves = self.moves
         quick: list[Move] = [moves.other_loadings, moves.other_weights, moves.other_paddings]
         quick += [moves.other_sizes, moves.other_framings, moves.other_roundings]
+        quick += [moves.other_scramblings]
         guess = guess._replace(resample=SKETCH)
         found = self._climb(guess, quick)
         if self._score(found) > 0.25:
@@ -105,7 +106,8 @@ class Search:
             zoomed = self._climb(sketch, [moves.zooms, moves.nearby_framings])
             guess = self._best_of([guess, zoomed._replace(resample=guess.resample)])
             guess = self._climb(guess, [moves.other_roundings, moves.usual_resamplers])
-        return self._climb(guess, [moves.resamplers_on_floats, moves.other_loadings])
+        last: list[Move] = [moves.other_scramblings, moves.resamplers_on_floats]
+        return self._climb(guess, [*last, moves.other_loadings])
 
     def _pruned(self, guess: Guess) -> Guess:
         """Without what does not clearly help."""
