@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.errors import InputError
+from rgbconv_cli.errors import InputError, UsageError
 from rgbconv_cli.images.read import npy
 from rgbconv_cli.images.read.sources import Source, opened
 from rgbconv_cli.loaders.weights import TensorFile
@@ -29,8 +29,11 @@ def read_dumps(source: Source) -> dict[str, Array]:
         return {"": npy.as_array(source.data)}
     name = source.name.lower()
     if source.path and name.endswith((".npz", ".safetensors")):
-        tensors = TensorFile(source.path)
-        return {one: _numbers(tensors.stored(one)) for one in tensors.shapes}
+        try:
+            tensors = TensorFile(source.path)
+            return {one: _numbers(tensors.stored(one)) for one in tensors.shapes}
+        except UsageError as error:  # Its words are for a file of weights.
+            raise InputError(error.problem.removeprefix(f"{source.path}: "), _FORMS) from None
     if name.endswith((".pt", ".pth", ".pkl")):
         raise InputError("it is a pickle, which rgbconv never opens", _FORMS)
     with opened(source) as file:

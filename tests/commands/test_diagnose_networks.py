@@ -195,8 +195,9 @@ def test_float16_layers_are_only_rounded(diagnose):
     assert (record["match"], record["findings"], record["rounding"]) == (True, [], "float16")
 
 
-def test_the_input_tensor_beside_a_network(diagnose):
+def test_the_input_tensor_beside_a_network(rgbconv, diagnose):
     record = diagnose(theirs("bgr")["input"])
+    np.testing.assert_allclose(reproduced(rgbconv, record), theirs("bgr")["input"], atol=1e-5)
     assert (record["layer"], record["flags"][-2:]) == ("input", ["--channel-order", "bgr"])
 
 

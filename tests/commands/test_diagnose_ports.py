@@ -5,7 +5,7 @@ import re
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageEnhance
+from PIL import Image, ImageEnhance, ImageOps
 
 import rgbconv_cli
 
@@ -172,4 +172,42 @@ def test_one_filter_among_many_with_another_bias():
     bank[33] /= 10
     observed = onnx_conv(SMALL.transpose(2, 0, 1) / 255, bank, np.eye(40)[33] / 100)
     diagnosis = rgbconv_cli.diagnose(SMALL, bank, observed, input_layout="hwc")
-    assert diagnosis.findings == ("its bias differs",)
+    assert diagnosis.findings == ("its result is shifted, each map by its own amount",)
+
+
+def findings(image, kernel, observed):
+    diagnosis = rgbconv_cli.diagnose(image, kernel, observed)
+    fit = diagnosis if diagnosis.match else diagnosis.nearest
+    return fit and " | ".join(fit.findings)
+
+
+@pytest.mark.parametrize("kernel", ["sharpen", "gaussian_blur"])
+def test_a_filter_that_was_never_applied_is_no_resize(kernel):
+    assert not findings(save_image("in.png", SMALL), kernel, SMALL / 255)
+
+
+def test_a_grey_port_is_not_blamed_on_a_std():
+    grey = np.float32(RGB / 255 @ [0.299, 0.587, 0.114])
+    observed = onnx_conv(np.stack([grey] * 3), BANK[:1, :1].repeat(3, 1))
+    assert (
+        findings(PHOTO, BANK[:1, :1].repeat(3, 1), observed)
+        == "it makes the image grey, by its luma"
+    )
+
+
+def test_what_is_done_to_the_result_is_not_blamed_on_the_input():
+    kernel, edge = np.float32([[0, -1, 0], [-1, 5, -1], [0, -1, 0]]), cv2.BORDER_REPLICATE
+    sharp = cv2.filter2D(np.float32(RGB / 255), -1, kernel, borderType=edge)
+    assert findings(PHOTO, "sharpen", sharp + 0.3) == "its result is shifted by 0.3"
+    assert findings(PHOTO, "sharpen", sharp * 16) == "its result is 16 times as large"
+    assert findings(PHOTO, "sharpen", sharp.clip(0, 1)) == "it clips the result to 0..1"
+
+
+def test_colour_under_dropped_transparency():
+    image = save_image("in.png", np.dstack([SMALL, noise(96, 96) // 128 * 255]))
+    assert findings(image, None, SMALL / 255) == "it drops the alpha channel"
+
+
+def test_pillows_own_letterbox():
+    boxed = np.array(ImageOps.pad(Image.open(PHOTO), (128, 128), color=(114,) * 3))
+    assert rgbconv_cli.diagnose(PHOTO, None, boxed / 255).match

@@ -1,5 +1,6 @@
 """The report of `diagnose`."""
 
+from math import isfinite
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -67,7 +68,7 @@ def _print_match(console: Console, diagnosis: "Diagnosis", request: Request) -> 
     console.print(f"Match. The other program {verdict}", style="green")
     _print_findings(console, diagnosis)
     console.print(f"\nThis reproduces it to within {figure(diagnosis.max_abs_diff or 0)}:")
-    _print_command(console, diagnosis, diagnosis.flags, request)
+    _print_command(console, diagnosis, request)
     if diagnosis.alternatives:
         console.print("\nOn this image, these fit equally well:")
     for other in diagnosis.alternatives:
@@ -92,7 +93,7 @@ def _print_mismatch(console: Console, diagnosis: "Diagnosis", request: Request) 
         console.print(f"\nThat leaves noise of {_share(nearest.noise)} there.")
     if nearest.has_flags:
         console.print("\nThis computes that layer as the other program does:")
-        _print_command(console, diagnosis, nearest.flags, request)
+        _print_command(console, diagnosis, request)
 
 
 def _print_nearest(
@@ -106,22 +107,26 @@ def _print_nearest(
         maps = count(len(gap.wrong_maps), "map")
         rest = f"except for {_share(gap.wrong_share)} of the values, in {maps}"
     else:
-        rest = f"plus noise of {_share(nearest.noise)}, as from quantising or another decoder"
+        rest = f"plus noise of {_share(nearest.noise)}. "
+        rest += "That may be quantising, another decoder, or a small fault of an unknown kind"
     console.print(f"No match, but close. It is {what}, {rest}.", style="yellow")
     _print_findings(console, nearest)
     index, row, column = gap.worst
-    place = f"in map {index} at row {row}, column {column}"
-    console.print(
-        f"\nThe worst value is off by {figure(gap.largest)}, {place}; "
-        "--tolerance would allow that. This comes nearest:"
-    )
-    _print_command(console, diagnosis, nearest.flags, request)
+    is_vector = bool(diagnosis.layer) and index == row == 0
+    place = f"at index {column}" if is_vector else f"in map {index} at row {row}, column {column}"
+    if isfinite(gap.largest):
+        worst = f"The worst value is off by {figure(gap.largest)}, {place}; "
+        worst += "--tolerance would allow that."
+    else:
+        worst = f"The value {place} is NaN or infinite on one side."
+    console.print(f"\n{worst} This comes nearest:")
+    _print_command(console, diagnosis, request)
 
 
 def _advice(diagnosis: "Diagnosis", is_input: bool) -> str:
     advice = "Check that it is of this very image, with no random crop, flip or colour change."
     if diagnosis.expected_shape and not is_input:
-        advice = f"As given, the result is {dims(diagnosis.expected_shape)}, maps first. {advice}"
+        advice = f"As given, the result has the shape {dims(diagnosis.expected_shape)}. {advice}"
         advice += " If it is of another layer, name that with --layer." if diagnosis.layer else ""
     if not is_input:
         advice += " Its input tensor says more: pass that to --observed, with no kernel or network."
@@ -144,14 +149,17 @@ def _bullets(entries: list[Text]) -> Table:
     return grid
 
 
-def _print_command(
-    console: Console, diagnosis: "Diagnosis", flags: list[str], request: Request
-) -> None:
-    subject = ["--kernel", str((*request.kernels.kernel, "identity")[0])]
-    if network := request.network.network:
+def _print_command(console: Console, diagnosis: "Diagnosis", request: Request) -> None:
+    assert diagnosis.best
+    subject, flags = (
+        ["--kernel", str((*request.kernels.kernel, "identity")[0])],
+        diagnosis.best.flags,
+    )
+    if diagnosis.layer == INPUT:
+        flags = diagnosis.best.tensor_flags
+    elif network := request.network.network:
         weights = ["--weights", request.network.weights] if request.network.weights else []
-        layer = [] if diagnosis.layer == INPUT else ["--layer", diagnosis.layer or ""]
-        subject = ["--network", network, *weights, *layer]
+        subject = ["--network", network, *weights, "--layer", diagnosis.layer or ""]
     line = command_line(["rgbconv", "apply", diagnosis.input, *subject, *flags, "--format", "npy"])
     console.print(f"  {printable(line)}", style="bold", soft_wrap=True)
 

@@ -103,8 +103,16 @@ def _confirmed(search: Search, accounts: list[Account]) -> Verdict:
         if found.is_exact:
             return [found]
     # Numbers that were solved for can mimic a smooth fault, such as a gamma, but not to the end.
-    is_mimicry = best.fitted.is_solved and nearest.gap.drift > max(0.6 * nearest.gap.noise, 0.005)
-    return [nearest] if nearest.is_close and not is_mimicry else []
+    if best.fitted.is_solved and nearest.gap.drift > max(0.6 * nearest.gap.noise, 0.005):
+        named = next((one for one in accounts if not one.fitted.is_solved), None)
+        if not named:
+            return []
+        best, nearest = named, explained(named)
+    # With noise to hide in, another stride on another size can mimic nearly anything.
+    is_far_fetched = best.guess.placement.stride.flags and best.guess.framing.kind != "given"
+    return (
+        [nearest] if nearest.is_close and not (is_far_fetched and nearest.gap.noise > 0.01) else []
+    )
 
 
 def _doubts(judge: Judge, best: Account, accounts: list[Account]) -> Iterator[str]:

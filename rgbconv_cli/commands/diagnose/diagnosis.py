@@ -10,6 +10,7 @@ from rgbconv_cli.commands.diagnose.case import Case
 from rgbconv_cli.commands.diagnose.explained import Explained, compared
 from rgbconv_cli.commands.diagnose.layers import NETWORK_FLAGS, Layers, Trace
 from rgbconv_cli.commands.diagnose.observed import Gap, readings_as
+from rgbconv_cli.commands.diagnose.suspects import Flags
 from rgbconv_cli.core.network import Network
 from rgbconv_cli.core.records import Record, detail
 from rgbconv_cli.engine.maps import Array
@@ -17,7 +18,8 @@ from rgbconv_cli.errors import RgbconvError, UsageError, suggest
 from rgbconv_cli.model.geometry import Shape
 from rgbconv_cli.model.layers import ALL_LAYERS, INPUT
 from rgbconv_cli.model.words import count
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.settings import commands
+from rgbconv_cli.settings.request import Request, as_arguments
 
 _GREY = "The image is grey, so it says nothing about RGB or BGR."
 
@@ -32,6 +34,7 @@ class Fit(Record):
     noise: float  # The root mean square of what is left, over the values' deviation.
     gap: Gap = detail()
     has_flags: bool = detail()
+    tensor_flags: list[str] = detail()  # For `-k identity`: with a network's own preparation.
 
 
 class LayerError(Record):
@@ -58,6 +61,7 @@ class Diagnosis(Record):
     first_mismatch: str | None
     layers: Sequence[LayerError]
     notes: tuple[str, ...] = ()
+    best: Fit | None = detail()
     has_cause: bool = detail()  # Whether the last finding is about the first mismatch.
     observed: str = detail()  # Its shape and layout, in words.
     expected_shape: Shape = detail()  # As given, if the observed one is another.
@@ -93,6 +97,15 @@ def diagnose(
     fits = [_fit(case, one) for one in found]
     if dump.dtype.kind == "f" and (undefined := np.count_nonzero(~np.isfinite(dump))):
         notes.append(f"{undefined:,} of the observed values are NaN or infinite")
+    elif not found and dump.min() == dump.max():
+        notes.append(f"every observed value is {dump.min():g}")
+    elif (
+        not found
+        and dump.ndim > 2
+        and 4 in (dump.shape[-3], dump.shape[-1])
+        and not request.names_weights
+    ):
+        notes.append("if those are four channels, save the first three alone")
     return Diagnosis(
         input=name,
         kernel=case.subject.name,
@@ -118,6 +131,7 @@ def diagnose(
             for layer, one in trace.errors.items()
         ],
         notes=tuple(notes),
+        best=fits[0] if fits else None,
         has_cause=trace.has_cause,
         observed=_described(dump, best),
         expected_shape=_expected_shape(case, dump),
@@ -143,7 +157,17 @@ def _fit(case: Case, found: Explained) -> Fit:
         noise=found.gap.noise,
         gap=found.gap,
         has_flags=found.has_flags,
+        tensor_flags=_tensor_flags(case, flags),
     )
+
+
+def _tensor_flags(case: Case, flags: Flags) -> list[str]:
+    how = case.preparation(flags)
+    stated = {name: it for name, it in case.options(flags).items() if name in commands.IMAGE}
+    own = {name: it for name, it in how.changes().items() if name not in stated}
+    if not (how.resize or how.letterbox):
+        own.pop("resample", None)
+    return as_arguments(own | stated)
 
 
 def _undecided(case: Case, found: Explained) -> tuple[str, ...]:

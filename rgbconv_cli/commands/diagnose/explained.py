@@ -15,7 +15,7 @@ from rgbconv_cli.engine.pointwise import softmax
 SECONDS = 30  # The longest that one search goes on.
 DEEP = 1e-4  # Of a deeper layer's largest value: how far two frameworks' rounding may drift apart.
 CLEARLY = 1.5  # Without a finding, the error must be this many times as large.
-_MOST_NOISE, _MOST_DRIFT = 0.1, 0.03
+_MOST_NOISE, _MOST_RESAMPLING_NOISE, _MOST_DRIFT = 0.035, 0.1, 0.03
 
 
 def rank(error: float, cost: float) -> float:
@@ -53,7 +53,9 @@ class Explained(NamedTuple):
 
     @property
     def is_close(self) -> bool:
-        return self.is_exact or (self.gap.noise <= _MOST_NOISE and self.gap.drift <= _MOST_DRIFT)
+        is_resized = any("resize" in one.flags or "letterbox" in one.flags for one in self.suspects)
+        most = _MOST_RESAMPLING_NOISE if is_resized else _MOST_NOISE
+        return self.is_exact or (self.gap.noise <= most and self.gap.drift <= _MOST_DRIFT)
 
 
 # Those that are exact, simplest first; or one that is close; or none.

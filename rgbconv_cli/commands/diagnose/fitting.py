@@ -19,6 +19,8 @@ _TELLING = 1e-5  # A weaker direction, beside the strongest, is only rounding.
 ENOUGH = 24  # Fewer values of a map than this would fit anything.
 # Stands for numbers that are worked out later, from the whole result.
 PER_MAP = Suspect(flags={}, cost=3.2)
+# The same for all maps. Where a mean and std of the port's own would do as well, this says less.
+ALL_MAPS = Suspect(flags={}, cost=2.3)
 
 
 class Known(NamedTuple):
@@ -52,7 +54,7 @@ def undone(values: Array, ending: Activation | None, *, may_clip: bool) -> tuple
         values = np.where(abs(values) < 3, values, np.nan)  # Further out, rounding is all there is.
     is_told = np.isfinite(values)
     if may_clip:
-        is_told &= ~np.isin(values, (0, 6, 255, *arguments))
+        is_told &= ~np.isin(values, (0, 1, 6, 255, *arguments))
     return np.where(is_told, values + 0.5 * (name == "uint8_floor"), 0), is_told
 
 
@@ -166,7 +168,7 @@ class Fitting:
         told = features[:, self.is_told].T
         step = solve(told, left[self.is_told])
         gain, offset = start + step.reshape(start.shape)
-        if not (gain > 1e-12).all():
+        if not _is_plausible(gain):
             return
         exact = Scaling("unit", tuple(-offset / gain), tuple(1 / gain))
         best = error(exact)
@@ -187,7 +189,12 @@ class Fitting:
         known, errors = self.known, self._error(fitted(self.sums))
         for order, index in np.argwhere(errors <= max(2 * errors.min(), floor)):
             error = float(errors[order, index])
-            yield Fitted(known.orders[order], known.scalings[index], PER_MAP, error, "", True)
+            scale, shift = line_through(self.sums[order, index], self.target, self.is_told)
+            unlike = np.ptp(scale) * self.sums[order, index].std(1).max() + np.ptp(
+                shift - scale * self.bias
+            )
+            result = ALL_MAPS if unlike <= max(error, floor) * self.spread else PER_MAP
+            yield Fitted(known.orders[order], known.scalings[index], result, error, "", True)
         if errors.min() <= floor or len(self.features) == 1 or len(self.values) < 4:
             return
         order, index = _where_least(errors)
@@ -201,7 +208,7 @@ class Fitting:
             left = (self.target - fitted(sums))[self.is_told]
             transform += solve(slopes[:, self.is_told].T, left)
         gain, offset = transform.reshape(2, -1)
-        if (gain > 1e-12).all():
+        if _is_plausible(gain):
             scaling = Scaling("unit", tuple(-offset / gain), tuple(1 / gain))
             words = "it normalises the channels with a mean and std of its own"
             suspect = scalings.as_suspect(scaling, known.how, words, 2.8)
@@ -213,6 +220,11 @@ class Fitting:
 def plain(biases: Sequence[Suspect]) -> Known:
     """For a layer that reads no image: its input is what it is."""
     return Known(Preparation(), [AS_GIVEN], [AS_GIVEN], np.array([[1.0, 0]]), biases, False, True)
+
+
+def _is_plausible(gain: Array) -> bool:
+    """No std is negative, or all but silences a channel."""
+    return bool(gain.min() > max(gain.max() / 20, 1e-12))
 
 
 def _where_least(errors: Array) -> list[int]:

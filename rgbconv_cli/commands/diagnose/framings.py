@@ -13,7 +13,7 @@ from rgbconv_cli.settings.kinds import Letterbox
 # The shares of the shorter side that published models crop.
 _USUAL_SHARES = (0.875, 1.0, 0.95, 0.9, 224 / 232)
 _ZOOM_STEP, _MOST_ZOOM = 1.02, 3
-_ANCHORS = ("centre", "floor", "corner")
+_ANCHORS = ("centre", "floor", "ceiling", "corner")
 
 
 class Framing(NamedTuple):
@@ -47,8 +47,8 @@ class Framing(NamedTuple):
         spare = [abs(a - b) for a, b in zip(how.resized(photo), size, strict=True)]
         if not any(spare):
             return None
-        offset = (spare[0] // 2, spare[1] // 2) if self.anchor == "floor" else (0, 0)
-        moved = replace(how, offset=offset)
+        top, left = ({"floor": n // 2, "ceiling": n - n // 2}.get(self.anchor, 0) for n in spare)
+        moved = replace(how, offset=(top, left))
         return how if self.anchor == "centre" or moved.corner(photo) == how.corner(photo) else moved
 
 
@@ -115,7 +115,7 @@ def neighbours(framing: Framing, photo: Pair) -> Iterator[Framing]:
         if not _keeps_shape(framing.resized, photo):
             near = Framing("crop", (height + more, width + more))
         yield from (
-            [one for one in roundings(near, photo) if one.anchor != "corner"]
+            [one for one in roundings(near, photo) if one.anchor in ("centre", "floor")]
             if abs(more) < 3
             else [near]
         )

@@ -82,9 +82,9 @@ class Layers:
             noise = max(noise, found.gap.noise)
         if not entry:
             return Trace([], first, errors, None)
-        # The layer that fits worst speaks for all.
-        measured = [(not it.is_exact, it.gap.noise, name, it) for name, it in errors.items() if it]
-        *_, name, worst = max(measured)
+        # The layer that fits worst speaks for all, or else the last one.
+        measured = {name: it for name, it in reversed(errors.items()) if it}
+        name, worst = max(measured.items(), key=lambda it: 0 if it[1].is_exact else it[1].gap.noise)
         return Trace([entry._replace(gap=worst.gap, observed=worst.observed)], name, errors, None)
 
     def _explain_first(self, name: str) -> Verdict:

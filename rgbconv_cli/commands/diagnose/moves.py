@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import product
 from math import prod
+from typing import Any
 
 from rgbconv_cli.commands.diagnose import framings, placements, suspects
 from rgbconv_cli.commands.diagnose.framings import Framing
@@ -19,7 +20,7 @@ _SMALLEST_RESIZE = 6  # A smaller result says too little about a resize.
 _MOST_PIXELS = 4_200_000  # Of a tensor that may have been resized, or scrambled.
 _USUAL_STRIDES = [(2, 2), (1, 1), (4, 4)]
 
-Start = tuple[Observed, Weights, Suspect, Suspect]  # With the orientation and the activation.
+Start = tuple[Observed, Weights, dict[str, Any]]  # With a guess's orientation, alpha and ending.
 
 
 class Moves:
@@ -37,14 +38,14 @@ class Moves:
     def as_framed(self, axes: Suspect = AS_GIVEN) -> list[Guess]:
         """The image at the size that the user gave it; simplest first."""
         seeds = []
-        for observed, weights, turn, ending in self._starts(every_weights=axes is AS_GIVEN):
-            size = self.judge.given.framed(self.judge.case.size_for(turn.flags))
+        for observed, weights, rest in self._starts(every_weights=axes is AS_GIVEN):
+            size = self.judge.given.framed(self.judge.case.size_for(rest["turn"].flags))
             if axes.flags.get("axes") == "swapped":
                 size = size[::-1]
             elif axes is not AS_GIVEN and prod(size) > _MOST_PIXELS:
                 continue
             for placement in self._on_size(weights.conv.window, size, observed.size):
-                guess = Guess(observed, weights, placement, turn=turn, axes=axes, ending=ending)
+                guess = Guess(observed, weights, placement, axes=axes, **rest)
                 seeds.append(guess._replace(resample=self.resamplers[0]))
         return sorted(seeds, key=lambda guess: guess.cost)
 
@@ -57,10 +58,11 @@ class Moves:
             yield from self.as_framed(axes)
             for guess in self._of_any_size(2):
                 yield from self.other_framings(guess._replace(axes=axes))
-        for guess in (
-            *self._of_any_size(2, _USUAL_STRIDES),
-            *self._of_any_size(1, every_weights=True),
-        ):
+        for guess in self._of_any_size(2, _USUAL_STRIDES):
+            # A stride that undoes an enlargement would let any small filter pass for none.
+            if prod(guess.size) < prod(self.judge.photo(guess)):
+                yield from self.other_framings(guess)
+        for guess in self._of_any_size(1, every_weights=True):
             yield from self.other_framings(guess)
 
     def zoomed(self) -> Iterator[Guess]:
@@ -156,16 +158,21 @@ class Moves:
                 ) or weights.filters.shape not in shapes
                 if is_new and len(weights.filters) == len(observed.values):
                     shapes.add(weights.filters.shape)
-                    yield from ((observed, weights, *rest) for rest in product(self.turns, endings))
+                    for turn, behind, ending in product(self.turns, self.backgrounds, endings):
+                        yield (
+                            observed,
+                            weights,
+                            {"turn": turn, "background": behind, "ending": ending},
+                        )
 
     def _of_any_size(
         self, most: int, strides: Iterable[Pair] = (), *, every_weights: bool = False
     ) -> Iterator[Guess]:
-        for observed, weights, turn, ending in self._starts(every_weights=every_weights):
+        for observed, weights, rest in self._starts(every_weights=every_weights):
             window = weights.conv.window
             for stride in strides or [window.stride]:
                 for placement in self._on_any_size(window, stride, observed.size)[:most]:
-                    yield Guess(observed, weights, placement, turn=turn, ending=ending)
+                    yield Guess(observed, weights, placement, **rest)
 
     def _framed(self, guess: Guess, choices: Iterable[Framing]) -> list[Guess]:
         is_too_small = min(guess.observed.size) < _SMALLEST_RESIZE

@@ -29,8 +29,8 @@ _MISSING = "on 0..255: the division by 255 is missing"
 def well_known(picture: Picture, how: Preparation) -> list[Suspect]:
     given = Scaling(how.values, how.mean or (0,), how.std or (1,))
     found = [
-        (Scaling("unit"), "it takes plain values in 0..1", 1),
-        (Scaling("byte"), "it takes values in 0..255", 1),
+        (Scaling("unit"), "it takes plain values in 0..1", 0.8),
+        (Scaling("byte"), "it takes values in 0..255", 0.8),
         (Scaling("unit", (0.5,), (0.5,)), "it scales values to -1..1", 1),
         (Scaling("unit", std=(255,)), "it divides by 255 twice", 1.1),
         (Scaling("byte", _CAFFE), "it takes 0..255 less Caffe's mean", 1),
@@ -75,7 +75,7 @@ def as_suspect(scaling: Scaling, given: Preparation, words: str, cost: float) ->
             flags |= {name: "none"} if present else {}
         elif tuple(numbers) != present:
             flags[name] = text(numbers)
-    fix = "Scale the values as in the model's training."
+    fix = "Scale the values as the weights expect them."
     if given.given & {"values", "mean", "std"}:
         right = Scaling(given.values, given.mean or (0,), given.std or (1,))
         fix = f"Done right, {described(right)}."

@@ -53,8 +53,9 @@ class Search:
                     it for it in rounded if it.framing.resized in (one.framing.resized, (0, 0))
                 ]
             for other in moves.other_weights(guess):
-                is_greyer = other.weights.grey not in (guess.weights.grey, AS_GIVEN)
-                if not is_greyer and self._score(other) <= limit:
+                # The sketch first, since greying a large photo takes long.
+                is_near = self._sketched(other) <= CLEARLY**2 * self._sketched(guess)
+                if is_near and self._score(other) <= limit:
                     found += [other, *moves.other_paddings(other)]
         distinct: dict[object, Guess] = {}
         for guess in found:
@@ -125,11 +126,9 @@ class Search:
         )
         if self._is_exact(guess):
             return guess
-        sketched = CLEARLY * self._score(guess._replace(resample=SKETCH))
+        sketched = CLEARLY * self._sketched(guess)
         return simplest(
-            one
-            for one in self.moves.other_framings(guess)
-            if self._score(one._replace(resample=SKETCH)) <= sketched
+            it for it in self.moves.other_framings(guess) if self._sketched(it) <= sketched
         )
 
     def _climb(self, guess: Guess, moves: list[Move]) -> Guess:
@@ -154,6 +153,9 @@ class Search:
 
     def _is_exact(self, guess: Guess) -> bool:
         return self._score(guess) <= self.judge.floor(guess.observed)
+
+    def _sketched(self, guess: Guess) -> float:
+        return self._score(guess._replace(resample=SKETCH))
 
     def _score(self, guess: Guess | None) -> float:
         return self.judge.score(guess) if guess else inf

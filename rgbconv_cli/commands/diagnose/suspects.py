@@ -34,13 +34,16 @@ _BORDERS = {
 }
 ENDINGS = {
     "none": "it applies no activation",
-    "relu": "it applies ReLU",
+    "relu": "it applies ReLU, or in another way cuts values off at 0",
     "abs": "it takes the absolute value",
     "uint8": "it rounds and clips the result to uint8",
     "uint8_floor": "it clips the result to uint8, dropping fractions",
     "clip": "it clips the result to 0..255",
+    "clip:0:1": "it clips the result to 0..1",
     "clip:0:6": "it applies ReLU6",
 }
+# These are tried only where the values point to them, so most are likelier than a ReLU.
+_ENDING_COSTS = {"uint8": 0.8, "uint8_floor": 1.5, "clip": 0.9, "clip:0:1": 0.9, "clip:0:6": 0.9}
 _BACKGROUNDS = {
     "drop": "it drops the alpha channel",
     "black": "it puts black behind transparency",
@@ -138,7 +141,7 @@ def resamplers(how: Preparation) -> list[Suspect]:
     """The first is the one that needs no flag."""
     resizes = bool(how.resize or how.letterbox)
     fix = f"Resize with {_RESAMPLERS[how.resample]}."
-    if not resizes:
+    if "resample" not in how.given:
         fix = "Resize with the library and the filter that the model was trained with."
     found = {
         name: Suspect(
@@ -214,7 +217,7 @@ def endings(conv: Conv) -> list[Suspect]:
     own = conv.activation
     fix = f"Apply {own} instead." if own else "Keep the sums as floats, and save them before that."
     others = (
-        Suspect(flags={"activation": name}, words=words, fix=fix, cost=1 + 0.1 * ("clip" in name))
+        Suspect(flags={"activation": name}, words=words, fix=fix, cost=_ENDING_COSTS.get(name, 1))
         for name, words in ENDINGS.items()
         if name != str(own or "none").removesuffix(":0:255")
     )

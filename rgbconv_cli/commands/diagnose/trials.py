@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product, zip_longest
-from math import inf, prod
+from itertools import product, takewhile, zip_longest
+from math import inf
 
 import numpy as np
 
@@ -28,7 +28,13 @@ from rgbconv_cli.model.geometry import Pair
 from rgbconv_cli.settings.image import Preparation
 
 Choice = tuple[Suspect, ...]  # One of each kind.
-_COMMON = _FRAMING, _RESAMPLING, _ORDER = 2, 3, 4  # Their places in a choice.
+_FRAMING, _RESAMPLING, _ORDER, _SCALING = 2, 3, 4, 5  # Their places in a choice.
+# How many of each kind are tried in all combinations, round by round.
+_COMMON = [
+    {_FRAMING: 2, _RESAMPLING: 2, _ORDER: 2},
+    {_ORDER: 2, _SCALING: 7},
+    {_FRAMING: 3, _RESAMPLING: 3, _ORDER: 2, _SCALING: 6},
+]
 _USUAL_SIZE = (224, 224)
 _FILLS = (114, 128)  # Beside black.
 _PATIENCE = 3  # How many choices in a row may lead to nothing better.
@@ -65,15 +71,19 @@ class Trials:
         return self._if_clear(best, found) if found and found.is_close else []
 
     def _search(self) -> Choice:
-        """Change one thing at a time, always in the best choice that has not been varied yet."""
+        """Change one thing at a time, first as given and then in the best choice not varied yet."""
         best = tuple(kind[0] for kind in self.kinds)
         # The commonest slips often come together, and then no one of them alone helps.
-        common = (kind[: 2 if place in _COMMON else 1] for place, kind in enumerate(self.kinds))
-        best = next(filter(self._is_exact, product(*common)), best)
+        for counts in _COMMON:
+            common = (kind[: counts.get(place, 1)] for place, kind in enumerate(self.kinds))
+            for choice in takewhile(lambda _: time.monotonic() < self.deadline, product(*common)):
+                if self._is_exact(choice):
+                    return choice
         varied: set[Choice] = set()
         idle = 0
         while not self._is_exact(best) and idle < _PATIENCE:
-            start = min(self.errors.keys() - varied, key=self._error, default=None)
+            waiting = self.errors.keys() - varied if varied else [best]
+            start = min(waiting, key=self._error, default=None)
             if start is None:
                 break
             for choice in self._neighbours(start):
@@ -81,10 +91,7 @@ class Trials:
                     return choice
                 if time.monotonic() > self.deadline:
                     return min(self.errors, key=self._error)
-                if self._error(choice) < self._error(start) / 2:
-                    break  # A leap: it is quicker to go on from there.
-            else:
-                varied.add(start)
+            varied.add(start)
             before, best = best, min(self.errors, key=self._error)
             idle = idle + 1 if best == before else 0
         return best
@@ -137,8 +144,8 @@ class Trials:
     def _run(self, choice: Choice) -> Floats | None:
         try:
             run = self.case.run(flags_of(self._effective(choice)))
-            is_vector = prod(shape := run.plan.steps[-1].output_shape) == shape[0]
-            could_fit = is_vector or readings_as(self.dump, shape)
+            step = run.plan.steps[-1]
+            could_fit = not step.content.is_drawn or readings_as(self.dump, step.output_shape)
             return run.result().compute(run.threads) if could_fit else None
         except RgbconvError:
             return None  # Such as a size that the network cannot take.

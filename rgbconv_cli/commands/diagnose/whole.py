@@ -9,7 +9,7 @@ import numpy as np
 
 from rgbconv_cli.commands.diagnose import fitting, scalings
 from rgbconv_cli.commands.diagnose.explained import CLEARLY, DEEP, Explained
-from rgbconv_cli.commands.diagnose.fitting import PER_MAP, Fitted
+from rgbconv_cli.commands.diagnose.fitting import ALL_MAPS, PER_MAP, Fitted
 from rgbconv_cli.commands.diagnose.guesses import Guess, Judge
 from rgbconv_cli.commands.diagnose.observed import measure
 from rgbconv_cli.commands.diagnose.suspects import Suspect, flags_of
@@ -45,7 +45,7 @@ class Whole:
     def explained(self) -> Explained:
         fill: Fill = ()
         result = self.account.fitted.result
-        if self.guess.framing.kind == "box" or result is PER_MAP:
+        if self.guess.framing.kind == "box" or result in (PER_MAP, ALL_MAPS):
             fill, result = self._solved()
         found = self._suspects(fill, result)
         sums, slack = self._sums(found)
@@ -97,7 +97,7 @@ class Whole:
                 np.array([sums_with(tuple(255 * one)) - sums for one in np.eye(colours)]) / 255
             )
             scale, shift, telling = np.ones(1), np.zeros(1), used
-            if result is PER_MAP:
+            if result in (PER_MAP, ALL_MAPS):
                 is_photo = used & (np.abs(effects).sum(0) <= 1e-7 * np.abs(sums).max())
                 scale, shift = fitting.line_through(sums, target, is_photo)
                 telling = used & (is_photo.sum(1) >= fitting.ENOUGH)[:, None]
@@ -107,7 +107,7 @@ class Whole:
             )
             fill = _fill((scale * effects)[:, telling].T, left, is_noisy=is_noisy)
             sums = sums_with(fill)
-        return fill, self._per_map(sums, target, used) if result is PER_MAP else result
+        return fill, self._per_map(sums, target, used) if result in (PER_MAP, ALL_MAPS) else result
 
     def _per_map(self, sums: Array, target: Array, used: Array) -> Suspect:
         weights = self.guess.weights
@@ -122,14 +122,26 @@ class Whole:
             # A map that is cut off everywhere says only that its sums stay below 0.
             means = np.where(used, target - usual * sums, 0).sum(1) / used.sum(1)
             shift = np.where(used.any(1), means, -(usual * sums).max(1).clip(0))
-            words, fix = f"it multiplies the sums by {usual:g}", "Compare the size of the weights."
-            if usual == 1:
-                words, fix = "its bias differs", "Compare the biases, map by map."
-        flags = {"no_bias": None, "bias": scalings.text((scale * weights.bias + shift).tolist())}
+            shift[np.abs(shift) < 1e-6 * np.abs(target).max()] = 0
+            words = _in_words(usual, shift, accuracy * float(target[used].std()))
+            fix = "Compare the weights' size and the bias; then how the input is scaled."
+        flags: dict[str, str | None] = {}
+        if (bias := scale * weights.bias + shift).any() or weights.bias.any():
+            flags = {"no_bias": None, "bias": scalings.text(bias.tolist())}
         if (scale != 1).any():
             typed = read_request(self.judge.case.options({})).kernels.scale
             flags["scale"] = scalings.text((scale * typed).tolist())
         return Suspect(flags=flags, words=words, fix=fix)
+
+
+def _in_words(scale: float, shifts: Array, noise: float) -> str:
+    """Of the result alone, since the weights or the input may be behind it."""
+    changes = [] if scale == 1 else [f"{scale:g} times as large"]
+    if np.ptp(shifts) > 2 * noise:
+        changes.append("shifted, each map by its own amount")
+    elif abs(shifts.mean()) > noise or not changes:
+        changes.append(f"shifted by {shifts.mean():.4g}")
+    return f"its result is {' and '.join(changes)}"
 
 
 def _fill(effects: Array, left: Array, *, is_noisy: bool) -> Fill:
