@@ -13,6 +13,7 @@ from numpy.lib import format as npy
 
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images.png_chunks import SIGNATURE, chunk, read_chunks
+from rgbconv_cli.images.read.common import DESCRIPTIVE_TAGS
 
 
 class Timing(NamedTuple):
@@ -135,7 +136,13 @@ def _join_tiff(stills: Stills, _: Timing, file: IO[bytes]) -> None:
     with tifffile.TiffWriter(handle, bigtiff=stills.total_bytes > 2**32 - 2**27) as stack:
         for still in stills.files:
             page = tifffile.TiffFile(io.BytesIO(still)).pages.first
-            kept = (page.tags[name] for name in ("XMP", "GDAL_NODATA") if name in page.tags)
+            if "ExifTag" in page.tags or "GPSTag" in page.tags:  # tifffile cannot write them.
+                raise UsageError(
+                    "a TIFF of several pages cannot keep a camera's or GPS data",
+                    "Leave out --keep-metadata, or put {frame} in --name.",
+                )
+            names: list[int | str] = ["XMP", "GDAL_NODATA", *sorted(DESCRIPTIVE_TAGS)]
+            kept = (page.tags[name] for name in names if name in page.tags)
             stack.write(
                 page.asarray(),
                 photometric=page.photometric,
