@@ -7,19 +7,24 @@ from rgbconv_cli.batch.apply import Batch
 from rgbconv_cli.batch.products import safe
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.export.kernels import save_kernel
+from rgbconv_cli.model.words import command_line
+from rgbconv_cli.settings.kernel import KernelSpec
+from rgbconv_cli.settings.request import as_arguments
 from rgbconv_cli.web.answers import shown_map
 from rgbconv_cli.web.editor import kernel_in_force
+from rgbconv_cli.web.scene import Scene
 from rgbconv_cli.web.session import Session
 from rgbconv_cli.web.state import State
+
+# The flags that a kernel file has no key for.
+_NO_KEYS = ("per_channel", "pool", "then", "linear", "letterbox", "offset", "axes")
 
 
 def write_download(session: Session, state: State, kind: str, folder: str) -> str:
     """Returns the file's path in `folder`."""
     scene = session.scene(state)
     if kind == "kernel" and not session.network:
-        kernel, chosen = kernel_in_force(session, scene, state), scene.request.kernels
-        conv = kernel.conv.first_filters(*chosen.filters) if chosen.filters else kernel.conv
-        kernel = replace(kernel, conv=conv.rescaled(chosen.normalize, chosen.scale))
+        kernel = _for_a_file(kernel_in_force(session, scene, state), scene)
         path = os.path.join(folder, f"{safe(kernel.name)}.json")
         save_kernel(kernel, path)
         return path
@@ -31,3 +36,17 @@ def write_download(session: Session, state: State, kind: str, folder: str) -> st
         if error := results[0].error:
             raise UsageError(error)
     return path
+
+
+def _for_a_file(kernel: KernelSpec, scene: Scene) -> KernelSpec:
+    """Flags go into the weights where they can. The description names those that cannot."""
+    chosen = scene.request.kernels
+    conv = kernel.conv.first_filters(*chosen.filters) if chosen.filters else kernel.conv
+    conv = conv.rescaled(chosen.normalize, chosen.scale)
+    assert conv.weights is not None
+    weights = conv.weights[..., ::-1, ::-1] if conv.flip else conv.weights
+    conv = replace(conv, weights=weights.swapaxes(-1, -2) if conv.transpose else weights)
+    description = kernel.description
+    if flags := as_arguments({name: it for name in _NO_KEYS if (it := scene.flags.get(name))}):
+        description = f"{description} Use it with: {command_line(flags)}".lstrip()
+    return replace(kernel, conv=conv, description=description)

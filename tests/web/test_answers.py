@@ -1,6 +1,7 @@
 """What the page is told, against the commands and against plain arithmetic."""
 
 import io
+import json
 import os
 import shlex
 from base64 import b64decode
@@ -190,7 +191,8 @@ def test_an_edit_keeps_all_else_and_the_command_gives_the_screen(rgbconv, maps, 
     [
         FLAGS[0],
         FLAGS[0] | {"no_bias": True},
-        FLAGS[2] | {"flip": None, "scale": "2"},
+        FLAGS[2] | {"flip": True, "scale": "2"},
+        FLAGS[0] | {"transpose": True},
         FLAGS[5],
         FLAGS[6],
     ],
@@ -203,6 +205,23 @@ def test_the_kernel_file_gives_the_same_array(maps, flags):
         state = {**edit, "controls": {"dilation": "2", "activation": "tanh"}}
         expected = np.load(page.download("array", **state))
         assert_close(maps("in.png", "-k", page.download("kernel", **state)), expected)
+
+
+@needs_posix
+@pytest.mark.parametrize(
+    "flags",
+    [
+        {"letterbox": "20:114", "offset": "1,0", "resample": "opencv-area"},
+        {"crop": "9", "offset": "0,1", "axes": "swapped", "linear": True},
+        {"per_channel": True, "pool": "max:2", "then": ["relu", "avg:2"]},
+    ],
+)
+def test_the_kernel_file_names_the_flags_that_it_cannot_hold(maps, flags):
+    page = Page(kernel=["green"], **flags)
+    path = page.download("kernel")
+    with open(path, encoding="utf-8") as file:
+        named = shlex.split(json.load(file)["description"].partition("Use it with:")[2])
+    assert_close(maps("in.png", "-k", path, *named), np.load(page.download("array")))
 
 
 @needs_posix
