@@ -14,7 +14,14 @@ def with_conventions(network: Network, same_padding: bool, eps: float | None) ->
     names = {layer.name for layer in network.layers}
     if eps and not any(layer.type == "batchnorm" for layer in network.layers):
         raise UsageError(f"--eps: {network.name} has no batch norm", "Leave it out.")
-    network = with_same_padding(network, names) if same_padding else network
+    if same_padding:
+        if not any(map(pads_evenly, network.layers)):
+            problem = f"--same-padding: no layer of {network.name} pads by a number of pixels"
+            raise UsageError(problem, "Leave it out.")
+        network = with_same_padding(network, names)
+        if left := ", ".join(layer.name for layer in network.layers if pads_evenly(layer)):
+            note = f"--same-padding cannot change an ONNX model's dilated layers: {left}"
+            network = replace(network, notes=(*network.notes, note))
     return with_eps(network, names, eps) if eps else network
 
 

@@ -45,10 +45,12 @@ def only_recipe(request: Request, loaded: Network | None = None) -> Recipe:
 def load_networks(request: Request, loaded: Network | None = None) -> list[Network]:
     """The file readers are imported late: `shapes --filters` needs neither them nor NumPy."""
     chosen = request.kernels
+    if request.conv.no_bias:
+        request.conv.refuse("with --no-bias", "bias")
     if request.network.network:
         why = "with --network, whose layers have their own settings"
         chosen.refuse(why, "kernel", "filters", "pool", "then", "normalize")
-        request.conv.refuse(why, "kernel_size", "per_channel")
+        request.conv.refuse(why, "kernel_size", "per_channel", "layout")
         if loaded:
             request.network.refuse("with a network that is loaded already", "weights")
         else:
@@ -80,19 +82,15 @@ def _with_layer_changed(network: Network, request: Request) -> Network:
         request.conv.refuse(why)
         request.kernels.refuse(why, "scale")
     assert conv
+    spec = request.conv.over(ConvSpec.of_layer(conv))
     with located(f"layer {conv.name}"):
-        built = (
-            request.conv.over(ConvSpec.of_layer(conv))
-            .rescaled(False, request.kernels.scale)
-            .build()
-        )
+        built = spec.rescaled(False, request.kernels.scale).build()
+    network = replace(network, notes=network.notes + _border_notes(spec, request))
     return network.with_layers([replace(built, name=conv.name, sources=conv.sources)])
 
 
 def _kernel_networks(request: Request) -> list[Network]:
     chosen = request.kernels
-    if request.conv.no_bias:
-        request.conv.refuse("with --no-bias", "bias")
     if chosen.kernel:
         request.conv.refuse("with --kernel, whose weights set the size", "kernel_size")
         return [
@@ -131,9 +129,6 @@ def _network_of(kernel: KernelSpec, request: Request, filters: int | None = None
         explained.enter_context(located(label))
         spec = spec.first_filters(filters) if filters else spec
         conv = spec.rescaled(request.kernels.normalize, request.kernels.scale).build()
-    notes = []
-    if "border" in request.conv.given and spec.padding == "valid":
-        notes.append("--border has nothing to fill without padding; add --padding same")
     pool = [request.kernels.pool] if request.kernels.pool else []
     return Network(
         name=kernel.name,
@@ -142,5 +137,11 @@ def _network_of(kernel: KernelSpec, request: Request, filters: int | None = None
         description=kernel.description,
         preparation=kernel.preparation,
         files=kernel.files,
-        notes=tuple(notes),
+        notes=_border_notes(spec, request),
     )
+
+
+def _border_notes(spec: ConvSpec, request: Request) -> tuple[str, ...]:
+    if "border" in request.conv.given and spec.padding in ("valid", (0, 0, 0, 0)):
+        return ("--border has nothing to fill without padding; add --padding same",)
+    return ()

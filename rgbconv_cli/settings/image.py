@@ -5,7 +5,7 @@ from typing import Literal
 
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.model.geometry import Pair, Shape
-from rgbconv_cli.model.words import count
+from rgbconv_cli.model.words import count, dims
 from rgbconv_cli.settings import kinds
 from rgbconv_cli.settings.options import Group, Settings, option, switch
 
@@ -139,4 +139,8 @@ class Preparation(Settings):
                     "Give one number, or one per channel.",
                 )
         size = self.framed((height, width))
+        room = size if self.letterbox else self.resized((height, width))
+        if self.offset and (self.offset[0] >= room[0] or self.offset[1] >= room[1]):
+            what = "letterbox" if self.letterbox else "image"
+            raise UsageError(f"--offset lies outside the {dims(room)} {what}", "It counts from 0.")
         return channels, *(size[::-1] if self.axes == "swapped" else size)

@@ -96,9 +96,19 @@ def test_a_transposed_kernel_with_a_scale_for_each_filter(maps, layout):
         ("-k sharpen --same-padding", "without --network"),
         ("-k sobel --scale 1,2,3", "one per filter"),
         ("--network pipeline --eps 1e-3", "no batch norm"),
+        ("-k sharpen --crop 9 --offset 300,0", "outside the 300×451 image"),
+        ("-k sharpen --letterbox 9 --offset 0,9", "outside the 9×9 letterbox"),
+        ("--network focus --same-padding", "pads by a number of pixels"),
+        ("--network focus --layer detail --no-bias --bias 1", "with --no-bias"),
+        ("--network focus --layer detail --layout hwio", "--layout cannot be used"),
         ("--network pipeline --flip", "unless --layer names one conv"),
     ],
 )
 def test_refusals(rgbconv, flags, words):
     outcome = rgbconv("apply", PHOTO, *flags.split())
     assert outcome.status and words in " ".join(outcome.err.split())
+
+
+def test_a_border_without_padding_is_noted_for_a_layer(rgbconv):
+    flags = "--network focus --layer detail --padding 0 --border reflect"
+    assert "nothing to fill" in rgbconv("apply", PHOTO, *flags.split()).err
