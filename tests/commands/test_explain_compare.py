@@ -169,3 +169,9 @@ def test_compare_shows_both_predictions(rgbconv):
     network = save_json("n.json", {"layers": layers, "labels": ["first", "second", "third"]})
     top = rgbconv("compare", PHOTO, "--network", network, "--json").record["top"]
     assert (top["rgb"][0]["label"], top["bgr"][0]["label"]) == ("first", "third")
+
+
+def test_a_window_too_wide_to_print_is_not_laid_out(rgbconv, monkeypatch):
+    monkeypatch.delattr("rgbconv_cli.cli.report.arithmetic._laid_out")
+    for command in (("explain", PHOTO, "-k"), ("kernels", "show")):
+        assert "Too wide" in rgbconv(*command, "gaussian:9").out

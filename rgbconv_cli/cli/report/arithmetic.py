@@ -1,5 +1,7 @@
 """Coloured matrices: the report of `explain`, and a kernel's slices."""
 
+from typing import NamedTuple
+
 import numpy as np
 from rich.columns import Columns
 from rich.console import Console, Group
@@ -14,10 +16,16 @@ from rgbconv_cli.model.words import figure, printable, written_sum
 _COLOURS = {"red": "red", "green": "green", "blue": "bright_blue"}
 
 
-def matrix(
-    title: str, values: Array, channel: str, is_padding: Array | None = None
-) -> tuple[Group, int]:
+class Matrix(NamedTuple):
+    title: str
+    values: Array
+    channel: str
+    is_padding: Array | None = None
+
+
+def _laid_out(matrix: Matrix) -> tuple[Group, int]:
     """The matrix under its title, and how wide it is."""
+    title, values, channel, is_padding = matrix
     cells = [[figure(value) for value in row] for row in values.tolist()]
     if is_padding is not None:
         for row, column in np.argwhere(is_padding):
@@ -31,11 +39,14 @@ def matrix(
     return Group(Text(printable(title), f"bold {colour}"), *rows), len(rows[0])
 
 
-def print_matrices(console: Console, matrices: list[tuple[Group, int]]) -> None:
-    if max(width for _, width in matrices) > console.width:
+def print_matrices(console: Console, matrices: list[Matrix]) -> None:
+    # Laying out a million cells takes long, so first see whether even single digits would fit.
+    may_fit = all(2 * one.values.shape[1] - 1 <= console.width for one in matrices)
+    laid_out = list(map(_laid_out, matrices)) if may_fit else []
+    if not may_fit or max(width for _, width in laid_out) > console.width:
         console.print("Too wide for this terminal: --json has the numbers.", style="dim")
     else:
-        console.print(Columns([group for group, _ in matrices], padding=(0, 3)))
+        console.print(Columns([group for group, _ in laid_out], padding=(0, 3)))
     console.print()
 
 
@@ -52,9 +63,9 @@ def print_explanation(console: Console, explanation: Explanation) -> None:
     for name, value, _, index in terms:
         if index is not None:
             matrices = [
-                matrix(f"{name} patch", e.patch[index], name, e.is_padding),
-                matrix("× weights", e.weights[index], name),
-                matrix(f"= products, sum {figure(value)}", products[index], name),
+                Matrix(f"{name} patch", e.patch[index], name, e.is_padding),
+                Matrix("× weights", e.weights[index], name),
+                Matrix(f"= products, sum {figure(value)}", products[index], name),
             ]
             print_matrices(console, matrices)
 

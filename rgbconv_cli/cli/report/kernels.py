@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from rgbconv_cli.cli.report.arithmetic import matrix, print_matrices
+from rgbconv_cli.cli.report.arithmetic import Matrix, print_matrices
 from rgbconv_cli.cli.report.console import facts, heading, table
 from rgbconv_cli.cli.report.plans import input_facts, kernel_facts, lone_conv
 from rgbconv_cli.commands.kernels import Entry, KernelView
@@ -46,7 +46,7 @@ def print_kernel(console: Console, kernel: KernelView) -> None:
         if len(weights) > 1 or conv.bias:
             console.print(printable(", ".join(about)), style="cyan")
         pairs = zip(names[:_SHOWN_SLICES], slices, strict=False)
-        print_matrices(console, [matrix(name, plane, name) for name, plane in pairs])
+        print_matrices(console, [Matrix(name, plane, name) for name, plane in pairs])
     if len(weights) > _SHOWN_FILTERS or len(names) > _SHOWN_SLICES:
         whole = f"{count(len(weights), 'filter')} of {count(len(names), 'slice')}"
         console.print(
