@@ -111,6 +111,8 @@ def _treats_alike(run: Run) -> bool:
     how = run.recipe.preparation
     if how.gray:
         return True
+    if how.axes not in (None, "swapped"):  # Each channel's weights then meet all the colours.
+        return False
     if any(numbers and numbers != numbers[::-1] for numbers in (how.mean, how.std)):
         return False
     return all(

@@ -112,3 +112,9 @@ def test_refusals(rgbconv, flags, words):
 def test_a_border_without_padding_is_noted_for_a_layer(rgbconv):
     flags = "--network focus --layer detail --padding 0 --border reflect"
     assert "nothing to fill" in rgbconv("apply", PHOTO, *flags.split()).err
+
+
+def test_scrambled_channels_are_not_said_to_be_treated_alike(rgbconv):
+    image = save_image("grey.png", noise(9, 9)[..., None].repeat(3, 2))
+    report = rgbconv("compare", image, "-k", "green", "--axes", "reshaped").out
+    assert "would not be on others" in " ".join(report.split())
