@@ -211,3 +211,11 @@ def test_colour_under_dropped_transparency():
 def test_pillows_own_letterbox():
     boxed = np.array(ImageOps.pad(Image.open(PHOTO), (128, 128), color=(114,) * 3))
     assert rgbconv_cli.diagnose(PHOTO, None, boxed / 255).match
+
+
+@pytest.mark.parametrize(("photo", "seed"), [(PHOTO, 1008), (COFFEE, 1099)])
+def test_a_faint_image_under_scrambled_means_gets_no_false_geometry(photo, seed):
+    port = random_port(photo, seed)
+    said = findings(photo, save_json("k.json", port.kernel), port.observed)
+    for finding in said.split(" | ") if said else ():
+        assert any(re.search(truth, finding) for truth in port.truths)

@@ -74,15 +74,23 @@ def loosest_error(terms: Terms, target: Array, is_told: Array) -> float | None:
     used &= (used.sum(1) >= ENOUGH)[:, None]
     if not used.any():
         return None
-    features = terms.pixels.reshape(-1, *target.shape)
-    if np.ptp(terms.ones[..., used.any(0)], axis=-1).max() > 0:  # Scrambled channels.
+    features, y = terms.pixels.reshape(-1, *target.shape), centred(target, used)
+    to_explain = np.square(y).sum()
+    if np.ptp(terms.ones[..., used.any(0)], axis=-1).max() > 0:
+        # Scrambled channels make a pattern of their means, which says nothing about the image.
         features = np.concatenate([features, terms.ones])
-    x, y = centred(features, used).swapaxes(0, 1), centred(target, used)
+        to_explain = _left_by(terms.ones, y, used)
+    freedom = 1 - (len(features) + 1) * used.any(1).sum() / used.sum()
+    return float(np.sqrt(_left_by(features, y, used) / to_explain / freedom))
+
+
+def _left_by(features: Array, y: Array, used: Array) -> np.float64:
+    """The sum of squares after a least-squares fit of each map on its own."""
+    x = centred(features, used).swapaxes(0, 1)
     products = x @ x.swapaxes(1, 2)
     ridge = 1e-13 * products.trace(axis1=1, axis2=2)[:, None, None] + 1e-30
     factors = np.linalg.solve(products + ridge * np.eye(len(features)), x @ y[..., None])
-    left = np.square(y - (factors * x).sum(1)).sum() / np.square(y).sum()
-    return float(np.sqrt(left / (1 - (len(features) + 1) * used.any(1).sum() / used.sum())))
+    return np.float64(np.square(y - (factors * x).sum(1)).sum())
 
 
 def solve(features: Array, target: Array) -> Array:
