@@ -213,8 +213,9 @@ def test_pillows_own_letterbox():
     assert rgbconv_cli.diagnose(PHOTO, None, boxed / 255).match
 
 
-@pytest.mark.parametrize(("photo", "seed"), [(PHOTO, 1008), (COFFEE, 1099)])
-def test_a_faint_image_under_scrambled_means_gets_no_false_geometry(photo, seed):
+@pytest.mark.parametrize(("photo", "seed"), [(PHOTO, 1008), (COFFEE, 1099), (COFFEE, 2049)])
+def test_little_evidence_gives_no_false_finding(photo, seed):
+    """Two faint images under scrambled means, and a map that a ReLU has all but emptied."""
     port = random_port(photo, seed)
     said = findings(photo, save_json("k.json", port.kernel), port.observed)
     for finding in said.split(" | ") if said else ():

@@ -192,7 +192,9 @@ class Fitting:
     def _per_map(self, floor: float) -> Iterator[Fitted]:
         def fitted(sums: Array) -> Array:
             scale, shift = line_through(sums, self.target, self.is_told)
-            return np.asarray(scale * sums + shift)
+            # Two values fit any line, so a map that is nearly all cut off has no say.
+            has_say = self.is_told.sum(1, keepdims=True) > 2
+            return np.asarray(np.where(has_say, scale * sums + shift, self.values))
 
         known, errors = self.known, self._error(fitted(self.sums))
         for order, index in np.argwhere(errors <= max(2 * errors.min(), floor)):
