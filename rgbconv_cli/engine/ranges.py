@@ -63,7 +63,8 @@ class Ranges:
     """Collects the extents from pieces as they pass."""
 
     def __init__(self, maps: Maps, threads: int, bounds: Sequence[Bounds] | None = None) -> None:
-        self._maps, self._threads, self._bounds = maps, threads, bounds
+        self._maps, self._threads = maps, threads
+        self._limits: Array | None = None
         if bounds:
             black, white = np.array(bounds).T
             margin = _CLIPPING_MARGIN * (white - black)
@@ -83,7 +84,7 @@ class Ranges:
         if not finite.all():
             low, high = _ends(values, np.isfinite(values) & seen)
         beyond = np.zeros(len(values), np.int64)
-        if self._bounds:
+        if self._limits is not None:
             black, white = self._limits[:, part(piece.maps)]
             if (low < black).any() or not finite.all():
                 beyond += _count(np.less, values, black, seen)

@@ -54,10 +54,9 @@ def save_maps(
     canvas = canvas._replace(has_gaps=has_gaps and depth == "float")
     fitting = room(maps) // (height * width)
     holds = fitting >= min(count, 4)
-    # The other writers keep each open picture whole.
-    at_once = (
-        fitting if holds else 8 if output.format in ("png", "jpg", "tiff") else max(fitting, 1)
-    )
+    at_once = max(fitting, 1)
+    if not holds and output.format in ("png", "jpg", "tiff"):
+        at_once = 8  # These writers stream; the others keep each open picture whole.
     batches = split(range(count), min(at_once, _OPEN_FILES))
     needs_all = output.range == "shared" and len(batches) > 1
     extents = measure(maps, threads) if needs_all else []
