@@ -19,8 +19,8 @@ def compare(request: Request, image: Image) -> None:
     if request.reporting.json:
         lines.print_json(comparison.as_dict(), stream)
     elif not request.reporting.quiet:
+        from rgbconv_cli.cli.report.comparison import print_comparison
         from rgbconv_cli.cli.report.console import make_console
-        from rgbconv_cli.cli.report.debugging import print_comparison
 
         print_comparison(make_console(stream), comparison)
 
