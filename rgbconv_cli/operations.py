@@ -1,6 +1,6 @@
 """From a request to its record: load what it names, run the command, and write what it asks for.
 
-The command line and the Python API both come through here. `apply` has `batch.Batch` instead.
+The command line and the Python API both come through here. `apply` and `stats` have `batch/`.
 Each function imports what it needs, since start-up is most of a small job.
 """
 
@@ -137,7 +137,7 @@ def diagnose(
     request: Request,
     observed: "Source | None" = None,
     loaded: Network | None = None,
-    progress: Callable[[str], object] = id,
+    progress: Callable[[str], object] = lambda _: None,
 ) -> "Diagnosis":
     """`observed` stands in for the file that the request names."""
     from rgbconv_cli.commands.diagnose import diagnosis as command

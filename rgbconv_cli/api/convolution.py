@@ -1,6 +1,7 @@
 """`conv2d`: the engine on plain arrays."""
 
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -82,7 +83,7 @@ def conv2d(
 
     cores = usable_cores()
     together = _VALUES_TOGETHER // max(images[0].size, bank.size)
-    parts = split(range(len(images)), min(together, -(-len(images) // cores)))
+    parts = split(range(len(images)), min(together, ceil(len(images) / cores)))
     if len(images) > cores:
         for_each(convolve, parts, cores)
     else:

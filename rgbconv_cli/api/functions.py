@@ -103,10 +103,8 @@ def feature_maps(
 
     With a list of layers, or "all", it is a dict of arrays by name, all from one pass.
     """
-    source, allowed = (
-        as_source(path, "path"),
-        (*commands.KERNEL, *commands.IMAGE, *commands.NETWORK),
-    )
+    source = as_source(path, "path")
+    allowed = (*commands.KERNEL, *commands.IMAGE, *commands.NETWORK)
     request, loaded = read_arguments({**options, "kernel": kernel, "layer": layer}, allowed)
     recipe = only_recipe(request, loaded)
     per_frame: dict[str, list[Floats]] = {name: [] for name in recipe.shown}

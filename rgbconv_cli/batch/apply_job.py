@@ -53,12 +53,7 @@ class ApplyJob(Job[Result]):
         super().__init__(files.recipes, request.reading)
         self.files, self.previews = files, request.reporting.show
         self.in_batch = in_batch or [{} for _ in self.recipes]
-        self.range_marks = [
-            digest_of([extent[:2] for some in layers.values() for extent in some])
-            if layers
-            else b""
-            for layers in self.in_batch
-        ]
+        self.range_marks = list(map(_mark_of, self.in_batch))
 
     def known(self, task: Task) -> dict[int, Result]:
         path = self.located(task.source).path
@@ -134,7 +129,7 @@ class ApplyJob(Job[Result]):
     ) -> Result:
         output = self.files.names.output_for(task.source)
         saved = save_run(run, task.source.name, files, output, viewer)
-        result = _result(task, run, saved)
+        result = _summary(task, run, saved)
         if self.previews and result.maps and is_first:
             from rgbconv_cli.render.result_tiles import preview
 
@@ -157,7 +152,13 @@ class ApplyJob(Job[Result]):
         return Result(input=source.name, kernel=name, status="skipped", outputs=outputs, maps=[])
 
 
-def _result(task: Task, run: Run, saved: Saved) -> Result:
+def _mark_of(layers: LayerExtents) -> bytes:
+    """A batch's common range decides a result as much as its own input does."""
+    ends = [(extent.low, extent.high) for some in layers.values() for extent in some]
+    return digest_of(ends) if ends else b""
+
+
+def _summary(task: Task, run: Run, saved: Saved) -> Result:
     view, drawing, outputs = saved
     shape, values, top, summaries = view.step.output_shape, None, None, None
     if view.step.content.kind == "vector":

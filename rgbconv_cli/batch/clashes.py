@@ -4,7 +4,6 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import combinations
 
 import numpy as np
 
@@ -56,8 +55,9 @@ class ResultIndex:
         for position in np.flatnonzero(self._hashes[1:] == self._hashes[:-1]).tolist():
             for path in self.files.all_paths(self.sources[self._sources[position]]):
                 if hash(_folded(self.real(path))) == self._hashes[position]:
-                    for first, second in combinations(self.makers(path), 2):
-                        raise self._clash(first, second, path)
+                    first, *others = self.makers(path)
+                    if others:
+                        raise self._clash(first, others[0], path)
         targets: dict[str, Source] = {}
         for target, source in self.linked:
             for other in (*self.makers(target), targets.get(target)):
@@ -67,7 +67,8 @@ class ResultIndex:
         for path in (*filter(None, (source.path for source in self.sources)), *other_inputs):
             real = os.path.realpath(path) if os.path.islink(path) else self.real(path)
             if os.path.dirname(real) in self.folders or targets:
-                for maker in filter(None, (*self.makers(real), targets.get(real))):
+                makers = self.makers(real)
+                if maker := makers[0] if makers else targets.get(real):
                     raise UsageError(
                         f"the result of {maker.name} would overwrite the input {path}",
                         "Choose another folder with -o, or move that file.",

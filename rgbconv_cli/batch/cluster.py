@@ -99,7 +99,7 @@ def _connect(address: str) -> Any:
             from distributed import Client
     except ImportError:
         raise UsageError(
-            "--scheduler needs the cluster extra", "In rgbconv's folder: pip install '.[cluster]'"
+            "--scheduler needs the cluster extra", "Add it with: pip install distributed"
         ) from None
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

@@ -66,8 +66,8 @@ def list_products(
                 "Give -o a folder or a .npy file.",
             )
         return [Product(recipe.shown[-1], "sheet", {0: title("+".join(recipe.asked))})]
-    for name in recipe.shown[:-1] if ALL_LAYERS not in recipe.asked else ():
-        if contents[name].kind == "vector":
+    for name in recipe.shown[:-1]:
+        if contents[name].kind == "vector" and ALL_LAYERS not in recipe.asked:
             raise UsageError(
                 f"--layer {name} is a vector, and only the last layer's is printed",
                 "Add --format npy or --sheet.",

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
+from math import ceil
 
 from rgbconv_cli.batch.inputs import Inputs
 from rgbconv_cli.batch.job import Job, Outcome, Task
@@ -79,7 +80,7 @@ class Workload:
         for index, (source, size) in enumerate(zip(self.sources, sizes, strict=True)):
             # The files just before it are probably still running.
             running = sum(sizes[max(index - self.jobs + 1, 0) : index])
-            threads = -(-self.jobs * size // (left + running))
+            threads = ceil(self.jobs * size / (left + running))
             if self._has_graph:  # Another number of threads would mean loading it again.
                 threads = max(self.jobs // len(self.sources), 1)
             is_small = threads == 1 and size < _SMALL_FILE

@@ -36,7 +36,7 @@ def diagnose(request: Request, image: Image) -> None:
 @contextmanager
 def _status() -> Iterator[Callable[[str], object]]:
     if not sys.stderr.isatty():
-        yield id
+        yield lambda _: None
         return
     from rich.text import Text
 

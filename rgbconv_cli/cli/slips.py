@@ -38,8 +38,9 @@ def check_arguments(arguments: list[str], commands: Collection[str]) -> None:
             f"'{rest[0]}' is not one of: {', '.join(_KERNEL_COMMANDS)}",
             "To see a kernel:\n  rgbconv kernels show sharpen",
         )
-    for word in rest if command == "apply" else ():
-        if right := _NOT_FLAGS_OF_APPLY.get(word.partition("=")[0]):
+    for word in rest:
+        right = _NOT_FLAGS_OF_APPLY.get(word.partition("=")[0])
+        if right and command == "apply":
             raise UsageError(f"apply has no option {word}", f"Write it like this: {right}")
     for name, option in OPTIONS.items():
         if option.kind is not SWITCH and arguments[-1] == flag(name) and words is arguments:

@@ -97,9 +97,10 @@ def up_to_conv(recipe: Recipe, *, is_chain: bool) -> tuple[Recipe, str]:
             "explain works on one 2-D conv layer with float weights",
             f"Name one with --layer: {others}" if others else "",
         )
-    for layer in layers if is_chain and not recipe.asked else ():
-        if layer.sources == (last,) and isinstance(layer, Pointwise | Magnitude):
-            last = layer.name
+    if is_chain and not recipe.asked:
+        for layer in layers:
+            if layer.sources == (last,) and isinstance(layer, Pointwise | Magnitude):
+                last = layer.name
     return make_recipe(recipe.network, recipe.preparation, (last,), recipe.seed), conv
 
 

@@ -66,7 +66,7 @@ def _measure_frame(run: Run, name: str, kernel: str | None) -> Stats:
     limits.check("maps to measure", step.output_shape[0], limits.MAPS, "Choose another --layer.")
     moments, extents = measure_moments(run.result(), run.threads)
     labels = run.recipe.classes or [step.content.label(i) for i in range(len(extents))]
-    low, high = np.array([extent[:2] for extent in extents]).T
+    low, high = np.array([(extent.low, extent.high) for extent in extents]).T
     return Stats(
         input=name,
         kernel=kernel,
@@ -103,11 +103,8 @@ class Total:
         self.is_picture = False
         # Until there is an input, one entry stands for any number of maps.
         self.moments = Moments(*np.zeros((4, 1)))
-        self.low, self.high, self.is_silent = (
-            np.full(1, np.nan),
-            np.full(1, np.nan),
-            np.ones(1, bool),
-        )
+        self.low, self.high = np.full((2, 1), np.nan)
+        self.is_silent = np.ones(1, bool)
         self.best: list[list[tuple[float, str]]] = [[]]
 
     def fits(self, one: Stats) -> bool:

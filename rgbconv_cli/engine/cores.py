@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from functools import cache
+from math import ceil
 
 _MEMBERSHIPS = "/proc/self/cgroup"
 _CGROUPS = "/sys/fs/cgroup"
@@ -23,7 +24,7 @@ def _quota(memberships: str, root: str) -> int:
         names = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
         numbers = " ".join(_read(f"{folder}/{name}") for name in names).split()
         if len(numbers) == 2 and numbers[0].isdigit():
-            cores = min(cores, -(-int(numbers[0]) // int(numbers[1])))
+            cores = min(cores, ceil(int(numbers[0]) / int(numbers[1])))
     return cores
 
 

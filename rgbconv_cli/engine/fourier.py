@@ -6,7 +6,7 @@ Other inputs go in float64, with values of very different sizes, and NaN, kept a
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
-from math import prod
+from math import ceil, prod
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class Fourier:
         self.dtype: type = np.float32 if x.is_8_bit else np.float64
         kept = max(_filters_kept(x, weights, sweep), 1)
         # A larger bank goes in batches, of which two may be under way on different threads.
-        self.most_filters = kept if spectra_fit(x, weights, sweep) else -(-kept // 2)
+        self.most_filters = kept if spectra_fit(x, weights, sweep) else ceil(kept / 2)
         self.spectra = lru_cache(kept)(partial(_spectra, weights, self.size, self.dtype))
         self.least_rows = (height - sweep.rows.kernel) // sweep.rows.stride + 1
         self.tile_width = (width - sweep.columns.kernel) // sweep.columns.stride + 1

@@ -6,7 +6,7 @@ memory, so its column matrix is a view, and the offsets in y cost no copying.
 
 from abc import ABC, abstractmethod
 from functools import cache
-from math import gcd
+from math import ceil, gcd
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,11 @@ def has_small_products() -> bool:
     return any(name in found for name in ("X86_V4", "AVX512_SKX"))
 
 
+def _whole_lines(floats: int) -> int:
+    """Rounded up to fill its last cache line."""
+    return 16 * ceil(floats / 16)
+
+
 def multiply(matrix: Floats, columns: Floats, out: Floats) -> None:
     """groups × M × K, times groups × rows × K × width, into groups × M × rows × width."""
     groups, count, taps = matrix.shape
@@ -45,8 +50,8 @@ def multiply(matrix: Floats, columns: Floats, out: Floats) -> None:
     if has_small_products():
         at_once = next((some for some in _STREAMS if count % some == 0 and taps < 256), count)
         block = _SMALL_PRODUCT // (at_once * taps)
-        blocks = 1 if count == 1 or block < 48 else -(-width // block)
-    block = -(-width // blocks // 16) * 16
+        blocks = 1 if count == 1 or block < 48 else ceil(width / block)
+    block = _whole_lines(ceil(width / blocks))
     # Row by row, so that each row's columns are in cache for all the filters.
     matrix = matrix.reshape(groups, 1, -1, at_once, taps)
     out = out.reshape((groups, -1, at_once, *out.shape[2:]), copy=False).transpose(0, 3, 1, 2, 4)
@@ -105,7 +110,7 @@ class Im2col(ABC):
                 from_rows = down.reach(rows[some])[:: down.dilation]
                 for columns in blocks:
                     from_columns = across.reach(columns)
-                    pitch = -(-(len(from_columns) + across.stride) // 16) * 16  # Whole cache lines.
+                    pitch = _whole_lines(len(from_columns) + across.stride)
                     tile = scratch("tile", (len(from_rows), len(out) * self.depth, pitch))
                     planes = tile[..., : len(from_columns)].swapaxes(0, 1)
                     read_padded(self.x, channels, from_rows, from_columns, self.border, planes)
@@ -121,7 +126,7 @@ class RowColumns(Im2col):
         groups, _, height, width = out.shape
         rows, channels, pitch = tile.shape
         across, depth = self.sweep.columns, self.depth
-        line = -(-width // 16) * 16
+        line = _whole_lines(width)
         lowered = scratch("lowered", (groups, rows, depth, across.kernel, line))
         shape = (*lowered.shape[:4], width)
         steps = (depth * pitch, channels * pitch, pitch, across.dilation, across.stride)

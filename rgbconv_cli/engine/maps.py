@@ -3,7 +3,7 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from math import prod
+from math import ceil, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +44,7 @@ def split(span: range, most: int) -> list[range]:
     >>> split(range(10), 4)
     [range(0, 3), range(3, 6), range(6, 10)]
     """
-    parts = -(-len(span) // max(most, 1))
+    parts = ceil(len(span) / max(most, 1))
     return [span[len(span) * i // parts : len(span) * (i + 1) // parts] for i in range(parts)]
 
 
@@ -156,13 +156,13 @@ class Maps(ABC):
             return [Piece(maps, range(height))]
         is_deep = len(maps) > prod(self.shape[1:])  # Then reading the weights is the work.
         if is_deep or (self.overlap and len(maps) >= threads * self.least_maps):
-            most = max(-(-len(maps) // shares), 1 if is_deep else self.least_maps)
+            most = max(ceil(len(maps) / shares), 1 if is_deep else self.least_maps)
             return [Piece(some, range(height)) for some in split(maps, most)]
-        most = -(-height // shares)
+        most = ceil(height / shares)
         if height >= threads * self.least_rows:
-            most = -(-most // self.least_rows) * self.least_rows
+            most = ceil(most / self.least_rows) * self.least_rows
         elif self.overlap:
-            most = -(-height // threads)
+            most = ceil(height / threads)
         return [Piece(maps, rows) for rows in split(range(height), most)]
 
 

@@ -29,7 +29,7 @@ class Picture(NamedTuple):
     def shape(self) -> tuple[int, int, int]:
         """Colour channels × height × width."""
         height, width, planes = self.pixels.shape
-        return planes - self.has_alpha, height, width
+        return planes - 1 if self.has_alpha else planes, height, width
 
     @property
     def has_gaps(self) -> bool:

@@ -167,9 +167,11 @@ def _on_canvas(
     pixels, channels = picture.pixels, picture.shape[0]
     colour = np.zeros(pixels.shape[2])
     if fill:
-        if len(fill) > channels:
-            pixels = pixels[..., [0] * len(fill) + [1] * picture.has_alpha]
-        shades = [*np.broadcast_to(fill, max(channels, len(fill))), *[255] * picture.has_alpha]
+        shades = list(np.broadcast_to(fill, max(channels, len(fill))))
+        if len(fill) > channels:  # A grey picture takes on colour.
+            pixels = np.dstack([pixels[..., :1].repeat(len(fill), 2), pixels[..., 1:]])
+        if picture.has_alpha:
+            shades.append(255)
         colour = np.array(shades) * (picture.white or 1) / 255
     dtype = pixels.dtype if (colour == colour.round()).all() else np.dtype(np.float32)
     canvas = np.full((*size, len(colour)), colour, dtype)

@@ -1,5 +1,7 @@
 """Large filters that are the product of a column and a row."""
 
+from math import ceil
+
 import numpy as np
 
 from rgbconv_cli.engine.im2col import multiply
@@ -52,7 +54,7 @@ class Separable:
         for strip in split(range(len(rows)), self.least_rows):
             for columns in split(range(out.shape[3]), _BLOCK * max(32, across.kernel // 8)):
                 from_rows, from_columns = down.reach(rows[part(strip)]), across.reach(columns)
-                blocks = -(-len(columns) // _BLOCK)
+                blocks = ceil(len(columns) / _BLOCK)
                 planes = scratch(
                     "tile", (len(out), len(from_rows), blocks * _BLOCK + across.kernel - 1)
                 )

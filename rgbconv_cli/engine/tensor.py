@@ -115,10 +115,8 @@ def _last_plane(block: Array) -> Array:
 
 def is_interleaved(block: Array) -> bool:
     channels, item = len(block), block.itemsize
-    return 1 < channels <= 4 and (abs(block.strides[0]), block.strides[2]) == (
-        item,
-        channels * item,
-    )
+    between_channels, _, between_pixels = block.strides
+    return 1 < channels <= 4 and abs(between_channels) == item and between_pixels == channels * item
 
 
 def _planar(block: Array) -> Array:

@@ -25,9 +25,8 @@ def convolve_visible(
     assert x.opacity
     middle = weights[..., (sweep.rows.kernel - 1) // 2, (sweep.columns.kernel - 1) // 2]
     reads_neighbours = np.count_nonzero(weights) > np.count_nonzero(middle)
-    maps = (_WeightedByOpacity if reads_neighbours else Convolution)(
-        x, weights, bias, sweep, border
-    )
+    method = _WeightedByOpacity if reads_neighbours else Convolution
+    maps = method(x, weights, bias, sweep, border)
     if reads_neighbours and weights.min() >= 0:
         blur = weights.sum(0, keepdims=True) / weights.sum()
         maps.opacity = _of_opacity(x.opacity, blur, sweep, border)

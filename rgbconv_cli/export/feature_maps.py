@@ -13,7 +13,7 @@ from rgbconv_cli.engine.scratch import scratch
 from rgbconv_cli.engine.threads import for_each
 from rgbconv_cli.export.atomic import Opener
 from rgbconv_cli.images.write.canvas import Canvas
-from rgbconv_cli.images.write.pictures import PictureWriter
+from rgbconv_cli.images.write.pictures import PictureWriter, writes_in_bands
 from rgbconv_cli.render.colormaps import palette
 from rgbconv_cli.render.scales import Drawing, Scale, quantize
 from rgbconv_cli.render.view import View
@@ -55,8 +55,8 @@ def save_maps(
     fitting = room(maps) // (height * width)
     holds = fitting >= min(count, 4)
     at_once = max(fitting, 1)
-    if not holds and output.format in ("png", "jpg", "tiff"):
-        at_once = 8  # These writers stream; the others keep each open picture whole.
+    if not holds and writes_in_bands(output.format):
+        at_once = 8
     batches = split(range(count), min(at_once, _OPEN_FILES))
     needs_all = output.range == "shared" and len(batches) > 1
     extents = measure(maps, threads) if needs_all else []

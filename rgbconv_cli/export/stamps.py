@@ -6,7 +6,6 @@ with the file, on any machine, and nothing can be read back out of it.
 
 import os
 import struct
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
@@ -16,10 +15,10 @@ import numpy as np
 from xxhash import xxh3_64, xxh3_128
 
 from rgbconv_cli.export.atomic import writing
+from rgbconv_cli.images.png_chunks import chunk
 
 _MARK = b"rgbconv:"
-_PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
-_ENDS = {"png": _PNG_END, "jpg": b"\xff\xd9", "gif": b";", "webp": b"", "tiff": b""}
+_ENDS = {"png": chunk(b"IEND", b""), "jpg": b"\xff\xd9", "gif": b";", "webp": b"", "tiff": b""}
 _NEAR = 256  # Bytes at either end of a file, among which its stamp lies.
 
 
@@ -99,8 +98,7 @@ def _as_text(origin: bytes, length: int) -> bytes:
 def _wrapped(format: str, text: bytes) -> bytes:
     """In a private chunk or a comment, and followed by the format's own end."""
     if format == "png":
-        text = struct.pack(">I", len(text)) + b"stMP" + text
-        text += struct.pack(">I", zlib.crc32(text[4:]))
+        text = chunk(b"stMP", text)
     elif format == "jpg":
         text = b"\xff\xfe" + struct.pack(">H", len(text) + 2) + text
     elif format == "gif":

@@ -59,7 +59,7 @@ def _snapshot(repo: str, patterns: list[str]) -> str:
         from huggingface_hub.utils.tqdm import tqdm
     except ImportError:
         raise UsageError(
-            "hf:// needs the hub extra", "In rgbconv's folder: pip install '.[hub]'"
+            "hf:// needs the hub extra", "Add it with: pip install huggingface-hub"
         ) from None
 
     class Progress(tqdm):

@@ -21,12 +21,16 @@ _SYNONYMS = {
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
+def shipped(folder: str) -> str:
+    """The wheel holds kernels/ and samples/ inside the package; a checkout, beside it."""
+    inside = os.path.join(_PACKAGE, folder)
+    return inside if os.path.isdir(inside) else os.path.join(os.path.dirname(_PACKAGE), folder)
+
+
 @cache
 def built_in() -> dict[str, str]:
-    """Paths by name. The wheel holds kernels/ inside the package; a checkout, beside it."""
-    folder = os.path.join(_PACKAGE, "kernels")
-    if not os.path.isdir(folder):
-        folder = os.path.join(os.path.dirname(_PACKAGE), "kernels")
+    """Paths by name."""
+    folder = shipped("kernels")
     return {stem(name): os.path.join(folder, name) for name in sorted(os.listdir(folder))}
 
 

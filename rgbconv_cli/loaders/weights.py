@@ -59,12 +59,15 @@ def _other_names(names: list[str]) -> dict[str, str]:
     while len({rest.partition(".")[0] for rest in rests}) == 1 and all("." in r for r in rests):
         rests = [rest.partition(".")[2] for rest in rests]
         others.update(zip(rests, names, strict=True))
-    for name in names if any(name.startswith("resnet.embedder.") for name in names) else ():
-        renamed = name
-        for pattern, replacement in _RESNET_NAMES.items():
-            renamed = re.sub(pattern, replacement, renamed)
-        others[renamed] = name
+    if any(name.startswith("resnet.embedder.") for name in names):
+        others |= {_in_torchvision(name): name for name in names}
     return others | {name: name for name in names}
+
+
+def _in_torchvision(name: str) -> str:
+    for pattern, replacement in _RESNET_NAMES.items():
+        name = re.sub(pattern, replacement, name)
+    return name
 
 
 def companion(weights: str, role: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from math import prod
+from math import ceil, prod
 
 import numpy as np
 
@@ -86,10 +86,9 @@ class _Survey:
 
     def _sample(self, view: View, threads: int) -> None:
         """Every value, or evenly spaced ones if there are too many to sort."""
-        step, opacity = (
-            -(-self.frames * prod(view.maps.shape) // SORTED_AT_ONCE) | 1,
-            view.maps.opacity,
-        )
+        step = ceil(self.frames * prod(view.maps.shape) / SORTED_AT_ONCE)
+        step |= 1  # An even step would keep to the same columns.
+        opacity = view.maps.opacity
 
         def sample(piece: Piece, values: Floats) -> None:
             seen = opacity.read(Piece(range(1), piece.rows))[0] > 0 if opacity else ...
@@ -104,7 +103,7 @@ class _Survey:
         ranking = np.argsort(-self.sizes, kind="stable").tolist()
         view = self.widest if self.is_bounded else self.widest._replace(bounds=None)
         if not self.samples:
-            return [scale[:2] for scale in view.scales(self.extents, self.output)], ranking
+            return [scale.bounds for scale in view.scales(self.extents, self.output)], ranking
         extents = [merge(self.extents)] if view.is_picture else self.extents
         bounds = [
             between_percentiles(np.concatenate(self.samples[index]), extent, self.output)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Floats
-from rgbconv_cli.engine.ranges import Extent
+from rgbconv_cli.engine.ranges import Bounds, Extent
 from rgbconv_cli.settings.output import Range
 
 
@@ -15,6 +15,10 @@ class Scale(NamedTuple):
     high: float
     reach: float = np.inf  # A bound on the size of the values to be drawn.
     flat: float | None = None  # Drawn in place of every value of a constant map.
+
+    @property
+    def bounds(self) -> Bounds:
+        return self.low, self.high
 
 
 class Drawing(NamedTuple):

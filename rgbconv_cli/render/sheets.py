@@ -52,8 +52,8 @@ def contact_sheet(
     if columns is None:
         # About the shape of a slide, with a last row that is as full as can be.
         columns = min(len(tiles), max(3, round(sqrt(len(tiles) * 1.5 * down / across))))
-        columns = -(-len(tiles) // -(-len(tiles) // columns))
-    rows = -(-len(tiles) // columns)
+        columns = ceil(len(tiles) / ceil(len(tiles) / columns))
+    rows = ceil(len(tiles) / columns)
     page = Page(_HEADING + rows * down, max(2 * MARGIN + columns * across - _GAP, 640))
     page.heading(title, subtitle)
     for index, tile in enumerate(tiles):
@@ -75,7 +75,7 @@ def _draw_tile(page: Page, x: int, y: int, tile: Tile, box: Pair, width: int) ->
     page.text(x - _GAP / 2, y + _ABOVE + height / 2, tile.sign, 26, anchor="mm")
     if tile.scale and tile.colours is not None and tile.scale.flat is None:
         bar_width = max(shown_width, _NARROWEST_TILE)
-        page.colour_bar(x, y + _ABOVE + height + 8, bar_width, tile.colours, tile.scale[:2])
+        page.colour_bar(x, y + _ABOVE + height + 8, bar_width, tile.colours, tile.scale.bounds)
 
 
 def stage_box(maps: int) -> Pair:
@@ -92,7 +92,7 @@ def network_sheet(
     columns = columns or (len(stages) if len(stages) <= 5 else ceil(sqrt(len(stages) * 1.6)))
     across, down = _CARD + 44, _ABOVE + _CARD + 48
     width = max(2 * MARGIN + columns * across - 44, 760)
-    page = Page(_HEADING + -(-len(stages) // columns) * down, width)
+    page = Page(_HEADING + ceil(len(stages) / columns) * down, width)
     page.heading(title, subtitle)
     for index, stage in enumerate(stages):
         row, column = divmod(index, columns)

@@ -118,9 +118,8 @@ def _bounds(
 
 
 def _stretched(extents: Sequence[Extent], output: Output) -> list[Bounds]:
-    return [
-        scale[:2] for scale in choose_scales(extents, "auto", colormap(output.colormap).diverging)
-    ]
+    scales = choose_scales(extents, "auto", colormap(output.colormap).diverging)
+    return [scale.bounds for scale in scales]
 
 
 def between_percentiles(values: Array, extent: Extent, output: Output) -> Bounds:

@@ -1,6 +1,7 @@
 """How an image becomes the tensor that the first layer reads."""
 
 from dataclasses import replace
+from math import ceil
 from typing import Literal
 
 from rgbconv_cli.errors import UsageError
@@ -115,7 +116,7 @@ class Preparation(Settings):
             return (-self.offset[0], -self.offset[1]) if self.letterbox else self.offset
         spare = [a - b for a, b in zip(self.resized(size), self.framed(size), strict=True)]
         # As in torchvision: a crop rounds halves to even, and padding rounds down.
-        top, left = (round(one / 2) if one > 0 else -(-one // 2) for one in spare)
+        top, left = (round(one / 2) if one > 0 else ceil(one / 2) for one in spare)
         return top, left
 
     def tensor_shape(self, image_shape: Shape, wanted_channels: int | None) -> Shape:

@@ -84,7 +84,7 @@ class Pane:
             "tracks": [self.tracks[0].part(rows), self.tracks[1].part(columns)],
         }
         if self.colours:
-            ends = [figure(end) for end in self.scales[0][:2]]
+            ends = [figure(end) for end in self.scales[0].bounds]
             answer["bar"] = {"picture": picture(table[None]), "ends": ends}
         if len(rows) * len(columns) <= _MOST_NUMBERED:
             answer["numbers"] = figures(Cropped(self.values, rows, columns).compute(1))

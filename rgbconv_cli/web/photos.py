@@ -10,11 +10,11 @@ from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.images.read.common import Check
 from rgbconv_cli.images.read.frames import open_frames
 from rgbconv_cli.images.read.sources import Source
+from rgbconv_cli.loaders.library import shipped
 from rgbconv_cli.model.words import printable
 from rgbconv_cli.settings.image import Reading
 
 _KEPT_UPLOADS = 4
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
 class Photo(NamedTuple):
@@ -29,10 +29,7 @@ class Photo(NamedTuple):
 
 
 def sample(name: str) -> str:
-    """The wheel holds samples/ inside the package; a checkout, beside it."""
-    path = os.path.join(_PACKAGE, "samples", name)
-    if not os.path.exists(path):
-        path = os.path.join(os.path.dirname(_PACKAGE), "samples", name)
+    path = os.path.join(shipped("samples"), name)
     return path.removeprefix(os.path.join(os.getcwd(), ""))
 
 

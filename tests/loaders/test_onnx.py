@@ -146,7 +146,7 @@ def test_without_the_extra(rgbconv, monkeypatch):
     model = conv_graph().save()
     monkeypatch.setitem(sys.modules, "onnx", None)
     outcome = rgbconv("shapes", "--network", model)
-    assert outcome.status == 2 and "[onnx]" in outcome.err
+    assert outcome.status == 2 and "pip install onnx onnxruntime" in outcome.err
 
 
 BANK, IMAGE = normal(4, 3, 3, 3), normal(3, 6, 6)

@@ -151,10 +151,8 @@ def _bullets(entries: list[Text]) -> Table:
 
 def _print_command(console: Console, diagnosis: "Diagnosis", request: Request) -> None:
     assert diagnosis.best
-    subject, flags = (
-        ["--kernel", str((*request.kernels.kernel, "identity")[0])],
-        diagnosis.best.flags,
-    )
+    kernels, flags = request.kernels.kernel, diagnosis.best.flags
+    subject = ["--kernel", str(kernels[0]) if kernels else "identity"]
     if diagnosis.layer == INPUT:
         flags = diagnosis.best.tensor_flags
     elif network := request.network.network:

@@ -1,6 +1,7 @@
 """The report of `apply` for one image."""
 
 from collections.abc import Sequence
+from math import ceil
 
 from rich.console import Console
 from rich.table import Table
@@ -88,7 +89,8 @@ def _print_ranges(console: Console, maps: Sequence[MapSummary], content: Content
         if any(cells):
             padded.append([align(cell, width) for cell in (header, *cells)])
     head, *rows = map(" ".join, zip(*padded, strict=True))
-    down = -(-len(rows) // max((console.width + 3) // (len(head) + 3), 1))
+    across = max((console.width + 3) // (len(head) + 3), 1)
+    down = ceil(len(rows) / across)
     console.print("   ".join([head] * len(rows[::down])).rstrip(), style="bold")
     lines = ("   ".join(rows[row::down]).rstrip() for row in range(down))
     console.print("\n".join(lines), soft_wrap=True)

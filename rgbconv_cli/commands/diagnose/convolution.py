@@ -55,7 +55,12 @@ def _accounts(search: Search, best: Guess) -> list[Account]:
     )
     accounts = []
     for guess, border, fit in fits:
-        known = *judge.suspects(guess), *guess.weights.suspects, *guess.placement[2:], guess.ending
+        known = (
+            *judge.suspects(guess),
+            *guess.weights.suspects,
+            *guess.placement.suspects,
+            guess.ending,
+        )
         for fitted in [*fit.by_name(floor), *([] if is_named else fit.solved(floor))]:
             cost = cost_of((*known, border, fitted.order, fitted.scaling, fitted.result))
             if fitted.error < np.inf:

@@ -1,6 +1,7 @@
 """Solving for what is continuous: a convolution is linear in the gain and offset of each colour."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from math import inf
 from typing import NamedTuple
 
@@ -55,7 +56,9 @@ def undone(values: Array, ending: Activation | None, *, may_clip: bool) -> tuple
     is_told = np.isfinite(values)
     if may_clip:
         is_told &= ~np.isin(values, (0, 1, 6, 255, *arguments))
-    return np.where(is_told, values + 0.5 * (name == "uint8_floor"), 0), is_told
+    if name == "uint8_floor":  # It has taken half a step off, on average.
+        values = values + 0.5
+    return np.where(is_told, values, 0), is_told
 
 
 def centred(values: Array, used: Array) -> Array:
@@ -146,8 +149,8 @@ class Fitting:
             self.target = self.target * np.sign(self.sums[order, scaling] + self.biases[bias])
         if self.is_told.sum() < ENOUGH:
             return
-        for order in range(len(self.features)) if self.known.is_colour else ():
-            for bias in range(len(self.biases)):
+        if self.known.is_colour:
+            for order, bias in product(range(len(self.features)), range(len(self.biases))):
                 yield from self._any_scaling(order, bias, floor, is_shared=True)
                 if self.features[order].shape[0] > 2:
                     yield from self._any_scaling(order, bias, floor, is_shared=False)
@@ -200,9 +203,8 @@ class Fitting:
         for order, index in np.argwhere(errors <= max(2 * errors.min(), floor)):
             error = float(errors[order, index])
             scale, shift = line_through(self.sums[order, index], self.target, self.is_told)
-            unlike = np.ptp(scale) * self.sums[order, index].std(1).max() + np.ptp(
-                shift - scale * self.bias
-            )
+            unlike = np.ptp(scale) * self.sums[order, index].std(1).max()
+            unlike += np.ptp(shift - scale * self.bias)
             result = ALL_MAPS if unlike <= max(error, floor) * self.spread else PER_MAP
             yield Fitted(known.orders[order], known.scalings[index], result, error, "", True)
         if errors.min() <= floor or len(self.features) == 1 or len(self.values) < 4:
@@ -212,9 +214,8 @@ class Fitting:
         for _ in range(4):  # Gauss-Newton, on what the maps' own scales and shifts cannot mimic.
             sums = np.tensordot(transform, features, 1)
             scale, shift = line_through(sums, features, self.is_told)
-            slopes = (features - scale * sums - shift) * line_through(
-                sums, self.target, self.is_told
-            )[0]
+            map_scales, _ = line_through(sums, self.target, self.is_told)
+            slopes = (features - scale * sums - shift) * map_scales
             left = (self.target - fitted(sums))[self.is_told]
             transform += solve(slopes[:, self.is_told].T, left)
         gain, offset = transform.reshape(2, -1)

@@ -145,8 +145,9 @@ def as_suspect(how: Preparation, photo: Pair, given: Preparation, own: Preparati
     fix = "Bring the image to size as in the model's training."
     if given.resize or given.crop or given.letterbox:
         fix = f"Done right, {_words(given, photo)}."
-    is_odd = bool(how.offset) + (isinstance(how.resize, tuple) and bool(how.crop or box))
-    return Suspect(flags=flags, words=_words(how, photo), fix=fix, cost=1 + 0.3 * is_odd)
+    oddities = [how.offset, isinstance(how.resize, tuple) and (how.crop or box)]
+    cost = 1 + sum(0.3 for oddity in oddities if oddity)
+    return Suspect(flags=flags, words=_words(how, photo), fix=fix, cost=cost)
 
 
 def fill_text(fill: tuple[float, ...]) -> str:

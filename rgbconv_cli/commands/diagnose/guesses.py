@@ -50,7 +50,7 @@ class Guess(NamedTuple):
 
     @property
     def cost(self) -> float:
-        own = self.turn, self.background, self.axes, self.ending, *self.placement[2:]
+        own = self.turn, self.background, self.axes, self.ending, *self.placement.suspects
         return cost_of((*own, *self.weights.suspects, self.weights.grey)) + self.framing.cost
 
 

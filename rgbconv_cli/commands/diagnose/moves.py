@@ -140,11 +140,8 @@ class Moves:
         for observed in self.readings:
             # Other activations only cut values off, which the score allows for.
             bending = ["none"] if self.judge.conv.activation else []
-            bending += (
-                ["abs"]
-                if (observed.some == 0).mean() < (0.3 if observed.is_whole else 0.05)
-                else []
-            )
+            if (observed.some == 0).mean() < (0.3 if observed.is_whole else 0.05):
+                bending.append("abs")
             endings = [AS_GIVEN]
             endings += [
                 one
@@ -153,17 +150,13 @@ class Moves:
             ]
             shapes = set()
             for weights in self.judge.readings_of_weights:
-                is_new = (
-                    every_weights and not weights.grey.flags
-                ) or weights.filters.shape not in shapes
-                if is_new and len(weights.filters) == len(observed.values):
+                is_new = weights.filters.shape not in shapes
+                is_wanted = is_new or (every_weights and not weights.grey.flags)
+                if is_wanted and len(weights.filters) == len(observed.values):
                     shapes.add(weights.filters.shape)
                     for turn, behind, ending in product(self.turns, self.backgrounds, endings):
-                        yield (
-                            observed,
-                            weights,
-                            {"turn": turn, "background": behind, "ending": ending},
-                        )
+                        rest = {"turn": turn, "background": behind, "ending": ending}
+                        yield observed, weights, rest
 
     def _of_any_size(
         self, most: int, strides: Iterable[Pair] = (), *, every_weights: bool = False

@@ -120,8 +120,10 @@ def _shapes_of_flat(flat: Array, counts: Collection[int]) -> Iterator[Shape]:
     for maps in (one for one in counts if flat.size % one == 0):
         pixels = flat.size // maps
         widths = [n for n in range(8, 4 * isqrt(pixels)) if pixels % n == 0]
+        if not widths:
+            continue
         places = np.random.default_rng(0).integers(0, max(flat.size // 2, 1), 2000)
-        for step in {1, maps} if widths else ():
+        for step in {1, maps}:
             apart = np.array(widths)[:, None] * step
             changes = np.abs(flat[places].astype(float) - flat.take(places + apart, mode="wrap"))
             width = widths[np.nan_to_num(changes).mean(1).argmin()]

@@ -118,9 +118,8 @@ def terms_of(
     values = pixels.reshape(-1).take(orders).astype(np.float32, copy=False)
     sums = ((taps.belongs * values[:, None]) @ columns).astype(np.float64) / white
     is_photo = np.ones(len(taps.places), bool)
-    for shown, at in (
-        zip(photo, np.divmod(taps.places // channels, width), strict=True) if photo else ()
-    ):
-        is_photo &= (at.min(1) >= shown.start) & (at.max(1) < shown.stop)
+    if photo:
+        for shown, at in zip(photo, np.divmod(taps.places // channels, width), strict=True):
+            is_photo &= (at.min(1) >= shown.start) & (at.max(1) < shown.stop)
     ones = (taps.belongs @ columns).astype(np.float64)
     return Terms(sums.swapaxes(2, 3), ones.swapaxes(1, 2), taps.is_inside, is_photo)

@@ -18,6 +18,10 @@ class Placement(NamedTuple):
     padding: Suspect
 
     @property
+    def suspects(self) -> tuple[Suspect, Suspect]:
+        return self.stride, self.padding
+
+    @property
     def step(self) -> Pair:
         return self.sweep.rows.stride, self.sweep.columns.stride
 

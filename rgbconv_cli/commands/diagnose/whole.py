@@ -3,6 +3,7 @@
 A letterbox's fill and each map's scale and shift are solved for here, where all maps are at hand.
 """
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ class Whole:
         """In the order in which they happen."""
         guess, fitted = self.guess, self.account.fitted
         *picture, axes = self.judge.suspects(guess, fill)
-        kernel = *guess.weights.suspects, *guess.placement[2:], self.account.border
+        kernel = *guess.weights.suspects, *guess.placement.suspects, self.account.border
         return *picture, fitted.order, fitted.scaling, axes, *kernel, result, guess.ending
 
     def _sums(self, found: tuple[Suspect, ...]) -> tuple[Floats, Array]:
@@ -101,10 +102,8 @@ class Whole:
                 is_photo = used & (np.abs(effects).sum(0) <= 1e-7 * np.abs(sums).max())
                 scale, shift = fitting.line_through(sums, target, is_photo)
                 telling = used & (is_photo.sum(1) >= fitting.ENOUGH)[:, None]
-            left, is_noisy = (
-                (target - scale * sums - shift)[telling],
-                self.account.fitted.error > 5e-5,
-            )
+            left = (target - scale * sums - shift)[telling]
+            is_noisy = self.account.fitted.error > 5e-5
             fill = _fill((scale * effects)[:, telling].T, left, is_noisy=is_noisy)
             sums = sums_with(fill)
         return fill, self._per_map(sums, target, used) if result in (PER_MAP, ALL_MAPS) else result
@@ -160,4 +159,4 @@ def _fill(effects: Array, left: Array, *, is_noisy: bool) -> Fill:
 def _interior(axis: Axis) -> slice:
     """The outputs whose windows hold no padding."""
     last = (axis.length + axis.before - axis.span) // axis.stride
-    return slice(-(-axis.before // axis.stride), max(last + 1, 0))
+    return slice(ceil(axis.before / axis.stride), max(last + 1, 0))

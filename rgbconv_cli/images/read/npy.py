@@ -27,11 +27,12 @@ def read_header(file: IO[bytes]) -> tuple[Shape, bool, np.dtype[Any]]:
     return header
 
 
-def read_array(file: IO[bytes], check: Callable[[Shape], object] = id) -> Array:
+def read_array(file: IO[bytes], check: Callable[[Shape], object] | None = None) -> Array:
     """`check` sees the shape before the data is read."""
     shape, _, dtype = read_header(file)
     _check_array(shape, dtype)
-    check(shape)
+    if check:
+        check(shape)
     start = file.tell()
     if file.seek(0, io.SEEK_END) - start < prod(shape) * dtype.itemsize:
         raise InputError("the file is truncated", SAVE_AGAIN)

@@ -14,6 +14,7 @@ from numpy.lib import format as npy
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images.png_chunks import SIGNATURE, chunk, read_chunks
 from rgbconv_cli.images.read.common import DESCRIPTIVE_TAGS
+from rgbconv_cli.images.write.tiff_bands import LARGEST_CLASSIC
 
 
 class Timing(NamedTuple):
@@ -133,7 +134,7 @@ def _join_tiff(stills: Stills, _: Timing, file: IO[bytes]) -> None:
     import tifffile
 
     handle: Any = tifffile.FileHandle(file, mode="wb", name="image.tif")
-    with tifffile.TiffWriter(handle, bigtiff=stills.total_bytes > 2**32 - 2**27) as stack:
+    with tifffile.TiffWriter(handle, bigtiff=stills.total_bytes > LARGEST_CLASSIC) as stack:
         for still in stills.files:
             page = tifffile.TiffFile(io.BytesIO(still)).pages.first
             if "ExifTag" in page.tags or "GPSTag" in page.tags:  # tifffile cannot write them.

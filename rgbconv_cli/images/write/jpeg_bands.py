@@ -1,6 +1,7 @@
 """JPEG written in strips that threads encode independently, and that restart markers join."""
 
 import struct
+from math import ceil
 from typing import IO
 
 from rgbconv_cli.engine.maps import Array
@@ -61,7 +62,7 @@ class JpegWriter:
             if marker == 0xC0:
                 body = body[:1] + struct.pack(">H", self.height) + body[3:]
             elif marker == 0xDA and self.height > self.rows_together:
-                blocks = self.rows_together // _BLOCK * -(-self.width // _BLOCK)
+                blocks = self.rows_together // _BLOCK * ceil(self.width / _BLOCK)
                 self.file.write(_segment(0xDD, struct.pack(">H", blocks)))
             if marker != 0xE0:
                 self.file.write(_segment(marker, body))

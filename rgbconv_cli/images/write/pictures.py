@@ -14,6 +14,11 @@ from rgbconv_cli.images.write.png_bands import PngWriter
 from rgbconv_cli.images.write.tiff_bands import TiffWriter
 
 
+def writes_in_bands(format: str) -> bool:
+    """The other writers keep each open picture whole."""
+    return format not in _WHOLE
+
+
 class PictureWriter:
     """`pack` may run on any thread; its outcomes go to `add` from top to bottom.
 

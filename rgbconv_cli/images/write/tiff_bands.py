@@ -13,7 +13,7 @@ from rgbconv_cli.images.write.metadata import exif_tags
 
 _XMP_TAG = 700
 _TYPES = {"8": "u1", "16": "<u2", "float": "<f4"}
-_LARGEST_CLASSIC = 2**32 - 2**27  # Bytes of pixels.
+LARGEST_CLASSIC = 2**32 - 2**27  # Bytes of pixels.
 
 
 class TiffWriter:
@@ -45,7 +45,7 @@ def _start(file: IO[bytes], canvas: Canvas, dtype: np.dtype[Any]) -> None:
         shape=canvas.shape[:2] if samples == 1 else canvas.shape,
         dtype=dtype,
         byteorder="<",
-        bigtiff=prod(canvas.shape) * dtype.itemsize > _LARGEST_CLASSIC,
+        bigtiff=prod(canvas.shape) * dtype.itemsize > LARGEST_CLASSIC,
         photometric="rgb" if samples - canvas.bands > 2 else "minisblack",
         planarconfig="contig" if samples > 1 else None,
         extrasamples=canvas.further_samples(samples) or None,
@@ -64,7 +64,7 @@ def _start_with_exif(file: IO[bytes], canvas: Canvas, dtype: np.dtype[Any]) -> N
     """tifffile writes no EXIF. But an EXIF block is a TIFF that lacks only its pixels."""
     from PIL.ExifTags import Base
 
-    if (length := prod(canvas.shape) * dtype.itemsize) > _LARGEST_CLASSIC:
+    if (length := prod(canvas.shape) * dtype.itemsize) > LARGEST_CLASSIC:
         raise InputError("a TIFF of over 4 GB cannot keep EXIF", "Leave out --keep-metadata.")
     (height, width, samples), tags = canvas.shape, exif_tags(canvas.metadata)
     layout = {

@@ -177,13 +177,11 @@ class Layers:
             return Axes(has_batch)
         if has_batch and operator in ops.CONVS | ops.POOLS | ops.GLOBAL | {"ConvTranspose"}:
             return Axes(True, _FIRST)
-        for name in data if operator not in ("Reshape", "MatMul") else ():
-            before = self._axes.get(name, Axes())
-            if (
-                before.order
-                and before.has_batch == has_batch
-                and len(self.shapes.get(name, ())) == len(shape)
-            ):
+        may_keep_axes = operator not in ("Reshape", "MatMul")
+        for name in data:
+            before, rank = self._axes.get(name, Axes()), len(self.shapes.get(name, ()))
+            is_alike = before.order and before.has_batch == has_batch and rank == len(shape)
+            if may_keep_axes and is_alike:
                 if operator != "Transpose":
                     return before
                 turn = list(ops.attributes_of(node).get("perm", ()))

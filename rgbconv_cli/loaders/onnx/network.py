@@ -17,7 +17,7 @@ def read_onnx(path: str) -> Network:
 
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise UsageError(
-            "reading ONNX needs the onnx extra", "In rgbconv's folder: pip install '.[onnx]'"
+            "reading ONNX needs the onnx extra", "Add it with: pip install onnx onnxruntime"
         )
     from rgbconv_cli.loaders.onnx.file import read_graph
 

@@ -1,5 +1,6 @@
 """What the table needs to know of ONNX's operators: names, weights, windows and reach."""
 
+from math import ceil
 from typing import Any
 
 from onnx.helper import get_attribute_value
@@ -84,5 +85,5 @@ def taps_of(node: Any, weight_shape: tuple[int, ...]) -> int:
     """For an operator that enlarges: from how many input values along an axis it makes one."""
     get = attributes_of(node).get
     if node.op_type == "ConvTranspose":
-        return int(-(-max(weight_shape[2:], default=1) // max(*get("strides", [1]), 1)))
+        return ceil(max(weight_shape[2:], default=1) / int(max(*get("strides", [1]), 1)))
     return {b"linear": 2, b"bilinear": 2, b"cubic": 4}.get(get("mode", b""), 1)
