@@ -57,5 +57,5 @@ def check_arguments(arguments: list[str], commands: Collection[str]) -> None:
 def with_kernels_whole(arguments: list[str]) -> list[str]:
     """A typed kernel that starts with a negative number would be taken for a flag."""
     if arguments[:2] in (["kernels", "show"], ["kernels", "convert"]):
-        return [re.sub(r"^(?=-[.\d\[])", " ", argument) for argument in arguments]
+        return [re.sub(r"^(?=-[.\d\[\\])", " ", argument) for argument in arguments]
     return arguments

@@ -56,23 +56,32 @@ def parse_kernel_text(text: str, *, is_table: bool = False) -> tuple[list[Any], 
     ([['1', '2'], ['3', '4']], 0.5)
     """
     text, scale = _without_factors(_tidied(text))
+    try:
+        return _matrix(text, is_table), scale
+    except _AmbiguousError as error:
+        raise error.with_choices(scale) from None
+
+
+def _matrix(text: str, is_table: bool) -> list[Any]:
     if not re.search(r"\d", text):
         raise UsageError("it holds no numbers")
     if "..." in text or "…" in text:
         raise UsageError("part of it is left out (...)", "Print it with array.tolist().")
     if sized := re.match(r"(\d{1,6})(?: *[x×] *(\d{1,6}))? *:", text):
         first, second = int(sized[1]), int(sized[2] or sized[1])
-        return _of_size(text[sized.end() :], first, second), scale
+        return _of_size(text[sized.end() :], first, second)
     text = re.sub(r"[({]", "[", re.sub(r"[)}]", "]", text))
     if text.count("[") > 1:
-        return _nested(text), scale
+        return _nested(text)
     if text.startswith("[") and text.endswith("]"):
         rows = _split(text[1:-1], r"[;\n]")
         _refuse_decimal_column(rows, text, is_bare=False)
-        return _rectangle(list(map(_numbers, rows))), scale
+        return _rectangle(list(map(_numbers, rows)))
     if is_table and re.fullmatch(rf"(?:(?:{_WITH_COMMA}|{_NUMBER}) ?; ?)++[^;\s]*", text):
-        return _rectangle(_cells([text], ";")), scale
-    return _rectangle(_rows(text)), scale
+        return _rectangle(_cells([text], ";"))
+    cells = _rows(text)
+    _refuse_loose_factor([number for row in cells for number in row])
+    return _rectangle(cells)
 
 
 def _tidied(text: str) -> str:
@@ -85,7 +94,9 @@ def _tidied(text: str) -> str:
         text = _from_latex(text)
     text = re.sub(r" +", " ", text.replace(r"\n", "\n"))
     text = re.sub(r"(?<=\d) ?\| ?(?=[-+.\d])", ";", text) if "\n" not in text else text
-    text = re.sub(r"(?<![\w.])([-+]) (?=[\d.])", r"\1", text)
+    text = re.sub(r"(?<![\w.])([-+])\s(?=[\d.])", r"\1", text)
+    # A fraction that is copied from a web page loses its bar.
+    text = re.sub(r"\A\s*(-?1)\s+(\d+)\s*(?=\[)", r"\1/\2 ", text)
     if re.fullmatch(r"[^\[({/]*[;\n][^\[({/]*( /|/ )[^/]*", text):
         raise UsageError(
             "the / may be meant for the last number or for all", "Write [1 1; 1 1] / 4"
@@ -229,6 +240,22 @@ def _cells(lines: list[str], separator: str) -> Rows:
     return [[cell.replace(",", ".") for cell in row] for row in table]
 
 
+def _refuse_loose_factor(numbers: list[str]) -> None:
+    """Without brackets, the 1/9 before nine ones would pass for a tenth weight."""
+    factor, rest = "", numbers
+    if numbers and "/" in numbers[0]:
+        factor, rest = numbers[0], numbers[1:]
+    elif numbers[:1] == ["1"] and all(map(str.isdecimal, numbers)) and len(numbers) > 2:
+        factor, rest = f"1/{numbers[1]}", numbers[2:]
+        factor = factor if sum(map(float, rest)) == float(numbers[1]) else ""
+    side = isqrt(len(rest))
+    if factor and side > 2 and side * side == len(rest) and "/" not in "".join(rest):
+        raise UsageError(
+            f"{factor} may be a factor or a weight",
+            f"For a factor, write:\n  '{_spelled(_in_rows(rest, side))}*{factor}'",
+        )
+
+
 def _of_size(text: str, first: int, second: int) -> Rows:
     """ImageMagick gives the width first, and rgbconv the height, so the rows must show which."""
     numbers = [number for piece in _split(text, r"[;\s]") for number in _numbers(piece.strip(","))]
@@ -240,7 +267,7 @@ def _of_size(text: str, first: int, second: int) -> Rows:
         rows = _split(text, r"[;\n]" if is_lined else r"(?<!,) ")
         shown = [reading for reading in readings if len(reading) == len(rows) > 1]
         if not shown or not (is_lined or "," in text):
-            raise _ambiguous(readings)
+            raise _AmbiguousError(*readings)
         readings = shown
     return readings[0]
 
@@ -255,7 +282,7 @@ def _rectangle(rows: Rows) -> Rows:
     numbers = [number for row in rows for number in row]
     side = isqrt(len(numbers))
     if side > 1 and side * side == len(numbers) and len(rows) in (1, len(numbers)):
-        raise _ambiguous([_in_rows(numbers, side), rows])
+        raise _AmbiguousError(_in_rows(numbers, side), rows)
     if len(rows) > 3 and rows[0] == list(map(str, range(len(rows) - 1))):
         raise UsageError(
             "its first row looks like column headings", "Leave it out, or use brackets."
@@ -267,12 +294,21 @@ def _in_rows(numbers: list[str], width: int) -> Rows:
     return [numbers[start : start + width] for start in range(0, len(numbers), width)]
 
 
-def _ambiguous(readings: list[Rows]) -> UsageError:
-    def spelled(rows: Rows) -> str:
-        text = f"[{','.join('[' + ','.join(row) + ']' for row in rows)}]"
-        return f"  {len(rows)}×{len(rows[0])}: '{text if len(text) < 400 else text[:60] + '...'}'"
+def _spelled(rows: Rows) -> str:
+    text = f"[{','.join('[' + ','.join(row) + ']' for row in rows)}]"
+    return text if len(text) < 400 else text[:60] + "..."
 
-    return UsageError(
-        f"{len(readings[0]) * len(readings[0][0])} numbers with no rows are ambiguous",
-        "\n".join(["Write the one that you mean:", *map(spelled, readings)]),
-    )
+
+class _AmbiguousError(Exception):
+    """Its arguments are the ways to put the numbers in rows."""
+
+    def with_choices(self, scale: float) -> UsageError:
+        factor = "" if scale == 1 else f"*{scale:.9g}"
+        if 0 < abs(scale) < 1 and round(1 / scale, 6).is_integer():
+            factor = f"/{1 / scale:.9g}"
+        first = self.args[0]
+        choices = (f"  {len(one)}×{len(one[0])}: '{_spelled(one)}{factor}'" for one in self.args)
+        return UsageError(
+            f"{len(first) * len(first[0])} numbers with no rows are ambiguous",
+            "\n".join(["Write the one that you mean:", *choices]),
+        )

@@ -220,3 +220,21 @@ def test_two_readings_are_refused(rgbconv, text):
 def test_a_csv_row_with_semicolons_is_a_row(rgbconv):
     Path("k.csv").write_text("-1;0;0,5\n")
     assert rgbconv("kernels", "show", "k.csv", "--json").record["weights"] == [[[[-1, 0, 0.5]]]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1/16 [1 2 1 2 4 2 1 2 1]",
+        "1/16 1 2 1 2 4 2 1 2 1",
+        "1/16 1 2 1; 2 4 2; 1 2 1",
+        "1 16 1 2 1 2 4 2 1 2 1",
+        "1\n16\n[\n1\n2\n1\n2\n4\n2\n1\n2\n1\n]",
+        "−\n1\n16\n[\n" + "".join(f"−\n{number}\n" for number in "121242121") + "]",
+    ],
+)
+def test_the_suggested_kernel_keeps_its_factor(text):
+    with pytest.raises(UsageError) as refusal:
+        load_kernel(text)
+    suggested = re.search("'(.*?)'", refusal.value.fix)[1]
+    assert_allclose(load_kernel(suggested).weights[0, 0], np.outer([1, 2, 1], [1, 2, 1]) / 16)
