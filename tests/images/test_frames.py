@@ -237,3 +237,18 @@ def test_a_gif_whose_first_frame_alone_has_every_grey():
     only_result(stack(frames), "identity", output="out.gif")
     assert_array_equal(played("out.gif", "L")[0], frames)
     assert_array_equal(feature_maps("out.gif", "identity", values="raw"), frames[:, None])
+
+
+def test_a_gif_that_turns_transparent_after_its_first_frame():
+    frames = np.zeros((3, 4, 6, 4), np.uint8)
+    frames[0], frames[1], frames[2, :, 0] = (200, 0, 0, 255), (0, 200, 0, 255), (0, 0, 200, 255)
+    frames[1, 0, 0] = 0
+    # Pillow's writer gives every frame a transparent colour or none, so two files are spliced.
+    first = Path(film("first.gif", frames[:1, ..., :3], duration=50)).read_bytes()
+    rest = Path(film("rest.gif", frames[1:], duration=50, disposal=2, include_color_table=True))
+    later = rest.read_bytes()
+    Path("in.gif").write_bytes(first[:-1] + later[later.index(b"!\xf9\x04") :])
+    (path,) = only_result("in.gif", "identity").outputs
+    alpha = np.array(played(path, "RGBA")[0])[..., 3]
+    assert alpha[:2].min() == 255
+    assert_array_equal(alpha[2], frames[2, ..., 3])
