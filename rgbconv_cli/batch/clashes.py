@@ -111,9 +111,10 @@ class ResultIndex:
             f"two results of {first.name}" if first is second else f"{first.name} and {second.name}"
         )
         fix = "Rename one, give --base a folder that holds both, or run them apart."
-        if self.files.names.template:
-            fields = "{kernel} or {index}" if first is second else "{stem}, {name} or {dir}"
-            fix = f"Tell them apart with {fields} in --name."
+        if template := self.files.names.template:
+            telling = ("kernel", "index") if first is second else ("stem", "name", "dir")
+            unused = [name for name in telling if name not in template.fields] or telling
+            fix = f"Tell them apart with {' or '.join(f'{{{name}}}' for name in unused)} in --name."
         return UsageError(f"{whose} would write to the same file, {path}", fix)
 
     def _is_same(self, first: str, second: str) -> bool:

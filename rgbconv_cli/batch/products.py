@@ -1,7 +1,7 @@
 """Which files a recipe gives."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from rgbconv_cli.core.recipe import Recipe
@@ -99,11 +99,14 @@ def _of_map(title: Title, content: Content, number: int) -> Title:
     return Title(title.kernel, f"{number:0{digits}}", safe(content.label(number) or "map"))
 
 
-def _check_choice(contents: Iterable[Content], output: Output) -> None:
+def _check_choice(contents: Collection[Content], output: Output) -> None:
     most = max((content.maps for content in contents if content.kind == "maps"), default=0)
     if not most:
         why = "when the result is a filtered picture or a vector, and not feature maps"
-        output.refuse(why, "maps", "top", "overlay")
+        fix = "Leave it out."
+        if any(content.kind == "vector" for content in contents):
+            fix = "Choose a layer of maps with --layer. For a whole vector, use --json."
+        output.refuse(why, "maps", "top", "overlay", fix=fix)
     elif max(output.maps, default=0) >= most:
         raise UsageError(
             f"--maps: there is no map {max(output.maps)} among {count(most, 'map')}",

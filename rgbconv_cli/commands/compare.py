@@ -48,7 +48,7 @@ def compare(
     top: dict[str, list[Guess]] = {}
     if both.is_vector:
         top = {o: top_guesses(recipe, both.layer, both.maps[o].compute(1)) for o in ORDERS}
-    title = f"{os.path.basename(name)} through {recipe.name}: RGB against BGR"
+    title = f"{os.path.basename(name)} through {recipe.title}: RGB against BGR"
     return Comparison(
         input=name,
         kernel=recipe.name,

@@ -64,7 +64,7 @@ class Explanation(Record):
         """Such as 'sobel: map 1 (y)'."""
         layer = "" if len(self.recipe.network.layers) == 1 else f", layer {self.conv.name}"
         label = f" ({self.conv.labels[self.filter]})" if self.conv.labels else ""
-        return f"{self.recipe.name}{layer}: map {self.filter}{label}"
+        return f"{self.recipe.title}{layer}: map {self.filter}{label}"
 
     @property
     def products(self) -> Array:

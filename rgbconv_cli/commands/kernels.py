@@ -45,7 +45,12 @@ class KernelView(Record):
         from rgbconv_cli.render.kernel_picture import kernel_picture
 
         return kernel_picture(
-            self.name, self.description, self.weights, self.labels, self.slices, self.channel_order
+            self.sample.recipe.title,
+            self.description,
+            self.weights,
+            self.labels,
+            self.slices,
+            self.channel_order,
         )
 
 
@@ -54,6 +59,7 @@ def show(name: str, request: Request) -> KernelView | Shapes:
     if not _is_network(name):
         chosen = replace(request.kernels, kernel=(name,))
         return view_kernel(only_recipe(request._replace(kernels=chosen)))
+    request.kernels.refuse("with a network")
     recipe = only_recipe(request._replace(network=replace(request.network, network=name)))
     return sample_shapes(recipe)
 

@@ -85,6 +85,8 @@ def _geometry(chosen: Filter) -> str:
         f"stride {dims(dict.fromkeys(conv.window.stride))}",
         f"dilation {dims(dict.fromkeys(conv.window.dilation))}",
     ]
+    if chosen.run.recipe.preparation.linear:
+        facts.append("linear light")
     if chosen.run.recipe.untrained:
         facts.append("untrained")
     if conv.groups > 1:

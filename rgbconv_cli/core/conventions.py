@@ -13,7 +13,8 @@ from rgbconv_cli.model.layers import BatchNorm, Conv, Layer, Pool
 def with_conventions(network: Network, same_padding: bool, eps: float | None) -> Network:
     names = {layer.name for layer in network.layers}
     if eps and not any(layer.type == "batchnorm" for layer in network.layers):
-        raise UsageError(f"--eps: {network.name} has no batch norm", "Leave it out.")
+        problem = f"--eps: {network.name} has no batch norm, unless folded into its convs"
+        raise UsageError(problem, "Leave it out.")
     if same_padding:
         if not any(map(pads_evenly, network.layers)):
             problem = f"--same-padding: no layer of {network.name} pads by a number of pixels"

@@ -1,5 +1,6 @@
 """What to do with any picture: a network, how the image enters it, and which layers are wanted."""
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -36,6 +37,22 @@ class Recipe(Frozen):
     @property
     def untrained(self) -> bool:
         return any(layer.untrained for layer in self.layers)
+
+    @property
+    def title(self) -> str:
+        """For slides, where the checksum that names a typed kernel would say nothing."""
+        return re.sub(r"kernel-[0-9a-f]{8}", "a typed kernel", self.name)
+
+    @property
+    def preparation_doubt(self) -> str:
+        """For an ONNX model that nothing has said the values for; else empty."""
+        is_stated = self.network.configs or self.preparation.given & {"values", "mean", "std"}
+        if is_stated or not self.network.graph:
+            return ""
+        return (
+            f"{self.name} does not record how its images are prepared, so rgbconv's defaults "
+            "stand in. State its training's with --mean, --std, --resize and --crop."
+        )
 
     @property
     def shows_several(self) -> bool:

@@ -9,7 +9,7 @@ from rgbconv_cli.model import limits
 from rgbconv_cli.model.layers import ALL_LAYERS, INPUT, Conv, Layer, Magnitude, Pointwise, Pool
 from rgbconv_cli.model.words import dims
 from rgbconv_cli.settings.image import Preparation
-from rgbconv_cli.settings.kernel import KernelSpec, Then
+from rgbconv_cli.settings.kernel import ConvOptions, KernelSpec, Then
 
 
 def load_steps(steps: tuple[Then, ...]) -> list[Layer | KernelSpec]:
@@ -18,10 +18,11 @@ def load_steps(steps: tuple[Then, ...]) -> list[Layer | KernelSpec]:
         return [read_kernel(step) if isinstance(step, str) else step for step in steps]
 
 
-def chain(network: Network, steps: list[Layer | KernelSpec]) -> Network:
+def chain(network: Network, steps: list[Layer | KernelSpec], flags: ConvOptions) -> Network:
     """Each layer is named after its step, and the network after them all."""
-    first, *others = network.layers
-    names, taken = [network.name], {INPUT, ALL_LAYERS, *(layer.name for layer in others)}
+    (first,) = network.layers
+    names, taken = [network.name], {INPUT, ALL_LAYERS}
+    edges = replace(flags, given=flags.given & {"padding", "border"})  # They hold throughout.
 
     def unique(name: str) -> str:
         while name in taken:
@@ -29,14 +30,14 @@ def chain(network: Network, steps: list[Layer | KernelSpec]) -> Network:
         taken.add(name)
         return name
 
-    layers = [replace(first, name=unique(network.name)), *(replace(o, sources=()) for o in others)]
+    layers = [replace(first, name=unique(network.name))]
     network = replace(network, layers=connect(layers), description="")
     for step in steps:
         layer: Layer
         names.append(step.name if isinstance(step, KernelSpec) else _spelled(step))
         if isinstance(step, KernelSpec):
             with showing_an_example(), located(f"--then {step.label or step.name}"):
-                network, layer = _fitted(network, step)
+                network, layer = _fitted(network, replace(step, conv=edges.over(step.conv)))
         else:
             layer = step
         layers = [*network.layers, replace(layer, name=unique(names[-1]))]

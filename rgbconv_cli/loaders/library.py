@@ -78,6 +78,7 @@ def _suggestion(wrong: str, kind: str) -> str:
             words[f"{name}:{generator.example}"] = [name, "blur"] if is_blur else [name]
         words |= {f"--then {word}": [word] for word in ("magnitude", "relu", "sigmoid")}
         words |= {f"--then {kind}:2": ["pool", f"{kind}pool"] for kind in ("max", "avg")}
+        words["a layer in a file for --network"] = ["conv", "linear", "dense", "flatten"]
     known = {word for some in words.values() for word in some} | _SYNONYMS.keys()
     near = get_close_matches(re.split(r"[:=(\s]", wrong[:200])[0], sorted(known), 1)
     word = _SYNONYMS.get(near[0], near[0]) if near else None

@@ -69,8 +69,14 @@ def load_networks(request: Request, loaded: Network | None = None) -> list[Netwo
         return _kernel_networks(request)
     from rgbconv_cli.loaders.chains import chain, load_steps
 
+    if chosen.pool or request.conv.activation:
+        flag = "--pool" if chosen.pool else "--activation"
+        raise UsageError(
+            f"{flag} has no place among the steps of --then",
+            "Make it a step too, as in --then relu --then max:2.",
+        )
     networks, steps = _kernel_networks(request), load_steps(chosen.then)
-    return [chain(network, steps) for network in networks]
+    return [chain(network, steps, request.conv) for network in networks]
 
 
 def _with_layer_changed(network: Network, request: Request) -> Network:
@@ -105,12 +111,12 @@ def _kernel_networks(request: Request) -> list[Network]:
             "or --filters N, or --network FILE.",
         )
     chosen.refuse("without --kernel", "normalize", "scale")
-    return [
-        _network_of(
-            KernelSpec(name="random", conv=ConvSpec(filters=n), label=f"--filters {n}"), request
-        )
-        for n in chosen.filters
-    ]
+    networks = []
+    for count in chosen.filters:
+        label = f"--filters {count}" if "filters" in chosen.given else "the filter"
+        random = KernelSpec(name="random", conv=ConvSpec(filters=count), label=label)
+        networks.append(_network_of(random, request))
+    return networks
 
 
 def load_kernel_spec(kernel: str | KernelSpec) -> KernelSpec:

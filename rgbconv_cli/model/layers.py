@@ -68,6 +68,11 @@ class Content(NamedTuple):
     def is_drawn(self) -> bool:
         return self.kind in ("picture", "maps")
 
+    @property
+    def finds_edges(self) -> bool:
+        """Of a picture. Rounded, since a float32 0.05 is a little more than that."""
+        return round(self.gain, 6) <= EDGE_GAIN and not self.is_shifted
+
     def label(self, index: int) -> str:
         return self.labels[index] if self.labels else ""
 

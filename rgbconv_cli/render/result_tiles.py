@@ -55,7 +55,7 @@ def result_tiles(run: Run, view: View, box: Pair, output: Output) -> tuple[list[
         channels, whole = shown_channels(run, shown), merge(extents)
         pixels = colour_pixels(small[channels], *(scales[channel] for channel in channels))
         greys = colormap("gray").colours
-        tiles = [Tile(run.recipe.name, pixels, span(whole), whole.remark, scales[0], greys)]
+        tiles = [Tile(run.recipe.title, pixels, span(whole), whole.remark, scales[0], greys)]
     else:
         tiles = [
             map_tile(_title(run, step, number), values, extent, scale, output.colormap)
@@ -86,7 +86,7 @@ def _at_most(view: View, most: int, threads: int) -> View:
 
 def _title(run: Run, step: Step, index: int) -> str:
     label = step.content.label(index)
-    return f"{index} {label}".strip() if step.content.maps > 1 else label or run.recipe.name
+    return f"{index} {label}".strip() if step.content.maps > 1 else label or run.recipe.title
 
 
 def _over_white(pixels: Array, opacity: Array) -> Array:
@@ -119,7 +119,7 @@ class Sheet:
 
     def __init__(self, run: Run, name: str, output: Output) -> None:
         self.run, self.output = run, output
-        self.title = f"{name} through {run.recipe.name}"
+        self.title = f"{name} through {run.recipe.title}"
         self.by_stages = run.recipe.shows_several or run.plan.steps[-1].content.kind == "vector"
         self.box = sheets.stage_box(1)
         self.tiles: list[Tile] = []

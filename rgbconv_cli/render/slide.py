@@ -118,7 +118,9 @@ class Slide:
         pixels = signed_pixels(values, values)
         pixels.reshape(-1, 3)[done:] = 246
         _draw_grid(page, box, pixels, values.ravel()[:done])
-        page.draw.rectangle(_cell(box, shape, *divmod(index, shape[1])), outline=MARK, width=5)
+        cell = _cell(box, shape, *divmod(index, shape[1]))
+        page.draw.rectangle(cell, outline=INK, width=7)  # Or the mark is lost on orange.
+        page.draw.rectangle(cell, outline=MARK, width=5)
 
     def _mark_photo(self, page: Page, stop: Stop) -> None:
         corners = np.reshape(stop.on_photo, (2, 2)).clip(0, 1) * self.photo_size[::-1]

@@ -13,7 +13,7 @@ from rgbconv_cli.engine.ranges import Bounds, Extent, Held
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.statistics import percentiles, strongest
 from rgbconv_cli.engine.transparency import WithGaps
-from rgbconv_cli.model.layers import EDGE_GAIN, BatchNorm, Content, Conv
+from rgbconv_cli.model.layers import BatchNorm, Content, Conv
 from rgbconv_cli.model.plan import Step
 from rgbconv_cli.render.colormaps import colormap
 from rgbconv_cli.render.scales import Scale, choose_scales, merge
@@ -92,9 +92,7 @@ def map_view(run: Run, step: Step, one_map: Maps, output: Output) -> View:
 def kept_shades(run: Run, step: Step) -> list[Bounds] | None:
     """A filtered picture keeps the photo's scale, unless it is one of edges."""
     content = step.content
-    # Rounded, since a float32 0.05 is a little more than that.
-    finds_edges = round(content.gain, 6) <= EDGE_GAIN and not content.is_shifted
-    if content.kind != "picture" or finds_edges or not (shades := run.shades):
+    if content.kind != "picture" or content.finds_edges or not (shades := run.shades):
         return None
     return [(0, 1)] * len(shades) if content.is_squashed else shades
 

@@ -32,11 +32,14 @@ class Geometry(Settings):
     padding: Padding = option(
         kinds.PADDING,
         "valid",
-        "valid (default), same, full, N, H,W or TOP,LEFT,BOTTOM,RIGHT.",
+        "valid, same, full, N, H,W or TOP,LEFT,BOTTOM,RIGHT. Default: the kernel's, or valid.",
         "PAD",
     )
     border: Border = option(
-        kinds.BORDER, "zeros", "zeros (default), replicate, reflect, symmetric or circular.", "KIND"
+        kinds.BORDER,
+        "zeros",
+        "zeros, replicate, reflect, symmetric or circular. Default: the kernel's, or zeros.",
+        "KIND",
     )
     stride: Pair = option(kinds.PAIR, (1, 1), "Step of the window: N or H,W. Default: 1.", "H,W")
     dilation: Pair = option(kinds.PAIR, (1, 1), "Step between taps: N or H,W. Default: 1.", "H,W")
@@ -286,12 +289,12 @@ class KernelChoice(Settings):
         "STEP",
         repeats="each",
     )
-    normalize: bool = switch("Divide each filter by its sum.")
+    normalize: bool = switch("Divide each filter of --kernel by its sum.")
     scale: tuple[float, ...] = option(
         kinds.NUMBERS, (1.0,), "Multiply the weights: one number, or one per filter.", "X"
     )
     filters: tuple[int, ...] = option(
-        kinds.COUNTS, (), "A kernel's first N filters; alone, N random ones.", "N"
+        kinds.COUNTS, (), "A kernel's first N filters; alone, N random ones.", "N", repeats="never"
     )
     seed: int = option(kinds.INDEX, 0, "Seed of untrained weights. Default: 0.", "N")
     pool: Pool | None = option(

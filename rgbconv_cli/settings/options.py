@@ -79,11 +79,11 @@ class Settings(Frozen):
             if not _is_same(value := getattr(self, name), getattr(type(self), name))
         }
 
-    def refuse(self, why: str, *names: str) -> None:
+    def refuse(self, why: str, *names: str, fix: str = "Leave it out.") -> None:
         """An option that would have no effect is an error, never ignored. No names means any."""
         if stated := [name for name in names or sorted(self.given) if name in self.given]:
             flags = " and ".join(map(flag, stated))
-            raise UsageError(f"{flags} cannot be used {why}", "Leave it out.")
+            raise UsageError(f"{flags} cannot be used {why}", fix)
 
 
 def _is_same(value: object, default: object) -> bool:

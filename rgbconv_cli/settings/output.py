@@ -116,7 +116,10 @@ class Output(Settings):
     top: int | None = option(kinds.COUNT, None, "Only the N strongest maps.", "N")
     overlay: bool = switch("Draw each map in colour over the photo.")
     name: str | None = option(
-        kinds.PATH, None, "Results' paths, such as '{stem}-{kernel}.{ext}'.", "TEMPLATE"
+        kinds.PATH,
+        None,
+        "Results' paths, from {dir} {name} {stem} {kernel} {index} {label} {frame} {ext}.",
+        "TEMPLATE",
     )
     quality: int | None = option(_QUALITY, None, "Of JPEG (default: 95) or lossy WebP.", "N")
     keep_metadata: bool = switch("Carry EXIF and XMP, GPS included, over to a picture.")

@@ -69,10 +69,15 @@ def channels_first(conv: ConvSpec) -> ConvSpec:
 
 
 def pasted_weights(text: str) -> Any:
-    """Any matrix that --kernel takes as text, with its factor multiplied in."""
+    """Any matrix that --kernel takes as text. One slice needs its factor multiplied in."""
     with located("the pasted matrix"):
         rows, factor = parse_kernel_text(text)
-        return spelled_weights(read_array(rows) * factor)
+        weights = read_array(rows)
+    return {
+        "weights": spelled_weights(weights),
+        "factor": spelled(factor),
+        "multiplied": spelled_weights(weights * factor),
+    }
 
 
 def spelled_weights(weights: Array) -> Any:

@@ -154,3 +154,21 @@ def test_linear_light_there_and_back(rgbconv, maps, samples):
     assert (read_pixels("o.png") == noise(40, 40, samples)).all()
     grey = maps(save_image("g.png", [[10, 128]]), "-k", "identity", "--linear")
     assert_allclose(grey.ravel(), [0.0030353, 0.2158605], rtol=1e-5)
+
+
+def test_padding_holds_for_every_kernel(maps):
+    pixels, box = noise(9, 11), np.ones((3, 3))
+    chain = ["-k", "1 1 1; 1 1 1; 1 1 1", "--then", "1 1 1; 1 1 1; 1 1 1"]
+    found = maps(save_image("a.png", pixels), *chain, "--padding", "same", "--border", "circular")
+    once = ndimage.correlate(pixels / 255, box, mode="wrap")
+    assert_close(found[0], ndimage.correlate(once, box, mode="wrap"))
+
+
+@pytest.mark.parametrize("flags", [("--pool", "max:2"), ("--activation", "relu")])
+def test_a_step_outside_the_chain_is_refused(rgbconv, flags):
+    outcome = rgbconv("apply", PHOTO, *EDGES, *flags)
+    assert outcome.status == 2 and f"--then {flags[1]}" in outcome.err
+
+
+def test_a_second_count_of_filters_is_not_dropped(rgbconv):
+    assert rgbconv("shapes", "--filters", "6", "--filters", "16").status == 2

@@ -406,3 +406,14 @@ def test_a_long_name_stays_whole_in_the_table(rgbconv, monkeypatch):
     graph.nodes[0].name = name
     lines = rgbconv("shapes", "--network", graph.save()).out.splitlines()
     assert lines[lines.index(name) + 1].split()[:2] == ["conv", "4×4×4"]
+
+
+def test_a_bare_model_is_not_taken_to_know_its_preparation(rgbconv):
+    graph = Graph([1, 3, 32, 32], 19)
+    graph.add("Conv", normal(4, 3, 3, 3))
+    model, mean = ["--network", graph.save()], ["--mean", "0.5", "--std", "0.5"]
+    port = ["--resize", "36", "--crop", "32", *mean]
+    assert "does not record" in rgbconv("apply", PHOTO, *model).out
+    assert "does not record" not in rgbconv("apply", PHOTO, *model, *port, "-o", "theirs.npy").out
+    report = rgbconv("diagnose", PHOTO, *model, "--observed", "theirs.npy").out
+    assert "crops 32×32" in report and "does not record" in report and "Done right" not in report

@@ -213,7 +213,8 @@ def test_the_kernel_file_gives_the_same_array(maps, flags):
     [
         {"letterbox": "20:114", "offset": "1,0", "resample": "opencv-area"},
         {"crop": "9", "offset": "0,1", "axes": "swapped", "linear": True},
-        {"per_channel": True, "pool": "max:2", "then": ["relu", "avg:2"]},
+        {"per_channel": True, "then": ["relu", "avg:2"]},
+        {"pool": "max:2"},
     ],
 )
 def test_the_kernel_file_names_the_flags_that_it_cannot_hold(maps, flags):

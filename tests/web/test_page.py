@@ -284,3 +284,15 @@ def test_a_network(open_page, maps):
         server.process.wait(30)
         page.click("#tabs [value=shapes]")
         expect(page.locator("[role=alert]")).to_contain_text("has ended")
+
+
+def test_a_pasted_kernel_keeps_its_factor_apart(page):
+    page.select_option("#kernel", "sharpen")
+    paste(cell(page, "each channel", 0, 0), "1/16 [1 2 1; 2 4 2; 1 2 1]")
+    expect(page.locator("#factor")).to_have_value("0.0625")
+    expect(cell(page, "each channel", 1, 1)).to_have_value("4")
+
+
+def test_three_slices_fit_on_a_projector(page):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    expect(cell(page, "blue", 2, 2)).to_be_in_viewport(ratio=0.99)

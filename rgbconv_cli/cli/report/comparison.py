@@ -39,4 +39,6 @@ def print_comparison(console: Console, comparison: "Comparison") -> None:
                 style="dim",
             )
         console.print()
+    if recipe.preparation_doubt:
+        console.print(f"{printable(recipe.preparation_doubt)}\n", style="yellow")
     print_files(console, comparison.outputs)

@@ -43,6 +43,9 @@ def print_diagnosis(console: Console, diagnosis: "Diagnosis", request: Request) 
         console.print(_advice(diagnosis, is_input))
     for doubt in diagnosis.undecided:
         console.print(f"\n{doubt}", style="yellow")
+    is_as_given = diagnosis.match and not diagnosis.findings
+    if diagnosis.doubt and not (is_as_given or diagnosis.first_mismatch):
+        console.print(f"\n{printable(diagnosis.doubt)}", style="yellow")
 
 
 def _print_layers(console: Console, diagnosis: "Diagnosis") -> None:
@@ -64,7 +67,9 @@ def _print_layers(console: Console, diagnosis: "Diagnosis") -> None:
 
 
 def _print_match(console: Console, diagnosis: "Diagnosis", request: Request) -> None:
-    verdict = "differs like this:" if diagnosis.findings else "does just what rgbconv does."
+    verdict = "does just what rgbconv does."
+    if diagnosis.findings:
+        verdict = "does this:" if diagnosis.doubt else "differs like this:"
     console.print(f"Match. The other program {verdict}", style="green")
     _print_findings(console, diagnosis)
     console.print(f"\nThis reproduces it to within {figure(diagnosis.max_abs_diff or 0)}:")

@@ -1,6 +1,7 @@
 """A plan as facts and tables: the report of `shapes`, and the head of that of `apply`."""
 
 from collections.abc import Sequence
+from math import prod
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -124,6 +125,14 @@ def _parameters(steps: Sequence[Step]) -> str:
     return f"{count(weights, 'weight')} + {count(biases, 'bias', 'biases')} = {weights + biases:,}"
 
 
+def _mult_adds(conv: Step) -> str:
+    """Textbooks count only the products; torchinfo counts adding the bias too."""
+    if not conv.biases:
+        return f"{conv.mult_adds:,}"
+    additions = prod(conv.output_shape)
+    return f"{conv.mult_adds - additions:,} + {additions:,} for the bias = {conv.mult_adds:,}"
+
+
 def print_layers(console: Console, plan: Plan) -> None:
     rows = [_layer_row(step) for step in plan.steps if not step.is_hidden]
     total = ("Total", "", "", f"{plan.total_params:,}", f"{plan.total_mult_adds:,}", "")
@@ -145,7 +154,7 @@ def print_layers(console: Console, plan: Plan) -> None:
             console.print(long_names.pop(0), soft_wrap=True)
         else:
             console.print(Segments([*line, Segment.line()]))
-    legend = "Field is the receptive field, in input pixels."
+    legend = "Field is the receptive field in input pixels, padding included."
     if any(step.untrained for step in plan.steps):
         legend += " * is untrained."
     if any(step.is_folded for step in plan.steps):
@@ -178,7 +187,7 @@ def print_shapes(console: Console, records: Sequence[Shapes]) -> None:
     rows = input_facts(recipe, plan)
     if len(plans) == 1:
         rows += kernel_facts(recipe, conv, plan)
-        rows.append(("Mult-adds", f"{plan.total_mult_adds:,}"))
+        rows.append(("Mult-adds", _mult_adds(plan.steps[0])))
         field = dims(plan.steps[-1].receptive_field or ())
         rows.append(("Field", f"{field} (receptive field, height × width)"))
     elif len({tuple(step.sweep for step in plan.steps) for _, plan in plans}) == 1:

@@ -58,6 +58,8 @@ def print_result(console: Console, recipe: Recipe, result: Result, request: Requ
         print_guesses(console, result.top or (), len(result.values), untrained=result.untrained)
     else:
         _print_ranges(console, result.maps or (), details.plan.steps[-1].content)
+    if recipe.preparation_doubt:
+        console.print(f"\n{printable(recipe.preparation_doubt)}", style="yellow")
     if details.numbers is not None and details.numbers.shape[2] <= _WIDEST_MATRIX:
         for one, plane in zip(result.maps or (), details.numbers, strict=True):
             console.print(f"\nMap {one.index}", style="cyan")
@@ -65,7 +67,11 @@ def print_result(console: Console, recipe: Recipe, result: Result, request: Requ
     console.print()
     is_grey, kind = request.output.colormap == "gray", details.plan.steps[-1].content.kind
     if drawn := drawn_range(result.maps or (), is_grey=is_grey, is_picture=kind == "picture"):
-        console.print(facts([("Drawn".ljust(10), drawn)]))
+        rows = [("Drawn".ljust(10), drawn)]
+        is_of_edges = kind == "picture" and details.plan.steps[-1].content.finds_edges
+        if is_of_edges and "range" not in request.output.given:
+            rows.append(("", "if it looks flat, --range 2% gives more contrast"))
+        console.print(facts(rows))
     print_files(console, result.outputs)
 
 

@@ -12,6 +12,7 @@ from rgbconv_cli.commands.diagnose.layers import NETWORK_FLAGS, Layers, Trace
 from rgbconv_cli.commands.diagnose.observed import Gap, readings_as
 from rgbconv_cli.commands.diagnose.suspects import Flags
 from rgbconv_cli.core.network import Network
+from rgbconv_cli.core.recipe import make_recipe
 from rgbconv_cli.core.records import Record, detail
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError, UsageError, suggest
@@ -64,6 +65,7 @@ class Diagnosis(Record):
     best: Fit | None = detail()
     has_cause: bool = detail()  # Whether the last finding is about the first mismatch.
     observed: str = detail()  # Its shape and layout, in words.
+    doubt: str = detail()  # Why the findings may be right steps, and no faults.
     expected_shape: Shape = detail()  # As given, if the observed one is another.
 
 
@@ -134,8 +136,17 @@ def diagnose(
         best=fits[0] if fits else None,
         has_cause=trace.has_cause,
         observed=_described(dump, best),
+        doubt=_doubt(case, request),
         expected_shape=_expected_shape(case, dump),
     )
+
+
+def _doubt(case: Case, request: Request) -> str:
+    if isinstance(case.subject, Network):
+        return make_recipe(case.subject, request.preparation).preparation_doubt
+    if request.names_weights or request.preparation.given:
+        return ""
+    return "To see only its faults, state what is intended: --mean, --std, --resize and --crop."
 
 
 def _as_given_within_tolerance(case: Case, dump: Array) -> list[Explained]:

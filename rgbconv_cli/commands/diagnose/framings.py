@@ -142,8 +142,8 @@ def as_suspect(how: Preparation, photo: Pair, given: Preparation, own: Preparati
     flags["offset"] = how.offset and ",".join(map(str, how.offset))
     if not (how.resize or box):
         flags["resample"] = None
-    fix = "Bring the image to size as in the model's training."
-    if given.resize or given.crop or given.letterbox:
+    fix = "That is right only if the model was trained so."
+    if any(getattr(given, name) for name in given.given & {"resize", "crop", "letterbox"}):
         fix = f"Done right, {_words(given, photo)}."
     oddities = [how.offset, isinstance(how.resize, tuple) and (how.crop or box)]
     cost = 1 + sum(0.3 for oddity in oddities if oddity)

@@ -75,7 +75,7 @@ def as_suspect(scaling: Scaling, given: Preparation, words: str, cost: float) ->
             flags |= {name: "none"} if present else {}
         elif tuple(numbers) != present:
             flags[name] = text(numbers)
-    fix = "Scale the values as the weights expect them."
+    fix = "That is right only if the weights expect it."
     if given.given & {"values", "mean", "std"}:
         right = Scaling(given.values, given.mean or (0,), given.std or (1,))
         fix = f"Done right, {described(right)}."

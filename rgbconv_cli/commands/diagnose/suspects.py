@@ -142,7 +142,7 @@ def resamplers(how: Preparation) -> list[Suspect]:
     resizes = bool(how.resize or how.letterbox)
     fix = f"Resize with {_RESAMPLERS[how.resample]}."
     if "resample" not in how.given:
-        fix = "Resize with the library and the filter that the model was trained with."
+        fix = "That is right only if the model was trained with this library and filter."
     found = {
         name: Suspect(
             flags={"resample": name},

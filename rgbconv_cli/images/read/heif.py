@@ -57,7 +57,7 @@ def read_heic(file: IO[bytes], check: Check) -> Picture:
     pixels, orientation = np.atleast_3d(np.array(image))[:, : image.size[0]], _orientation(image)
     pixels, white = turn_back(pixels, orientation), 2 ** image.info["bit_depth"] - 1
     pixels = straighten(pixels, white) if image.premultiplied_alpha else pixels
-    notes = ("it holds several pictures; the main one is used",) if len(whole) > 1 else ()
+    notes = ("its main picture is used; the others in it are not frames",) if len(whole) > 1 else ()
     return described(pixels, white, image.info)._replace(orientation=orientation, notes=notes)
 
 

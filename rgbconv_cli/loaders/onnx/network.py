@@ -1,5 +1,7 @@
 """From an ONNX file to a network."""
 
+from dataclasses import replace
+
 from rgbconv_cli.core.network import Network
 from rgbconv_cli.engine.runtime import Graph
 from rgbconv_cli.errors import LimitError, RgbconvError, UsageError
@@ -50,16 +52,18 @@ def _network(path: str, graph: Graph, files: list[str]) -> Network:
         raise UsageError("its output does not come from any layer that reads the image")
     is_whole = graph.input_type.kind in "iu"  # Values of 0..1 would be rounded to black and white.
     how = {
-        "resize": (height, width) if height and width else height or width,
         "gray": "luma" if channels == 1 else None,
         "values": "byte" if is_whole else None,
         "mean": (128.0,) if graph.input_type == "int8" else None,
     }
+    stated = Preparation.of({name: value for name, value in how.items() if value})
+    # The graph fixes the size, but does not state how an image gets there.
+    size = (height, width) if height and width else height or width
     return Network(
         name=library.stem(path),
         layers=tuple(layers.by_name.values()),
         label=path,
-        preparation=Preparation.of({name: value for name, value in how.items() if value}),
+        preparation=replace(stated, resize=size or None),
         files=tuple(files),
         graph=graph,
         input_channels=channels or None,

@@ -25,10 +25,10 @@ async function paste(event, slice) {
   event.preventDefault();
   const cell = event.target;
   try {
-    const pasted = await ask("paste", text);
+    const { weights, factor, multiplied } = await ask("paste", text);
     cell.blur();
-    if (rankOf(pasted) > 2 || kernel.shape.length === 2) edit(pasted, cell, "1");
-    else edit(withSlice(weightsNow(), kernel.filter, slice, pasted), cell);
+    if (rankOf(weights) > 2 || kernel.shape.length === 2) edit(weights, cell, factor);
+    else edit(withSlice(weightsNow(), kernel.filter, slice, multiplied), cell);
   } catch (error) {
     complain(cell, error);
   }
