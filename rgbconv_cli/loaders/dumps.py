@@ -15,7 +15,7 @@ from rgbconv_cli.model import limits
 _FORMS = "Save it as .npy, as raw float32 in a .bin file, or as numbers in a text file."
 # What NumPy, PyTorch and TensorFlow print around the numbers; and comments.
 _WRAPPING = re.compile(
-    r"(?:tf\.)?(?:tensor|array)\(|shape=\(.*?\)|(?:dtype|device|grad_fn|requires_grad)=\S+|#.*",
+    r"(?:tf\.)?(?:tensor|array)\(|shape=\([^()]*\)|(?:dtype|device|grad_fn|requires_grad)=\S+|#.*",
     re.IGNORECASE,
 )
 _SEPARATORS = str.maketrans("[](){},;", " " * 8)

@@ -23,7 +23,7 @@ from rgbconv_cli.settings.options import Parsed
 STDIN = "-"
 EXAMPLE = "A valid kernel is '[[0,-1,0],[-1,5,-1],[0,-1,0]]', or a name such as gaussian:2."
 # A key, or one of YAML's block lists.
-_DOCUMENT = r"""(?m)^[ \t]*(?:-\s+[-\[&]|---|\{?[ \t]*["']?[A-Za-z$_]+["']?[ \t]*:)"""
+_DOCUMENT = r"""(?m)^[ \t]*+(?:-\s+[-\[&]|---|\{?[ \t]*["']?[A-Za-z$_]+["']?[ \t]*:)"""
 
 
 class Found(NamedTuple):

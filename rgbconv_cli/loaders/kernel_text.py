@@ -97,7 +97,7 @@ def _tidied(text: str) -> str:
     text = re.sub(r"(?<![\w.])([-+])\s(?=[\d.])", r"\1", text)
     # A fraction that is copied from a web page loses its bar.
     text = re.sub(r"\A\s*(-?1)\s+(\d+)\s*(?=\[)", r"\1/\2 ", text)
-    if re.fullmatch(r"[^\[({/]*[;\n][^\[({/]*( /|/ )[^/]*", text):
+    if re.fullmatch(r"[^\[({/;\n]*+[;\n][^\[({/]*+(?:(?<= )/|/ )[^/]*+", text):
         raise UsageError(
             "the / may be meant for the last number or for all", "Write [1 1; 1 1] / 4"
         )
@@ -210,8 +210,9 @@ def _rows(text: str) -> Rows:
         return _cells(lines, ",")
     rows = _split(text, r"[;\n]")
     _refuse_decimal_column(rows, text, is_bare=True)
-    if len(rows) == 1 and re.fullmatch(r"(?:[^\s,]+(?:,[^\s,]+){2,}\s*){2,}", rows[0][:10_000]):
-        rows = rows[0].split()  # ImageMagick's way: commas within a row, and spaces between.
+    # ImageMagick's way: commas within a row, and spaces between.
+    if len(rows) == 1 and all(re.fullmatch(r"[^,]++(?:,[^,]++){2,}", it) for it in rows[0].split()):
+        rows = rows[0].split()
     return list(map(_numbers, rows))
 
 

@@ -238,3 +238,12 @@ def test_the_suggested_kernel_keeps_its_factor(text):
         load_kernel(text)
     suggested = re.search("'(.*?)'", refusal.value.fix)[1]
     assert_allclose(load_kernel(suggested).weights[0, 0], np.outer([1, 2, 1], [1, 2, 1]) / 16)
+
+
+def test_long_texts_are_read_without_backtracking():
+    """Each of these would outlast the process's time limit."""
+    Path("column.txt").write_text("0.5\n" * 400_001)
+    Path("blank.txt").write_text(" " * 2_000_000 + "1 2")
+    for kernel, said in [("0.0204," * 49, b"ambiguous"), ("column.txt", b"spans 400001")]:
+        assert said in in_new_process("shapes", "-k", kernel).stderr
+    assert in_new_process("shapes", "-k", "blank.txt").returncode == 0
