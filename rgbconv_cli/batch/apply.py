@@ -6,7 +6,7 @@ from rgbconv_cli.batch.apply_job import ApplyJob
 from rgbconv_cli.batch.clashes import ResultIndex, check_titles, index_results
 from rgbconv_cli.batch.files import ResultFiles
 from rgbconv_cli.batch.inputs import Inputs
-from rgbconv_cli.batch.names import Names
+from rgbconv_cli.batch.names import Names, UnwritableError
 from rgbconv_cli.batch.result import Result
 from rgbconv_cli.batch.workload import Workload, check_request
 from rgbconv_cli.core.network import Network
@@ -36,6 +36,8 @@ class Batch:
         if names.tells_frames_apart:  # Their frames are counted first.
             given = list(map(readable_twice, given))
         inputs = Inputs(given, how, self.destination.folder)
+        if names.template:
+            _give_up_unwritable(inputs, names)
         self.index = self._check_names(inputs)
         self.workload = Workload(inputs, request, self.recipes)
         outputs = {one.format: one for one in map(names.output_for, self.workload.sources)}
@@ -100,3 +102,17 @@ class Batch:
             asked.refuse(why, "keep_metadata")
         if kinds:
             self.destination.check_writable()
+
+
+def _give_up_unwritable(inputs: Inputs, names: Names) -> None:
+    """Where results keep their inputs' names, a stray .bmp fails alone."""
+    refusals = []
+    for source in inputs.sources:
+        try:
+            names.output_for(source)
+        except UnwritableError as error:
+            refusals.append((source, error))
+    if refusals and len(refusals) == len(inputs.sources):
+        raise refusals[0][1]
+    for source, refusal in refusals:
+        inputs.give_up(source, str(refusal))

@@ -20,7 +20,7 @@ class Inputs:
         self._sources: dict[str, Source] = {}  # By absolute path.
         self._named: set[str] = set()
         self.passed_over: set[str] = set()
-        self.unreadable: list[tuple[str, str]] = []  # Folders, with the cause.
+        self.unreadable: list[tuple[str, str]] = []  # Names, with the cause.
         self.has_subfolders = False
         self.is_batch = len(given) != 1 or bool(how.files_from)
 
@@ -51,6 +51,10 @@ class Inputs:
         for path in paths:
             del self._sources[path]
             self.passed_over.add(path)
+
+    def give_up(self, source: Source, cause: str) -> None:
+        del self._sources[absolute(source.name) if source.path else source.name]
+        self.unreadable.append((source.name, cause))
 
     def _add(self, name: str, *, may_be_glob: bool) -> None:
         if os.path.isdir(name):

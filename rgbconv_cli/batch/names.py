@@ -13,6 +13,10 @@ from rgbconv_cli.images.read.sources import STDIN, Source
 from rgbconv_cli.settings.output import FORMAT, FORMATS, Output
 
 
+class UnwritableError(UsageError):
+    """A template has made a name of a format that is not written."""
+
+
 class Names:
     """The paths of results. By default: the output folder, the input's path, and a title."""
 
@@ -87,12 +91,12 @@ class Names:
 
 
 def _in_format_of(path: str, extension: str, output: Output) -> Output:
-    fix = "End the template in '{stem}.{ext}'."
+    fix = "End the template in '.{ext}'."
     try:
         format = FORMAT.parse(extension[1:])
     except ValueError:
         problem = f"--name makes {path}, but rgbconv writes only .{', .'.join(FORMATS)}"
-        raise UsageError(problem, fix) from None
+        raise UnwritableError(problem, fix) from None
     if "format" in output.given and format != output.format:
         raise UsageError(f"--name makes {path}, but the format is {output.format}", fix)
     output = replace(output, format=format)

@@ -5,6 +5,7 @@ import re
 
 from rgbconv_cli.batch.products import Title
 from rgbconv_cli.errors import UsageError, suggest
+from rgbconv_cli.model import limits
 
 FIELDS = ("dir", "name", "stem", "kernel", "index", "label", "frame", "ext")
 _EXAMPLE = "For example: '{dir}/{stem}-{kernel}.{ext}'"
@@ -55,6 +56,7 @@ class Template:
                 f"{int(values[field]):0{int(width.rstrip('d'))}}" if width else values[field]
             )
         steps = "".join(pieces).replace(os.sep, "/").split("/")
+        limits.check("--name: folders", len(steps), limits.NAME_DEPTH)
         if os.pardir in steps:
             raise self._outside("".join(pieces))
         return os.sep.join(_unreserved(step) for step in steps if step not in ("", os.curdir))

@@ -30,7 +30,7 @@ FORMATS = {
     "tiff": Format(("8", "16", "float"), has_bands=True),
     "npy": Format(("float",), has_alpha=False, has_metadata=False, has_bands=True),
 }
-FORMAT = kinds.choice(*FORMATS, jpeg="jpg", tif="tiff")
+FORMAT = kinds.choice(*FORMATS, jpeg="jpg", jfif="jpg", jpe="jpg", apng="png", tif="tiff")
 
 # Each colour map, with its collection in the cmap library.
 COLORMAPS = {

@@ -97,7 +97,7 @@ def test_pipe(rgbconv):
 def test_retrying():
     Path("photos/cat.png").write_bytes(b"")
     follow("Retry the failures with jq")
-    assert Path("failed.txt").read_text() == "photos/cat.png\n"
+    assert Path("failed.list").read_text() == "photos/cat.png\0"
     save_image("photos/cat.png", noise(8, 8, 3))
     assert "1 done" in follow("Retry the failures with jq", 1)
     assert written() == results_of(PNGS + JPEGS)

@@ -57,8 +57,8 @@ def test_the_name_decides_the_format():
         ("a.jpg -k red --name {name.__class__}", "no field"),
         ("a.jpg -k red --name {index:999999999}.png", "width"),
         ("a.jpg -k red --name {name", "brace"),
-        ("a.jpg -k red --name {stem}", "{stem}.{ext}"),
-        ("in -k red --name {name}", "{stem}.{ext}"),
+        ("a.jpg -k red --name {stem}", ".{ext}"),
+        ("in/{b}.x.bmp -k red --name {name}", ".{ext}"),
         ("a.jpg -k red --name {name} --format png", "the format is png"),
         ("a.jpg -k red --name {name} --depth 16", "cannot hold"),
         ("a.jpg -k red --name {name} -o x.png", "names a file"),
@@ -85,3 +85,17 @@ def test_an_earlier_result_of_another_photo_is_not_overwritten(rgbconv):
         )
     outcome = rgbconv("apply", "out", "-k", "sharpen", "--name", "{stem}_2.png", "-o", "out")
     assert outcome.status == 2 and "would overwrite" in outcome.err
+
+
+def test_a_kind_that_cannot_be_written_fails_alone(rgbconv):
+    save_image("in/a.jfif", noise(8, 8, 3), format="JPEG")
+    outcome = rgbconv("apply", "in", "-k", "sharpen", "--name", "{name}", "-o", "out")
+    assert outcome.status == 1 and "x.bmp" in outcome.err and "writes only" in outcome.err
+    assert {path.name for path in Path("out").iterdir()} == {"a.jfif", "a.png"}
+    assert Path("out/a.jfif").read_bytes().startswith(b"\xff\xd8")
+
+
+def test_a_template_of_endless_folders(rgbconv):
+    name = "x/" * 1200 + "a.png"
+    outcome = rgbconv("apply", save_image("a.png", noise(8, 8)), "-k", "sharpen", "--name", name)
+    assert outcome.status == 2 and "over the limit" in outcome.err

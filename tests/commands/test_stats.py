@@ -99,3 +99,9 @@ def test_an_array_with_other_channels_is_not_mixed_in():
 @pytest.mark.parametrize("flags", ["--stride 2", "--json --csv", "--network focus --layer all"])
 def test_refusals(rgbconv, flags):
     assert rgbconv("stats", save_image("a.png", noise(5, 5)), *flags.split()).status == 2
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows allows no line end in a name")
+def test_a_carriage_return_in_a_name_stays_in_its_cell(rgbconv):
+    out = rgbconv("stats", save_image("a\rb.png", noise(4, 4)), "--csv").out
+    assert [row[0] for row in csv.reader(io.StringIO(out, newline=""))] == ["input", "a\rb.png", ""]

@@ -1,6 +1,7 @@
 """The report of `stats`."""
 
 import csv
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -22,16 +23,14 @@ _TABLED_MAPS = 64
 class StatsReport(BatchReport[Stats]):
     def __init__(self, survey: Survey, request: Request) -> None:
         super().__init__(survey.workload, survey.recipes, request, sys.stdout)
-        self.survey, self.rows = survey, csv.writer(sys.stdout, lineterminator="\n")
+        self.survey = survey
         self.listed: list[Stats] = []
         if request.names_weights:
             lines.notes(one.swap_warning for one in self.recipes if one.swaps_channels)
         if any(recipe.untrained for recipe in self.recipes):
             lines.note("untrained layers run on random weights")
         if request.reporting.csv:
-            self.rows.writerow(
-                ["input", "kernel", "index", "label", *_NUMBERS, "dead", "top_input"]
-            )
+            _write_row(["input", "kernel", "index", "label", *_NUMBERS, "dead", "top_input"])
 
     def tell(self, recipe: Recipe, outcome: Stats) -> None:
         if self.request.reporting.json:
@@ -57,7 +56,7 @@ class StatsReport(BatchReport[Stats]):
         for one in record.maps:
             numbers = ("" if isnan(value := getattr(one, key)) else value for key in _NUMBERS)
             names = [path, _as_text(record.kernel or ""), one.index, _as_text(one.label)]
-            self.rows.writerow([*names, *numbers, one.dead, _as_path((one.top_inputs or [""])[0])])
+            _write_row([*names, *numbers, one.dead, _as_path((one.top_inputs or [""])[0])])
         sys.stdout.flush()
 
     def _print_total(self, recipe: Recipe, total: Stats, inputs: int) -> None:
@@ -95,6 +94,12 @@ class StatsReport(BatchReport[Stats]):
             )
             console.print(f"\nTo normalise these: --mean {mean} --std {std}", soft_wrap=True)
         console.print()
+
+
+def _write_row(cells: Sequence[object]) -> None:
+    # The csv module quotes a carriage return only if its own line end has one.
+    csv.writer(line := io.StringIO(), lineterminator="\r\n").writerow(cells)
+    print(line.getvalue().removesuffix("\r\n"))
 
 
 def _figures(maps: Sequence[MapStats]) -> dict[str, list[str]]:
