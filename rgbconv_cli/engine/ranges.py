@@ -30,10 +30,6 @@ class Extent(NamedTuple):
     clipped: float = 0.0  # The share of its values beyond the bounds that it is drawn between.
 
     @property
-    def reach(self) -> float:
-        return max(-self.low, self.high) if self.finite else np.inf
-
-    @property
     def level(self) -> float:
         """A constant map's value."""
         middle = (self.low + self.high) / 2
@@ -53,10 +49,6 @@ class Measured(NamedTuple):
     high: Array
     finite: Array
     beyond: Array
-
-    @property
-    def reach(self) -> float:
-        return float(max(-self.low.min(), self.high.max())) if self.finite.all() else np.inf
 
 
 class Ranges:

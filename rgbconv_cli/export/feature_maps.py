@@ -74,7 +74,7 @@ def _opaque(depth: str, plane: Floats, scale: Scale) -> Array:
 
 
 def _with_gaps(depth: str, colours: Array | None, plane: Floats, scale: Scale) -> Array:
-    levels = quantize(plane, scale._replace(reach=np.inf), depth)
+    levels = quantize(plane, scale, depth)
     alpha = np.where(np.isnan(plane), 0, np.iinfo(levels.dtype).max).astype(levels.dtype)
     return np.dstack([levels if colours is None else colours[levels], alpha])
 

@@ -92,16 +92,15 @@ def _write(
 
         def pack(piece: Piece, values: Floats) -> tuple[Any, Any]:
             measured = ranges and ranges.measure(piece, values)
-            here = [one._replace(reach=measured.reach) for one in scales] if measured else scales
             if is_plain and is_interleaved(values):
-                return writer.pack(quantize(values.transpose(1, 2, 0), here[0], depth)), measured
-            planes = [quantize(values[channel], here[channel], depth) for channel in shown]
+                return writer.pack(quantize(values.transpose(1, 2, 0), scales[0], depth)), measured
+            planes = [quantize(values[channel], scales[channel], depth) for channel in shown]
             if colours is not None:
                 planes = [channel.take(planes[0]) for channel in colours.T]
             if opacity:
                 alpha = opacity.read(Piece(range(1), piece.rows))[0]
                 alpha = alpha / np.float32(opaque) if depth == "float" else alpha
-                planes.append(quantize(alpha, Scale(0, opaque, 2 * opaque), depth))
+                planes.append(quantize(alpha, Scale(0, opaque), depth))
             pixels = cv2.merge(planes) if len(planes) <= 4 else np.dstack(planes)
             return writer.pack(pixels.reshape(len(piece.rows), width, -1)), measured
 

@@ -75,7 +75,7 @@ def reduce_to_levels(maps: Maps, scales: Sequence[Scale], box: Pair, threads: in
     def shrink(piece: Piece, values: Floats) -> None:
         rows = slice(piece.rows.start >> halvings, piece.rows.stop >> halvings)
         for index, plane in enumerate(values[..., : halved.shape[2] << halvings]):
-            levels = quantize(plane, scales[index]._replace(reach=cv2.norm(plane, cv2.NORM_INF)))
+            levels = quantize(plane, scales[index])
             for _ in range(halvings):
                 levels = _averaged(levels, (levels.shape[0] // 2, levels.shape[1] // 2))
             halved[index, rows] = levels

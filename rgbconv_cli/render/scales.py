@@ -13,7 +13,6 @@ from rgbconv_cli.settings.output import Range
 class Scale(NamedTuple):
     low: float
     high: float
-    reach: float = np.inf  # A bound on the size of the values to be drawn.
     flat: float | None = None  # Drawn in place of every value of a constant map.
 
     @property
@@ -45,7 +44,7 @@ def merge_each(some: Sequence[Extent], others: Sequence[Extent]) -> list[Extent]
 
 def choose_scales(extents: Sequence[Extent], wanted: Range, diverging: bool) -> list[Scale]:
     if isinstance(wanted, tuple):  # Drawn as they are, however faint.
-        return [Scale(*wanted, extent.reach) for extent in extents]
+        return [Scale(*wanted)] * len(extents)
     if wanted == "shared":
         shared = _own_scale(merge(extents), "auto", diverging)
         return [shared._replace(flat=_flat(extent)) for extent in extents]
@@ -70,7 +69,7 @@ def _own_scale(extent: Extent, wanted: str, diverging: bool) -> Scale:
             low, high = level - abs(level), level + abs(level)
     elif wanted == "symmetric" or (wanted == "auto" and diverging and low < 0 < high):
         low, high = -max(-low, high), max(-low, high)
-    return Scale(low, high, extent.reach, _flat(extent))
+    return Scale(low, high, _flat(extent))
 
 
 def quantize(values: Floats, scale: Scale, depth: str = "8") -> Array:
@@ -79,15 +78,15 @@ def quantize(values: Floats, scale: Scale, depth: str = "8") -> Array:
         return values
     import cv2
 
-    low, high, reach, flat = scale
+    low, high, flat = scale
     white, dtype, code = (
         (255, np.uint8, cv2.CV_8U) if depth == "8" else (65535, np.uint16, cv2.CV_16U)
     )
     gain = white / (high - low)
     if flat is not None:
         return np.full(values.shape, round(min(max((flat - low) * gain, 0), white)), dtype)
-    # OpenCV's one pass works in float32, and wraps around past the range of an int32.
-    if max(-low, high, reach) * gain < 1e6 and 1e-30 < gain < 1e30:
+    # OpenCV's one pass works in float32, and makes black of what is too large for an int32.
+    if max(-low, high) * gain < 1e6 and 1e-30 < gain < 1e30 and float(values.max()) * gain < 1e9:
         pixels = cv2.addWeighted(values, gain, values, 0, -low * gain, dtype=code)
         return pixels.reshape(values.shape)
     levels = np.nan_to_num((values.astype(np.float64) - low) * gain)

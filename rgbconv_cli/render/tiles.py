@@ -70,4 +70,4 @@ def signed_shares(values: Array, among: Array) -> Array:
 
 def weight_scale(weights: Array) -> Scale:
     reach = float(np.abs(weights).max(where=np.isfinite(weights), initial=0)) or 1
-    return Scale(-reach, reach, reach)
+    return Scale(-reach, reach)

@@ -46,7 +46,7 @@ class View(NamedTuple):
     def scales(self, extents: Sequence[Extent], output: Output) -> list[Scale]:
         """For the first maps, of these extents. A picture's channels are stretched together."""
         if self.bounds:
-            return [Scale(*b, e.reach) for b, e in zip(self.bounds, extents, strict=False)]
+            return [Scale(*ends) for ends in self.bounds[: len(extents)]]
         diverging = colormap(output.colormap).diverging
         if self.is_picture:
             return choose_scales([merge(extents)], output.range, diverging) * len(extents)
