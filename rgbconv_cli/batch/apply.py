@@ -43,8 +43,13 @@ class Batch:
         outputs = {one.format: one for one in map(names.output_for, self.workload.sources)}
         self._check_use(list(outputs.values()) or [self.destination.output])
 
-    def results(self, *, isolated: bool) -> Generator[list[Result], None, None]:
-        """Each input's results as it finishes. `isolated` work runs in processes of its own."""
+    def results(
+        self, *, isolated: bool, measures: bool = True
+    ) -> Generator[list[Result], None, None]:
+        """Each input's results as it finishes. `isolated` work runs in processes of its own.
+
+        Without `measures` the results tell nothing of their maps, which saves a pass over them.
+        """
         workload, how = self.workload, self.request.batching
         in_batch: list[LayerExtents] = []
         if self.request.output.range == "batch":
@@ -54,8 +59,9 @@ class Batch:
             in_batch = extents_in_batch(
                 workload, self.files, self.request.reading, isolated=isolated
             )
+        job = ApplyJob(self.files, self.request, in_batch, measures=measures)
         try:
-            yield from workload.run(ApplyJob(self.files, self.request, in_batch), isolated=isolated)
+            yield from workload.run(job, isolated=isolated)
         finally:
             # A shell loop would pay for a listing of the output folder with every image.
             if self.index and (len(workload) > 1 or how.scheduler or how.skip_existing):

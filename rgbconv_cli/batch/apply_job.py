@@ -8,7 +8,7 @@ from functools import partial
 
 from rgbconv_cli.batch.files import Files, ResultFiles
 from rgbconv_cli.batch.job import Job, Task
-from rgbconv_cli.batch.result import Details, Result, of_all_frames, summarize
+from rgbconv_cli.batch.result import Details, MapSummary, Result, of_all_frames, summarize
 from rgbconv_cli.batch.saving import Saved, save_run
 from rgbconv_cli.core.prediction import top_guesses
 from rgbconv_cli.core.recipe import check_limits
@@ -47,11 +47,17 @@ def runs_of(files: ResultFiles, task: Task, index: int, frames: Frames) -> Itera
 
 class ApplyJob(Job[Result]):
     def __init__(
-        self, files: ResultFiles, request: Request, in_batch: Sequence[LayerExtents] = ()
+        self,
+        files: ResultFiles,
+        request: Request,
+        in_batch: Sequence[LayerExtents],
+        *,
+        measures: bool,
     ) -> None:
         """`in_batch` has each recipe's extents over all inputs, for `--range batch`."""
         super().__init__(files.recipes, request.reading)
         self.files, self.previews = files, request.reporting.show
+        self.measures = measures or self.previews
         self.in_batch = in_batch or [{} for _ in self.recipes]
         self.range_marks = list(map(_mark_of, self.in_batch))
 
@@ -128,8 +134,8 @@ class ApplyJob(Job[Result]):
         self, task: Task, run: Run, files: list[Files], viewer: Viewer, *, is_first: bool = True
     ) -> Result:
         output = self.files.names.output_for(task.source)
-        saved = save_run(run, task.source.name, files, output, viewer)
-        result = _summary(task, run, saved)
+        saved = save_run(run, task.source.name, files, output, viewer, measures=self.measures)
+        result = _summary(task, run, saved, self.measures)
         if self.previews and result.maps and is_first:
             from rgbconv_cli.render.result_tiles import preview
 
@@ -158,13 +164,16 @@ def _mark_of(layers: LayerExtents) -> bytes:
     return digest_of(ends) if ends else b""
 
 
-def _summary(task: Task, run: Run, saved: Saved) -> Result:
+def _summary(task: Task, run: Run, saved: Saved, measures: bool) -> Result:
     view, drawing, outputs = saved
-    shape, values, top, summaries = view.step.output_shape, None, None, None
+    shape, values, top = view.step.output_shape, None, None
+    summaries: list[MapSummary] | None = None
     if view.step.content.kind == "vector":
         limits.check("values to print", shape[0], limits.VECTOR_VALUES, "Choose another --layer.")
         vector = view.maps.compute(1)
         values, top = vector.ravel().tolist(), top_guesses(run.recipe, view.step.name, vector)
+    elif not measures:
+        summaries = []
     else:
         drawing = drawing if drawing.extents else Drawing(measure(view.maps, run.threads))
         summaries = summarize(drawing, view.numbers)

@@ -20,7 +20,9 @@ class Saved(NamedTuple):
     outputs: list[str]
 
 
-def save_run(run: Run, name: str, files: list[Files], output: Output, viewer: Viewer) -> Saved:
+def save_run(
+    run: Run, name: str, files: list[Files], output: Output, viewer: Viewer, *, measures: bool
+) -> Saved:
     by_layer, sheet, outputs = {some.product.layer: some for some in files}, None, []
     if files and files[0].product.kind == "sheet":
         from rgbconv_cli.render.result_tiles import Sheet
@@ -32,7 +34,8 @@ def save_run(run: Run, name: str, files: list[Files], output: Output, viewer: Vi
             drawing = sheet.add(view)
         elif own := by_layer.get(step.name):
             numbers = view.numbers if own.product.kind == "maps" else [0]
-            drawing = _save_layer(run, view, [own.openers[number] for number in numbers], output)
+            openers = [own.openers[number] for number in numbers]
+            drawing = _save_layer(run, view, openers, output, measures)
             outputs += [own.paths[number] for number in numbers]
     if sheet:
         outputs.append(files[0].paths[0])
@@ -41,14 +44,16 @@ def save_run(run: Run, name: str, files: list[Files], output: Output, viewer: Vi
     return Saved(view, drawing, outputs)
 
 
-def _save_layer(run: Run, view: View, openers: list[Opener | None], output: Output) -> Drawing:
+def _save_layer(
+    run: Run, view: View, openers: list[Opener | None], output: Output, measures: bool
+) -> Drawing:
     if view.step.content.kind == "array":
         return save_plain(view.maps, openers[0], run.threads)
     if output.format == "npy":
         shape = view.step.output_shape if view.step.content.kind == "vector" else view.maps.shape
         return save_array(view.maps, shape, openers[0], run.threads)
     if view.is_picture:
-        return save_picture(run, view, openers[0], output)
+        return save_picture(run, view, openers[0], output, measures=measures)
     if output.overlay:
         from rgbconv_cli.export.overlays import save_overlays
 

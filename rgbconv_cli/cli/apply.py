@@ -37,7 +37,8 @@ def apply(request: Request, inputs: Inputs = None) -> None:
     batch = Batch([Source(name) for name in inputs or ()], request)
     if not batch.workload.inputs.is_batch:
         import_report_meanwhile(request, "results")
-    report_on(batch.results(isolated=True), ApplyReport(batch, request))
+    report = ApplyReport(batch, request)
+    report_on(batch.results(isolated=True, measures=report.tells_ranges), report)
 
 
 def report_on(outcomes: Generator[list[Any], None, None], report: "BatchReport[Any]") -> NoReturn:

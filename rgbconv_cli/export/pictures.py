@@ -28,7 +28,10 @@ def save_pixels(pixels: Array, opener: Opener, output: Output) -> None:
         writer.finish()
 
 
-def save_picture(run: Run, view: View, opener: Opener | None, output: Output) -> Drawing:
+def save_picture(
+    run: Run, view: View, opener: Opener | None, output: Output, *, measures: bool
+) -> Drawing:
+    """Without `measures`, the picture is measured only if it cannot be drawn otherwise."""
     maps = view.maps
     channels, height, width = maps.shape
     output.check_size((height, width))
@@ -48,10 +51,10 @@ def save_picture(run: Run, view: View, opener: Opener | None, output: Output) ->
     if opener is None:
         extents = measure(maps, run.threads, bounds=bounds)
     elif bounds or depth == "float":  # No range is needed first, so one pass does.
-        ranges = Ranges(maps, run.threads, bounds)
+        ranges = Ranges(maps, run.threads, bounds) if measures else None
         scales = [Scale(*ends) for ends in bounds or [(0, 1)] * channels]
         _write(run, maps, opener, output, scales, ranges)
-        extents = ranges.extents()
+        extents = ranges.extents() if ranges else []
     else:
         if channels * height * width <= room(maps):
             maps = held = hold(maps, range(channels), run.threads)

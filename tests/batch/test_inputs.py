@@ -213,3 +213,13 @@ def test_a_rerun_beside_the_inputs_leaves_results_alone(options):
         "in/a.png",
         "in/sub/b.png",
     ]
+
+
+def test_a_long_batch_writes_the_same_whether_or_not_its_ranges_are_told(rgbconv):
+    for number in range(21):
+        save_image(f"many/{number}.png", noise(6, 7, 3) // (number + 1))
+    told = rgbconv("apply", "many", "-k", "sharpen", "-o", "told", "--json").records
+    assert rgbconv("apply", "many", "-k", "sharpen", "-o", "untold").status == 0
+    assert [len(record["maps"]) for record in told] == [3] * 21
+    for (path,) in (record["outputs"] for record in told):
+        assert Path(path).read_bytes() == Path(f"un{path}").read_bytes()

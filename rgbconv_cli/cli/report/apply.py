@@ -18,6 +18,7 @@ class ApplyReport(BatchReport[Result]):
         stream = sys.stderr if batch.destination.file == "-" else sys.stdout
         super().__init__(batch.workload, batch.recipes, request, stream)
         self.output = batch.destination.output
+        self.tells_ranges = self.is_for_scripts or (not self.quiet and self.inputs <= LISTED_INPUTS)
         self.swap_notes: dict[str, str] = {}
 
     def tell(self, recipe: Recipe, outcome: Result) -> None:
