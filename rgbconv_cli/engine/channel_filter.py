@@ -58,9 +58,11 @@ class ChannelFilter:
         from_rows, from_columns = down.reach(rows), across.reach(range(across.outputs))
         tile = scratch("tile", (len(from_rows), len(from_columns), channels.stop - channels.start))
         read_padded(self.x, channels, from_rows, from_columns, self.border, tile.transpose(2, 0, 1))
-        # With the anchor in the corner, the outputs that we want start there too.
         if self.factors:
-            sums = cv2.sepFilter2D(tile, -1, *self.factors, anchor=(0, 0))
+            sums = cv2.sepFilter2D(tile, -1, *self.factors)
         else:
-            sums = cv2.filter2D(tile, -1, self.kernel, anchor=(0, 0))
-        return np.asarray(sums, np.float32).reshape(tile.shape)[: len(rows), : across.outputs]
+            sums = cv2.filter2D(tile, -1, self.kernel)
+        # OpenCV anchors a kernel in its middle, and only there makes use of its symmetry.
+        top, left = down.kernel // 2, across.kernel // 2
+        whole = np.asarray(sums, np.float32).reshape(tile.shape)
+        return whole[top : top + len(rows), left : left + across.outputs]

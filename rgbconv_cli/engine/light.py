@@ -9,7 +9,12 @@ from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, part
 
 
 def to_linear(white: float, values: Array) -> Floats:
-    if values.dtype.kind == "u" and values.itemsize <= 2:
+    import cv2
+
+    if values.dtype == np.uint8:
+        rows = values.reshape(-1, values.shape[-1])
+        return np.asarray(cv2.LUT(rows, _table(white, 1)), np.float32).reshape(values.shape)
+    if values.dtype == np.uint16:
         return _table(white, values.itemsize).take(values)
     shares = values.astype(np.float32) / np.float32(white)
     curved = ((np.maximum(shares, 0) + 0.055) / 1.055) ** 2.4
@@ -18,11 +23,13 @@ def to_linear(white: float, values: Array) -> Floats:
 
 def to_srgb(white: float, values: Floats) -> Floats:
     """In place. Below 0 the straight part goes on, and above white the curve."""
+    import cv2
+
     dark = values * np.float32(12.92)
     is_dark = values <= 0.0031308 * white
-    np.maximum(values, 0, out=values)
-    np.power(values, np.float32(1 / 2.4), out=values)
-    values *= np.float32(1.055 * white ** (1 - 1 / 2.4))
+    # Without AVX-512, NumPy's power takes four times as long.
+    curved = cv2.pow(np.abs(values).reshape(len(values), -1), 1 / 2.4).reshape(values.shape)
+    np.multiply(curved, np.float32(1.055 * white ** (1 - 1 / 2.4)), out=values)
     values -= np.float32(0.055 * white)
     np.copyto(values, dark, where=is_dark)
     return values

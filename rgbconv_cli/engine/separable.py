@@ -11,7 +11,7 @@ from rgbconv_cli.engine.scratch import scratch, windows
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.model.geometry import Border, Sweep
 
-_BLOCK = 32
+_BLOCK = 16
 
 
 def factors(kernel: Floats) -> tuple[Floats, Floats] | None:
@@ -31,54 +31,50 @@ def _banded(taps: Floats) -> Floats:
 
 
 class Separable:
-    """Filters of one channel each, as a pass along the rows and one down the columns.
+    """Filters of one channel each, as a pass down the columns and one along the rows.
 
-    Products with banded matrices do both in half the time of OpenCV's `sepFilter2D`.
+    From some 20 taps a side, products with banded matrices do that faster than `sepFilter2D`.
     """
 
     def __init__(self, x: Tensor, weights: Floats, sweep: Sweep, border: Border) -> None:
         self.x, self.sweep, self.border = x, sweep, border
         self.passes = [
             [
-                (_banded(pair[0]).T.copy(), _banded(pair[1]))
+                (_banded(pair[1]), _banded(pair[0]).T.copy())
                 for pair in map(factors, group[:, 0])
                 if pair
             ]
             for group in weights
         ]
-        self.least_rows = _BLOCK * max(6, sweep.rows.kernel // 8)
+        self.least_rows = _BLOCK * max(4, sweep.rows.kernel // 8)
         self.most_filters = weights.shape[0] * weights.shape[1]
 
     def fill(self, groups: slice, filters: slice, rows: range, out: Floats) -> None:
         down, across = self.sweep
         for strip in split(range(len(rows)), self.least_rows):
-            for columns in split(range(out.shape[3]), _BLOCK * max(32, across.kernel // 8)):
+            for columns in split(range(out.shape[3]), max(4096, 4 * across.kernel)):
                 from_rows, from_columns = down.reach(rows[part(strip)]), across.reach(columns)
-                blocks = ceil(len(columns) / _BLOCK)
-                planes = scratch(
-                    "tile", (len(out), len(from_rows), blocks * _BLOCK + across.kernel - 1)
-                )
-                planes[..., len(from_columns) :] = 0
-                used = planes[..., : len(from_columns)]
+                # Zeros fill the last block each way.
+                height = len(from_rows) + -len(strip) % _BLOCK
+                width = len(from_columns) + -len(columns) % _BLOCK
+                planes = scratch("tile", (len(out), height, width))
+                planes[:, len(from_rows) :] = planes[..., len(from_columns) :] = 0
+                used = planes[:, : len(from_rows), : len(from_columns)]
                 read_padded(self.x, groups, from_rows, from_columns, self.border, used)
                 for plane, passes, maps in zip(planes, self.passes[groups], out, strict=True):
-                    for (along, downwards), one in zip(passes[filters], maps, strict=True):
-                        self._filter(
-                            plane, blocks, along, downwards, one[part(strip), part(columns)]
-                        )
+                    for (downwards, along), one in zip(passes[filters], maps, strict=True):
+                        _filter(plane, downwards, along, one[part(strip), part(columns)])
 
-    @staticmethod
-    def _filter(plane: Floats, blocks: int, along: Floats, downwards: Floats, out: Floats) -> None:
-        height, width = out.shape
-        pitch, reach = blocks * _BLOCK, downwards.shape[1]
-        half_done = scratch("lowered", (len(plane), blocks, _BLOCK))
-        inputs = windows(plane, (blocks, len(plane), len(along)), (_BLOCK, plane.shape[1], 1))
-        np.matmul(inputs, along, out=half_done.swapaxes(0, 1))
-        whole, rest = divmod(height, _BLOCK)
-        if whole:
-            inputs = windows(half_done, (whole, reach, width), (_BLOCK * pitch, pitch, 1))
-            in_blocks = out[: height - rest].reshape((1, whole, _BLOCK, width), copy=False)
-            multiply(downwards[None], inputs[None], in_blocks.swapaxes(1, 2))
-        if rest:
-            inputs = half_done.reshape(-1, pitch)[height - rest :, :width]
-            np.matmul(downwards[:rest, : len(inputs)], inputs, out=out[height - rest :])
+
+def _filter(plane: Floats, downwards: Floats, along: Floats, out: Floats) -> None:
+    (height, width), pitch = out.shape, plane.shape[1]
+    bands = ceil(height / _BLOCK)
+    half_done = scratch("lowered", (bands, _BLOCK, pitch))
+    inputs = windows(plane, (bands, downwards.shape[1], pitch), (_BLOCK * pitch, pitch, 1))
+    multiply(downwards[None], inputs[None], half_done.swapaxes(0, 1)[None])
+    blocks, rest = divmod(width, _BLOCK)
+    inputs = windows(half_done, (ceil(width / _BLOCK), height, len(along)), (_BLOCK, pitch, 1))
+    in_blocks = out[:, : width - rest].reshape((height, blocks, _BLOCK), copy=False)
+    np.matmul(inputs[:blocks], along, out=in_blocks.swapaxes(0, 1))
+    if rest:
+        np.matmul(inputs[blocks], along[:, :rest], out=out[:, width - rest :])

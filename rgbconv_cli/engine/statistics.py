@@ -29,7 +29,9 @@ def measure_moments(maps: Maps, threads: int) -> tuple[Moments, list[Extent]]:
 
     def measure(piece: Piece, values: Floats) -> tuple[Moments, Measured]:
         measured = ranges.measure(piece, values)
-        return _moments(values.reshape(len(values), -1), measured.finite.all()), measured
+        ends = measured.low.tolist(), measured.high.tolist()
+        by_map = list(map(_moments, values, *ends, measured.finite))
+        return Moments(*np.array(by_map, np.float64).T), measured
 
     def add(piece: Piece, outcome: tuple[Moments, Measured]) -> None:
         so_far = Moments(*(column[part(piece.maps)] for column in whole))
@@ -41,17 +43,18 @@ def measure_moments(maps: Maps, threads: int) -> tuple[Moments, list[Extent]]:
     return whole, ranges.extents()
 
 
-def _moments(rows: Floats, is_finite: object) -> Moments:
-    values, counted = rows.astype(np.float64), np.full(len(rows), float(rows.shape[1]))
-    if not is_finite:
-        missing = ~np.isfinite(rows)
-        values[missing], counted = 0, counted - missing.sum(1)
-    mean = values.sum(1) / np.maximum(counted, 1)
-    values -= mean[:, None]
-    if not is_finite:
-        values[missing] = 0
-    zeros = np.array([np.count_nonzero(row == 0) for row in rows], np.float64)
-    return Moments(counted, mean, np.vecdot(values, values), zeros)
+def _moments(plane: Floats, low: float, high: float, is_finite: bool) -> tuple[float, ...]:
+    """One map's `Moments`. OpenCV sums the values and their squares in float64."""
+    import cv2
+
+    values = plane.ravel() if is_finite else plane[np.isfinite(plane)]
+    if not values.size:
+        return 0, 0, 0, 0
+    # Squares would drown a narrow range far from 0. Within a factor of two, subtracting is exact.
+    offset = low if high - low <= min(abs(low), abs(high)) else 0
+    mean, std = (one.item() for one in cv2.meanStdDev(values - offset if offset else values))
+    zeros = int(np.count_nonzero(values == 0))
+    return values.size, offset + mean, values.size * std**2, zeros
 
 
 def strongest(maps: Maps, most: int, threads: int) -> list[int]:
