@@ -199,13 +199,9 @@ def row(*cells):
 
 
 def milliseconds(seconds):
-    return (
-        f"{seconds * 1e3:,.0f} ms"
-        if seconds >= 0.02
-        else f"{seconds * 1e3:.2g} ms"
-        if seconds < 0.01
-        else f"{seconds * 1e3:.1f} ms"
-    )
+    if seconds >= 0.02:
+        return f"{seconds * 1e3:,.0f} ms"
+    return f"{seconds * 1e3:.2g} ms" if seconds < 0.01 else f"{seconds * 1e3:.1f} ms"
 
 
 RACE_COLUMNS = ("job", "rgbconv", "fastest peer", "ratio", "other peers")

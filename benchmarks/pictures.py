@@ -1,27 +1,40 @@
-"""The command against scripts, from start to exit: pictures in, filtered pictures out."""
+"""rgbconv against scripts: pictures in, filtered pictures out."""
 
 import json
 import shutil
+from functools import partial
+from importlib import import_module
 
+import cv2
 import numpy as np
+import pyvips
 from PIL import Image
 
-from harness import RACE_COLUMNS, RGBCONV, command, header, peer, race_row, require
+from rgbconv_cli import apply
+from rgbconv_cli.settings.request import as_arguments
 
-PEERS = {"pyvips": "filter_with_pyvips.py", "OpenCV": "filter_with_opencv.py"}
-FLAGS = {
-    "linear": "-k gaussian:{} --linear",
-    "edges": "-k gaussian:{} --gray luma --then sobel --then magnitude",
+import common
+from harness import RACE_COLUMNS, RGBCONV, command, header, milliseconds, peer, race_row, require
+
+PEERS = {"pyvips": "filter_with_pyvips", "OpenCV": "filter_with_opencv"}
+OPTIONS = {
+    "linear": {"linear": True},
+    "edges": {"gray": "luma", "then": ["sobel", "magnitude"]},
 }
 
 
 def race_filter(bench, job, source, words="sharpen", *, to=None, peers=PEERS, rounds=None):
+    """From start to exit; and then as calls in this process, with all imports done."""
     out, (name, _, sigma) = bench.folder / "out", words.partition(":")
     to = to or ("png" if "PNG" in job else "jpg")
-    flags = FLAGS[name].format(sigma).split() if name in FLAGS else ["-k", words]
-    ours = command(RGBCONV, "apply", source, *flags, "--format", to, "-o", out / "rgbconv")
-    contenders = {"rgbconv": ours}
-    contenders |= {one: peer(PEERS[one], source, words, out / one, to) for one in peers}
+    kernel = f"gaussian:{sigma}" if sigma else name
+    options = {"kernel": kernel, "format": to, "output": out / "rgbconv", **OPTIONS.get(name, {})}
+    contenders = {"rgbconv": command(RGBCONV, "apply", source, *as_arguments(options))}
+    calls = {"rgbconv": partial(apply, source, **options)}
+    for one in peers:
+        contenders[one] = peer(f"{PEERS[one]}.py", source, words, out / one, to)
+        jobs = common.pictures(source, words, out / one, to)
+        calls[one] = partial(import_module(PEERS[one]).main, jobs)
 
     def empty(name):
         shutil.rmtree(out / name, ignore_errors=True)
@@ -37,7 +50,11 @@ def race_filter(bench, job, source, words="sharpen", *, to=None, peers=PEERS, ro
             gap <= (8 if to == "gif" else 1.5),
             f"{one} is {gap:.1f} grey levels off on average in {job}",
         )
-    race_row(job, times)
+    pyvips.cache_set_max(0)  # Or it would remember a round's result.
+    as_calls = bench.race(calls, min(rounds or 3, 3), empty)
+    cv2.setNumThreads(-1)
+    ours = as_calls.pop("rgbconv")
+    race_row(job, times, f"{milliseconds(ours)}, {min(as_calls.values()) / ours:.2f}×")
 
 
 def _levels(path):
@@ -45,7 +62,7 @@ def _levels(path):
 
 
 def pictures(bench):
-    header(*RACE_COLUMNS)
+    header(*RACE_COLUMNS, "as a Python call")
     race_filter(bench, "20 JPEGs of 8 MP", bench.copies(bench.jpeg(8), 20), rounds=5)
     race_filter(bench, "one JPEG of 48 MP", bench.jpeg(48))
     race_filter(bench, "the same, Gaussian of σ 8", bench.jpeg(48), "gaussian:8", rounds=5)
@@ -57,7 +74,7 @@ def pictures(bench):
 
 
 def more_pictures(bench):
-    header(*RACE_COLUMNS)
+    header(*RACE_COLUMNS, "as a Python call")
     pixels, photo = bench.pixels(12), bench.jpeg(12)
     ramp = np.linspace(1, 255, pixels.shape[1]) * np.ones((len(pixels), 1))
     clear = bench.saved("clear.png", np.dstack([pixels, ramp.astype(np.uint8)]))
@@ -86,4 +103,4 @@ def more_pictures(bench):
     }
     ours = [one["std"] for one in json.loads(contenders["rgbconv"]().splitlines()[-1])["maps"]]
     require(np.allclose(ours, json.loads(contenders["OpenCV"]())), "the folder's std")
-    race_row("`stats` on 1,000 photos of 480×640", bench.race(contenders, 3))
+    race_row("`stats` on 1,000 photos of 480×640", bench.race(contenders, 3), "")

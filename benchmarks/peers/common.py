@@ -22,9 +22,8 @@ def inputs(source):
     return [os.path.join(source, name) for name in sorted(os.listdir(source))]
 
 
-def pictures():
+def pictures(source, words, folder, extension):
     """For the scripts that filter pictures: each one's source, filter and target."""
-    source, words, folder, extension = sys.argv[1:]
     return [
         (path, words.split(":"), os.path.join(folder, f"{os.path.basename(path)}.{extension}"))
         for path in inputs(source)

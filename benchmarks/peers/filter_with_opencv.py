@@ -1,5 +1,7 @@
 """usage: filter_with_opencv.py INPUT FILTER OUTPUT_FOLDER EXTENSION"""
 
+import sys
+
 import cv2
 import numpy as np
 
@@ -39,7 +41,10 @@ def one(job):
     cv2.imwrite(target, pixels, SETTINGS.get(target.rpartition(".")[2], []))
 
 
-jobs = pictures()
-if len(jobs) > 1:
-    cv2.setNumThreads(1)
-on_all_cores(one, jobs)
+def main(jobs):
+    cv2.setNumThreads(1 if len(jobs) > 1 else -1)
+    on_all_cores(one, jobs)
+
+
+if __name__ == "__main__":
+    main(pictures(*sys.argv[1:]))

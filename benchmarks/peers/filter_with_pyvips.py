@@ -1,5 +1,7 @@
 """usage: filter_with_pyvips.py INPUT FILTER OUTPUT_FOLDER EXTENSION"""
 
+import sys
+
 import pyvips
 
 from common import on_all_cores, pictures
@@ -34,4 +36,9 @@ def one(job):
     image.write_to_file(target, **SETTINGS.get(target.rpartition(".")[2], {}))
 
 
-on_all_cores(one, pictures())
+def main(jobs):
+    on_all_cores(one, jobs)
+
+
+if __name__ == "__main__":
+    main(pictures(*sys.argv[1:]))
