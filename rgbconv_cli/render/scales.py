@@ -85,8 +85,9 @@ def quantize(values: Floats, scale: Scale, depth: str = "8") -> Array:
     gain = white / (high - low)
     if flat is not None:
         return np.full(values.shape, round(min(max((flat - low) * gain, 0), white)), dtype)
-    # OpenCV's one pass works in float32, and makes black of what is too large for an int32.
-    if max(-low, high) * gain < 1e6 and 1e-30 < gain < 1e30 and float(values.max()) * gain < 1e9:
+    # OpenCV's one pass works in float32, and gets wrong what does not fit an int32.
+    largest = max(float(values.max()), -float(values.min()))  # NaN, if there is any.
+    if max(-low, high) * gain < 1e6 and 1e-30 < gain < 1e30 and largest * gain < 1e9:
         pixels = cv2.addWeighted(values, gain, values, 0, -low * gain, dtype=code)
         return pixels.reshape(values.shape)
     levels = np.nan_to_num((values.astype(np.float64) - low) * gain)

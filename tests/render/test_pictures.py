@@ -123,3 +123,14 @@ def test_the_sheet_and_the_preview_show_what_the_file_holds(drawn, monkeypatch, 
     assert len(tiles) == 2
     for tile in tiles:
         assert np.abs(tile.pixels - pixels).max() <= 1.5  # Each is rounded apart.
+
+
+@pytest.mark.parametrize(
+    ("value", "level"), [(-np.inf, 0), (-1e30, 0), (np.nan, 0), (1e30, 255), (np.inf, 255)]
+)
+def test_values_far_beyond_the_range_go_to_its_ends(rgbconv, value, level):
+    x = np.full((40, 40), 0.2, np.float32)
+    x[20, 20] = value
+    np.save("x.npy", x)
+    rgbconv("apply", "x.npy", "-k", "[[1]]", "--range", "0:1", "--depth", "8", "-o", "x.png")
+    assert read_pixels("x.png")[20, 19:22].tolist() == [51, level, 51]
