@@ -58,7 +58,7 @@ def everything(session: Session, state: State) -> Answer:
     }
     if session.network:
         return answer | _of_network(session, scene, state, number)
-    settings |= editor.kernel_settings(scene)
+    settings |= editor.kernel_settings(scene) | state.controlled("activation", "pool")
     return answer | _of_kernel(session, scene, state)
 
 

@@ -11,7 +11,7 @@ from rgbconv_cli.images.read.sources import Source, readable_twice
 from rgbconv_cli.loaders.chains import load_steps
 from rgbconv_cli.loaders.resolve import load_kernel_spec, load_networks, only_recipe
 from rgbconv_cli.model.layers import ALL_LAYERS
-from rgbconv_cli.settings import commands
+from rgbconv_cli.settings import commands, kinds
 from rgbconv_cli.settings.image import Reading
 from rgbconv_cli.settings.kernel import KernelSpec
 from rgbconv_cli.settings.request import Request, read_request
@@ -69,7 +69,9 @@ class Session:
         """As `apply` would read these flags, but with the files that are loaded already."""
         request = read_request(_without(flags, *_OF_LOADING))
         loaded = tuple(self._kernels.get(str(one), one) for one in request.kernels.kernel)
-        return request._replace(kernels=replace(request.kernels, kernel=loaded, then=self._steps))
+        added = request.kernels.then[: -len(self._steps)]
+        chosen = replace(request.kernels, kernel=loaded, then=(*added, *self._steps))
+        return request._replace(kernels=chosen)
 
     def recipe(self, flags: Flags) -> Recipe:
         return only_recipe(self.request(flags), self.network)
@@ -122,7 +124,7 @@ class Session:
         controlled = state.controlled(*KERNEL_CONTROLS)
         if "no_bias" in flags:
             flags = _without(flags, "no_bias" if "bias" in controlled else "bias")
-        return flags | controlled
+        return _as_steps(flags | controlled) if self._steps else flags | controlled
 
     def _layer_flags(self, state: State) -> Flags:
         assert self.network
@@ -136,6 +138,14 @@ class Session:
         if photo.picture.has_alpha and "alpha" not in self.given:
             flags["alpha"] = "white"
         return flags
+
+
+def _as_steps(flags: Flags) -> Flags:
+    """In a chain, the first kernel's activation and pool have to be steps."""
+    moved = [name for name in ("activation", "pool") if flags.get(name, "none") != "none"]
+    steps = [*(flags[name] for name in moved), *kinds.items(flags["then"], separators=None)]
+    cleared = {"activation": "none"} if "activation" in moved else {}  # Its file may have one.
+    return _without(flags, *moved) | cleared | {"then": steps}
 
 
 def _without(flags: Flags, *names: str) -> Flags:

@@ -298,3 +298,17 @@ def test_an_onnx_model_opens_as_far_as_it_can_run():
     answer = Page(network=graph.save()).answer()
     assert_printed(answer["stage"]["panes"][1]["numbers"], plain_conv(X, WEIGHTS[None]))
     assert answer["prediction"] is None
+
+
+@needs_posix
+@pytest.mark.parametrize("edits", [{}, EDITED])
+def test_in_a_chain_the_activation_and_the_pool_follow_the_first_kernel(rgbconv, edits):
+    kernel = save_json("k.json", {"weights": WEIGHTS, "activation": "abs"})
+    page, sums = Page(kernel=[kernel], then=["[[-2]]"]), plain_conv(X, WEIGHTS[None])
+    assert_close(np.load(page.download("array", **edits)), -2 * abs(sums))
+    state = {**edits, "controls": {"activation": "relu", "pool": "max:2"}}
+    expected = -2 * sums.clip(0).reshape(1, 5, 2, 7, 2).max((2, 4))
+    answer = page.answer(**state)
+    assert_close(np.load(run_command(rgbconv, answer["commands"]["array"])), expected)
+    assert_close(np.load(page.download("array", **state)), expected)
+    assert answer["settings"]["pool"] == "max:2"
