@@ -80,7 +80,7 @@ def _matrix(text: str, is_table: bool) -> list[Any]:
     if is_table and re.fullmatch(rf"(?:(?:{_WITH_COMMA}|{_NUMBER}) ?; ?)++[^;\s]*", text):
         return _rectangle(_cells([text], ";"))
     cells = _rows(text)
-    _refuse_loose_factor([number for row in cells for number in row])
+    _refuse_loose_factor(cells)
     return _rectangle(cells)
 
 
@@ -94,7 +94,8 @@ def _tidied(text: str) -> str:
         text = _from_latex(text)
     text = re.sub(r" +", " ", text.replace(r"\n", "\n"))
     text = re.sub(r"(?<=\d) ?\| ?(?=[-+.\d])", ";", text) if "\n" not in text else text
-    text = re.sub(r"(?<![\w.])([-+])\s(?=[\d.])", r"\1", text)
+    text = re.sub(r"(?<![\w.])([-+]) (?=[\d.])", r"\1", text)
+    text = re.sub(r"(?m)^([-+])\n(?=[\d.])", r"\1", text)
     # A fraction that is copied from a web page loses its bar.
     text = re.sub(r"\A\s*(-?1)\s+(\d+)\s*(?=\[)", r"\1/\2 ", text)
     if re.fullmatch(r"[^\[({/;\n]*+[;\n][^\[({/]*+(?:(?<= )/|/ )[^/]*+", text):
@@ -241,14 +242,17 @@ def _cells(lines: list[str], separator: str) -> Rows:
     return [[cell.replace(",", ".") for cell in row] for row in table]
 
 
-def _refuse_loose_factor(numbers: list[str]) -> None:
+def _refuse_loose_factor(rows: Rows) -> None:
     """Without brackets, the 1/9 before nine ones would pass for a tenth weight."""
+    if len(rows) > 1 and len(rows[0]) == len(rows[1]) > 1:
+        return
+    numbers = [number for row in rows for number in row]
     factor, rest = "", numbers
     if numbers and "/" in numbers[0]:
         factor, rest = numbers[0], numbers[1:]
     elif numbers[:1] == ["1"] and all(map(str.isdecimal, numbers)) and len(numbers) > 2:
         factor, rest = f"1/{numbers[1]}", numbers[2:]
-        factor = factor if sum(map(float, rest)) == float(numbers[1]) else ""
+        factor = factor if sum(map(float, rest)) == float(numbers[1]) > 1 else ""
     side = isqrt(len(rest))
     if factor and side > 2 and side * side == len(rest) and "/" not in "".join(rest):
         raise UsageError(

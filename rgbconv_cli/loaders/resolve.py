@@ -148,6 +148,7 @@ def _network_of(kernel: KernelSpec, request: Request, filters: int | None = None
 
 
 def _border_notes(spec: ConvSpec, request: Request) -> tuple[str, ...]:
-    if "border" in request.conv.given and spec.padding in ("valid", (0, 0, 0, 0)):
+    may_pad = request.kernels.then or spec.padding not in ("valid", (0, 0, 0, 0))
+    if "border" in request.conv.given and not may_pad:
         return ("--border has nothing to fill without padding; add --padding same",)
     return ()

@@ -170,5 +170,9 @@ def test_a_step_outside_the_chain_is_refused(rgbconv, flags):
     assert outcome.status == 2 and f"--then {flags[1]}" in outcome.err
 
 
+def test_a_border_for_a_later_kernel_gets_no_note(rgbconv):
+    assert not rgbconv("shapes", "-k", "[[1, 1]]", "--then", "sharpen", "--border", "reflect").err
+
+
 def test_a_second_count_of_filters_is_not_dropped(rgbconv):
     assert rgbconv("shapes", "--filters", "6", "--filters", "16").status == 2

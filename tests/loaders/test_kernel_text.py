@@ -247,3 +247,20 @@ def test_long_texts_are_read_without_backtracking():
     for kernel, said in [("0.0204," * 49, b"ambiguous"), ("column.txt", b"spans 400001")]:
         assert said in in_new_process("shapes", "-k", kernel).stderr
     assert in_new_process("shapes", "-k", "blank.txt").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [
+        ("1" + " 0" * 10, (1, 11)),
+        ("1/2 0 0 0 0; 0 0 0 0 0", (2, 5)),
+        ("1 1" + " 0" * 8 + " 1", (1, 11)),
+    ],
+)
+def test_what_only_resembles_a_loose_factor(text, shape):
+    assert load_kernel(text).weights.shape[2:] == shape
+
+
+def test_a_stray_sign_does_not_join_two_rows():
+    with pytest.raises(UsageError, match="not a number"):
+        load_kernel("1 2 -\n3 4 5")

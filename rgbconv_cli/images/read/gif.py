@@ -13,10 +13,15 @@ _WIPED_CLEAR = rb"(?s)!\xf9\x04[\x09\x0b]...\0"
 
 
 def read_gif(file: IO[bytes]) -> Film:
+    data = all_bytes(file)
+    if re.search(rb"\0;GIF8[79]a", data):
+        raise several_in_a_row()
+    may_turn_clear = bool(re.search(_WIPED_CLEAR, data))
+
     class Gif(GifImageFile):
         """Pillow drops a palette of plain greys, and then fails if a later frame has another."""
 
-        has_palette = False
+        has_palette = may_turn_clear
 
         def _is_palette_needed(self, p: bytes) -> bool:
             Gif.has_palette |= super()._is_palette_needed(p)
@@ -31,10 +36,6 @@ def read_gif(file: IO[bytes]) -> Film:
         def has_transparency_data(self) -> bool:
             return may_turn_clear or super().has_transparency_data
 
-    data = all_bytes(file)
-    if re.search(rb"\0;GIF8[79]a", data):
-        raise several_in_a_row()
-    may_turn_clear = bool(re.search(_WIPED_CLEAR, data))
     file.seek(0)
     image = Gif(file)
     if image.mode == "L" and image.n_frames > 1:  # Counting the frames has shown it all palettes.
