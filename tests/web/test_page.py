@@ -53,7 +53,7 @@ def open_page(browser):
                 faults.append(request.url)
 
         page = context.new_page()
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("request", check)
         page.goto(address)
         return settled(page)
