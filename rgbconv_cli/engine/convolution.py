@@ -17,6 +17,7 @@ from rgbconv_cli.model.geometry import Axis, Border, Sweep
 LARGE_FROM = 14 * 14  # Taps.
 # From here on, the FFT wins even if no filter's spectra can be kept from one tile to the next.
 _HUGE_FROM = 32 * 32
+_VAST_FROM = 100 * 100  # Even a thumbnail then has outputs enough to share a transform.
 _SHALLOW = 8  # Channels.
 
 
@@ -116,7 +117,10 @@ def choose_method(
     down, across = sweep
     # A stride spares im2col work, but not the others.
     spared = down.stride * (across.stride if filters > 3 else 1)
-    is_plain = all(axis.dilation == 1 and axis.outputs >= 32 for axis in sweep)
+    has_many_outputs = min(sweep.output_size) >= 32 or (
+        taps >= _VAST_FROM and prod(sweep.output_size) >= 32
+    )
+    is_plain = has_many_outputs and down.dilation == across.dilation == 1
     if taps < LARGE_FROM * spared or not is_plain:
         return choose_im2col(weights, across)
     if depth == down.stride == across.stride == 1:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import ndimage
+from scipy import ndimage, signal
 
 from rgbconv_cli import conv2d
 from rgbconv_cli.engine import fourier, im2col
@@ -81,3 +81,14 @@ def test_a_chain_of_pools_takes_linear_work(maps, pools):
         result = maps(*save_array(x), "--network", save_json("n.json", {"layers": layers}))
     assert (result == ndimage.maximum_filter(x, 2 * pools + 1, mode="nearest", axes=(1, 2))).all()
     assert sum(rows) < 1.6 * pools * 24 * 260
+
+
+@pytest.mark.parametrize("size", [(7, 9), (1, 40), (40, 3)])
+@pytest.mark.parametrize("is_separable", [True, False])
+def test_a_vast_kernel_on_a_thumbnail(size, is_separable):
+    random = np.random.default_rng(0)
+    x, row = random.random(size, np.float32), random.random(101, np.float32)
+    kernel = np.outer(row, row[::-1]) if is_separable else random.random((101, 101), np.float32)
+    found = conv2d(x[None], kernel[None, None], padding="same", border="replicate")
+    expected = signal.correlate2d(np.pad(x.astype(float), 50, "edge"), kernel, "valid")
+    assert_allclose(found[0], expected, rtol=1e-5)
