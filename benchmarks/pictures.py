@@ -33,7 +33,7 @@ def race_filter(bench, job, source, words="sharpen", *, to=None, peers=PEERS, ro
     calls = {"rgbconv": partial(apply, source, **options)}
     for one in peers:
         contenders[one] = peer(f"{PEERS[one]}.py", source, words, out / one, to)
-        jobs = common.pictures(source, words, out / one, to)
+        jobs = common.pictures(str(source), words, out / one, to)
         calls[one] = partial(import_module(PEERS[one]).main, jobs)
 
     def empty(name):
