@@ -33,9 +33,13 @@ def filtered(pixels, name, sigma=0):
 def one(job):
     source, words, target = job
     if source.endswith(".gif"):
+        from PIL import Image  # OpenCV's own writer of animated PNG takes many times as long.
+
         _, film = cv2.imreadanimation(source)
-        film.frames = [filtered(frame, *words) for frame in film.frames]
-        cv2.imwriteanimation(target, film, SETTINGS["png"])
+        colours = (cv2.cvtColor(frame, cv2.COLOR_BGRA2RGB) for frame in film.frames)
+        first, *rest = (Image.fromarray(filtered(frame, *words)) for frame in colours)
+        timing = list(map(int, film.durations))
+        first.save(target, save_all=True, append_images=rest, duration=timing, compress_level=1)
         return
     pixels = filtered(cv2.imread(source, cv2.IMREAD_UNCHANGED), *words)
     cv2.imwrite(target, pixels, SETTINGS.get(target.rpartition(".")[2], []))
