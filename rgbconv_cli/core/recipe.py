@@ -46,7 +46,7 @@ class Recipe(Frozen):
     @property
     def preparation_doubt(self) -> str:
         """For an ONNX model that nothing has said the values for; else empty."""
-        is_stated = self.network.configs or self.preparation.given & {"values", "mean", "std"}
+        is_stated = self.network.configs or self.preparation.states_values
         if is_stated or not self.network.graph:
             return ""
         return (

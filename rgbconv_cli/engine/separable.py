@@ -55,8 +55,8 @@ class Separable:
             for columns in split(range(out.shape[3]), max(4096, 4 * across.kernel)):
                 from_rows, from_columns = down.reach(rows[part(strip)]), across.reach(columns)
                 # Zeros fill the last block each way.
-                height = len(from_rows) + -len(strip) % _BLOCK
-                width = len(from_columns) + -len(columns) % _BLOCK
+                height = _BLOCK * ceil(len(strip) / _BLOCK) + down.kernel - 1
+                width = _BLOCK * ceil(len(columns) / _BLOCK) + across.kernel - 1
                 planes = scratch("tile", (len(out), height, width))
                 planes[:, len(from_rows) :] = planes[..., len(from_columns) :] = 0
                 used = planes[:, : len(from_rows), : len(from_columns)]

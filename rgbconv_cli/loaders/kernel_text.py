@@ -56,32 +56,25 @@ def parse_kernel_text(text: str, *, is_table: bool = False) -> tuple[list[Any], 
     ([['1', '2'], ['3', '4']], 0.5)
     """
     text, scale = _without_factors(_tidied(text))
-    try:
-        return _matrix(text, is_table), scale
-    except _AmbiguousError as error:
-        raise error.with_choices(scale) from None
-
-
-def _matrix(text: str, is_table: bool) -> list[Any]:
     if not re.search(r"\d", text):
         raise UsageError("it holds no numbers")
     if "..." in text or "…" in text:
         raise UsageError("part of it is left out (...)", "Print it with array.tolist().")
     if sized := re.match(r"(\d{1,6})(?: *[x×] *(\d{1,6}))? *:", text):
         first, second = int(sized[1]), int(sized[2] or sized[1])
-        return _of_size(text[sized.end() :], first, second)
+        return _of_size(text[sized.end() :], first, second, scale), scale
     text = re.sub(r"[({]", "[", re.sub(r"[)}]", "]", text))
     if text.count("[") > 1:
-        return _nested(text)
+        return _nested(text), scale
     if text.startswith("[") and text.endswith("]"):
         rows = _split(text[1:-1], r"[;\n]")
         _refuse_decimal_column(rows, text, is_bare=False)
-        return _rectangle(list(map(_numbers, rows)))
+        return _rectangle(list(map(_numbers, rows)), scale), scale
     if is_table and re.fullmatch(rf"(?:(?:{_WITH_COMMA}|{_NUMBER}) ?; ?)++[^;\s]*", text):
-        return _rectangle(_cells([text], ";"))
+        return _rectangle(_cells([text], ";"), scale), scale
     cells = _rows(text)
     _refuse_loose_factor(cells)
-    return _rectangle(cells)
+    return _rectangle(cells, scale), scale
 
 
 def _tidied(text: str) -> str:
@@ -261,7 +254,7 @@ def _refuse_loose_factor(rows: Rows) -> None:
         )
 
 
-def _of_size(text: str, first: int, second: int) -> Rows:
+def _of_size(text: str, first: int, second: int, scale: float) -> Rows:
     """ImageMagick gives the width first, and rgbconv the height, so the rows must show which."""
     numbers = [number for piece in _split(text, r"[;\s]") for number in _numbers(piece.strip(","))]
     if len(numbers) != first * second or not numbers:
@@ -272,12 +265,12 @@ def _of_size(text: str, first: int, second: int) -> Rows:
         rows = _split(text, r"[;\n]" if is_lined else r"(?<!,) ")
         shown = [reading for reading in readings if len(reading) == len(rows) > 1]
         if not shown or not (is_lined or "," in text):
-            raise _AmbiguousError(*readings)
+            raise _ambiguous(readings, scale)
         readings = shown
     return readings[0]
 
 
-def _rectangle(rows: Rows) -> Rows:
+def _rectangle(rows: Rows, scale: float) -> Rows:
     for index, row in enumerate(rows):
         if len(row) != len(rows[0]):
             raise UsageError(
@@ -287,7 +280,7 @@ def _rectangle(rows: Rows) -> Rows:
     numbers = [number for row in rows for number in row]
     side = isqrt(len(numbers))
     if side > 1 and side * side == len(numbers) and len(rows) in (1, len(numbers)):
-        raise _AmbiguousError(_in_rows(numbers, side), rows)
+        raise _ambiguous([_in_rows(numbers, side), rows], scale)
     if len(rows) > 3 and rows[0] == list(map(str, range(len(rows) - 1))):
         raise UsageError(
             "its first row looks like column headings", "Leave it out, or use brackets."
@@ -304,16 +297,12 @@ def _spelled(rows: Rows) -> str:
     return text if len(text) < 400 else text[:60] + "..."
 
 
-class _AmbiguousError(Exception):
-    """Its arguments are the ways to put the numbers in rows."""
-
-    def with_choices(self, scale: float) -> UsageError:
-        factor = "" if scale == 1 else f"*{scale:.9g}"
-        if 0 < abs(scale) < 1 and round(1 / scale, 6).is_integer():
-            factor = f"/{1 / scale:.9g}"
-        first = self.args[0]
-        choices = (f"  {len(one)}×{len(one[0])}: '{_spelled(one)}{factor}'" for one in self.args)
-        return UsageError(
-            f"{len(first) * len(first[0])} numbers with no rows are ambiguous",
-            "\n".join(["Write the one that you mean:", *choices]),
-        )
+def _ambiguous(readings: list[Rows], scale: float) -> UsageError:
+    factor = "" if scale == 1 else f"*{scale:.9g}"
+    if 0 < abs(scale) < 1 and round(1 / scale, 6).is_integer():
+        factor = f"/{1 / scale:.9g}"
+    choices = (f"  {len(one)}×{len(one[0])}: '{_spelled(one)}{factor}'" for one in readings)
+    return UsageError(
+        f"{len(readings[0]) * len(readings[0][0])} numbers with no rows are ambiguous",
+        "\n".join(["Write the one that you mean:", *choices]),
+    )

@@ -73,6 +73,11 @@ class Preparation(Settings):
     def is_for_rgb(self) -> bool:
         return bool(self.gray) or 3 in (len(self.mean or ()), len(self.std or ()))
 
+    @property
+    def states_values(self) -> bool:
+        """Whether a flag, a file or a model has said how the values are scaled."""
+        return bool(self.given & {"values", "mean", "std"})
+
     def over(self, base: Group) -> Group:
         """A letterbox takes the place of a file's own resizing and cropping."""
         if self.letterbox and isinstance(base, Preparation):

@@ -69,7 +69,8 @@ class Session:
         """As `apply` would read these flags, but with the files that are loaded already."""
         request = read_request(_without(flags, *_OF_LOADING))
         loaded = tuple(self._kernels.get(str(one), one) for one in request.kernels.kernel)
-        added = request.kernels.then[: -len(self._steps)]
+        steps = request.kernels.then
+        added = steps[: len(steps) - len(self._steps)]  # By the page's controls.
         chosen = replace(request.kernels, kernel=loaded, then=(*added, *self._steps))
         return request._replace(kernels=chosen)
 

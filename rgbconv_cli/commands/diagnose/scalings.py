@@ -76,7 +76,7 @@ def as_suspect(scaling: Scaling, given: Preparation, words: str, cost: float) ->
         elif tuple(numbers) != present:
             flags[name] = text(numbers)
     fix = "That is right only if the weights expect it."
-    if given.given & {"values", "mean", "std"}:
+    if given.states_values:
         right = Scaling(given.values, given.mean or (0,), given.std or (1,))
         fix = f"Done right, {described(right)}."
     return Suspect(flags=flags, words=words, fix=fix, cost=cost)
