@@ -10,20 +10,20 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from rgbconv_cli.core.network import Network
-from rgbconv_cli.core.recipe import Recipe, check_limits
-from rgbconv_cli.engine.cores import usable_cores
 from rgbconv_cli.errors import UsageError, located
-from rgbconv_cli.loaders.resolve import load_recipes, only_recipe
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.loading import load_recipes, only_recipe
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.parallel.cores import usable_cores
+from rgbconv_cli.pipeline.network import Network
+from rgbconv_cli.pipeline.recipe import Recipe, check_limits
 
 if TYPE_CHECKING:
     from rgbconv_cli.commands.compare import Comparison
-    from rgbconv_cli.commands.diagnose.diagnosis import Diagnosis
     from rgbconv_cli.commands.explain import Explanation
     from rgbconv_cli.commands.kernels import KernelView
     from rgbconv_cli.commands.shapes import Shapes
-    from rgbconv_cli.engine.picture import Picture
+    from rgbconv_cli.diagnosis.diagnosis import Diagnosis
+    from rgbconv_cli.images.picture import Picture
     from rgbconv_cli.images.read.sources import Source
 
 
@@ -66,9 +66,9 @@ def shapes(
 
 def explain(source: "Source", request: Request, loaded: Network | None = None) -> "Explanation":
     from rgbconv_cli.commands.explain import Filter, up_to_conv
-    from rgbconv_cli.core.run import Run
-    from rgbconv_cli.export.atomic import STDOUT, is_stream, writing
-    from rgbconv_cli.export.destination import protect, with_stdout_named
+    from rgbconv_cli.output.atomic import STDOUT, is_stream, writing
+    from rgbconv_cli.output.destination import protect, with_stdout_named
+    from rgbconv_cli.pipeline.run import Run
 
     recipe, layer = up_to_conv(only_recipe(request, loaded), is_chain=bool(request.kernels.then))
     path = request.output.output and with_stdout_named(request.output.output)
@@ -86,9 +86,9 @@ def explain(source: "Source", request: Request, loaded: Network | None = None) -
     if not path:
         return explanation
     from rgbconv_cli.commands.sliding_window import scene_around
-    from rgbconv_cli.export.pictures import save_pixels
-    from rgbconv_cli.render.animation import save_animation
-    from rgbconv_cli.render.slide import Slide
+    from rgbconv_cli.drawing.animation import save_animation
+    from rgbconv_cli.drawing.slide import Slide
+    from rgbconv_cli.output.pictures import save_pixels
 
     slide = Slide(scene_around(chosen, explanation))
     if path.lower().endswith(".png"):
@@ -106,10 +106,10 @@ def compare(
     from rgbconv_cli.batch.names import Names
     from rgbconv_cli.batch.products import Title, safe
     from rgbconv_cli.commands import compare as command
-    from rgbconv_cli.export.destination import Destination, protect
-    from rgbconv_cli.export.pictures import save_pixels
-    from rgbconv_cli.export.stamps import stamped
-    from rgbconv_cli.settings.output import Output
+    from rgbconv_cli.options.output import Output
+    from rgbconv_cli.output.destination import Destination, protect
+    from rgbconv_cli.output.pictures import save_pixels
+    from rgbconv_cli.output.stamps import stamped
 
     recipe = only_recipe(request, loaded)
     if recipe.shows_several:
@@ -140,10 +140,10 @@ def diagnose(
     progress: Callable[[str], object] = lambda _: None,
 ) -> "Diagnosis":
     """`observed` stands in for the file that the request names."""
-    from rgbconv_cli.commands.diagnose import diagnosis as command
-    from rgbconv_cli.commands.diagnose.case import Case, read_subject
+    from rgbconv_cli.diagnosis import diagnosis as command
+    from rgbconv_cli.diagnosis.case import Case, read_subject
+    from rgbconv_cli.diagnosis.dumps import read_dumps
     from rgbconv_cli.images.read.sources import Source
-    from rgbconv_cli.loaders.dumps import read_dumps
 
     if not request.question.observed:
         raise UsageError(
@@ -163,9 +163,9 @@ def diagnose(
 
 def draw_kernel(kernel: "KernelView", request: Request) -> str:
     """Returns the path that was written."""
-    from rgbconv_cli.export.atomic import writing
-    from rgbconv_cli.export.destination import Destination, protect
-    from rgbconv_cli.export.pictures import save_pixels
+    from rgbconv_cli.output.atomic import writing
+    from rgbconv_cli.output.destination import Destination, protect
+    from rgbconv_cli.output.pictures import save_pixels
 
     destination = Destination(request.output)
     if not destination.file or destination.output.format == "npy":

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from rgbconv_cli.loaders.library import built_in
-from rgbconv_cli.loaders.schema import json_schema
-from rgbconv_cli.settings.options import flag
-from rgbconv_cli.settings.output import COLORMAPS
-from rgbconv_cli.settings.request import OPTIONS
+from rgbconv_cli.kernels.library import built_in
+from rgbconv_cli.networks.schema import json_schema
+from rgbconv_cli.options.output import COLORMAPS
+from rgbconv_cli.options.request import OPTIONS
+from rgbconv_cli.options.settings import flag
 
 from support import RELEASE, ROOT, SAMPLES
 

@@ -53,7 +53,7 @@ def outcome(image, kernel):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", IMAGES)
 def test_damaged_images(kind, monkeypatch):
-    monkeypatch.setattr("rgbconv_cli.model.limits.IMAGE_PIXELS", 100_000)
+    monkeypatch.setattr("rgbconv_cli.planning.limits.IMAGE_PIXELS", 100_000)
     generator = random.Random(kind)
     for _ in range(25):
         Path("image").write_bytes(damaged(IMAGES[kind], generator))

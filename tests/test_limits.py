@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from rgbconv_cli import InputError, UsageError, load_image, load_kernel
-from rgbconv_cli.model import limits
+from rgbconv_cli.planning import limits
 
 from graphs import Graph
 from image_files import by_pillow, npy, png, retagged, tiff

@@ -18,13 +18,13 @@ from rgbconv_cli.api.functions import (
     stats,
 )
 from rgbconv_cli.api.kernel import Kernel
-from rgbconv_cli.batch.result import Result
+from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.commands.compare import Comparison
-from rgbconv_cli.commands.diagnose.diagnosis import Diagnosis
 from rgbconv_cli.commands.explain import Explanation
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.commands.stats import Stats
-from rgbconv_cli.core.network import Network
+from rgbconv_cli.diagnosis.diagnosis import Diagnosis
+from rgbconv_cli.pipeline.network import Network
 
 __all__ = [
     "Comparison",

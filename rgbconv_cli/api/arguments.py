@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rgbconv_cli.api.kernel import Kernel, as_spec
-from rgbconv_cli.core.network import Network
 from rgbconv_cli.errors import InputError, UsageError, suggest
 from rgbconv_cli.images.read.sources import Source, is_pillow_image, snapshot
-from rgbconv_cli.settings import kinds
-from rgbconv_cli.settings.commands import without
-from rgbconv_cli.settings.request import Request, read_request
+from rgbconv_cli.options import kinds
+from rgbconv_cli.options.commands import without
+from rgbconv_cli.options.request import Request, read_request
+from rgbconv_cli.pipeline.network import Network
 
 if TYPE_CHECKING:
     from PIL import Image

@@ -8,17 +8,17 @@ from numpy.typing import ArrayLike
 
 from rgbconv_cli.api.messages import speaks_python
 from rgbconv_cli.engine.convolution import Convolution
-from rgbconv_cli.engine.cores import usable_cores
 from rgbconv_cli.engine.maps import Array, Floats, part, split
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.engine.threads import for_each
 from rgbconv_cli.errors import RgbconvError, UsageError
-from rgbconv_cli.model import limits
-from rgbconv_cli.model.geometry import Border, Shape, Window
-from rgbconv_cli.model.layers import Conv
-from rgbconv_cli.model.words import dims
-from rgbconv_cli.settings import kinds
+from rgbconv_cli.options import kinds
+from rgbconv_cli.parallel.cores import usable_cores
+from rgbconv_cli.parallel.threads import for_each
+from rgbconv_cli.planning import limits
+from rgbconv_cli.planning.geometry import Border, Shape, Window
+from rgbconv_cli.planning.layers import Conv
+from rgbconv_cli.words import dims
 
 Sizes = int | Sequence[int] | str
 

@@ -23,30 +23,30 @@ from rgbconv_cli.api.arguments import (
 from rgbconv_cli.api.kernel import Kernel, kernel_of
 from rgbconv_cli.api.messages import in_python, speaks_python
 from rgbconv_cli.batch.apply import Batch
-from rgbconv_cli.batch.result import Result
 from rgbconv_cli.batch.stats import Survey
+from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.commands.compare import Comparison
-from rgbconv_cli.commands.diagnose.diagnosis import Diagnosis
 from rgbconv_cli.commands.explain import Explanation
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.commands.stats import Stats
-from rgbconv_cli.core.network import Network
-from rgbconv_cli.core.recipe import check_limits
-from rgbconv_cli.core.run import Run
-from rgbconv_cli.engine.blas import one_blas_thread
-from rgbconv_cli.engine.cores import usable_cores
-from rgbconv_cli.engine.graph_results import Plain
+from rgbconv_cli.diagnosis.diagnosis import Diagnosis
 from rgbconv_cli.engine.maps import Floats, Maps
-from rgbconv_cli.engine.prepare import frame, to_tensor
 from rgbconv_cli.errors import InputError, UsageError, located
+from rgbconv_cli.images.prepare import frame, to_tensor
 from rgbconv_cli.images.read.frames import open_frames
 from rgbconv_cli.images.read.sources import Source
-from rgbconv_cli.loaders.resolve import load_networks, only_recipe
-from rgbconv_cli.model import limits
-from rgbconv_cli.model.layers import ALL_LAYERS
-from rgbconv_cli.model.plan import Step
-from rgbconv_cli.settings import commands, kinds
-from rgbconv_cli.settings.image import ChannelOrder
+from rgbconv_cli.loading import load_networks, only_recipe
+from rgbconv_cli.networks.onnx.results import Plain
+from rgbconv_cli.options import commands, kinds
+from rgbconv_cli.options.image import ChannelOrder
+from rgbconv_cli.parallel.blas import one_blas_thread
+from rgbconv_cli.parallel.cores import usable_cores
+from rgbconv_cli.pipeline.network import Network
+from rgbconv_cli.pipeline.recipe import check_limits
+from rgbconv_cli.pipeline.run import Run
+from rgbconv_cli.planning import limits
+from rgbconv_cli.planning.layers import ALL_LAYERS
+from rgbconv_cli.planning.plan import Step
 
 Names = list[str] | tuple[str, ...]
 

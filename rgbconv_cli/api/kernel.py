@@ -4,22 +4,22 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rgbconv_cli.commands.kernels import view_kernel
-from rgbconv_cli.core.network import Network
-from rgbconv_cli.core.notebook import as_png
-from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.engine.forward import applied_weights
 from rgbconv_cli.engine.maps import Floats
 from rgbconv_cli.errors import RgbconvError, UsageError, located
 from rgbconv_cli.images.read.npy import as_array
-from rgbconv_cli.loaders.fields import read_fields
-from rgbconv_cli.loaders.kernel_sources import name_after
-from rgbconv_cli.loaders.resolve import only_recipe
-from rgbconv_cli.loaders.weights import as_weights
-from rgbconv_cli.model.geometry import Border, Padding, Pair
-from rgbconv_cli.model.layers import Conv
-from rgbconv_cli.settings.image import ChannelOrder, Preparation
-from rgbconv_cli.settings.kernel import ConvSpec, KernelSpec
-from rgbconv_cli.settings.request import read_request
+from rgbconv_cli.kernels.fields import read_fields
+from rgbconv_cli.kernels.sources import name_after
+from rgbconv_cli.loading import only_recipe
+from rgbconv_cli.networks.weights import as_weights
+from rgbconv_cli.options.image import ChannelOrder, Preparation
+from rgbconv_cli.options.kernel import ConvSpec, KernelSpec
+from rgbconv_cli.options.request import read_request
+from rgbconv_cli.pipeline.network import Network
+from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.planning.geometry import Border, Padding, Pair
+from rgbconv_cli.planning.layers import Conv
+from rgbconv_cli.records.notebook import as_png
 
 
 class Kernel(NamedTuple):

@@ -7,9 +7,9 @@ from inspect import signature
 from typing import ParamSpec, TypeVar
 
 from rgbconv_cli.errors import RgbconvError, UsageError
-from rgbconv_cli.settings.kinds import SWITCH
-from rgbconv_cli.settings.options import flag
-from rgbconv_cli.settings.request import OPTIONS
+from rgbconv_cli.options.kinds import SWITCH
+from rgbconv_cli.options.request import OPTIONS
+from rgbconv_cli.options.settings import flag
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")

@@ -7,17 +7,17 @@ from rgbconv_cli.batch.clashes import ResultIndex, check_titles, index_results
 from rgbconv_cli.batch.files import ResultFiles
 from rgbconv_cli.batch.inputs import Inputs
 from rgbconv_cli.batch.names import Names, UnwritableError
-from rgbconv_cli.batch.result import Result
 from rgbconv_cli.batch.workload import Workload, check_request
-from rgbconv_cli.core.network import Network
+from rgbconv_cli.commands.apply.result import Result
+from rgbconv_cli.drawing.view import LayerExtents
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.export.atomic import STDOUT
-from rgbconv_cli.export.destination import Destination, protect
 from rgbconv_cli.images.read.sources import STDIN, Source, readable_twice
-from rgbconv_cli.loaders.resolve import load_recipes
-from rgbconv_cli.render.view import LayerExtents
-from rgbconv_cli.settings.output import FORMATS, Output
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.loading import load_recipes
+from rgbconv_cli.options.output import FORMATS, Output
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.output.atomic import STDOUT
+from rgbconv_cli.output.destination import Destination, protect
+from rgbconv_cli.pipeline.network import Network
 
 
 class Batch:

@@ -8,23 +8,23 @@ from functools import partial
 
 from rgbconv_cli.batch.files import Files, ResultFiles
 from rgbconv_cli.batch.job import Job, Task
-from rgbconv_cli.batch.result import Details, MapSummary, Result, of_all_frames, summarize
 from rgbconv_cli.batch.saving import Saved, save_run
-from rgbconv_cli.core.prediction import top_guesses
-from rgbconv_cli.core.recipe import check_limits
-from rgbconv_cli.core.run import Run
-from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.commands.apply.result import Details, MapSummary, Result, of_all_frames, summarize
+from rgbconv_cli.drawing.scales import Drawing
+from rgbconv_cli.drawing.view import LayerExtents, View, Viewer, own_views
 from rgbconv_cli.engine.ranges import measure
 from rgbconv_cli.errors import InputError, RgbconvError, UsageError
-from rgbconv_cli.export.stamps import digest_of
+from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.read.frames import Frames
 from rgbconv_cli.images.read.sources import Source, checksum_of, opened
-from rgbconv_cli.model import limits
-from rgbconv_cli.model.words import count
-from rgbconv_cli.render.scales import Drawing
-from rgbconv_cli.render.view import LayerExtents, View, Viewer, own_views
-from rgbconv_cli.settings.output import FORMATS
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.options.output import FORMATS
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.output.stamps import digest_of
+from rgbconv_cli.pipeline.prediction import top_guesses
+from rgbconv_cli.pipeline.recipe import check_limits
+from rgbconv_cli.pipeline.run import Run
+from rgbconv_cli.planning import limits
+from rgbconv_cli.words import count
 
 _SPELLED_OUT = 64  # A result with no more values than this is reported in full.
 _UNTIMED_FRAME = 100  # Milliseconds, for pages that become an animation.
@@ -100,9 +100,9 @@ class ApplyJob(Job[Result]):
     def _work_on_film(
         self, task: Task, index: int, frames: Frames, mark: bytes, files: list[Files]
     ) -> Result:
-        from rgbconv_cli.export.reel import new_reel
+        from rgbconv_cli.drawing.film_views import common_views
         from rgbconv_cli.images.write.films import Timing
-        from rgbconv_cli.render.film_views import common_views
+        from rgbconv_cli.images.write.reel import new_reel
 
         names, runs = self.files.names, partial(runs_of, self.files, task, index, frames)
         output, length = names.output_for(task.source), len(frames.numbers)
@@ -137,7 +137,7 @@ class ApplyJob(Job[Result]):
         saved = save_run(run, task.source.name, files, output, viewer, measures=self.measures)
         result = _summary(task, run, saved, self.measures)
         if self.previews and result.maps and is_first:
-            from rgbconv_cli.render.result_tiles import preview
+            from rgbconv_cli.drawing.result_tiles import preview
 
             result = replace(result, preview=preview(run, saved.view, output))
         return _in_detail(result, run, saved.view) if task.detailed and is_first else result
@@ -199,7 +199,7 @@ def _summary(task: Task, run: Run, saved: Saved, measures: bool) -> Result:
 def _in_detail(result: Result, run: Run, view: View) -> Result:
     picture, swap_note = run.original, ""
     if run.recipe.swaps_channels:
-        from rgbconv_cli.core.channel_swap import BothOrders
+        from rgbconv_cli.pipeline.channel_swap import BothOrders
 
         swap_note = BothOrders(run.recipe, picture, run.threads).verdict()
     channels, height, width = view.maps.shape

@@ -11,18 +11,18 @@ from rgbconv_cli.batch.files import ResultFiles
 from rgbconv_cli.batch.inputs import Inputs
 from rgbconv_cli.batch.products import Product
 from rgbconv_cli.errors import InputError, UsageError
-from rgbconv_cli.export.atomic import (
+from rgbconv_cli.images.read.common import SAVE_AGAIN
+from rgbconv_cli.images.read.frames import read_picture
+from rgbconv_cli.images.read.sources import Source
+from rgbconv_cli.options.image import Reading
+from rgbconv_cli.output.atomic import (
     LONGEST_IN_PART,
     fitted,
     is_stream,
     remove_if_abandoned,
     unfinished,
 )
-from rgbconv_cli.export.stamps import has_stamp
-from rgbconv_cli.images.read.common import SAVE_AGAIN
-from rgbconv_cli.images.read.frames import read_picture
-from rgbconv_cli.images.read.sources import Source
-from rgbconv_cli.settings.image import Reading
+from rgbconv_cli.output.stamps import has_stamp
 
 
 class ResultIndex:

@@ -4,12 +4,12 @@ from rgbconv_cli.batch.apply_job import runs_of
 from rgbconv_cli.batch.files import ResultFiles
 from rgbconv_cli.batch.job import Job, Task
 from rgbconv_cli.batch.workload import Workload
+from rgbconv_cli.drawing.scales import merge_each
+from rgbconv_cli.drawing.view import LayerExtents, whole_view
 from rgbconv_cli.engine.ranges import measure
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.images.read.frames import Frames
-from rgbconv_cli.render.scales import merge_each
-from rgbconv_cli.render.view import LayerExtents, whole_view
-from rgbconv_cli.settings.image import Reading
+from rgbconv_cli.options.image import Reading
 
 
 class _RangeJob(Job[LayerExtents]):

@@ -10,14 +10,14 @@ from typing import IO, NamedTuple
 from rgbconv_cli import __version__
 from rgbconv_cli.batch.names import Names
 from rgbconv_cli.batch.products import Product, list_products
-from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.export.atomic import Opener
-from rgbconv_cli.export.stamps import digest_of, has_stamp, stamped
 from rgbconv_cli.images.read.frames import open_frames
 from rgbconv_cli.images.read.sources import Source, checksum_of, opened
-from rgbconv_cli.settings.output import Output
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.options.output import Output
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.output.atomic import Opener
+from rgbconv_cli.output.stamps import digest_of, has_stamp, stamped
+from rgbconv_cli.pipeline.recipe import Recipe
 
 
 class Files(NamedTuple):

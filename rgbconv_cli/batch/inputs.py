@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images.read.formats import IMAGE_EXTENSIONS
 from rgbconv_cli.images.read.sources import STDIN, Source, holds_image
-from rgbconv_cli.settings.request import Batching
+from rgbconv_cli.options.request import Batching
 
 
 class Inputs:

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from typing import Generic, NamedTuple, TypeVar
 
 from rgbconv_cli.batch.inputs import current_folder
-from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.errors import InputError, RgbconvError
 from rgbconv_cli.images.read.frames import Frames, open_frames
 from rgbconv_cli.images.read.sources import Source
-from rgbconv_cli.settings.image import Reading
+from rgbconv_cli.options.image import Reading
+from rgbconv_cli.pipeline.recipe import Recipe
 
 Outcome = TypeVar("Outcome")
 

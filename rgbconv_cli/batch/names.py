@@ -7,10 +7,10 @@ from dataclasses import replace
 from rgbconv_cli.batch.inputs import absolute, current_folder, is_within
 from rgbconv_cli.batch.products import Title
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.export.atomic import LONGEST_NAME, fitted
-from rgbconv_cli.export.destination import Destination
 from rgbconv_cli.images.read.sources import STDIN, Source
-from rgbconv_cli.settings.output import FORMAT, FORMATS, Output
+from rgbconv_cli.options.output import FORMAT, FORMATS, Output
+from rgbconv_cli.output.atomic import LONGEST_NAME, fitted
+from rgbconv_cli.output.destination import Destination
 
 
 class UnwritableError(UsageError):

@@ -4,14 +4,14 @@ import re
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from rgbconv_cli.core.recipe import Recipe
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.export.atomic import fitted
-from rgbconv_cli.model import limits
-from rgbconv_cli.model.layers import ALL_LAYERS, Content
-from rgbconv_cli.model.plan import infer_contents
-from rgbconv_cli.model.words import count
-from rgbconv_cli.settings.output import Output
+from rgbconv_cli.options.output import Output
+from rgbconv_cli.output.atomic import fitted
+from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.planning import limits
+from rgbconv_cli.planning.layers import ALL_LAYERS, Content
+from rgbconv_cli.planning.plan import infer_contents
+from rgbconv_cli.words import count
 
 
 class Title(NamedTuple):

@@ -4,14 +4,14 @@ import os
 from typing import NamedTuple
 
 from rgbconv_cli.batch.files import Files
-from rgbconv_cli.core.run import Run
-from rgbconv_cli.export.arrays import save_array, save_plain
-from rgbconv_cli.export.atomic import Opener
-from rgbconv_cli.export.feature_maps import save_maps
-from rgbconv_cli.export.pictures import save_picture, save_pixels
-from rgbconv_cli.render.scales import Drawing
-from rgbconv_cli.render.view import View, Viewer
-from rgbconv_cli.settings.output import Output
+from rgbconv_cli.drawing.scales import Drawing
+from rgbconv_cli.drawing.view import View, Viewer
+from rgbconv_cli.options.output import Output
+from rgbconv_cli.output.arrays import save_array, save_plain
+from rgbconv_cli.output.atomic import Opener
+from rgbconv_cli.output.feature_maps import save_maps
+from rgbconv_cli.output.pictures import save_picture, save_pixels
+from rgbconv_cli.pipeline.run import Run
 
 
 class Saved(NamedTuple):
@@ -25,7 +25,7 @@ def save_run(
 ) -> Saved:
     by_layer, sheet, outputs = {some.product.layer: some for some in files}, None, []
     if files and files[0].product.kind == "sheet":
-        from rgbconv_cli.render.result_tiles import Sheet
+        from rgbconv_cli.drawing.result_tiles import Sheet
 
         sheet = Sheet(run, os.path.basename(name), output)
     for step, maps in run.results():
@@ -55,7 +55,7 @@ def _save_layer(
     if view.is_picture:
         return save_picture(run, view, openers[0], output, measures=measures)
     if output.overlay:
-        from rgbconv_cli.export.overlays import save_overlays
+        from rgbconv_cli.output.overlays import save_overlays
 
         return save_overlays(run, view, openers, output)
     return save_maps(view, openers, output, run.threads, has_gaps=run.original.has_gaps)

@@ -7,16 +7,16 @@ from rgbconv_cli.batch.inputs import Inputs
 from rgbconv_cli.batch.job import Job, Task
 from rgbconv_cli.batch.workload import Workload, check_request
 from rgbconv_cli.commands.stats import Stats, Total, measure
-from rgbconv_cli.core.network import Network, connect
-from rgbconv_cli.core.recipe import Recipe, check_limits
-from rgbconv_cli.core.run import Run
 from rgbconv_cli.errors import InputError, RgbconvError, UsageError
 from rgbconv_cli.images.read.frames import Frames
 from rgbconv_cli.images.read.sources import Source
-from rgbconv_cli.loaders.resolve import load_recipes, recipes_of
-from rgbconv_cli.model.layers import Identity
-from rgbconv_cli.model.words import count
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.loading import load_recipes, recipes_of
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.pipeline.network import Network, connect
+from rgbconv_cli.pipeline.recipe import Recipe, check_limits
+from rgbconv_cli.pipeline.run import Run
+from rgbconv_cli.planning.layers import Identity
+from rgbconv_cli.words import count
 
 
 class _StatsJob(Job[Stats]):

@@ -5,7 +5,7 @@ import re
 
 from rgbconv_cli.batch.products import Title
 from rgbconv_cli.errors import UsageError, suggest
-from rgbconv_cli.model import limits
+from rgbconv_cli.planning import limits
 
 FIELDS = ("dir", "name", "stem", "kernel", "index", "label", "frame", "ext")
 _EXAMPLE = "For example: '{dir}/{stem}-{kernel}.{ext}'"

@@ -8,11 +8,11 @@ from math import ceil
 
 from rgbconv_cli.batch.inputs import Inputs
 from rgbconv_cli.batch.job import Job, Outcome, Task
-from rgbconv_cli.core.recipe import Recipe
-from rgbconv_cli.engine.cores import usable_cores
 from rgbconv_cli.errors import InputError, UsageError
 from rgbconv_cli.images.read.sources import STDIN, Source
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.parallel.cores import usable_cores
+from rgbconv_cli.pipeline.recipe import Recipe
 
 _WITH_BANDS = (".npy", ".tif", ".tiff")
 _SMALL_FILE = 300_000  # Bytes.

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from rgbconv_cli.cli.declare import declare, examples, import_report_meanwhile
-from rgbconv_cli.settings import commands
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.options import commands
+from rgbconv_cli.options.request import Request
 
 if TYPE_CHECKING:
     from rgbconv_cli.cli.report.batch import BatchReport

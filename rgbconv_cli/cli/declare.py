@@ -9,10 +9,10 @@ import typer
 
 from rgbconv_cli import tuning
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.settings import commands
-from rgbconv_cli.settings.kinds import SWITCH
-from rgbconv_cli.settings.options import flag
-from rgbconv_cli.settings.request import OPTIONS, Request, read_request
+from rgbconv_cli.options import commands
+from rgbconv_cli.options.kinds import SWITCH
+from rgbconv_cli.options.request import OPTIONS, Request, read_request
+from rgbconv_cli.options.settings import flag
 
 _PANELS = {
     "Geometry": commands.GEOMETRY,
@@ -97,8 +97,8 @@ def _parameter(name: str, help: str | None, panel: str | None) -> Parameter:
 
 
 def complete_name(incomplete: str) -> list[str]:
-    from rgbconv_cli.loaders.generators import GENERATORS
-    from rgbconv_cli.loaders.library import built_in
+    from rgbconv_cli.kernels.generators import GENERATORS
+    from rgbconv_cli.kernels.library import built_in
 
     names = [*built_in(), *(f"{name}:{one.example}" for name, one in GENERATORS.items())]
     return sorted(name for name in names if name.startswith(incomplete))

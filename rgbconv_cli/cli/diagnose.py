@@ -7,9 +7,9 @@ import typer
 from rgbconv_cli import operations
 from rgbconv_cli.cli.declare import Image, declare, examples, import_report_meanwhile
 from rgbconv_cli.cli.report import lines
-from rgbconv_cli.model.words import printable
-from rgbconv_cli.settings import commands
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.options import commands
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.words import printable
 
 
 def diagnose(request: Request, image: Image) -> None:

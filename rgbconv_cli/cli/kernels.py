@@ -8,10 +8,10 @@ from rgbconv_cli import operations
 from rgbconv_cli.cli.declare import complete_name, declare, examples
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.model.words import dims, printable
-from rgbconv_cli.settings import commands
-from rgbconv_cli.settings.kernel import KernelSpec
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.options import commands
+from rgbconv_cli.options.kernel import KernelSpec
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.words import dims, printable
 
 Name = Annotated[
     str,
@@ -84,7 +84,7 @@ def import_(request: Request, model: Model) -> None:
 def convert(request: Request, name: Name) -> None:
     """Save a kernel as JSON or YAML, perhaps for another channel order or layout."""
     from rgbconv_cli.commands.kernel_conversion import convert
-    from rgbconv_cli.loaders.kernel_sources import read_kernel, showing_an_example
+    from rgbconv_cli.kernels.sources import read_kernel, showing_an_example
 
     how = request.preparation
     order = how.channel_order if "channel_order" in how.given else None
@@ -96,7 +96,7 @@ def convert(request: Request, name: Name) -> None:
 
 
 def _save(request: Request, kernel: KernelSpec) -> None:
-    from rgbconv_cli.export.kernels import save_kernel
+    from rgbconv_cli.commands.kernel_saving import save_kernel
 
     path = request.output.output or "-"
     if path == "-" and request.reporting.json:
@@ -114,7 +114,7 @@ def schema(request: Request) -> None:
     """Print the JSON Schema of kernel and network files, for editors."""
     import json
 
-    from rgbconv_cli.loaders.schema import json_schema
+    from rgbconv_cli.networks.schema import json_schema
 
     print(json.dumps(json_schema(), indent=1))
 

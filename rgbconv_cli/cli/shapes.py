@@ -3,8 +3,8 @@ import typer
 from rgbconv_cli import operations
 from rgbconv_cli.cli.declare import declare, examples
 from rgbconv_cli.cli.report import lines
-from rgbconv_cli.settings import commands
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.options import commands
+from rgbconv_cli.options.request import Request
 
 
 def shapes(request: Request) -> None:

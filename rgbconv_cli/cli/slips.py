@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection
 
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.settings.kinds import SWITCH
-from rgbconv_cli.settings.options import flag
-from rgbconv_cli.settings.request import OPTIONS
+from rgbconv_cli.options.kinds import SWITCH
+from rgbconv_cli.options.request import OPTIONS
+from rgbconv_cli.options.settings import flag
 
 _PART_OF_A_KERNEL = r"[-\[\].,;/*\d]*\d[-\[\].,;/*\d]*"
 _KERNEL_COMMANDS = ("list", "show", "import", "convert", "schema")

@@ -2,8 +2,8 @@ import typer
 
 from rgbconv_cli.cli.apply import Inputs, report_on
 from rgbconv_cli.cli.declare import declare, examples
-from rgbconv_cli.settings import commands
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.options import commands
+from rgbconv_cli.options.request import Request
 
 
 def stats(request: Request, inputs: Inputs = None) -> None:

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from rgbconv_cli.core.channel_swap import ORDERS, BothOrders, Change
-from rgbconv_cli.core.prediction import Guess, top_guesses
-from rgbconv_cli.core.recipe import Recipe
-from rgbconv_cli.core.records import Record, detail
+from rgbconv_cli.drawing import sheets
+from rgbconv_cli.drawing.colormaps import colormap
+from rgbconv_cli.drawing.reduce import reduce
+from rgbconv_cli.drawing.result_tiles import guess_bars, input_tile
+from rgbconv_cli.drawing.scales import choose_scales, merge
+from rgbconv_cli.drawing.tiles import map_tile
 from rgbconv_cli.engine.maps import Array, Selected
-from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.engine.ranges import Extent
-from rgbconv_cli.model.words import figure
-from rgbconv_cli.render import sheets
-from rgbconv_cli.render.colormaps import colormap
-from rgbconv_cli.render.reduce import reduce
-from rgbconv_cli.render.result_tiles import guess_bars, input_tile
-from rgbconv_cli.render.scales import choose_scales, merge
-from rgbconv_cli.render.tiles import map_tile
-from rgbconv_cli.settings.output import Output
+from rgbconv_cli.images.picture import Picture
+from rgbconv_cli.options.output import Output
+from rgbconv_cli.pipeline.channel_swap import ORDERS, BothOrders, Change
+from rgbconv_cli.pipeline.prediction import Guess, top_guesses
+from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.records.record import Record, detail
+from rgbconv_cli.words import figure
 
 _DRAWN = 4  # The filters that suffer most.
 

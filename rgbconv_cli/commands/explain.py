@@ -6,10 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.core.channel_terms import Terms, channel_terms
-from rgbconv_cli.core.recipe import Recipe, make_recipe
-from rgbconv_cli.core.records import Record, detail
-from rgbconv_cli.core.run import Run
 from rgbconv_cli.engine.forward import applied_weights, convolve
 from rgbconv_cli.engine.magnitude import Magnitudes
 from rgbconv_cli.engine.maps import Array, Piece
@@ -17,9 +13,13 @@ from rgbconv_cli.engine.padding import gather
 from rgbconv_cli.engine.pointwise import activate
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.model.geometry import Pair, Sweep
-from rgbconv_cli.model.layers import Conv, Magnitude, Pointwise
-from rgbconv_cli.model.words import channel_names, count, dims
+from rgbconv_cli.pipeline.channel_terms import Terms, channel_terms
+from rgbconv_cli.pipeline.recipe import Recipe, make_recipe
+from rgbconv_cli.pipeline.run import Run
+from rgbconv_cli.planning.geometry import Pair, Sweep
+from rgbconv_cli.planning.layers import Conv, Magnitude, Pointwise
+from rgbconv_cli.records.record import Record, detail
+from rgbconv_cli.words import channel_names, count, dims
 
 
 class Later(Record):

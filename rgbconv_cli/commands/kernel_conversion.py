@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from rgbconv_cli.errors import UsageError, located, suggest
-from rgbconv_cli.loaders import library
-from rgbconv_cli.loaders.models import read_network
-from rgbconv_cli.loaders.weights import TensorFile, companion
-from rgbconv_cli.model.words import count, dims
-from rgbconv_cli.settings.image import ChannelOrder, Preparation
-from rgbconv_cli.settings.kernel import LAYOUTS, ConvSpec, KernelSpec
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.kernels import library
+from rgbconv_cli.networks.models import read_network
+from rgbconv_cli.networks.weights import TensorFile, companion
+from rgbconv_cli.options.image import ChannelOrder, Preparation
+from rgbconv_cli.options.kernel import LAYOUTS, ConvSpec, KernelSpec
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.words import count, dims
 
 
 def import_layer(model: str, request: Request) -> KernelSpec:

@@ -4,17 +4,18 @@ import os
 from dataclasses import replace
 
 from rgbconv_cli.commands.shapes import Shapes, shapes
-from rgbconv_cli.core.recipe import Recipe
-from rgbconv_cli.core.records import Record, detail
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError
-from rgbconv_cli.loaders import hub, library
-from rgbconv_cli.loaders.documents import read_document
-from rgbconv_cli.loaders.generators import GENERATORS, usage
-from rgbconv_cli.loaders.resolve import only_recipe
-from rgbconv_cli.model.layers import Conv
-from rgbconv_cli.model.words import channel_names, count, dims
-from rgbconv_cli.settings.request import Request, read_request
+from rgbconv_cli.kernels import library
+from rgbconv_cli.kernels.documents import read_document
+from rgbconv_cli.kernels.generators import GENERATORS, usage
+from rgbconv_cli.loading import only_recipe
+from rgbconv_cli.networks import hub
+from rgbconv_cli.options.request import Request, read_request
+from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.planning.layers import Conv
+from rgbconv_cli.records.record import Record, detail
+from rgbconv_cli.words import channel_names, count, dims
 
 _KINDS = ["map", "bank", "picture", "network", "unreadable"]
 
@@ -42,7 +43,7 @@ class KernelView(Record):
     sample: Shapes = detail()
 
     def draw(self) -> Array:
-        from rgbconv_cli.render.kernel_picture import kernel_picture
+        from rgbconv_cli.drawing.kernel_picture import kernel_picture
 
         return kernel_picture(
             self.sample.recipe.title,

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rgbconv_cli.core.recipe import Recipe
-from rgbconv_cli.core.records import Record, detail
 from rgbconv_cli.errors import RgbconvError, UsageError
-from rgbconv_cli.model.geometry import Pair, Shape, Sides
-from rgbconv_cli.model.plan import Plan
-from rgbconv_cli.model.words import dims
-from rgbconv_cli.settings import kinds
+from rgbconv_cli.options import kinds
+from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.planning.geometry import Pair, Shape, Sides
+from rgbconv_cli.planning.plan import Plan
+from rgbconv_cli.records.record import Record, detail
+from rgbconv_cli.words import dims
 
 
 class LayerShape(Record):

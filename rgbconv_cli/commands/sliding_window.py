@@ -7,12 +7,12 @@ from itertools import product
 import numpy as np
 
 from rgbconv_cli.commands.explain import Explanation, Filter, padding_mask
+from rgbconv_cli.drawing.overlay import centres, photo_pixels
+from rgbconv_cli.drawing.slide import Box, Scene, Stop
 from rgbconv_cli.engine.padding import gather
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.model.geometry import Axis
-from rgbconv_cli.model.words import dims
-from rgbconv_cli.render.overlay import centres, photo_pixels
-from rgbconv_cli.render.slide import Box, Scene, Stop
+from rgbconv_cli.planning.geometry import Axis
+from rgbconv_cli.words import dims
 
 _CHANNELS = 3
 # Inputs along each axis: as many as can be read, as can be read at a pinch, and as can be drawn.

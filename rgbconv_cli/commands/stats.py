@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rgbconv_cli.core.records import Record, detail, optional
-from rgbconv_cli.core.run import Run
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.statistics import Moments, measure_moments
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.model import limits
+from rgbconv_cli.pipeline.run import Run
+from rgbconv_cli.planning import limits
+from rgbconv_cli.records.record import Record, detail, optional
 
 TOP_INPUTS = 5
 

@@ -7,7 +7,7 @@ from rgbconv_cli.engine.padding import read_padded
 from rgbconv_cli.engine.scratch import scratch
 from rgbconv_cli.engine.separable import factors
 from rgbconv_cli.engine.tensor import Tensor, is_interleaved
-from rgbconv_cli.model.geometry import Border, Sweep
+from rgbconv_cli.planning.geometry import Border, Sweep
 
 # From 50 taps OpenCV may turn to its FFT, and from 21 a side the banded products are faster.
 _MOST_TAPS, _LONGEST_SEPARABLE = 49, 19

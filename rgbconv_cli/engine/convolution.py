@@ -12,7 +12,7 @@ from rgbconv_cli.engine.im2col import Im2col, choose_im2col
 from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Maps, Piece, part, split
 from rgbconv_cli.engine.separable import Separable, factors
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.model.geometry import Axis, Border, Sweep
+from rgbconv_cli.planning.geometry import Axis, Border, Sweep
 
 LARGE_FROM = 14 * 14  # Taps.
 # From here on, the FFT wins even if no filter's spectra can be kept from one tile to the next.

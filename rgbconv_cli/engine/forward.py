@@ -18,10 +18,10 @@ from rgbconv_cli.engine.ranges import Held
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.tensor import Tensor, without_last_plane
 from rgbconv_cli.engine.transparency import convolve_visible, least_opacity, pool_visible
-from rgbconv_cli.model import layers as types
-from rgbconv_cli.model.geometry import Sweep
-from rgbconv_cli.model.layers import INPUT, Conv, Layer, Linear
-from rgbconv_cli.model.plan import Plan, Step
+from rgbconv_cli.planning import layers as types
+from rgbconv_cli.planning.geometry import Sweep
+from rgbconv_cli.planning.layers import INPUT, Conv, Layer, Linear
+from rgbconv_cli.planning.plan import Plan, Step
 
 # Local layers are chained unevaluated, which saves memory; a long chain would exhaust the stack.
 _LONGEST_CHAIN = 32

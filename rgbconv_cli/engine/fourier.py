@@ -14,7 +14,7 @@ from rgbconv_cli.engine.maps import Array, Floats, part, split
 from rgbconv_cli.engine.padding import read_padded
 from rgbconv_cli.engine.scratch import scratch
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.model.geometry import Axis, Border, Pair, Sweep
+from rgbconv_cli.planning.geometry import Axis, Border, Pair, Sweep
 
 SPECTRA_BYTES = 160_000_000  # Of the filters' spectra, kept from one tile to the next.
 # Values within this factor of each other leave float64 enough digits for a float32 result.

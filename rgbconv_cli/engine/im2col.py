@@ -15,7 +15,7 @@ from rgbconv_cli.engine.maps import Floats, split
 from rgbconv_cli.engine.padding import read_padded
 from rgbconv_cli.engine.scratch import scratch, windows
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.model.geometry import Axis, Border, Pair, Sweep
+from rgbconv_cli.planning.geometry import Axis, Border, Pair, Sweep
 
 TILE_VALUES = 1_800_000
 # OpenBLAS multiplies without repacking while rows × columns × depth stays under about this.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rgbconv_cli.engine.scratch import aligned
-from rgbconv_cli.engine.threads import for_each
+from rgbconv_cli.parallel.threads import for_each
 
 Floats = NDArray[np.float32]
 Array = NDArray[Any]

@@ -6,7 +6,7 @@ import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Floats, part
 from rgbconv_cli.engine.tensor import Selection, Tensor, is_interleaved
-from rgbconv_cli.model.geometry import Border
+from rgbconv_cli.planning.geometry import Border
 
 
 def fold(positions: Array, length: int, border: Border) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, part
-from rgbconv_cli.model.layers import Activation, BatchNorm
+from rgbconv_cli.planning.layers import Activation, BatchNorm
 
 
 def _leaky_relu(values: Floats, slope: float) -> None:

@@ -6,8 +6,8 @@ import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, Rounding, part, split
 from rgbconv_cli.engine.padding import inside
-from rgbconv_cli.model.geometry import Axis, Sweep
-from rgbconv_cli.model.layers import Pool
+from rgbconv_cli.planning.geometry import Axis, Sweep
+from rgbconv_cli.planning.layers import Pool
 
 _STRIP_VALUES = 1 << 20
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from rgbconv_cli.engine.maps import ROUNDING, Array, Derived, Floats, Maps, Piece, part
 from rgbconv_cli.engine.tensor import is_interleaved
-from rgbconv_cli.engine.threads import for_each
+from rgbconv_cli.parallel.threads import for_each
 
 # A filter this much weaker than the strongest of its bank has died in training.
 DEAD_SHARE = 1e-8

@@ -5,7 +5,7 @@ import numpy as np
 from rgbconv_cli.engine.maps import Floats, Maps, Piece, part
 from rgbconv_cli.engine.padding import read_padded
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.model.geometry import Border, Sides
+from rgbconv_cli.planning.geometry import Border, Sides
 
 
 class Cropped(Maps):

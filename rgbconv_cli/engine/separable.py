@@ -9,7 +9,7 @@ from rgbconv_cli.engine.maps import Floats, part, split
 from rgbconv_cli.engine.padding import read_padded
 from rgbconv_cli.engine.scratch import scratch, windows
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.model.geometry import Border, Sweep
+from rgbconv_cli.planning.geometry import Border, Sweep
 
 _BLOCK = 16
 

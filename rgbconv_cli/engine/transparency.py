@@ -12,8 +12,8 @@ from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, part
 from rgbconv_cli.engine.pooling import Pooled
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.model.geometry import Axis, Border, Sweep
-from rgbconv_cli.model.layers import Pool
+from rgbconv_cli.planning.geometry import Axis, Border, Sweep
+from rgbconv_cli.planning.layers import Pool
 
 _INVISIBLE = 1e-5  # As a share of full opacity.
 

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from rgbconv_cli.core.channel_swap import BothOrders
-from rgbconv_cli.settings.output import COLORMAPS
-from rgbconv_cli.settings.request import OPTIONS, read_request
+from rgbconv_cli.options.output import COLORMAPS
+from rgbconv_cli.options.request import OPTIONS, read_request
+from rgbconv_cli.pipeline.channel_swap import BothOrders
 from rgbconv_cli.web import arithmetic, editor, kernels, network, shapes, stage
 from rgbconv_cli.web.drawing import Answer
 from rgbconv_cli.web.scene import Scene

@@ -18,13 +18,13 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from rgbconv_cli.errors import RgbconvError, UsageError
-from rgbconv_cli.model.words import printable
 from rgbconv_cli.web import answers
 from rgbconv_cli.web.downloads import write_download
 from rgbconv_cli.web.guard import Guard
 from rgbconv_cli.web.kernels import pasted_weights
 from rgbconv_cli.web.session import Session
 from rgbconv_cli.web.state import State, read_state
+from rgbconv_cli.words import printable
 
 UPLOAD_BYTES = 500_000_000
 STATE_BYTES = 1_000_000

@@ -7,12 +7,12 @@ import numpy as np
 from rgbconv_cli.commands.explain import Explanation, Filter
 from rgbconv_cli.commands.sliding_window import nearby
 from rgbconv_cli.engine.maps import Maps, Piece
-from rgbconv_cli.model.geometry import Pair
-from rgbconv_cli.model.words import figure
+from rgbconv_cli.planning.geometry import Pair
 from rgbconv_cli.web.drawing import Answer, figures, grey_pixels, grid, shades
 from rgbconv_cli.web.panes import Track, tracks_of
 from rgbconv_cli.web.scene import Scene
 from rgbconv_cli.web.state import State
+from rgbconv_cli.words import figure
 
 _LONGEST_NUMBERED = 7
 _SMALL = 8  # Outputs along an axis.

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from rgbconv_cli.drawing.scales import choose_scales
+from rgbconv_cli.drawing.tiles import colour_pixels, signed_pixels, signed_shares
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.ranges import Extent
-from rgbconv_cli.export.pictures import save_pixels
-from rgbconv_cli.model.words import figure
-from rgbconv_cli.render.scales import choose_scales
-from rgbconv_cli.render.tiles import colour_pixels, signed_pixels, signed_shares
-from rgbconv_cli.settings.output import Output
+from rgbconv_cli.options.output import Output
+from rgbconv_cli.output.pictures import save_pixels
+from rgbconv_cli.words import figure
 
 Answer = dict[str, Any]
 

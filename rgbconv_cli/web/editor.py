@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from rgbconv_cli.model.geometry import Sides
-from rgbconv_cli.model.layers import Conv
-from rgbconv_cli.model.words import channel_names
-from rgbconv_cli.settings.kernel import ConvSpec, KernelSpec
+from rgbconv_cli.options.kernel import ConvSpec, KernelSpec
+from rgbconv_cli.planning.geometry import Sides
+from rgbconv_cli.planning.layers import Conv
 from rgbconv_cli.web.drawing import Answer, grid
 from rgbconv_cli.web.kernels import channels_first, spelled, spelled_weights
 from rgbconv_cli.web.scene import Scene
 from rgbconv_cli.web.session import Session
 from rgbconv_cli.web.state import MOST_EDITED, State
+from rgbconv_cli.words import channel_names
 
 _LONGEST_EDITED = 9
 _MOST_SLICES = 16

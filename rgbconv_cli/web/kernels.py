@@ -10,12 +10,12 @@ import numpy as np
 from rgbconv_cli.commands.kernels import Entry, list_entries
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import UsageError, located, suggest
-from rgbconv_cli.loaders import library
-from rgbconv_cli.loaders.fields import read_array
-from rgbconv_cli.loaders.generators import generate, is_generated
-from rgbconv_cli.loaders.kernel_text import parse_kernel_text
-from rgbconv_cli.model.layers import Activation
-from rgbconv_cli.settings.kernel import LAYOUTS, ConvOptions, ConvSpec, KernelSpec
+from rgbconv_cli.kernels import library
+from rgbconv_cli.kernels.fields import read_array
+from rgbconv_cli.kernels.generators import generate, is_generated
+from rgbconv_cli.options.kernel import LAYOUTS, ConvOptions, ConvSpec, KernelSpec
+from rgbconv_cli.planning.layers import Activation
+from rgbconv_cli.typed_numbers.kernel_text import parse_kernel_text
 from rgbconv_cli.web.photos import sample
 
 EXAMPLE = "example"

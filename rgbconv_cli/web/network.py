@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 
 from rgbconv_cli.commands.compare import compare
-from rgbconv_cli.core.prediction import Guess, top_guesses
-from rgbconv_cli.core.recipe import Recipe
+from rgbconv_cli.drawing.result_tiles import guess_bars, result_tiles
 from rgbconv_cli.engine.statistics import strongest
-from rgbconv_cli.model.geometry import Pair
-from rgbconv_cli.model.layers import Unsupported
-from rgbconv_cli.model.words import dims
-from rgbconv_cli.render.result_tiles import guess_bars, result_tiles
-from rgbconv_cli.settings.output import Output
+from rgbconv_cli.options.output import Output
+from rgbconv_cli.pipeline.prediction import Guess, top_guesses
+from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.planning.geometry import Pair
+from rgbconv_cli.planning.layers import Unsupported
 from rgbconv_cli.web.arithmetic import position, value_at
 from rgbconv_cli.web.drawing import Answer, picture
 from rgbconv_cli.web.panes import Track, tracks_of
 from rgbconv_cli.web.scene import Scene
 from rgbconv_cli.web.state import State
+from rgbconv_cli.words import dims
 
 _MOST_MAPS = 64
 _THUMBNAIL = (128, 128)

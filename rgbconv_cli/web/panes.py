@@ -7,23 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.core.run import Run
+from rgbconv_cli.drawing.colormaps import colormap
+from rgbconv_cli.drawing.overlay import centres, photo_channels, photo_scale
+from rgbconv_cli.drawing.reduce import reduce, reduce_to_levels
+from rgbconv_cli.drawing.scales import Scale, merge, quantize
+from rgbconv_cli.drawing.tiles import span
+from rgbconv_cli.drawing.view import View, shown_channels
 from rgbconv_cli.engine.maps import Array, Maps, Selected
-from rgbconv_cli.engine.prepare import has_white
 from rgbconv_cli.engine.ranges import Extent, measure
 from rgbconv_cli.engine.regions import Cropped, Padded
-from rgbconv_cli.model.geometry import Border, Pair, Sides
-from rgbconv_cli.model.plan import Step
-from rgbconv_cli.model.words import dims, figure
-from rgbconv_cli.render.colormaps import colormap
-from rgbconv_cli.render.overlay import centres, photo_channels, photo_scale
-from rgbconv_cli.render.reduce import reduce, reduce_to_levels
-from rgbconv_cli.render.scales import Scale, merge, quantize
-from rgbconv_cli.render.tiles import span
-from rgbconv_cli.render.view import View, shown_channels
-from rgbconv_cli.settings.output import Output
+from rgbconv_cli.images.prepare import has_white
+from rgbconv_cli.options.output import Output
+from rgbconv_cli.pipeline.run import Run
+from rgbconv_cli.planning.geometry import Border, Pair, Sides
+from rgbconv_cli.planning.plan import Step
 from rgbconv_cli.web.drawing import Answer, figures, picture
 from rgbconv_cli.web.state import Area
+from rgbconv_cli.words import dims, figure
 
 _MOST_NUMBERED = 900  # Cells. No screen has room for the numbers of more.
 

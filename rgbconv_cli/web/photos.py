@@ -5,14 +5,14 @@ import secrets
 from dataclasses import replace
 from typing import NamedTuple
 
-from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.errors import UsageError, located
+from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.read.common import Check
 from rgbconv_cli.images.read.frames import open_frames
 from rgbconv_cli.images.read.sources import Source
-from rgbconv_cli.loaders.library import shipped
-from rgbconv_cli.model.words import printable
-from rgbconv_cli.settings.image import Reading
+from rgbconv_cli.kernels.library import shipped
+from rgbconv_cli.options.image import Reading
+from rgbconv_cli.words import printable
 
 _KEPT_UPLOADS = 4
 

@@ -4,15 +4,15 @@ import os
 from typing import NamedTuple
 
 from rgbconv_cli.batch.products import safe
-from rgbconv_cli.core.recipe import Recipe
-from rgbconv_cli.core.run import Run
-from rgbconv_cli.engine.cores import usable_cores
-from rgbconv_cli.model.words import command_line
-from rgbconv_cli.render.view import View, view_of
-from rgbconv_cli.settings.output import Output
-from rgbconv_cli.settings.request import Request, as_arguments, read_request
+from rgbconv_cli.drawing.view import View, view_of
+from rgbconv_cli.options.output import Output
+from rgbconv_cli.options.request import Request, as_arguments, read_request
+from rgbconv_cli.parallel.cores import usable_cores
+from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.web.photos import Photo
 from rgbconv_cli.web.state import DRAWING_CONTROLS, State
+from rgbconv_cli.words import command_line
 
 Flags = dict[str, object]
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from rgbconv_cli.core.recipe import Recipe, check_limits
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images.read.sources import Source, readable_twice
-from rgbconv_cli.loaders.chains import load_steps
-from rgbconv_cli.loaders.resolve import load_kernel_spec, load_networks, only_recipe
-from rgbconv_cli.model.layers import ALL_LAYERS
-from rgbconv_cli.settings import commands, kinds
-from rgbconv_cli.settings.image import Reading
-from rgbconv_cli.settings.kernel import KernelSpec
-from rgbconv_cli.settings.request import Request, read_request
+from rgbconv_cli.kernels.chains import load_steps
+from rgbconv_cli.loading import load_kernel_spec, load_networks, only_recipe
+from rgbconv_cli.options import commands, kinds
+from rgbconv_cli.options.image import Reading
+from rgbconv_cli.options.kernel import KernelSpec
+from rgbconv_cli.options.request import Request, read_request
+from rgbconv_cli.pipeline.recipe import Recipe, check_limits
+from rgbconv_cli.planning.layers import ALL_LAYERS
 from rgbconv_cli.web import kernels
 from rgbconv_cli.web.photos import Photo, Photos
 from rgbconv_cli.web.scene import Flags, Scene

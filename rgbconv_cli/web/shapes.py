@@ -1,13 +1,13 @@
 """The table of shapes, and the same geometry with any number of filters."""
 
 from rgbconv_cli.commands.shapes import Shapes, shapes
-from rgbconv_cli.core.recipe import Recipe
-from rgbconv_cli.loaders.resolve import only_recipe
-from rgbconv_cli.model.words import command_line, dims
-from rgbconv_cli.settings.request import as_arguments, read_request
+from rgbconv_cli.loading import only_recipe
+from rgbconv_cli.options.request import as_arguments, read_request
+from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.web.drawing import Answer
 from rgbconv_cli.web.editor import kernel_settings
 from rgbconv_cli.web.scene import Flags, Scene
+from rgbconv_cli.words import command_line, dims
 
 
 def table(recipe: Recipe, scene: Scene) -> Answer:

@@ -5,15 +5,14 @@ from functools import partial
 from math import prod
 from secrets import token_hex
 
-from rgbconv_cli.core.channel_swap import BothOrders
+from rgbconv_cli.drawing.view import map_view
 from rgbconv_cli.engine.difference import Difference
 from rgbconv_cli.engine.maps import Maps, Selected
-from rgbconv_cli.model.geometry import Border, Shape, Sides
-from rgbconv_cli.model.plan import Step
-from rgbconv_cli.model.words import figure
-from rgbconv_cli.render.view import map_view
-from rgbconv_cli.settings.output import Output
-from rgbconv_cli.settings.request import read_request
+from rgbconv_cli.options.output import Output
+from rgbconv_cli.options.request import read_request
+from rgbconv_cli.pipeline.channel_swap import BothOrders
+from rgbconv_cli.planning.geometry import Border, Shape, Sides
+from rgbconv_cli.planning.plan import Step
 from rgbconv_cli.web import network
 from rgbconv_cli.web.arithmetic import first_conv
 from rgbconv_cli.web.drawing import Answer
@@ -21,6 +20,7 @@ from rgbconv_cli.web.panes import Pane, input_pane, view_pane
 from rgbconv_cli.web.scene import Scene
 from rgbconv_cli.web.session import Session
 from rgbconv_cli.web.state import DRAWING_CONTROLS, State
+from rgbconv_cli.words import figure
 
 PREVIEW_FROM = 3_000_000  # Values in a map.
 _SAMPLES_PER_PIXEL = 1.3

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.loaders.fields import read_array, read_fields
-from rgbconv_cli.model import limits
-from rgbconv_cli.model.geometry import Pair
-from rgbconv_cli.settings import kinds
-from rgbconv_cli.settings.kinds import Kind
-from rgbconv_cli.settings.options import Settings, option, switch
+from rgbconv_cli.kernels.fields import read_array, read_fields
+from rgbconv_cli.options import kinds
+from rgbconv_cli.options.kinds import Kind
+from rgbconv_cli.options.settings import Settings, option, switch
+from rgbconv_cli.planning import limits
+from rgbconv_cli.planning.geometry import Pair
 
 # The options of `apply` that have a control.
 KERNEL_CONTROLS = ("padding", "border", "stride", "dilation", "bias", "activation", "pool")

@@ -14,7 +14,7 @@ from PIL import Image, ImageOps, ImageSequence, PngImagePlugin
 
 import rgbconv_cli as api
 from rgbconv_cli import InputError, UsageError
-from rgbconv_cli.loaders.library import built_in
+from rgbconv_cli.kernels.library import built_in
 
 from graphs import normal
 from reference import assert_close, plain_conv

@@ -167,7 +167,7 @@ def test_ctrl_c_does_not_wait_for_the_workers(cluster, held_up):
 def test_workers_without_rgbconv_end_the_run(cluster, rgbconv):
     cluster.add_workers(1)
     with Client(cluster.address, set_as_default=False) as client:
-        client.run(lambda: sys.modules.update({"rgbconv_cli.core.recipe": None}))
+        client.run(lambda: sys.modules.update({"rgbconv_cli.pipeline.recipe": None}))
     outcome = rgbconv(*APPLY, "--scheduler", cluster.address)
     assert outcome.status == 1 and outcome.err.count("need this same rgbconv") == 1
 

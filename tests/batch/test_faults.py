@@ -18,7 +18,7 @@ import pytest
 import rgbconv_cli
 from rgbconv_cli.batch import job, workers
 from rgbconv_cli.batch.job import Task
-from rgbconv_cli.export.atomic import writing
+from rgbconv_cli.output.atomic import writing
 
 from support import COMMAND, noise, read_pixels, save_image
 

@@ -12,7 +12,7 @@ import tifffile
 from PIL import Image
 
 from rgbconv_cli import apply, feature_maps
-from rgbconv_cli.export.atomic import writing
+from rgbconv_cli.output.atomic import writing
 
 from support import in_new_process, noise, save_image, save_json
 

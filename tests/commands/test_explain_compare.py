@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rgbconv_cli.render.page import Page
+from rgbconv_cli.drawing.page import Page
 
 from support import PHOTO, SAMPLES, noise, read_pixels, save_image, save_json
 

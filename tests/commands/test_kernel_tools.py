@@ -6,7 +6,7 @@ import pytest
 import yaml
 from numpy.testing import assert_allclose, assert_array_equal
 
-from rgbconv_cli.loaders.schema import json_schema
+from rgbconv_cli.networks.schema import json_schema
 
 from graphs import Graph, normal, save_array
 from support import ROOT, noise, read_pixels, rust_module, save_image, save_json

@@ -10,7 +10,7 @@ from rgbconv_cli.engine.channel_filter import ChannelFilter
 from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.maps import Piece
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.model.geometry import Sides, Window
+from rgbconv_cli.planning.geometry import Sides, Window
 
 from reference import NUMPY_MODES, assert_close, onnx_conv, plain_conv
 from support import noise, read_pixels, save_image

@@ -17,7 +17,7 @@ from rgbconv_cli.engine.fourier import Fourier
 from rgbconv_cli.engine.ranges import measure
 from rgbconv_cli.engine.separable import Separable
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.model.geometry import Sides, Window
+from rgbconv_cli.planning.geometry import Sides, Window
 
 from reference import NUMPY_MODES, assert_close, onnx_conv, plain_conv
 from support import noise

@@ -12,7 +12,7 @@ from PIL import Image, ImageSequence
 from scipy import ndimage
 
 from rgbconv_cli import apply, compare, explain, feature_maps, load_image, stats
-from rgbconv_cli.model import limits
+from rgbconv_cli.planning import limits
 
 from support import noise
 

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from rgbconv_cli.images.read.sources import Source
-from rgbconv_cli.settings.request import read_request
+from rgbconv_cli.options.request import read_request
 from rgbconv_cli.web import answers, stage
 from rgbconv_cli.web.downloads import write_download
 from rgbconv_cli.web.kernels import choices

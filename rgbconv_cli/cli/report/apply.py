@@ -4,13 +4,13 @@ import os
 import sys
 
 from rgbconv_cli.batch.apply import Batch
-from rgbconv_cli.batch.result import Result
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.cli.report.batch import LISTED_INPUTS, BatchReport
 from rgbconv_cli.cli.report.drawn import drawn_briefly
-from rgbconv_cli.core.recipe import Recipe
-from rgbconv_cli.model.words import count, dims, figure, printable
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.commands.apply.result import Result
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.words import count, dims, figure, printable
 
 
 class ApplyReport(BatchReport[Result]):

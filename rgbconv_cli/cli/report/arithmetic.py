@@ -11,7 +11,7 @@ from rich.text import Text
 from rgbconv_cli.cli.report.console import facts, heading, path_line, table
 from rgbconv_cli.commands.explain import Explanation, Term
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.model.words import figure, printable, written_sum
+from rgbconv_cli.words import figure, printable, written_sum
 
 _COLOURS = {"red": "red", "green": "green", "blue": "bright_blue"}
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Generic, TextIO, TypeVar
 
 from rgbconv_cli.batch.workload import Workload
 from rgbconv_cli.cli.report import lines
-from rgbconv_cli.core.recipe import Recipe
-from rgbconv_cli.model.words import count, printable
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.words import count, printable
 
 if TYPE_CHECKING:
-    from rgbconv_cli.batch.result import Result
+    from rgbconv_cli.commands.apply.result import Result
     from rgbconv_cli.commands.stats import Stats
 
 LISTED_INPUTS = 20

@@ -6,7 +6,7 @@ from rich.console import Console
 
 from rgbconv_cli.cli.report.console import filled_table, heading
 from rgbconv_cli.cli.report.results import print_files, print_guesses
-from rgbconv_cli.model.words import figure, printable
+from rgbconv_cli.words import figure, printable
 
 if TYPE_CHECKING:
     from rgbconv_cli.commands.compare import Comparison

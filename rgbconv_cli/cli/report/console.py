@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rgbconv_cli.model.words import printable
+from rgbconv_cli.words import printable
 
 
 class _Console(Console):

@@ -8,12 +8,12 @@ from rich.table import Table
 from rich.text import Text
 
 from rgbconv_cli.cli.report.console import filled_table, heading
-from rgbconv_cli.model.layers import INPUT
-from rgbconv_cli.model.words import command_line, count, dims, figure, printable
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.planning.layers import INPUT
+from rgbconv_cli.words import command_line, count, dims, figure, printable
 
 if TYPE_CHECKING:
-    from rgbconv_cli.commands.diagnose.diagnosis import Diagnosis, Fit
+    from rgbconv_cli.diagnosis.diagnosis import Diagnosis, Fit
 
 _LISTED = 12
 _FEW = 0.02  # A smaller share of wrong values is no noise: they are pointed out.

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from rgbconv_cli.batch.result import MapSummary
-from rgbconv_cli.model.words import figure
+from rgbconv_cli.commands.apply.result import MapSummary
+from rgbconv_cli.words import figure
 
 
 def drawn_range(maps: Sequence[MapSummary], *, is_grey: bool, is_picture: bool) -> str:

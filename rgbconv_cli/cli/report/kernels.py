@@ -8,7 +8,7 @@ from rgbconv_cli.cli.report.arithmetic import Matrix, print_matrices
 from rgbconv_cli.cli.report.console import facts, heading, table
 from rgbconv_cli.cli.report.plans import input_facts, kernel_facts, lone_conv
 from rgbconv_cli.commands.kernels import Entry, KernelView
-from rgbconv_cli.model.words import count, printable
+from rgbconv_cli.words import count, printable
 
 _SHOWN_FILTERS = 8
 _SHOWN_SLICES = 6

@@ -9,7 +9,7 @@ from math import isfinite
 from typing import Any, TextIO
 
 from rgbconv_cli.errors import RgbconvError
-from rgbconv_cli.model.words import printable
+from rgbconv_cli.words import printable
 
 
 def print_json(record: dict[str, Any], stream: TextIO | None = None) -> None:

@@ -10,11 +10,11 @@ from rich.table import Table
 
 from rgbconv_cli.cli.report.console import facts, heading, table
 from rgbconv_cli.commands.shapes import Shapes
-from rgbconv_cli.core.recipe import Recipe
-from rgbconv_cli.model.geometry import Axis
-from rgbconv_cli.model.layers import EDGE_GAIN, Conv, Layer, Pool
-from rgbconv_cli.model.plan import Plan, Step
-from rgbconv_cli.model.words import count, dims, figure, printable
+from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.planning.geometry import Axis
+from rgbconv_cli.planning.layers import EDGE_GAIN, Conv, Layer, Pool
+from rgbconv_cli.planning.plan import Plan, Step
+from rgbconv_cli.words import count, dims, figure, printable
 
 Facts = list[tuple[str, str]]
 

@@ -10,9 +10,9 @@ from rich.console import Console, Group
 from rich.style import Style
 from rich.text import Text
 
+from rgbconv_cli.drawing.tiles import Tile
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.model.words import printable
-from rgbconv_cli.render.tiles import Tile
+from rgbconv_cli.words import printable
 
 _SHADES = " .:-=+*#%@"
 

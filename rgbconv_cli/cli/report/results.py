@@ -6,7 +6,6 @@ from math import ceil
 from rich.console import Console
 from rich.table import Table
 
-from rgbconv_cli.batch.result import MapSummary, Result
 from rgbconv_cli.cli.report.console import facts, filled_table, heading, path_line
 from rgbconv_cli.cli.report.drawn import drawn_range
 from rgbconv_cli.cli.report.plans import (
@@ -16,11 +15,12 @@ from rgbconv_cli.cli.report.plans import (
     print_layers,
     sum_facts,
 )
-from rgbconv_cli.core.prediction import Guess
-from rgbconv_cli.core.recipe import Recipe
-from rgbconv_cli.model.layers import Content
-from rgbconv_cli.model.words import count, dims, figure, printable
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.commands.apply.result import MapSummary, Result
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.pipeline.prediction import Guess
+from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.planning.layers import Content
+from rgbconv_cli.words import count, dims, figure, printable
 
 _LISTED_FILES = 8
 _TABLED_MAPS = 16

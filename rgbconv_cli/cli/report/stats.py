@@ -11,9 +11,9 @@ from rgbconv_cli.batch.stats import Survey
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.cli.report.batch import LISTED_INPUTS, BatchReport
 from rgbconv_cli.commands.stats import MapStats, Stats
-from rgbconv_cli.core.recipe import Recipe
-from rgbconv_cli.model.words import count, figure, printable
-from rgbconv_cli.settings.request import Request
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.words import count, figure, printable
 
 _NUMBERS = ("min", "max", "mean", "std", "zero_share")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # What a spreadsheet would run.

@@ -8,9 +8,9 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.picture import Metadata, Picture
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.model.geometry import Shape
+from rgbconv_cli.images.picture import Metadata, Picture
+from rgbconv_cli.planning.geometry import Shape
 
 # Is shown the stored channels × height × width before any pixel is decoded.
 Check = Callable[[Shape], None]

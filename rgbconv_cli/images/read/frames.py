@@ -9,8 +9,8 @@ from typing import IO
 import numpy as np
 from xxhash import xxh3_128
 
-from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.errors import InputError, LimitError
+from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.read import npy
 from rgbconv_cli.images.read.common import Check, Film
 from rgbconv_cli.images.read.formats import open_film
@@ -22,10 +22,10 @@ from rgbconv_cli.images.read.sources import (
     is_pillow_image,
     open_source,
 )
-from rgbconv_cli.model import limits
-from rgbconv_cli.model.geometry import Shape
-from rgbconv_cli.model.words import count
-from rgbconv_cli.settings.image import Reading
+from rgbconv_cli.options.image import Reading
+from rgbconv_cli.planning import limits
+from rgbconv_cli.planning.geometry import Shape
+from rgbconv_cli.words import count
 
 
 class Frames:

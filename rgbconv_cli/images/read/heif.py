@@ -6,12 +6,12 @@ from typing import IO, Any
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.errors import InputError
+from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.read.common import Check, Film, all_bytes, described, still, straighten
 from rgbconv_cli.images.read.orientation import turn_back
 from rgbconv_cli.images.read.pillow import read_with_pillow
-from rgbconv_cli.model import limits
+from rgbconv_cli.planning import limits
 
 _HEADER_BYTES = 1 << 20  # The boxes that describe the picture come first.
 

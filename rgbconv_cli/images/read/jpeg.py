@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.read.common import (
     Check,
     all_bytes,

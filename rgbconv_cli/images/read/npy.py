@@ -9,12 +9,12 @@ import numpy as np
 from numpy.lib import format as npy
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.picture import Picture
 from rgbconv_cli.errors import InputError
+from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.read.common import SAVE_AGAIN
-from rgbconv_cli.model import limits
-from rgbconv_cli.model.geometry import Shape
-from rgbconv_cli.model.words import dims
+from rgbconv_cli.planning import limits
+from rgbconv_cli.planning.geometry import Shape
+from rgbconv_cli.words import dims
 
 MAGIC = b"\x93NUMPY"
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.images.picture import Picture
 
 # For each code: whether to transpose, then OpenCV's code for the flip.
 _TURNS = {2: (False, 1), 3: (False, -1), 4: (False, 0), 5: (True, None)}

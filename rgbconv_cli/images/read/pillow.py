@@ -10,9 +10,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.read.common import Check, Film, all_bytes, described, several_in_a_row
-from rgbconv_cli.model import limits
+from rgbconv_cli.planning import limits
 
 _GREY_MODES = ("1", "L", "LA", "La", "I", "I;16", "I;16B", "F")
 

@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.png_chunks import SIGNATURE, Chunk, chunk, read_chunks
 from rgbconv_cli.images.read.common import (
     Check,

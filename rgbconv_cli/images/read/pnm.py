@@ -5,7 +5,7 @@ from typing import IO
 
 import numpy as np
 
-from rgbconv_cli.engine.picture import Picture
+from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.read.common import Check, several_in_a_row, still
 
 

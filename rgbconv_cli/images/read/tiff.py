@@ -7,8 +7,8 @@ from typing import IO, Any
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.picture import Metadata, Picture
 from rgbconv_cli.errors import InputError
+from rgbconv_cli.images.picture import Metadata, Picture
 from rgbconv_cli.images.read.common import (
     DESCRIPTIVE_TAGS,
     NO_DATA_TAG,
@@ -24,7 +24,7 @@ from rgbconv_cli.images.read.common import (
     unreadable,
 )
 from rgbconv_cli.images.read.orientation import turn_back
-from rgbconv_cli.model import limits
+from rgbconv_cli.planning import limits
 
 _WHITE_IS_ZERO, _GREY, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
 _COLOUR_SAMPLES = {_WHITE_IS_ZERO: 1, _GREY: 1, _RGB: 3, _PALETTE: 1, _CMYK: 4, _YCBCR: 3}

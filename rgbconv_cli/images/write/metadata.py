@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from rgbconv_cli.engine.picture import Metadata, Picture
 from rgbconv_cli.errors import InputError
+from rgbconv_cli.images.picture import Metadata, Picture
 from rgbconv_cli.images.read.common import DESCRIPTIVE_TAGS, ORIENTATION_TAG, keeping_text
 
 _X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT = 282, 283, 296

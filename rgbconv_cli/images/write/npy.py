@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from rgbconv_cli.engine.maps import Floats, Piece
-from rgbconv_cli.model.geometry import Shape
+from rgbconv_cli.planning.geometry import Shape
 
 
 class ArrayWriter:

@@ -1,0 +1,1 @@
+"""`apply`: convolve images and write the results."""

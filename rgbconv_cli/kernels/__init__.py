@@ -1,0 +1,1 @@
+"""Kernels: files, generated ones, chains and the built-in library."""

@@ -1,0 +1,101 @@
+"""The kernel file format."""
+
+from typing import Any
+
+from rgbconv_cli.errors import UsageError
+from rgbconv_cli.kernels.documents import format_document
+from rgbconv_cli.kernels.fields import ARRAY_SCHEMA, nested, read_array, read_fields
+from rgbconv_cli.options import kinds
+from rgbconv_cli.options.image import Preparation
+from rgbconv_cli.options.kernel import ConvSpec, KernelSpec
+from rgbconv_cli.options.kinds import Kind
+from rgbconv_cli.options.settings import Option, Options, Parsed, Settings, option
+from rgbconv_cli.planning.layers import Activation
+
+VERSION = 1
+
+
+def _version(value: object) -> int:
+    version = kinds.COUNT.parse(value)
+    if version > VERSION:
+        raise UsageError(
+            f"version: found {version}, but this rgbconv reads up to version {VERSION}",
+            "Upgrade rgbconv.",
+        )
+    return version
+
+
+class Title(Settings):
+    name: str = option(kinds.TEXT, "", "For tables and file names.")
+    description: str = option(kinds.TEXT, "", "For tables and sheets.")
+
+
+INPUT_KEYS = Preparation.options("gray", "resize", "resample", "crop", "values", "mean", "std")
+
+# What kernel files and network files share at the top level.
+HEAD_KEYS: Options = {
+    "$schema": Option(kinds.TEXT, "For editors."),
+    "version": Option(
+        Kind(_version, kinds.COUNT.expected, {"const": VERSION}), "The format's version."
+    ),
+    **Title.options(),
+    "channel_order": Option(kinds.CHANNEL_ORDER, "The order that weights, mean and std are in."),
+    "input": Option(nested("input", INPUT_KEYS), "How the image is prepared."),
+}
+
+KERNEL_KEYS: Options = {
+    **HEAD_KEYS,
+    **ConvSpec.options("labels", "padding", "border", "stride", "dilation", "groups"),
+    **ConvSpec.options("activation", "bias", "scale", "layout"),
+    "weights": Option(
+        Kind(read_array, "nested lists", ARRAY_SCHEMA),
+        "2-D: each channel alike. 3-D: one filter. 4-D: a bank.",
+    ),
+}
+
+
+def preparation_of(keys: Parsed) -> Preparation:
+    """From `input` and `channel_order`."""
+    return Preparation.of({**keys, **keys.get("input", {})})
+
+
+def kernel_keys(document: object) -> Parsed:
+    if document is None:
+        raise UsageError("it is empty")
+    if isinstance(document, dict) and "layers" in document:
+        raise UsageError("it is a network, not a kernel", "Pass it to --network.")
+    keys = read_fields(
+        {"weights": document} if isinstance(document, list) else document, KERNEL_KEYS
+    )
+    if "weights" not in keys:
+        raise UsageError("it has no weights", "Add a `weights` key with a nested list.")
+    return keys
+
+
+def format_kernel(kernel: KernelSpec, *, as_yaml: bool) -> str:
+    conv, how = kernel.conv, kernel.preparation
+    keys = {
+        **{name: getattr(conv, name) for name in conv.given},
+        **conv.changes(),
+        "version": VERSION,
+        "name": kernel.name,
+        "description": kernel.description or None,
+        "channel_order": how.channel_order,
+        "input": {key: value for key, value in how.changes().items() if key in INPUT_KEYS} or None,
+        "weights": conv.weights,
+    }
+    document = {key: _plain(keys[key]) for key in KERNEL_KEYS if keys.get(key) is not None}
+    return format_document(document, as_yaml=as_yaml)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Activation):
+        return value.spelled_out()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return list(value)
+    if hasattr(value, "tolist"):
+        # By way of text, so that float32 keeps its shortest spelling: 0.1, not 0.10000000149.
+        return value.astype(str).astype(float).tolist()
+    return value

@@ -1,1 +1,0 @@
-"""Kernels, networks and trained weights, from their files."""

@@ -1,0 +1,1 @@
+"""Networks: files, trained weights, the hub and ONNX models."""

@@ -1,0 +1,179 @@
+"""The layer types of a network file: the keys of each, and the layer that they make.
+
+By the time a layer is built, tensors stand in place of their names.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.errors import UsageError
+from rgbconv_cli.kernels.fields import ARRAY_SCHEMA, read_array
+from rgbconv_cli.kernels.kernel_file import KERNEL_KEYS
+from rgbconv_cli.options import kinds
+from rgbconv_cli.options.kernel import ConvSpec, Geometry
+from rgbconv_cli.options.kinds import Kind
+from rgbconv_cli.options.settings import Option, Options, Parsed, Settings, option, switch
+from rgbconv_cli.planning import layers
+from rgbconv_cli.planning.geometry import Pair, Window
+from rgbconv_cli.planning.layers import ACTIVATIONS, Activation, Layer
+from rgbconv_cli.words import dims
+
+Numbers = tuple[float, ...]
+
+
+def _numbers_or_name(value: Any) -> Any:
+    try:
+        return kinds.NUMBERS.parse(value)
+    except ValueError:
+        if isinstance(value, str):
+            return value
+        raise
+
+
+def _bias(value: Any) -> Any:
+    try:
+        return kinds.SWITCH.or_none().parse(value) or False
+    except ValueError:
+        return _numbers_or_name(value)
+
+
+_WEIGHTS: Kind[Any] = Kind(
+    lambda value: value if isinstance(value, str) else read_array(value),
+    "nested lists",
+    {"anyOf": [ARRAY_SCHEMA, {"type": "string"}]},
+)
+_VECTOR = Kind(_numbers_or_name, "numbers, or the name of a tensor", kinds.NUMBERS.schema)
+_BIAS = Kind(
+    _bias,
+    "numbers, the name of a tensor, true or false",
+    {"anyOf": [kinds.NUMBERS.schema, {"type": "boolean"}]},
+)
+COMMON_KEYS: Options = {
+    "type": Option(kinds.TEXT, "The kind of layer."),
+    "name": Option(kinds.TEXT, "For --layer and for `from`."),
+    "from": Option(kinds.TEXTS, "The earlier layers that it reads; by default the one before."),
+}
+
+
+class WeightKeys(Settings):
+    weights: Array | None = option(_WEIGHTS, None, "Nested lists, or the name of a tensor.")
+    bias: Numbers | None = option(_BIAS, None, "Numbers, the name of a tensor, or true or false.")
+    has_bias: bool = False  # Even without numbers for it.
+
+
+def _conv(keys: Parsed) -> Layer:
+    spec = ConvSpec.of(keys)
+    if spec.weights is None and "filters" not in spec.given:
+        raise UsageError("a conv needs `filters`, `weights` or `kernel`")
+    return spec.build()
+
+
+class LinearKeys(WeightKeys):
+    features: int | None = option(kinds.COUNT, None, "How many values it makes.")
+    in_features: int | None = option(kinds.COUNT, None, "How many values it must be given.")
+
+    def build(self) -> Layer:
+        weights, features, width = self.weights, self.features, self.in_features
+        if weights is not None:
+            weights = weights.astype("float32", copy=False)
+            weights = weights[None] if weights.ndim == 1 else weights
+            features, width = features or len(weights), width or weights.shape[-1]
+            if weights.shape != (features, width):
+                raise UsageError(
+                    f"weights: found {dims(weights.shape)}, expected {dims((features, width))}",
+                    "Write them as outputs × inputs.",
+                )
+        if features is None:
+            raise UsageError("a linear layer needs `features` or `weights`")
+        if self.bias and len(self.bias) not in (1, features):
+            raise UsageError(f"bias: found {len(self.bias)} numbers, expected 1 or {features}")
+        is_implied = weights is None and "bias" not in self.given
+        return layers.Linear(
+            features=features,
+            in_features=width,
+            weights=weights,
+            bias=self.bias,
+            has_bias=bool(self.bias) or self.has_bias or is_implied,
+        )
+
+
+class BatchNormKeys(WeightKeys):
+    mean: Numbers | None = option(_VECTOR, None, "The running mean.")
+    var: Numbers | None = option(_VECTOR, None, "The running variance.")
+    eps: float = option(kinds.NUMBER, 1e-5, "Added to the variance; 1e-5 by default.")
+
+    def build(self) -> Layer:
+        weights = None if self.weights is None else self.weights.astype("float32").ravel()
+        return layers.BatchNorm(
+            weights=weights, bias=self.bias, mean=self.mean, variance=self.var, eps=self.eps
+        )
+
+
+class PoolKeys(Geometry):
+    size: Pair = option(kinds.PAIR, (2, 2), "N or [H, W]; 2 by default.")
+    stride: Pair = option(kinds.PAIR, (2, 2), "N or [H, W]; the size by default.")
+    ceil_mode: bool = switch("Keep a last window that hangs over the edge.")
+    count_include_pad: bool = option(kinds.SWITCH, True, "Average over padding too.")
+
+    def build(self, kind: Literal["max", "avg"]) -> Layer:
+        stride = self.stride if "stride" in self.given else self.size
+        window = Window(self.size, stride, self.dilation, self.padding, self.ceil_mode)
+        return layers.Pool(kind=kind, window=window, count_include_pad=self.count_include_pad)
+
+
+def _pointwise(name: str, keys: Parsed) -> Layer:
+    """An activation's own keys are its arguments, in order."""
+    defaults = zip(LAYER_TYPES[name].keys, ACTIVATIONS[name], strict=True)
+    arguments = tuple(keys.get(key, default) for key, default in defaults)
+    return layers.Pointwise(activation=Activation(name, arguments))
+
+
+class LayerType(NamedTuple):
+    build: Callable[[Parsed], Layer]
+    keys: Options = {}  # noqa: RUF012
+    joins: bool = False  # Whether it reads several layers.
+
+
+_POOL = PoolKeys.options("size", "stride", "padding", "dilation", "ceil_mode")
+LAYER_TYPES = {
+    "conv": LayerType(
+        _conv,
+        {
+            **KERNEL_KEYS,
+            **WeightKeys.options(),
+            "kernel": Option(
+                kinds.TEXT, "A kernel, as for --kernel, whose keys this layer's keys override."
+            ),
+            **ConvSpec.options("filters", "kernel_size", "in_channels"),
+        },
+    ),
+    "linear": LayerType(lambda keys: LinearKeys.of(keys).build(), LinearKeys.options()),
+    "batchnorm": LayerType(lambda keys: BatchNormKeys.of(keys).build(), BatchNormKeys.options()),
+    "maxpool": LayerType(lambda keys: PoolKeys.of(keys).build("max"), _POOL),
+    "avgpool": LayerType(
+        lambda keys: PoolKeys.of(keys).build("avg"), _POOL | PoolKeys.options("count_include_pad")
+    ),
+    "global_maxpool": LayerType(lambda _: layers.Pool(kind="max", window=None)),
+    "global_avgpool": LayerType(lambda _: layers.Pool(kind="avg", window=None)),
+    **{name: LayerType(partial(_pointwise, name)) for name in ACTIVATIONS},
+    "leaky_relu": LayerType(
+        partial(_pointwise, "leaky_relu"), {"slope": Option(kinds.NUMBER, "0.01 by default.")}
+    ),
+    "clip": LayerType(
+        partial(_pointwise, "clip"),
+        {
+            "min": Option(kinds.NUMBER, "0 by default."),
+            "max": Option(kinds.NUMBER, "255 by default."),
+        },
+    ),
+    "magnitude": LayerType(lambda _: layers.Magnitude()),
+    "softmax": LayerType(lambda _: layers.Softmax()),
+    "flatten": LayerType(
+        lambda keys: layers.Flatten(order=keys.get("order", "chw")),
+        {"order": Option(kinds.choice("chw", "hwc"), "chw as in PyTorch, or hwc as in Keras.")},
+    ),
+    "add": LayerType(lambda _: layers.Add(), joins=True),
+    "concat": LayerType(lambda _: layers.Concat(), joins=True),
+}

@@ -1,0 +1,165 @@
+"""Named tensors in a .safetensors or .npz file. Nothing is ever unpickled."""
+
+import re
+import zipfile
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from rgbconv_cli.engine.maps import Array, Floats
+from rgbconv_cli.errors import UsageError, suggest
+from rgbconv_cli.planning import limits
+from rgbconv_cli.words import command_line
+
+# A checkpoint keeps its weights under one of these keys. Cloning parts tensors that share memory.
+_CONVERT = (
+    "Loading a pickle can run any code. If you trust the file, convert it once:\n"
+    '  python -c "import sys, torch, safetensors.torch as st; '
+    "d = torch.load(sys.argv[1], map_location='cpu', weights_only=True); "
+    "d = next((d[k] for k in ('state_dict', 'model_state_dict', 'model', 'net') "
+    "if isinstance(d.get(k), dict)), d); "
+    "st.save_file({k: v.contiguous().clone() for k, v in d.items() if torch.is_tensor(v)}, "
+    'sys.argv[2])" model.pt model.safetensors'
+)
+_TO_ONNX = {
+    (".keras", ".h5", ".hdf5"): 'python -c "import sys, keras; '
+    "keras.saving.load_model(sys.argv[1]).export('model.onnx', format='onnx')\" {}",
+    (".tflite",): "python -m tf2onnx.convert --output model.onnx --tflite {}",
+}
+# From the names in Transformers' ResNet to those in torchvision's.
+_RESNET_NAMES: dict[str, Any] = {
+    r"^resnet\.embedder\.embedder\.": r"layer.0.",
+    r"^resnet\.encoder\.stages\.(\d)\.layers": lambda match: f"layer{int(match[1]) + 1}",
+    r"layer\.(\d)\.convolution": lambda match: f"conv{int(match[1]) + 1}",
+    r"layer\.(\d)\.normalization": lambda match: f"bn{int(match[1]) + 1}",
+    r"shortcut\.convolution": "downsample.0",
+    r"shortcut\.normalization": "downsample.1",
+    r"^classifier\.1": "fc",
+}
+
+
+def refuse_other_formats(path: str) -> None:
+    if path.lower().endswith((".pt", ".pth", ".ckpt", ".pkl", ".pickle")):
+        raise UsageError(f"{path} is a PyTorch pickle, which rgbconv never opens", _CONVERT)
+    for extensions, command in _TO_ONNX.items():
+        if path.lower().endswith(extensions):
+            raise UsageError(
+                f"{path} is a Keras or TensorFlow Lite model, which rgbconv does not read",
+                "Export it with tf2onnx installed, and pass model.onnx to --network:\n  "
+                + command.format(command_line([path])),
+            )
+
+
+def _other_names(names: list[str]) -> dict[str, str]:
+    """What tensors are also called: without the prefix that a wrapper has given them all."""
+    others: dict[str, str] = {}
+    rests = names
+    while len({rest.partition(".")[0] for rest in rests}) == 1 and all("." in r for r in rests):
+        rests = [rest.partition(".")[2] for rest in rests]
+        others.update(zip(rests, names, strict=True))
+    if any(name.startswith("resnet.embedder.") for name in names):
+        others |= {_in_torchvision(name): name for name in names}
+    return others | {name: name for name in names}
+
+
+def _in_torchvision(name: str) -> str:
+    for pattern, replacement in _RESNET_NAMES.items():
+        name = re.sub(pattern, replacement, name)
+    return name
+
+
+def companion(weights: str, role: str) -> str:
+    """The name of the tensor that goes with a layer's weights, in PyTorch's or Keras's naming.
+
+    >>> companion("fc.weight", "bias"), companion("conv/kernel", "bias"), companion("fc", "bias")
+    ('fc.bias', 'conv/bias', 'fc.bias')
+    """
+    name, replaced = re.subn(r"(weights?|kernel)(?=(:0)?$)", role, weights)
+    return name if replaced else f"{weights}.{role}"
+
+
+def as_weights(array: Array, what: str) -> Floats:
+    if not np.can_cast(array.dtype, np.float32, "same_kind"):
+        raise UsageError(f"{what} holds {array.dtype}, not real numbers")
+    with np.errstate(all="ignore"):
+        weights = array.astype(np.float32, copy=False)
+        # One fast product clears nearly every tensor; only an overflow needs the second look.
+        flat = weights.ravel()
+        if not weights.size or not (np.isfinite(flat @ flat) or np.isfinite(flat).all()):
+            raise UsageError(f"{what} is empty, or holds NaN or infinity")
+    return weights
+
+
+class TensorFile:
+    def __init__(self, path: str) -> None:
+        refuse_other_formats(path)
+        self.path = path
+        self.used: set[str] = set()
+        self.shapes: dict[str, tuple[int, ...]]
+        self._load: Callable[[str], Array]
+        try:
+            with open(path, "rb") as file:
+                start = file.read(9)
+            if start.startswith(b"PK\3\4"):
+                self._open_npz()
+            elif re.match(rb"\x80[\2-\5]", start) and not start.endswith(b"{"):
+                raise UsageError(f"{path} is a pickle, which rgbconv never opens", _CONVERT)
+            else:
+                self._open_safetensors()
+        except UsageError:
+            raise
+        except Exception as error:  # Each library has its own kinds.
+            cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+            raise UsageError(
+                f"{path}: cannot read it: {cause}", "Weights come in .safetensors or .npz files."
+            ) from None
+        self._names = _other_names(list(self.shapes))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._names
+
+    def __getitem__(self, name: str) -> Floats:
+        return as_weights(self.stored(name), f"the tensor '{self._names[name]}'")
+
+    def stored(self, name: str) -> Array:
+        if name not in self:
+            raise UsageError(f"{self.path} has no tensor '{name}'", suggest(name, self.shapes))
+        name = self._names[name]
+        limits.check(f"values in '{name}'", prod(self.shapes[name]), limits.LAYER_WEIGHTS)
+        self.used.add(name)
+        try:
+            return self._load(name)
+        except Exception as error:
+            raise UsageError(f"{self.path}: cannot read the tensor '{name}': {error}") from None
+
+    def unused(self) -> list[str]:
+        """PyTorch's count of training batches is no weight."""
+        others = sorted(self.shapes.keys() - self.used)
+        return [name for name in others if not name.endswith("num_batches_tracked")]
+
+    def _open_npz(self) -> None:
+        archive = zipfile.ZipFile(self.path)
+        if any(name.endswith(".pkl") for name in archive.namelist()):
+            raise UsageError(
+                f"{self.path} is a PyTorch pickle, which rgbconv never opens", _CONVERT
+            )
+        from rgbconv_cli.images.read.npy import read_header
+
+        self.shapes = {
+            name.removesuffix(".npy"): read_header(archive.open(name))[0]
+            for name in archive.namelist()
+            if name.endswith(".npy")
+        }
+        self._load = lambda name: np.lib.format.read_array(archive.open(f"{name}.npy"))
+
+    def _open_safetensors(self) -> None:
+        from safetensors import safe_open
+
+        file: Any = safe_open(self.path, "numpy")
+        slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
+        self.shapes = {name: tuple(tensor.get_shape()) for name, tensor in slices.items()}
+        if any(tensor.get_dtype() == "BF16" for tensor in slices.values()):
+            import ml_dtypes  # noqa: F401  Importing it teaches NumPy bfloat16.
+        self._load = file.get_tensor

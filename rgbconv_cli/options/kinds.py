@@ -1,0 +1,231 @@
+"""The kinds of value that flags and files share, each read from text or from parsed data."""
+
+import os
+import re
+import reprlib
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar, get_args
+
+from rgbconv_cli.errors import UsageError
+from rgbconv_cli.planning.geometry import Border, Padding, Pair, Sides, Window
+from rgbconv_cli.planning.layers import ACTIVATIONS, Activation, Pool
+
+FLOAT32_MAX = 3.4028234e38
+Schema = dict[str, Any]
+Value = TypeVar("Value", covariant=True)
+
+
+class Kind(NamedTuple, Generic[Value]):
+    parse: Callable[[Any], Value]
+    expected: str
+    schema: Schema
+    choices: Sequence[str] = ()
+
+    def read(self, value: object, place: str) -> Value:
+        try:
+            return self.parse(value)
+        except UsageError:
+            raise
+        except (ValueError, TypeError, ArithmeticError):
+            found = reprlib.repr(value)
+            raise UsageError(f"{place}: found {found}, expected {self.expected}") from None
+
+    def or_none(self) -> "Kind[Value | None]":
+        """Also take `none`, with which a flag turns off what a file turned on."""
+        return Kind(
+            lambda value: None if _word(value) in ("none", "false") else self.parse(value),
+            f"{self.expected}, or none",
+            {"anyOf": [self.schema, {"enum": ["none", False]}]},
+            self.choices and (*self.choices, "none"),
+        )
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError
+
+
+def _word(value: object) -> str:
+    return str(value).strip().lower() if isinstance(value, str | int) else ""
+
+
+def items(value: Any, separators: str | None = r"[,\s]") -> list[Any]:
+    """The entries of a sequence, or of a text with these separators; else the value alone."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, str):
+        listed = value.strip(" ()[]").lower()
+        return re.split(rf"\s*{separators}\s*", listed) if separators else [value]
+    return list(value) if hasattr(value, "__iter__") and not isinstance(value, dict) else [value]
+
+
+def number(value: Any) -> float:
+    """
+    >>> [number(text) for text in ("1e-3", ".5", "-1/4")]
+    [0.001, 0.5, -0.25]
+    """
+    _require(not isinstance(value, bool))
+    if isinstance(value, str):
+        above, slash, below = value.replace("−", "-").partition("/")
+        value = float(above) / float(below) if slash else float(above)
+    _require(abs(value) <= FLOAT32_MAX)  # NaN fails this too.
+    return float(value)
+
+
+def _whole(value: object, least: int) -> int:
+    amount = number(value)
+    _require(amount.is_integer() and least <= amount < 2**53)
+    return int(amount)
+
+
+def wholes(value: object, least: int) -> tuple[int, ...]:
+    return tuple(_whole(item, least) for item in items(value, r"[,x×\s]"))
+
+
+def _pair(value: object, least: int = 1) -> Pair:
+    numbers = wholes(value, least)
+    _require(len(numbers) in (1, 2))
+    return numbers[0], numbers[-1]
+
+
+def _numbers(value: object) -> tuple[float, ...]:
+    numbers = tuple(map(number, items(value)))
+    _require(numbers)
+    return numbers
+
+
+def _divisors(value: object) -> tuple[float, ...]:
+    numbers = _numbers(value)
+    _require(min(numbers) > 1e-30)
+    return numbers
+
+
+def _padding(value: object) -> Padding:
+    for name in ("valid", "same", "full"):
+        if _word(value) == name:
+            return name
+    numbers = wholes(value, 0)
+    _require(len(numbers) in (1, 2, 4))
+    return Sides(*(numbers * 4)[:4])
+
+
+def _resize(value: object) -> Pair | int:
+    numbers = wholes(value, 1)
+    return numbers[0] if len(numbers) == 1 else _pair(numbers)
+
+
+class Letterbox(NamedTuple):
+    size: Pair
+    fill: tuple[float, ...] = (0,)  # Out of 255.
+
+
+def _letterbox(value: object) -> Letterbox:
+    size, _, fill = value.partition(":") if isinstance(value, str) else (value, "", "")
+    box = Letterbox(_pair(size), _numbers(fill or 0))
+    _require(min(box.fill) >= 0 and max(box.fill) <= 255)
+    return box
+
+
+def _activation(value: object) -> Activation:
+    name, *given = _word(value).replace("leaky-", "leaky_").split(":")
+    _require(name in ACTIVATIONS and len(given) in (0, len(ACTIVATIONS[name])))
+    return Activation(name, tuple(map(number, given)) or ACTIVATIONS[name])
+
+
+def _pool(value: object) -> Pool:
+    kind, size, *stride = _word(value).split(":")
+    _require(kind in ("max", "avg") and len(stride) < 2)
+    window = Window(_pair(size), _pair(stride[0] if stride else size))
+    return Pool(kind="max" if kind == "max" else "avg", window=window)
+
+
+def _switch(value: object) -> bool:
+    _require(_word(value) in ("true", "yes", "on", "false", "no", "off"))
+    return _word(value) in ("true", "yes", "on")
+
+
+def _text(value: object) -> str:
+    _require(isinstance(value, str | int | float) and not isinstance(value, bool))
+    return str(value)
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    return tuple(map(_text, value if isinstance(value, list | tuple) else [value]))
+
+
+def _names(value: object) -> tuple[str, ...]:
+    names = _texts(value)
+    _require(names)
+    return tuple(dict.fromkeys(names))
+
+
+def _path(value: Any) -> str:
+    path = os.fsdecode(value)
+    _require(path and "\0" not in path)
+    return path
+
+
+def choice(*names: str, **synonyms: str) -> Kind[Any]:
+    def parse(value: object) -> str:
+        word = synonyms.get(_word(value), _word(value))
+        _require(word in names)
+        return word
+
+    return Kind(parse, f"{', '.join(names[:-1])} or {names[-1]}", {"enum": list(names)}, names)
+
+
+def _one_or_more(item: Schema, most: int | None = None) -> Schema:
+    several = {
+        "type": "array",
+        "items": item,
+        "minItems": 1,
+        **({"maxItems": most} if most else {}),
+    }
+    return {"anyOf": [item, several, {"type": "string"}]}
+
+
+_NUMBER: Schema = {"type": ["number", "string"], "pattern": r"^[-+−0-9.eE/ ]+$"}
+_FROM_ONE: Schema = {"type": "integer", "minimum": 1}
+_FROM_ZERO: Schema = {"type": "integer", "minimum": 0}
+_STRING: Schema = {"type": "string"}
+
+NUMBER = Kind(number, "a finite number such as 0.5, 1e-3 or 1/9", _NUMBER)
+NUMBERS = Kind(_numbers, "one number or several, such as 0.5,0.4,0.3", _one_or_more(_NUMBER))
+POSITIVE = Kind(lambda value: _divisors([value])[0], "a number above 0, such as 1e-3", _NUMBER)
+DIVISORS = Kind(_divisors, "one number or several, all above 0", _one_or_more(_NUMBER))
+COUNT = Kind(lambda value: _whole(value, 1), "a whole number from 1 up", _FROM_ONE)
+COUNTS = Kind(lambda value: wholes(value, 1), "whole numbers from 1 up, such as 8 or 1,8,16", {})
+INDEX = Kind(lambda value: _whole(value, 0), "a whole number from 0 up", _FROM_ZERO)
+PAIR = Kind(_pair, "N or H,W, whole numbers from 1 up", _one_or_more(_FROM_ONE, 2))
+POSITION = Kind(lambda value: _pair(value, 0), "ROW,COL, whole numbers from 0 up", {})
+RESIZE = Kind(_resize, "HxW, or N for the shorter side", _one_or_more(_FROM_ONE, 2))
+PADDING = Kind(
+    _padding,
+    "valid, same, full, N, H,W or TOP,LEFT,BOTTOM,RIGHT",
+    _one_or_more(_FROM_ZERO, 4),
+    ("valid", "same", "full"),
+)
+BORDER = choice(*get_args(Border))
+ACTIVATION = Kind(
+    _activation,
+    "relu, leaky_relu[:SLOPE], sigmoid, tanh, abs, clip[:LO:HI], uint8, uint8_floor",
+    {"type": "string", "examples": list(ACTIVATIONS)},
+    tuple(ACTIVATIONS),
+)
+POOL = Kind(_pool, "max:SIZE or avg:SIZE, with :STRIDE if it differs", {}, ("max:2", "avg:2"))
+CHANNEL_ORDER = choice("rgb", "bgr")
+LAYOUT = choice("chw", "hwc", "oihw", "hwio")
+VALUES = choice("unit", "byte", "raw")
+GRAY = choice("mean", "luma")
+RESAMPLE = choice(
+    *("nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"),
+    *("opencv-nearest", "opencv-linear", "opencv-cubic", "opencv-area", "opencv-lanczos"),
+    *("bilinear-float", "bicubic-float", "opencv-linear-float", "opencv-cubic-float"),
+    *("opencv-area-float", "align-corners", "asymmetric", "torch-nearest"),
+)
+LETTERBOX = Kind(_letterbox, "HxW, with :FILL from 0 to 255 (one number, or R,G,B)", {})
+AXES = choice("swapped", "reshaped", "reshaped-first", "reshaped-back")
+SWITCH = Kind(_switch, "true or false", {"type": "boolean"})
+TEXT = Kind(_text, "text", _STRING)
+TEXTS = Kind(_texts, "a list of texts", _one_or_more({"type": ["string", "number"]}))
+NAMES = Kind(_names, "a name, or a list of names", {})
+PATH = Kind(_path, "a path", {})

@@ -1,0 +1,167 @@
+"""What is to be written, and what each format can hold."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, cast
+
+from rgbconv_cli.errors import UsageError
+from rgbconv_cli.options import kinds
+from rgbconv_cli.options.kinds import Kind
+from rgbconv_cli.options.settings import Settings, option, switch
+from rgbconv_cli.planning import limits
+from rgbconv_cli.planning.geometry import Shape
+from rgbconv_cli.words import dims
+
+
+class Format(NamedTuple):
+    depths: tuple[str, ...]
+    longest_side: int = 2**31 - 1
+    has_alpha: bool = True
+    has_quality: bool = False
+    has_metadata: bool = True
+    has_frames: bool = True
+    has_bands: bool = False  # Any number of channels.
+
+
+FORMATS = {
+    "png": Format(("8", "16")),
+    "jpg": Format(("8",), 65_500, has_alpha=False, has_quality=True, has_frames=False),
+    "webp": Format(("8",), 16_383, has_quality=True),
+    "gif": Format(("8",), 65_535, has_metadata=False),
+    "tiff": Format(("8", "16", "float"), has_bands=True),
+    "npy": Format(("float",), has_alpha=False, has_metadata=False, has_bands=True),
+}
+FORMAT = kinds.choice(*FORMATS, jpeg="jpg", jfif="jpg", jpe="jpg", apng="png", tif="tiff")
+
+# Each colour map, with its collection in the cmap library.
+COLORMAPS = {
+    "gray": "",
+    **dict.fromkeys(["viridis", "magma", "inferno", "plasma"], "bids"),
+    **dict.fromkeys(["coolwarm", "bwr", "seismic", "twilight"], "matplotlib"),
+    **dict.fromkeys(["rdbu", "rdylbu", "piyg", "prgn", "puor", "brbg", "spectral"], "colorbrewer"),
+    **dict.fromkeys(["greys", "reds", "greens", "blues"], "colorbrewer"),
+    **dict.fromkeys(["hot", "cool", "bone", "copper", "jet", "hsv"], "matlab"),
+    "cividis": "cividis",
+    "turbo": "google",
+}
+COLORMAP = kinds.choice(*COLORMAPS, *(f"{name}_r" for name in COLORMAPS), grey="gray")._replace(
+    expected=f"one of {', '.join(COLORMAPS)}; _r after a name reverses it"
+)
+
+Range = str | tuple[float, float]
+_RANGES = kinds.choice("auto", "minmax", "shared", "symmetric", "batch")
+
+
+def _range(value: object) -> Range:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        percent = kinds.number(value.strip()[:-1])
+        if not 0 <= percent < 50:
+            raise ValueError
+        return f"{percent}%"
+    ends = value.split(":") if isinstance(value, str) else value
+    if not isinstance(ends, list | tuple) or len(ends) != 2:
+        return str(_RANGES.parse(value))
+    low, high = map(kinds.number, ends)
+    if not high - low > 1e-30:
+        raise ValueError
+    return low, high
+
+
+RANGE: Kind[Range] = Kind(
+    _range,
+    "auto, minmax, shared, symmetric, batch, a share under 50% such as 2%, or LO:HI with LO < HI",
+    {},
+    _RANGES.choices,
+)
+
+
+def _maps(value: object) -> tuple[int, ...]:
+    numbers: dict[int, None] = {}
+    for item in kinds.items(value):
+        ends = [kinds.INDEX.parse(end) for end in str(item).split("-")]
+        if len(ends) > 2 or not ends[0] <= ends[-1] < limits.MAPS:
+            raise ValueError
+        numbers |= dict.fromkeys(range(ends[0], ends[-1] + 1))
+    if not numbers:
+        raise ValueError
+    return tuple(numbers)
+
+
+def _quality(value: object) -> int:
+    if (quality := kinds.COUNT.parse(value)) > 100:
+        raise ValueError
+    return quality
+
+
+_MAPS = Kind(_maps, f"map numbers from 0 to {limits.MAPS - 1:,}, such as 3,7,10-12", {})
+_QUALITY = Kind(_quality, "a whole number from 1 to 100", {})
+
+
+class Output(Settings):
+    output: str | None = option(
+        kinds.PATH, None, "A folder, a file, or - for stdout.", "PATH", short="-o"
+    )
+    format: str = option(FORMAT, "png", "png (default), jpg, webp, gif, tiff or npy.", "KIND")
+    # None is 8, but a filtered picture keeps its own.
+    depth: str | None = option(
+        kinds.choice("8", "16", "float"), None, "8, 16 or float (TIFF).", "BITS"
+    )
+    colormap: str = option(COLORMAP, "gray", "gray, coolwarm, viridis, magma, turbo, ...", "NAME")
+    range: Range = option(
+        RANGE, cast(Range, "auto"), "auto, minmax, shared, symmetric, batch, 2% or LO:HI.", "RANGE"
+    )
+    sheet: bool = switch("One labelled contact sheet instead of a file per map.")
+    maps: tuple[int, ...] = option(
+        _MAPS, (), "Only these maps: 3,7,10-12.", "LIST", repeats="never"
+    )
+    top: int | None = option(kinds.COUNT, None, "Only the N strongest maps.", "N")
+    overlay: bool = switch("Draw each map in colour over the photo.")
+    name: str | None = option(
+        kinds.PATH,
+        None,
+        "Results' paths, from {dir} {name} {stem} {kernel} {index} {label} {frame} {ext}.",
+        "TEMPLATE",
+    )
+    quality: int | None = option(_QUALITY, None, "Of JPEG (default: 95) or lossy WebP.", "N")
+    keep_metadata: bool = switch("Carry EXIF and XMP, GPS included, over to a picture.")
+
+    def chosen_maps(self, count: int) -> Sequence[int]:
+        """Of a layer with so many."""
+        return [number for number in self.maps if number < count] if self.maps else range(count)
+
+    def check(self, *, is_previewed: bool = False) -> None:
+        """Refuse what cannot work for any image."""
+        depths = FORMATS[self.format].depths
+        if self.depth and self.depth not in depths:
+            able = [name for name, format in FORMATS.items() if self.depth in format.depths]
+            raise UsageError(
+                f"{self.format} cannot hold --depth {self.depth}",
+                f"Use --depth {' or '.join(depths)}, or --format {' or '.join(able)}.",
+            )
+        coloured = self.colormap != "gray"
+        if self.format == "npy" or self.depth == "float":
+            drawn = (coloured or self.range != "auto") and not is_previewed
+            if self.sheet or self.overlay or drawn:
+                raise UsageError(
+                    "floats are written as computed: no --sheet, --overlay, --colormap or --range",
+                    "Leave them out, or write an 8-bit picture.",
+                )
+        elif self.depth == "16" and (coloured or self.sheet or self.overlay):
+            raise UsageError(
+                "sheets, overlays and colour maps have 8 bits", "Leave out --depth 16."
+            )
+
+    def check_size(self, size: Shape) -> None:
+        longest = FORMATS[self.format].longest_side
+        if max(size) > longest:
+            raise UsageError(
+                f"{self.format} holds at most {longest:,} pixels a side, but the result is "
+                + dims(size),
+                "Use --format png or tiff.",
+            )
+
+    def depth_for(self, own_depth: str) -> str:
+        depths = FORMATS[self.format].depths
+        if own_depth == "float" and self.range != "auto":
+            own_depth = "16"  # Floats are written as computed, which would ignore the range.
+        wanted = "8" if self.colormap != "gray" else self.depth or own_depth
+        return wanted if wanted in depths else depths[-1]

@@ -1,0 +1,134 @@
+"""All that a user asked for, parsed once."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from rgbconv_cli.options import kinds
+from rgbconv_cli.options.image import Preparation, Reading
+from rgbconv_cli.options.kernel import ConvOptions, KernelChoice
+from rgbconv_cli.options.kinds import PATH
+from rgbconv_cli.options.output import Output
+from rgbconv_cli.options.settings import Options, Settings, flag, option, switch
+from rgbconv_cli.planning.geometry import Pair
+
+
+class NetworkChoice(Settings):
+    network: str | None = option(
+        PATH,
+        None,
+        "A network file, an .onnx model, a built-in name or hf://OWNER/REPO.",
+        "FILE",
+        repeats="never",
+    )
+    weights: str | None = option(
+        PATH,
+        None,
+        "Trained weights: .safetensors, .npz, a folder or hf://OWNER/REPO.",
+        "FILE",
+        repeats="never",
+    )
+    layer: tuple[str, ...] = option(
+        kinds.NAMES, (), "A layer to look at, or all. Default: the last.", "NAME", repeats="each"
+    )
+    same_padding: bool = switch("Pad every padded layer as TensorFlow's 'same' does.")
+    eps: float | None = option(kinds.POSITIVE, None, "The eps of every batch norm.", "X")
+    labels: str | None = option(
+        PATH, None, "Class names: a file, or imagenet.", "FILE", repeats="never"
+    )
+
+
+class Batching(Settings):
+    recursive: bool = switch("Go into subfolders.", short="-r")
+    files_from: str | None = option(
+        PATH, None, "Read inputs from a list, or - for stdin.", "FILE", repeats="never"
+    )
+    null: bool = switch("The list is separated by NUL, as by find -print0.", short="-0")
+    skip_existing: bool = switch("Keep results that the same input and settings made.")
+    base: str = option(PATH, ".", "Name results relative to this folder.", "DIR")
+    jobs: int | None = option(kinds.COUNT, None, "Cores to use. Default: all.", "N", short="-j")
+    scheduler: str | None = option(kinds.TEXT, None, "Run on this Dask cluster.", "ADDRESS")
+
+
+class Reporting(Settings):
+    show: bool = switch("Preview the result in the terminal.")
+    json: bool = switch("Print JSON lines instead of tables.")
+    csv: bool = switch("Print CSV instead of tables.")
+    quiet: bool = switch("Print no report.", short="-q")
+
+
+def _port(value: object) -> int:
+    if (port := kinds.INDEX.parse(value)) > 65_535:
+        raise ValueError
+    return port
+
+
+_PORT = kinds.Kind(_port, "a whole number up to 65535", {})
+
+
+class Question(Settings):
+    """What one command alone takes."""
+
+    input: str = option(PATH, "224x224", "A size, or an image. Default: 224x224.", "HxW")
+    channels: int | None = option(kinds.COUNT, None, "Channels of the input. Default: 3.", "N")
+    at: Pair = option(
+        kinds.POSITION, (0, 0), "The output position, from 0. Default: 0,0.", "ROW,COL"
+    )
+    filter: int = option(kinds.INDEX, 0, "The filter, from 0. Default: 0.", "I")
+    observed: str | None = option(
+        PATH,
+        None,
+        "Its numbers: .npy, .npz, .safetensors, .bin or text.",
+        "FILE",
+        repeats="never",
+    )
+    tolerance: float | None = option(
+        kinds.POSITIVE, None, "Count a value as equal if it is off by no more than this.", "X"
+    )
+    port: int = option(_PORT, 0, "The port to listen on. Default: any free one.", "N")
+    no_browser: bool = switch("Only print the page's address.")
+
+
+class Request(NamedTuple):
+    kernels: KernelChoice
+    conv: ConvOptions
+    network: NetworkChoice
+    preparation: Preparation
+    reading: Reading
+    output: Output
+    reporting: Reporting
+    batching: Batching
+    question: Question
+    typed: Mapping[str, object]  # As given, for a command that repeats it in its answer.
+
+    @property
+    def names_weights(self) -> bool:
+        return bool(self.kernels.kernel or self.kernels.filters or self.network.network)
+
+
+_GROUPS = [group for name, group in Request.__annotations__.items() if name != "typed"]
+OPTIONS: Options = {name: it for group in _GROUPS for name, it in group.options().items()}
+
+
+def read_request(given: Mapping[str, object]) -> Request:
+    """Values may be text, as on the command line, or Python's own. None and False say nothing."""
+    typed = {
+        name: value for name, value in given.items() if value is not None and value is not False
+    }
+    parsed = {name: OPTIONS[name].kind.read(value, flag(name)) for name, value in typed.items()}
+    return Request._make([*(group.of(parsed) for group in _GROUPS), typed])
+
+
+def as_arguments(given: Mapping[str, object]) -> list[str]:
+    """Options as they would be typed.
+
+    >>> as_arguments({"flip": True, "stride": (2, 1), "bias": 0})
+    ['--flip', '--stride', '2,1', '--bias', '0']
+    >>> as_arguments({"then": ["relu", "max:2"]})
+    ['--then', 'relu', '--then', 'max:2']
+    """
+    arguments = []
+    for name, value in given.items():
+        parts = list(map(str, kinds.items(value, separators=None)))
+        for text in parts if OPTIONS[name].repeats == "each" else [",".join(parts)]:
+            arguments += [flag(name)] if value is True else [flag(name), text]
+    return arguments

@@ -1,0 +1,1 @@
+"""Sharing one image's work among threads."""

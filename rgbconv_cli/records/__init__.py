@@ -1,0 +1,1 @@
+"""What the commands return, as JSON and in a notebook."""
