@@ -88,7 +88,7 @@ def _with_layer_changed(network: Network, request: Request) -> Network:
         request.conv.refuse(why)
         request.kernels.refuse(why, "scale")
     assert conv
-    spec = request.conv.over(ConvSpec.of_layer(conv))
+    spec = request.conv.overriding(ConvSpec.of_layer(conv))
     with located(f"layer {conv.name}"):
         built = spec.rescaled(False, request.kernels.scale).build()
     network = replace(network, notes=network.notes + _border_notes(spec, request))
@@ -126,7 +126,7 @@ def load_kernel_spec(kernel: str | KernelSpec) -> KernelSpec:
 
 
 def _network_of(kernel: KernelSpec, request: Request, filters: int | None = None) -> Network:
-    spec, label = request.conv.over(kernel.conv), kernel.label or kernel.name
+    spec, label = request.conv.overriding(kernel.conv), kernel.label or kernel.name
     with ExitStack() as explained:
         if spec.weights is not None:
             from rgbconv_cli.kernels.sources import showing_an_example

@@ -114,7 +114,7 @@ def compare(
     recipe = only_recipe(request, loaded)
     if recipe.shows_several:
         raise UsageError("compare looks at one layer", "Name it with --layer.")
-    destination = Destination(request.output.over(Output(colormap="coolwarm")))
+    destination = Destination(request.output.overriding(Output(colormap="coolwarm")))
     output, paths = destination.output, []
     if output.format == "npy":
         raise UsageError("compare draws a picture", "For arrays, run apply once in each order.")

@@ -1,30 +1,28 @@
 """Shapes, counts and numbers as users read them."""
 
-import os
-import re
 from collections.abc import Iterable
 
 
-def dims(shape: Iterable[int]) -> str:
+def format_shape(shape: Iterable[int]) -> str:
     """
-    >>> dims((3, 224, 224))
+    >>> format_shape((3, 224, 224))
     '3×224×224'
     """
     return "×".join(map(str, shape))
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
+def counted(number: int, noun: str, plural: str = "") -> str:
     """
-    >>> count(1, "map"), count(1792, "bias", "biases")
+    >>> counted(1, "map"), counted(1792, "bias", "biases")
     ('1 map', '1,792 biases')
     """
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def figure(value: float) -> str:
+def format_number(value: float) -> str:
     """Four decimals where they say enough, else four or five significant digits.
 
-    >>> [figure(value) for value in (-0.27361, 1020.0, 12.34567, 3e-9)]
+    >>> [format_number(value) for value in (-0.27361, 1020.0, 12.34567, 3e-9)]
     ['-0.2736', '1020', '12.346', '3e-09']
     """
     size = abs(value)
@@ -55,17 +53,4 @@ def written_sum(terms: Iterable[float]) -> str:
     >>> written_sum([-0.1146, 0.0011, -0.1601])
     '-0.1146 + 0.0011 - 0.1601'
     """
-    return " + ".join(map(figure, terms)).replace("+ -", "- ")
-
-
-def command_line(arguments: Iterable[str]) -> str:
-    """To be pasted into this system's shell."""
-    import shlex
-
-    if os.name != "nt":
-        return shlex.join(arguments)
-    # cmd and PowerShell both take double quotes, and give a meaning to commas and much else.
-    return " ".join(
-        one if re.fullmatch(r"[\w./\\:+-]+", one) else '"' + one.replace('"', '""') + '"'
-        for one in arguments
-    )
+    return " + ".join(map(format_number, terms)).replace("+ -", "- ")

@@ -14,7 +14,7 @@ from rgbconv_cli.kernels.library import built_in
 from rgbconv_cli.networks.schema import json_schema
 from rgbconv_cli.options.output import COLORMAPS
 from rgbconv_cli.options.request import OPTIONS
-from rgbconv_cli.options.settings import flag
+from rgbconv_cli.spelling import flag
 
 from support import RELEASE, ROOT, SAMPLES
 

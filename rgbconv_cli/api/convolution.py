@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from rgbconv_cli.api.messages import speaks_python
 from rgbconv_cli.engine.convolution import Convolution
-from rgbconv_cli.engine.maps import Array, Floats, part, split
+from rgbconv_cli.engine.maps import Array, Floats, as_slice, split
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.errors import RgbconvError, UsageError
@@ -18,7 +18,7 @@ from rgbconv_cli.parallel.threads import for_each
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.geometry import Border, Shape, Window
 from rgbconv_cli.planning.layers import Conv
-from rgbconv_cli.words import dims
+from rgbconv_cli.words import format_shape
 
 Sizes = int | Sequence[int] | str
 
@@ -51,7 +51,8 @@ def conv2d(
     groups, border = kinds.COUNT.read(groups, "groups"), kinds.BORDER.read(border, "border")
     if x.shape[-3] != weights.shape[1] * groups:
         raise UsageError(
-            f"x is {dims(x.shape)}, but the weights are for {weights.shape[1] * groups} channels",
+            f"x is {format_shape(x.shape)}, "
+            f"but the weights are for {weights.shape[1] * groups} channels",
             "Channels come first: pass photo.transpose(2, 0, 1).",
         )
     window = Window(
@@ -73,13 +74,13 @@ def conv2d(
     def convolve(some: range, threads: int = 1) -> None:
         # Several images at once are as many groups of channels.
         assert effect.sweep
-        planes = Tensor(images[part(some)].reshape(-1, *x.shape[-2:]))
+        planes = Tensor(images[as_slice(some)].reshape(-1, *x.shape[-2:]))
         filters, shifts = bank, biases
         if len(some) > 1:
             filters = np.tile(bank, (len(some), 1, 1, 1))
             shifts = None if biases is None else np.tile(biases, len(some))
         sums = Convolution(planes, filters, shifts, effect.sweep, border)
-        sums.compute(threads, out=maps[part(some)].reshape(sums.shape))
+        sums.compute(threads, out=maps[as_slice(some)].reshape(sums.shape))
 
     cores = usable_cores()
     together = _VALUES_TOGETHER // max(images[0].size, bank.size)

@@ -31,12 +31,12 @@ from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.commands.stats import Stats
 from rgbconv_cli.diagnosis.diagnosis import Diagnosis
 from rgbconv_cli.engine.maps import Floats, Maps
+from rgbconv_cli.engine.tensor import PlainArray
 from rgbconv_cli.errors import InputError, UsageError, located
 from rgbconv_cli.images.prepare import frame, to_tensor
 from rgbconv_cli.images.read.frames import open_frames
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.loading import load_networks, only_recipe
-from rgbconv_cli.networks.onnx.results import Plain
 from rgbconv_cli.options import commands, kinds
 from rgbconv_cli.options.image import ChannelOrder
 from rgbconv_cli.parallel.blas import one_blas_thread
@@ -126,7 +126,9 @@ def feature_maps(
 
 def _as_array(step: Step, maps: Maps, threads: int) -> Floats:
     return (
-        maps.array if isinstance(maps, Plain) else maps.compute(threads).reshape(step.output_shape)
+        maps.array
+        if isinstance(maps, PlainArray)
+        else maps.compute(threads).reshape(step.output_shape)
     )
 
 

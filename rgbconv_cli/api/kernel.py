@@ -8,10 +8,9 @@ from rgbconv_cli.engine.forward import applied_weights
 from rgbconv_cli.engine.maps import Floats
 from rgbconv_cli.errors import RgbconvError, UsageError, located
 from rgbconv_cli.images.read.npy import as_array
-from rgbconv_cli.kernels.fields import read_fields
+from rgbconv_cli.kernels.fields import as_weights, read_fields
 from rgbconv_cli.kernels.sources import name_after
 from rgbconv_cli.loading import only_recipe
-from rgbconv_cli.networks.weights import as_weights
 from rgbconv_cli.options.image import ChannelOrder, Preparation
 from rgbconv_cli.options.kernel import ConvSpec, KernelSpec
 from rgbconv_cli.options.request import read_request
@@ -93,7 +92,7 @@ def _weights(given: object) -> Floats:
 def _spec_of(kernel: Kernel) -> KernelSpec:
     names = ("bias", "labels", "stride", "padding", "dilation", "groups", "border", "activation")
     keys = read_fields({name: getattr(kernel, name) for name in names}, ConvSpec.options())
-    spec = replace(ConvSpec.of(keys), weights=(weights := _weights(kernel.weights)))
+    spec = replace(ConvSpec.from_values(keys), weights=(weights := _weights(kernel.weights)))
     if kernel.per_channel and weights.ndim == 4 and weights.shape[1] == 1:
         is_one_slice = (weights == weights[0]).all()
         weights = weights[0, 0] if is_one_slice else weights[:, 0]
@@ -104,7 +103,7 @@ def _spec_of(kernel: Kernel) -> KernelSpec:
     if not isinstance(kernel.input, dict | None):
         raise UsageError(f"input: found {type(kernel.input).__name__}, expected a dict")
     how = {**(kernel.input or {}), "channel_order": kernel.channel_order}
-    preparation = Preparation.of(read_fields(how, Preparation.options()))
+    preparation = Preparation.from_values(read_fields(how, Preparation.options()))
     return KernelSpec(
         name=str(kernel.name),
         conv=spec,

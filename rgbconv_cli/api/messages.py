@@ -9,7 +9,7 @@ from typing import ParamSpec, TypeVar
 from rgbconv_cli.errors import RgbconvError, UsageError
 from rgbconv_cli.options.kinds import SWITCH
 from rgbconv_cli.options.request import OPTIONS
-from rgbconv_cli.options.settings import flag
+from rgbconv_cli.spelling import flag, spelled_as
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -46,7 +46,8 @@ def speaks_python(function: Callable[Arguments, Returned]) -> Callable[Arguments
     @wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
         try:
-            return function(*args, **kwargs)
+            with spelled_as("python"):
+                return function(*args, **kwargs)
         except RgbconvError as error:
             raise type(error)(in_python(error.problem), in_python(error.fix)) from None
         except TypeError:

@@ -9,7 +9,7 @@ from rgbconv_cli.batch.inputs import Inputs
 from rgbconv_cli.batch.names import Names, UnwritableError
 from rgbconv_cli.batch.workload import Workload, check_request
 from rgbconv_cli.commands.apply.result import Result
-from rgbconv_cli.drawing.view import LayerExtents
+from rgbconv_cli.drawing.view import LayerRanges
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images.read.sources import STDIN, Source, readable_twice
 from rgbconv_cli.loading import load_recipes
@@ -51,7 +51,7 @@ class Batch:
         Without `measures` the results tell nothing of their maps, which saves a pass over them.
         """
         workload, how = self.workload, self.request.batching
-        in_batch: list[LayerExtents] = []
+        in_batch: list[LayerRanges] = []
         if self.request.output.range == "batch":
             from rgbconv_cli.batch.common_range import extents_in_batch
 

@@ -11,8 +11,8 @@ from rgbconv_cli.batch.job import Job, Task
 from rgbconv_cli.batch.saving import Saved, save_run
 from rgbconv_cli.commands.apply.result import Details, MapSummary, Result, of_all_frames, summarize
 from rgbconv_cli.drawing.scales import Drawing
-from rgbconv_cli.drawing.view import LayerExtents, View, Viewer, own_views
-from rgbconv_cli.engine.ranges import measure
+from rgbconv_cli.drawing.view import LayerRanges, View, Viewer, own_views
+from rgbconv_cli.engine.ranges import measure_ranges
 from rgbconv_cli.errors import InputError, RgbconvError, UsageError
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.read.frames import Frames
@@ -20,11 +20,11 @@ from rgbconv_cli.images.read.sources import Source, checksum_of, opened
 from rgbconv_cli.options.output import FORMATS
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.output.stamps import digest_of
-from rgbconv_cli.pipeline.prediction import top_guesses
+from rgbconv_cli.pipeline.prediction import top_predictions
 from rgbconv_cli.pipeline.recipe import check_limits
 from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning import limits
-from rgbconv_cli.words import count
+from rgbconv_cli.words import counted
 
 _SPELLED_OUT = 64  # A result with no more values than this is reported in full.
 _UNTIMED_FRAME = 100  # Milliseconds, for pages that become an animation.
@@ -50,7 +50,7 @@ class ApplyJob(Job[Result]):
         self,
         files: ResultFiles,
         request: Request,
-        in_batch: Sequence[LayerExtents],
+        in_batch: Sequence[LayerRanges],
         *,
         measures: bool,
     ) -> None:
@@ -101,14 +101,13 @@ class ApplyJob(Job[Result]):
         self, task: Task, index: int, frames: Frames, mark: bytes, files: list[Files]
     ) -> Result:
         from rgbconv_cli.drawing.film_views import common_views
-        from rgbconv_cli.images.write.films import Timing
         from rgbconv_cli.images.write.reel import new_reel
 
         names, runs = self.files.names, partial(runs_of, self.files, task, index, frames)
         output, length = names.output_for(task.source), len(frames.numbers)
         if files and not (names.tells_frames_apart or FORMATS[output.format].has_frames):
             raise UsageError(
-                f"it has {count(length, 'frame')}, but {output.format} holds only one",
+                f"it has {counted(length, 'frame')}, but {output.format} holds only one",
                 "Choose png, webp, gif or tiff; put {frame} in --name; or take one with --frame N.",
             )
         viewer = common_views(runs, length, output, self.in_batch[index])
@@ -127,7 +126,7 @@ class ApplyJob(Job[Result]):
                 results.append(replace(result, frame=number))
                 duration = run.original.duration
                 durations.append(_UNTIMED_FRAME if duration is None else duration)
-            reel.write_results(Timing(durations, frames.plays, frames.has_cover))
+            reel.write_results(frames, durations)
         return of_all_frames(results)
 
     def _result(
@@ -158,7 +157,7 @@ class ApplyJob(Job[Result]):
         return Result(input=source.name, kernel=name, status="skipped", outputs=outputs, maps=[])
 
 
-def _mark_of(layers: LayerExtents) -> bytes:
+def _mark_of(layers: LayerRanges) -> bytes:
     """A batch's common range decides a result as much as its own input does."""
     ends = [(extent.low, extent.high) for some in layers.values() for extent in some]
     return digest_of(ends) if ends else b""
@@ -171,11 +170,11 @@ def _summary(task: Task, run: Run, saved: Saved, measures: bool) -> Result:
     if view.step.content.kind == "vector":
         limits.check("values to print", shape[0], limits.VECTOR_VALUES, "Choose another --layer.")
         vector = view.maps.compute(1)
-        values, top = vector.ravel().tolist(), top_guesses(run.recipe, view.step.name, vector)
+        values, top = vector.ravel().tolist(), top_predictions(run.recipe, view.step.name, vector)
     elif not measures:
         summaries = []
     else:
-        drawing = drawing if drawing.extents else Drawing(measure(view.maps, run.threads))
+        drawing = drawing if drawing.extents else Drawing(measure_ranges(view.maps, run.threads))
         summaries = summarize(drawing, view.numbers)
     notes = run.original.notes
     if run.picture.white is None and run.recipe.preparation.values == "byte":

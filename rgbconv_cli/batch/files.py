@@ -144,8 +144,7 @@ class ResultFiles:
 
 def _what_decides(recipe: Recipe, product: Product) -> tuple[object, ...]:
     """Names count only where they are drawn, or seed random weights."""
-    graph = recipe.network.graph
-    how = recipe.preparation, recipe.seed, *(graph.contents() if graph else ())
+    how = recipe.preparation, recipe.seed, *recipe.network.runner.fingerprint()
     if product.kind == "sheet":
         return *how, recipe.name, recipe.asked, recipe.classes, *recipe.layers
     layers = recipe.network.leading_to([product.layer])

@@ -11,7 +11,7 @@ from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.layers import ALL_LAYERS, Content
 from rgbconv_cli.planning.plan import infer_contents
-from rgbconv_cli.words import count
+from rgbconv_cli.words import counted
 
 
 class Title(NamedTuple):
@@ -109,7 +109,7 @@ def _check_choice(contents: Collection[Content], output: Output) -> None:
         output.refuse(why, "maps", "top", "overlay", fix=fix)
     elif max(output.maps, default=0) >= most:
         raise UsageError(
-            f"--maps: there is no map {max(output.maps)} among {count(most, 'map')}",
+            f"--maps: there is no map {max(output.maps)} among {counted(most, 'map')}",
             "They are counted from 0.",
         )
 

@@ -40,7 +40,7 @@ def save_run(
     if sheet:
         outputs.append(files[0].paths[0])
         if opener := files[0].openers[0]:
-            save_pixels(sheet.draw(), opener, output)
+            save_pixels(sheet.draw(), opener, output, run.original)
     return Saved(view, drawing, outputs)
 
 
@@ -58,4 +58,4 @@ def _save_layer(
         from rgbconv_cli.output.overlays import save_overlays
 
         return save_overlays(run, view, openers, output)
-    return save_maps(view, openers, output, run.threads, has_gaps=run.original.has_gaps)
+    return save_maps(run, view, openers, output)

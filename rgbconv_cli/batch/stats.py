@@ -16,7 +16,7 @@ from rgbconv_cli.pipeline.network import Network, connect
 from rgbconv_cli.pipeline.recipe import Recipe, check_limits
 from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning.layers import Identity
-from rgbconv_cli.words import count
+from rgbconv_cli.words import counted
 
 
 class _StatsJob(Job[Stats]):
@@ -72,7 +72,7 @@ class Survey:
             return record
         if not total.fits(record):
             problem = (
-                f"it gives {count(len(record.maps), 'map')}, but others gave {len(total.labels)}"
+                f"it gives {counted(len(record.maps), 'map')}, but others gave {len(total.labels)}"
             )
             return self.job.failure(
                 record.input or "", index, InputError(problem, "Measure it apart.")

@@ -41,7 +41,7 @@ class Workload:
     def __init__(self, inputs: Inputs, request: Request, recipes: Sequence[Recipe]) -> None:
         self.inputs, self.sources, how = inputs, inputs.sources, request.batching
         self.scheduler = how.scheduler
-        self._has_graph = any(recipe.network.graph for recipe in recipes)
+        self._has_graph = any(recipe.network.runner.is_external for recipe in recipes)
         self.jobs = min(how.jobs or usable_cores(), 4 * usable_cores())
         if not self.sources and not inputs.unreadable:
             deeper = inputs.has_subfolders and not inputs.recursive

@@ -12,7 +12,7 @@ from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.kinds import SWITCH
 from rgbconv_cli.options.request import OPTIONS, Request, read_request
-from rgbconv_cli.options.settings import flag
+from rgbconv_cli.spelling import flag
 
 _PANELS = {
     "Geometry": commands.GEOMETRY,

@@ -11,7 +11,7 @@ from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.kernel import KernelSpec
 from rgbconv_cli.options.request import Request
-from rgbconv_cli.words import dims, printable
+from rgbconv_cli.words import format_shape, printable
 
 Name = Annotated[
     str,
@@ -107,7 +107,7 @@ def _save(request: Request, kernel: KernelSpec) -> None:
     if request.reporting.json:
         lines.print_json({"kernel": kernel.name, "shape": shape, "outputs": [path]})
     elif path != "-":
-        print(printable(f"Wrote {path}: {dims(shape)}, for {order.upper()}"))
+        print(printable(f"Wrote {path}: {format_shape(shape)}, for {order.upper()}"))
 
 
 def schema(request: Request) -> None:

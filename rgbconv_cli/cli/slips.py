@@ -7,7 +7,7 @@ from collections.abc import Collection
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options.kinds import SWITCH
 from rgbconv_cli.options.request import OPTIONS
-from rgbconv_cli.options.settings import flag
+from rgbconv_cli.spelling import flag
 
 _PART_OF_A_KERNEL = r"[-\[\].,;/*\d]*\d[-\[\].,;/*\d]*"
 _KERNEL_COMMANDS = ("list", "show", "import", "convert", "schema")

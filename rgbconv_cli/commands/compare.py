@@ -2,35 +2,37 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from rgbconv_cli.drawing import sheets
 from rgbconv_cli.drawing.colormaps import colormap
-from rgbconv_cli.drawing.reduce import reduce
-from rgbconv_cli.drawing.result_tiles import guess_bars, input_tile
-from rgbconv_cli.drawing.scales import choose_scales, merge
+from rgbconv_cli.drawing.reduce import shrink_maps
+from rgbconv_cli.drawing.result_tiles import input_tile, prediction_bars
+from rgbconv_cli.drawing.scales import choose_scales, merge_ranges
 from rgbconv_cli.drawing.tiles import map_tile
 from rgbconv_cli.engine.maps import Array, Selected
-from rgbconv_cli.engine.ranges import Extent
+from rgbconv_cli.engine.ranges import ValueRange
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.pipeline.channel_swap import ORDERS, BothOrders, Change
-from rgbconv_cli.pipeline.prediction import Guess, top_guesses
+from rgbconv_cli.pipeline.prediction import Prediction, top_predictions
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.records.record import Record, detail
-from rgbconv_cli.words import figure
+from rgbconv_cli.words import format_number
 
 _DRAWN = 4  # The filters that suffer most.
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Comparison(Record):
     input: str
     kernel: str
     max_abs_diff: float
     filters: Sequence[Change]  # Worst first.
-    top: dict[str, list[Guess]]  # By order, for a vector result.
+    top: dict[str, list[Prediction]]  # By order, for a vector result.
     outputs: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     recipe: Recipe = detail()
@@ -45,9 +47,9 @@ def compare(
     picture: Picture, recipe: Recipe, name: str, output: Output, threads: int
 ) -> Comparison:
     both = BothOrders(recipe, picture, threads)
-    top: dict[str, list[Guess]] = {}
+    top: dict[str, list[Prediction]] = {}
     if both.is_vector:
-        top = {o: top_guesses(recipe, both.layer, both.maps[o].compute(1)) for o in ORDERS}
+        top = {o: top_predictions(recipe, both.layer, both.maps[o].compute(1)) for o in ORDERS}
     title = f"{os.path.basename(name)} through {recipe.title}: RGB against BGR"
     return Comparison(
         input=name,
@@ -61,7 +63,9 @@ def compare(
     )
 
 
-def _draw(both: BothOrders, title: str, guesses: dict[str, list[Guess]], output: Output) -> Array:
+def _draw(
+    both: BothOrders, title: str, guesses: dict[str, list[Prediction]], output: Output
+) -> Array:
     subtitle = (
         f"The weights are for {both.right_order.upper()}; in the other order {both.verdict()}."
     )
@@ -74,21 +78,21 @@ def _draw(both: BothOrders, title: str, guesses: dict[str, list[Guess]], output:
             stages.append(
                 sheets.Stage(f"from {order.upper()}", "as the weights see it", tiles=[tile])
             )
-            stages.append(sheets.Stage(both.layer, "", bars=guess_bars(guesses[order])))
+            stages.append(sheets.Stage(both.layer, "", bars=prediction_bars(guesses[order])))
         return sheets.network_sheet(title, subtitle, stages, columns=2)
     worst = both.changes[:_DRAWN]
     box = (400, 400) if len(worst) == 1 else (300, 300)
     chosen = [change.index for change in worst]
     (rgb, rgb_extents), (bgr, bgr_extents) = (
-        reduce(Selected(both.maps[order], chosen), len(chosen), box, both.threads)
+        shrink_maps(Selected(both.maps[order], chosen), len(chosen), box, both.threads)
         for order in ORDERS
     )
     tiles = []
     for row, change in enumerate(worst):
         gap = rgb[row] - bgr[row] if change.max_abs_diff else np.zeros_like(rgb[row])
         panels = [rgb[row], bgr[row], gap]
-        drawn = [Extent(float(panel.min()), float(panel.max())) for panel in panels]
-        whole = merge(drawn)._replace(
+        drawn = [ValueRange(float(panel.min()), float(panel.max())) for panel in panels]
+        whole = merge_ranges(drawn)._replace(
             constant=rgb_extents[row].constant and not change.max_abs_diff
         )
         scale = choose_scales([whole], output.range, colormap(output.colormap).diverging)[0]
@@ -97,7 +101,8 @@ def _draw(both: BothOrders, title: str, guesses: dict[str, list[Guess]], output:
             map_tile(f"{name}from RGB", rgb[row], rgb_extents[row], scale, output.colormap),
             map_tile(f"{name}from BGR", bgr[row], bgr_extents[row], scale, output.colormap),
             map_tile(f"{name}RGB - BGR", gap, drawn[2], scale, output.colormap)._replace(
-                caption=f"up to {figure(change.max_abs_diff)}, mean {figure(change.mean_abs_diff)}"
+                caption=f"up to {format_number(change.max_abs_diff)}, "
+                f"mean {format_number(change.mean_abs_diff)}"
             ),
         ]
     return sheets.contact_sheet(title, subtitle, tiles, box, columns=3)

@@ -1,7 +1,7 @@
 """`explain`: the arithmetic behind one output value."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +19,10 @@ from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning.geometry import Pair, Sweep
 from rgbconv_cli.planning.layers import Conv, Magnitude, Pointwise
 from rgbconv_cli.records.record import Record, detail
-from rgbconv_cli.words import channel_names, count, dims
+from rgbconv_cli.words import channel_names, counted, format_shape
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Later(Record):
     """A step of a chain that follows the explained kernel."""
 
@@ -37,6 +38,7 @@ class Term(NamedTuple):
     channel: int | None
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Explanation(Record):
     kernel: str
     input: str
@@ -109,15 +111,13 @@ class Filter:
 
     def __init__(self, run: Run, layer: str, index: int, image_name: str) -> None:
         position = [one.name for one in run.layers].index(layer)
-        conv, step = run.layers[position], run.plan.steps[position]
-        if run.recipe.network.graph:
-            conv = run.recipe.network.conv(layer) or conv
+        conv, step = run.conv(layer), run.plan.steps[position]
         self.later = run.layers[position + 1 :]
         assert isinstance(conv, Conv) and step.sweep
         maps = step.output_shape[0]
         if index >= maps:
             raise UsageError(
-                f"--filter {index}: there is only {count(maps, 'map')}, counted from 0"
+                f"--filter {index}: there is only {counted(maps, 'map')}, counted from 0"
             )
         self.run, self.conv, self.sweep = run, conv, step.sweep
         self.index, self.image_name = index, image_name
@@ -140,7 +140,7 @@ class Filter:
         height, width = self.sweep.output_size
         if at[0] >= height or at[1] >= width:
             raise UsageError(
-                f"--at {at[0]},{at[1]} is outside the {dims((height, width))} output",
+                f"--at {at[0]},{at[1]} is outside the {format_shape((height, width))} output",
                 f"The last position is {height - 1},{width - 1}.",
             )
         rows, columns = (axis.taps(output) for axis, output in zip(self.sweep, at, strict=True))

@@ -12,7 +12,7 @@ from rgbconv_cli.networks.weights import TensorFile, companion
 from rgbconv_cli.options.image import ChannelOrder, Preparation
 from rgbconv_cli.options.kernel import LAYOUTS, ConvSpec, KernelSpec
 from rgbconv_cli.options.request import Request
-from rgbconv_cli.words import count, dims
+from rgbconv_cli.words import counted, format_shape
 
 
 def import_layer(model: str, request: Request) -> KernelSpec:
@@ -29,8 +29,8 @@ def import_layer(model: str, request: Request) -> KernelSpec:
     preparation = replace(kernel.preparation, resize=None, crop=None, resample="bicubic")
     kernel = replace(
         kernel,
-        conv=request.conv.over(kernel.conv),
-        preparation=request.preparation.over(preparation),
+        conv=request.conv.overriding(kernel.conv),
+        preparation=request.preparation.overriding(preparation),
         description=f"Imported from {os.path.basename(model)}.",
     )
     with located(model):
@@ -65,7 +65,7 @@ def _from_tensors(tensors: TensorFile, layer: str) -> KernelSpec:
     banks = [name for name, shape in tensors.shapes.items() if len(shape) == 4]
     if not layer and len(banks) != 1:
         raise UsageError(
-            f"{tensors.path} has {count(len(banks), 'conv tensor')}; name one with --layer",
+            f"{tensors.path} has {counted(len(banks), 'conv tensor')}; name one with --layer",
             suggest("", sorted(banks), listed=8),
         )
     name = layer or banks[0]
@@ -73,7 +73,7 @@ def _from_tensors(tensors: TensorFile, layer: str) -> KernelSpec:
     weights, bias = tensors[name], companion(name, "bias")
     if weights.ndim != 4:
         raise UsageError(
-            f"'{name}' is {dims(weights.shape)}, not a conv's weights", suggest(name, banks)
+            f"'{name}' is {format_shape(weights.shape)}, not a conv's weights", suggest(name, banks)
         )
     model = library.stem(os.path.splitext(tensors.path)[0])
     biases = tuple(tensors[bias].ravel().tolist()) if bias in tensors else None

@@ -1,7 +1,7 @@
 """`kernels list` and `kernels show`."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from rgbconv_cli.commands.shapes import Shapes, shapes
 from rgbconv_cli.engine.maps import Array
@@ -15,11 +15,12 @@ from rgbconv_cli.options.request import Request, read_request
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.layers import Conv
 from rgbconv_cli.records.record import Record, detail
-from rgbconv_cli.words import channel_names, count, dims
+from rgbconv_cli.words import channel_names, counted, format_shape
 
 _KINDS = ["map", "bank", "picture", "network", "unreadable"]
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Entry(Record):
     name: str
     kind: str
@@ -29,6 +30,7 @@ class Entry(Record):
     usage: str  # The name; but for a generated kernel, its form, of which the name is an example.
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class KernelView(Record):
     name: str
     description: str
@@ -132,9 +134,11 @@ def _entry(name: str, path: str | None, usage: str = "") -> Entry:
     except RgbconvError as error:
         return entry("unreadable", "", error.problem)
     if isinstance(shown, Shapes):
-        return entry("network", count(len(shown.layers), "layer"), shown.recipe.network.description)
+        return entry(
+            "network", counted(len(shown.layers), "layer"), shown.recipe.network.description
+        )
     if shown.is_per_channel:
-        return entry("picture", dims(shown.shape[2:]), shown.description)
+        return entry("picture", format_shape(shown.shape[2:]), shown.description)
     if shown.shape[0] == 1:
-        return entry("map", dims(shown.shape[1:]), shown.description)
-    return entry("bank", dims(shown.shape), shown.description)
+        return entry("map", format_shape(shown.shape[1:]), shown.description)
+    return entry("bank", format_shape(shown.shape), shown.description)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from rgbconv_cli.errors import RgbconvError, UsageError
 from rgbconv_cli.options import kinds
@@ -10,9 +10,10 @@ from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.geometry import Pair, Shape, Sides
 from rgbconv_cli.planning.plan import Plan
 from rgbconv_cli.records.record import Record, detail
-from rgbconv_cli.words import dims
+from rgbconv_cli.words import format_shape
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LayerShape(Record):
     name: str
     type: str
@@ -25,6 +26,7 @@ class LayerShape(Record):
     folded: bool
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Shapes(Record):
     kernel: str
     input_shape: Shape
@@ -93,7 +95,7 @@ def typed_shape(text: str, channels: int | None) -> Shape:
     }
     if len(readings) != 1:
         raise UsageError(
-            f"--input {dims(sizes)}: it is not plain which number is the channels",
+            f"--input {format_shape(sizes)}: it is not plain which number is the channels",
             "Give --input HxW and --channels N.",
         )
     return readings.pop()

@@ -7,12 +7,12 @@ from itertools import product
 import numpy as np
 
 from rgbconv_cli.commands.explain import Explanation, Filter, padding_mask
-from rgbconv_cli.drawing.overlay import centres, photo_pixels
+from rgbconv_cli.drawing.overlay import photo_pixels
 from rgbconv_cli.drawing.slide import Box, Scene, Stop
 from rgbconv_cli.engine.padding import gather
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.planning.geometry import Axis
-from rgbconv_cli.words import dims
+from rgbconv_cli.words import format_shape
 
 _CHANNELS = 3
 # Inputs along each axis: as many as can be read, as can be read at a pinch, and as can be drawn.
@@ -68,8 +68,8 @@ def _covered(e: Explanation) -> str:
 def _on_photo(chosen: Filter, e: Explanation) -> Box:
     run = chosen.run
     step = run.plan.step(chosen.conv.name)
-    middles = np.array([(first + 1) / 2 for first, _ in centres(run, step)])
-    middles += np.array(e.at) * [jump for _, jump in centres(run, step)]
+    rows, columns = run.placement(step)
+    middles = np.array([rows.middle(e.at[0]), columns.middle(e.at[1])])
     half = np.array(step.receptive_field or (1, 1)) / 2
     (top, left), (bottom, right) = np.array([middles - half, middles + half]) / run.tensor.shape[1:]
     return left, top, right, bottom
@@ -79,11 +79,11 @@ def _geometry(chosen: Filter) -> str:
     sweep, conv = chosen.sweep, chosen.conv
     sides = sweep.sides[:1] if len(set(sweep.sides)) == 1 else sweep.sides
     facts = [
-        f"input {dims(chosen.x.shape)}",
-        f"kernel {dims(chosen.weights.shape)}" + (" (flipped)" if conv.flip else ""),
+        f"input {format_shape(chosen.x.shape)}",
+        f"kernel {format_shape(chosen.weights.shape)}" + (" (flipped)" if conv.flip else ""),
         f"padding {','.join(map(str, sides))}" + (f" ({conv.border})" if any(sides) else ""),
-        f"stride {dims(dict.fromkeys(conv.window.stride))}",
-        f"dilation {dims(dict.fromkeys(conv.window.dilation))}",
+        f"stride {format_shape(dict.fromkeys(conv.window.stride))}",
+        f"dilation {format_shape(dict.fromkeys(conv.window.dilation))}",
     ]
     if chosen.run.recipe.preparation.linear:
         facts.append("linear light")
@@ -91,7 +91,7 @@ def _geometry(chosen: Filter) -> str:
         facts.append("untrained")
     if conv.groups > 1:
         facts.append(f"{conv.groups} groups")
-    return f"{', '.join(facts)} → output {dims(sweep.output_size)}"
+    return f"{', '.join(facts)} → output {format_shape(sweep.output_size)}"
 
 
 def _nearby(axis: Axis, output: int) -> range:

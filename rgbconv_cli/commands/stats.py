@@ -2,7 +2,7 @@
 
 from bisect import insort
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import isnan
 from typing import Any, Literal
 
@@ -18,6 +18,7 @@ from rgbconv_cli.records.record import Record, detail, optional
 TOP_INPUTS = 5
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class MapStats(Record):
     """Over its finite values; without any, the numbers are NaN."""
 
@@ -32,6 +33,7 @@ class MapStats(Record):
     dead: bool | None = optional()  # Of all inputs: whether it never stirred.
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Stats(Record):
     input: str | None  # None for all inputs together.
     kernel: str | None  # None for the images' own channels.

@@ -69,7 +69,7 @@ class Case(NamedTuple):
         return as_arguments(self.options(flags))
 
     def preparation(self, flags: Flags) -> Preparation:
-        return read_request(self.options(flags)).preparation.over(self.subject.preparation)
+        return read_request(self.options(flags)).preparation.overriding(self.subject.preparation)
 
     def picture_for(self, flags: Flags) -> Picture:
         return as_stored(self.picture) if "ignore_orientation" in flags else self.picture

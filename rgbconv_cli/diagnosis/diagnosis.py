@@ -1,6 +1,7 @@
 """`diagnose`: why another program gets other numbers from the same image."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from math import isqrt
 
 import numpy as np
@@ -20,11 +21,12 @@ from rgbconv_cli.pipeline.recipe import make_recipe
 from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import ALL_LAYERS, INPUT
 from rgbconv_cli.records.record import Record, detail
-from rgbconv_cli.words import count
+from rgbconv_cli.words import counted
 
 _GREY = "The image is grey, so it says nothing about RGB or BGR."
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Fit(Record):
     """An explanation, measured on the whole image."""
 
@@ -38,6 +40,7 @@ class Fit(Record):
     tensor_flags: list[str] = detail()  # For `-k identity`: with a network's own preparation.
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LayerError(Record):
     name: str
     agrees: bool
@@ -45,6 +48,7 @@ class LayerError(Record):
     error: float | None
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Diagnosis(Record):
     input: str
     kernel: str
@@ -85,7 +89,7 @@ def diagnose(
     else:
         if len(dumps) != 1:
             raise UsageError(
-                f"--observed holds {count(len(dumps), 'array')}",
+                f"--observed holds {counted(len(dumps), 'array')}",
                 "Save one; or add --network, to compare them with its layers.",
             )
         dumps = {"": next(iter(dumps.values()))}
@@ -190,7 +194,7 @@ def _undecided(case: Case, found: Explained) -> tuple[str, ...]:
 
 
 def _described(dump: Array, found: Explained | None) -> str:
-    words = "×".join(map(str, dump.shape)) if dump.ndim > 1 else count(dump.size, "value")
+    words = "×".join(map(str, dump.shape)) if dump.ndim > 1 else counted(dump.size, "value")
     if found and found.observed.index is not None:
         words += f", image {found.observed.index} of the batch"
     if found and found.observed.is_channels_last:
@@ -210,7 +214,7 @@ def _by_layer(
     network = case.subject
     assert isinstance(network, Network)
     names = [INPUT, *(layer.name for layer in network.layers)]
-    inputs = {INPUT, network.graph.input_name} if network.graph else {INPUT}
+    inputs = {INPUT, network.runner.input_name}
 
     def own_name(name: str) -> str | None:
         try:

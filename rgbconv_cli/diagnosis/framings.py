@@ -8,7 +8,7 @@ from rgbconv_cli.diagnosis.suspects import AS_GIVEN, Suspect
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.options.kinds import Letterbox
 from rgbconv_cli.planning.geometry import Pair
-from rgbconv_cli.words import dims
+from rgbconv_cli.words import format_shape
 
 # The shares of the shorter side that published models crop.
 _USUAL_SHARES = (0.875, 1.0, 0.95, 0.9, 224 / 232)
@@ -163,15 +163,14 @@ def _words(how: Preparation, photo: Pair) -> str:
     place = how.offset and f"row {how.offset[0]}, column {how.offset[1]}"
     if how.letterbox:
         placed = f", with the image at {place}" if place else ""
-        return (
-            f"it letterboxes to {dims(size)}, filled with {fill_text(how.letterbox.fill)}{placed}"
-        )
+        fill = fill_text(how.letterbox.fill)
+        return f"it letterboxes to {format_shape(size)}, filled with {fill}{placed}"
     steps = []
     if isinstance(how.resize, int):
         steps.append(f"resizes the shorter side to {how.resize}")
     elif how.resize:
         verb = "resizes" if _keeps_shape(resized, photo) else "squashes"
-        steps.append(f"{verb} the image to {dims(resized)}")
+        steps.append(f"{verb} the image to {format_shape(resized)}")
     if how.crop:
-        steps.append(f"crops {dims(size)} from {place or 'the centre'}")
+        steps.append(f"crops {format_shape(size)} from {place or 'the centre'}")
     return f"it {' and '.join(steps) or 'neither resizes nor crops'}"

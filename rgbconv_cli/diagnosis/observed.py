@@ -11,7 +11,7 @@ from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.engine.pointwise import activate
 from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import Activation
-from rgbconv_cli.words import count
+from rgbconv_cli.words import counted
 
 _BLOCK = 8  # Noise averages out over this many pixels each way; a fault does not.
 _MOST_AVERAGED = 500_000
@@ -61,9 +61,11 @@ class Observed:
         decimals, digits = _decimals(some, 6), _decimals(some / 10**powers, 5)
         # Of the two ways to print, the one with the longer steps says more.
         if digits is not None and (decimals is None or powers.mean() - digits > -decimals):
-            return Rounding(count(digits + 1, "significant digit"), 0, 0.5 * 10.0**-digits)
+            return Rounding(counted(digits + 1, "significant digit"), 0, 0.5 * 10.0**-digits)
         return (
-            Rounding(count(decimals, "decimal"), 0.5 * 10.0**-decimals) if decimals else Rounding()
+            Rounding(counted(decimals, "decimal"), 0.5 * 10.0**-decimals)
+            if decimals
+            else Rounding()
         )
 
 

@@ -1,5 +1,6 @@
 """A convolution at a few positions, split into the terms that a colour transform would scale."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
 from typing import NamedTuple
@@ -10,7 +11,6 @@ from rgbconv_cli.diagnosis.observed import Observed
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.padding import fold
 from rgbconv_cli.images.prepare import mixed_up
-from rgbconv_cli.planning.frozen import Frozen
 from rgbconv_cli.planning.geometry import Border, Pair, Sweep
 
 _MAPS = 12
@@ -18,7 +18,8 @@ _ALONG_AN_EDGE = 16
 _MOST_CANDIDATES = 100_000
 
 
-class Sample(Frozen):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Sample:
     maps: Array
     rows: Array
     columns: Array

@@ -4,8 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rgbconv_cli.diagnosis.suspects import ENDINGS, Suspect
-from rgbconv_cli.networks.conventions import pads_evenly, with_eps, with_same_padding
-from rgbconv_cli.networks.onnx.graph_node import GraphNode
+from rgbconv_cli.networks.conventions import (
+    shifted_by_same,
+    with_eps,
+    with_same_padding,
+)
 from rgbconv_cli.options import kinds
 from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.planning import layers as types
@@ -24,15 +27,6 @@ EPSILONS = {
     )
     for eps, whose in ((1e-3, ", Keras's default"), (1e-5, ", PyTorch's default"), (1e-4, ""))
 }
-
-
-def shifted_by_same(layers: Sequence[Layer]) -> list[str]:
-    return [
-        layer.name
-        for layer in layers
-        if isinstance(layer, types.Conv | types.Pool | GraphNode) and layer.window
-        if pads_evenly(layer) and layer.window.stride != (1, 1)
-    ]
 
 
 def slipped(network: Network, layers: Sequence[Layer]) -> Iterator[tuple[Network, Suspect]]:

@@ -1,6 +1,7 @@
 """The ways in which a port may differ, each with its flags, its words and its fix."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from itertools import product
 from typing import get_args
 
@@ -8,14 +9,14 @@ from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.resampling import keeps_fractions
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.options.kernel import LAYOUTS, ConvSpec
-from rgbconv_cli.planning.frozen import Frozen
 from rgbconv_cli.planning.geometry import Border
 from rgbconv_cli.planning.layers import Conv
 
 Flags = Mapping[str, str | bool | None]  # None takes back a flag of the user's.
 
 
-class Suspect(Frozen):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Suspect:
     flags: Flags
     words: str = ""  # Without any, it is no finding.
     fix: str = ""

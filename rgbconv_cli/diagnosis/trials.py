@@ -20,10 +20,11 @@ from rgbconv_cli.diagnosis.explained import (
     nearest_reading,
 )
 from rgbconv_cli.diagnosis.observed import readings, readings_as
-from rgbconv_cli.diagnosis.slips import EPSILONS, SAME_PADDING, shifted_by_same
+from rgbconv_cli.diagnosis.slips import EPSILONS, SAME_PADDING
 from rgbconv_cli.diagnosis.suspects import AS_GIVEN, Suspect, flags_of
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.errors import RgbconvError
+from rgbconv_cli.networks.conventions import shifted_by_same
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.planning.geometry import Pair
 
@@ -191,8 +192,8 @@ class Trials:
         sizes = {given.framed(photo) if is_sized else _USUAL_SIZE}
         with suppress(RgbconvError):
             step = self.case.recipe({}).plan(self.case.picture.shape).steps[-1]
-            if step.centres and self.dump.ndim > 2 and step.content.is_drawn:
-                (_, down), (_, across) = step.centres
+            if step.placement and self.dump.ndim > 2 and step.content.is_drawn:
+                down, across = (axis.step for axis in step.placement)
                 for height, width in (
                     one.size for one in readings(self.dump, step.output_shape[:1], [])
                 ):

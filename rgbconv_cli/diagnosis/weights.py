@@ -1,6 +1,7 @@
 """The ways in which a port may read a kernel, and bring it together with the image's channels."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,11 +13,11 @@ from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.options.kernel import KernelSpec
 from rgbconv_cli.options.request import read_request
-from rgbconv_cli.planning.frozen import Frozen
 from rgbconv_cli.planning.layers import Conv
 
 
-class Weights(Frozen):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Weights:
     suspects: tuple[Suspect, ...]
     grey: Suspect
     conv: Conv
@@ -34,7 +35,7 @@ def conv_of(case: Case, changes: tuple[Suspect, ...] = ()) -> Conv:
 def readings_of_weights(case: Case, *, reads_image: bool) -> list[Weights]:
     """Each that differs: a symmetric kernel is not suspected of a flip."""
     assert isinstance(case.subject, KernelSpec)
-    spec = read_request(case.options({})).conv.over(case.subject.conv)
+    spec = read_request(case.options({})).conv.overriding(case.subject.conv)
     greys = suspects.greys(case.picture, case.preparation({})) if reads_image else [AS_GIVEN]
     found: dict[object, Weights] = {}
     for grey in greys:

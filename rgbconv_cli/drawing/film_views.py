@@ -6,10 +6,10 @@ from math import ceil, prod
 
 import numpy as np
 
-from rgbconv_cli.drawing.scales import merge, merge_each
+from rgbconv_cli.drawing.scales import merge_ranges, merge_ranges_by_map
 from rgbconv_cli.drawing.view import (
     SORTED_AT_ONCE,
-    LayerExtents,
+    LayerRanges,
     View,
     Viewer,
     between_percentiles,
@@ -17,7 +17,7 @@ from rgbconv_cli.drawing.view import (
     own_views,
 )
 from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece
-from rgbconv_cli.engine.ranges import Bounds, Extent, measure
+from rgbconv_cli.engine.ranges import Bounds, ValueRange, measure_ranges
 from rgbconv_cli.engine.statistics import total_sizes
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.pipeline.run import Run
@@ -36,7 +36,7 @@ def _depends_on_frames(first: Run, output: Output) -> bool:
 
 
 def common_views(
-    runs: Callable[[], Iterator[Run]], frames: int, output: Output, in_batch: LayerExtents
+    runs: Callable[[], Iterator[Run]], frames: int, output: Output, in_batch: LayerRanges
 ) -> Viewer:
     """Makes a first pass over the frames, if it must."""
     if not _depends_on_frames(next(runs()), output):
@@ -69,7 +69,7 @@ class _Survey:
 
     def __init__(self, output: Output, frames: int) -> None:
         self.output, self.frames = output, frames
-        self.extents: list[Extent] = []
+        self.extents: list[ValueRange] = []
         self.sizes: Array = np.zeros(1)
         self.samples: dict[int, list[Array]] = {}  # By map; a picture's channels share one.
         self.is_bounded = True
@@ -77,7 +77,7 @@ class _Survey:
     def add(self, view: View, threads: int) -> None:
         if len(view.numbers) >= len(self.extents):  # A grey page has fewer than a colour one.
             self.widest = view
-        self.extents = merge_each(self.extents, measure(view.maps, threads))
+        self.extents = merge_ranges_by_map(self.extents, measure_ranges(view.maps, threads))
         self.is_bounded &= bool(view.bounds)
         if self.output.top and not view.is_picture:
             self.sizes = self.sizes + total_sizes(view.maps, threads)
@@ -104,7 +104,7 @@ class _Survey:
         view = self.widest if self.is_bounded else self.widest._replace(bounds=None)
         if not self.samples:
             return [scale.bounds for scale in view.scales(self.extents, self.output)], ranking
-        extents = [merge(self.extents)] if view.is_picture else self.extents
+        extents = [merge_ranges(self.extents)] if view.is_picture else self.extents
         bounds = [
             between_percentiles(np.concatenate(self.samples[index]), extent, self.output)
             for index, extent in enumerate(extents)

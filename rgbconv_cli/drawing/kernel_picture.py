@@ -8,8 +8,8 @@ from rgbconv_cli.drawing import sheets
 from rgbconv_cli.drawing.tiles import Tile, filter_pixels, map_tile, span, weight_scale
 from rgbconv_cli.engine.convolution import relative_strengths
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.ranges import DEAD_SHARE, Extent
-from rgbconv_cli.words import dims, figure
+from rgbconv_cli.engine.ranges import DEAD_SHARE, ValueRange
+from rgbconv_cli.words import format_number, format_shape
 
 _MOST_SLICED = 3
 
@@ -23,7 +23,7 @@ def kernel_picture(
     order: str,
 ) -> Array:
     """A few filters slice by slice, with their numbers; a larger bank, one tile to a filter."""
-    title = f"{name}: {dims(weights.shape)}"
+    title = f"{name}: {format_shape(weights.shape)}"
     names = [f"{index} {labels[index] if labels else ''}".strip() for index in range(len(weights))]
     if len(weights) <= _MOST_SLICED and weights.shape[1] <= 4:
         tiles = [
@@ -33,7 +33,7 @@ def kernel_picture(
                 _extent(plane),
                 weight_scale(weights),
                 "coolwarm",
-            )._replace(caption=f"sum {figure(round(float(plane.sum()), 6))}")
+            )._replace(caption=f"sum {format_number(round(float(plane.sum()), 6))}")
             for index, slices in enumerate(weights)
             for channel, plane in zip(slice_names, slices, strict=True)
         ]
@@ -48,5 +48,5 @@ def kernel_picture(
     return sheets.contact_sheet(title, description, tiles, (160, 160))
 
 
-def _extent(weights: Array) -> Extent:
-    return Extent(float(weights.min()), float(weights.max()))
+def _extent(weights: Array) -> ValueRange:
+    return ValueRange(float(weights.min()), float(weights.max()))

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from rgbconv_cli.drawing.colormaps import colormap
-from rgbconv_cli.drawing.reduce import reduce
-from rgbconv_cli.drawing.scales import Scale, choose_scales, merge, quantize
+from rgbconv_cli.drawing.reduce import shrink_maps
+from rgbconv_cli.drawing.scales import Scale, choose_scales, merge_ranges, quantize
 from rgbconv_cli.drawing.tiles import colour_pixels
 from rgbconv_cli.engine.maps import Array, Floats, Maps
-from rgbconv_cli.engine.ranges import Extent
+from rgbconv_cli.engine.ranges import ValueRange
 from rgbconv_cli.images.prepare import has_white
 from rgbconv_cli.options.image import ChannelOrder
 from rgbconv_cli.pipeline.run import Run
@@ -22,7 +22,9 @@ _MOST_COVER = 0.85
 def photo_pixels(run: Run, box: Pair | None = None, order: ChannelOrder = "rgb") -> Array:
     """The image as the first layer gets it, resized and cropped; reduced to fit `box`, if any."""
     seen = run.as_seen(order)
-    small, extents = reduce(seen, photo_channels(run, seen), box or seen.shape[1:], run.threads)
+    small, extents = shrink_maps(
+        seen, photo_channels(run, seen), box or seen.shape[1:], run.threads
+    )
     return colour_pixels(small, photo_scale(run, extents))
 
 
@@ -30,15 +32,9 @@ def photo_channels(run: Run, seen: Maps) -> int:
     return 3 if seen.shape[0] == 3 or run.picture.starts_with_rgb else 1
 
 
-def photo_scale(run: Run, extents: Sequence[Extent]) -> Scale:
+def photo_scale(run: Run, extents: Sequence[ValueRange]) -> Scale:
     wanted = (0, 1) if has_white(run.original) else "minmax"
-    return choose_scales([merge(extents)], wanted, False)[0]
-
-
-def centres(run: Run, step: Step) -> Sequence[tuple[float, float]]:
-    """As `Step.centres`. Where the plan cannot know them, the map is spread over the photo."""
-    sides = zip(run.plan.input_shape[1:], step.output_shape[1:], strict=True)
-    return step.centres or [(whole / part - 1, whole / part) for whole, part in sides]
+    return choose_scales([merge_ranges(extents)], wanted, False)[0]
 
 
 def places(run: Run, step: Step, photo_size: Pair, map_size: Pair) -> list[Array]:
@@ -47,13 +43,9 @@ def places(run: Run, step: Step, photo_size: Pair, map_size: Pair) -> list[Array
     Either of the two may have been reduced.
     """
     found = []
-    for axis, (first, jump) in enumerate(centres(run, step)):
-        pixels = (
-            (np.arange(photo_size[axis]) + 0.5) * run.plan.input_shape[1 + axis] / photo_size[axis]
-        )
-        place = (
-            ((pixels - 0.5 - first / 2) / jump + 0.5) * map_size[axis] / step.output_shape[1 + axis]
-        )
+    for axis, grid in enumerate(run.placement(step)):
+        on_input = (np.arange(photo_size[axis]) + 0.5) * run.plan.input_shape[1 + axis]
+        place = (on_input / photo_size[axis] - grid.start) / grid.step * map_size[axis] / grid.cells
         found.append((place - 0.5).clip(0, map_size[axis] - 1))
     return found
 

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.planning.geometry import Pair
-from rgbconv_cli.words import figure, printable
+from rgbconv_cli.words import format_number, printable
 
 INK, FAINT, RULE, ALERT = "#1c1f24", "#646b76", "#c9cdd4", "#c2410c"
 MARGIN = 28
@@ -79,7 +79,7 @@ class Page:
                 self.text(
                     x + (column + 0.5) * cell,
                     y + (row + 0.5) * cell,
-                    figure(float(value)),
+                    format_number(float(value)),
                     min(int(cell / 4.3), 22),
                     INK if is_light else "white",
                     anchor="mm",
@@ -92,5 +92,5 @@ class Page:
         bar = Image.fromarray(colours[None]).resize((width, 8), Image.Resampling.NEAREST)
         self.image.paste(bar, (x, y))
         self.draw.rectangle((x - 1, y - 1, x + width, y + 8), outline=RULE)
-        self.text(x, y + 11, figure(ends[0]), 12, FAINT)
-        self.text(x + width, y + 11, figure(ends[1]), 12, FAINT, anchor="ra")
+        self.text(x, y + 11, format_number(ends[0]), 12, FAINT)
+        self.text(x + width, y + 11, format_number(ends[1]), 12, FAINT, anchor="ra")

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from rgbconv_cli.drawing.scales import Scale, quantize
-from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, part, split
-from rgbconv_cli.engine.ranges import Bounds, Extent, Ranges
+from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, as_slice, split
+from rgbconv_cli.engine.ranges import Bounds, RangeMeter, ValueRange
 from rgbconv_cli.planning.geometry import Pair
 
 
@@ -20,9 +20,9 @@ def size_in_box(size: Pair, box: Pair) -> Pair:
     return max(round(size[0] * factor), 1), max(round(size[1] * factor), 1)
 
 
-def reduce(
+def shrink_maps(
     maps: Maps, count: int, box: Pair, threads: int, bounds: Sequence[Bounds] | None = None
-) -> tuple[Floats, list[Extent]]:
+) -> tuple[Floats, list[ValueRange]]:
     """The first `count` maps averaged down to fit in `box`, and their true extents.
 
     The values of a transparent picture are multiplied by their opacity first.
@@ -32,14 +32,14 @@ def reduce(
     # Each small row is the mean of the rows from one edge to the next.
     edges = np.arange(small_height + 1) * height // small_height
     small = np.zeros((count, small_height, small_width), np.float32)
-    ranges = Ranges(maps, threads, bounds)
+    ranges = RangeMeter(maps, threads, bounds)
 
     def shrink(piece: Piece, values: Floats) -> tuple[int, Array, Any]:
         measured = ranges.measure(piece, values)
         if maps.opacity or not measured.finite.all():
             values = np.nan_to_num(values, posinf=0, neginf=0)
         if bounds and (small_height, small_width) != (height, width):  # As the full picture is.
-            black, white = np.array(bounds[part(piece.maps)], np.float32).T[..., None, None]
+            black, white = np.array(bounds[as_slice(piece.maps)], np.float32).T[..., None, None]
             values = values.clip(black, white)
         if maps.opacity:
             values = values * maps.opacity.read(Piece(range(1), piece.rows))
@@ -54,7 +54,7 @@ def reduce(
 
     def add(piece: Piece, outcome: tuple[int, Array, Any]) -> None:
         first, rows, measured = outcome
-        small[part(piece.maps), first : first + rows.shape[1]] += rows
+        small[as_slice(piece.maps), first : first + rows.shape[1]] += rows
         ranges.add(piece, measured)
 
     maps.visit(shrink, maps.pieces(range(count)), threads, add)
@@ -93,7 +93,7 @@ def _averaged(plane: Array, size: Pair) -> Array:
     return np.asarray(cv2.resize(plane, size[::-1], interpolation=cv2.INTER_AREA))
 
 
-def as_reduced(values: Array, extent: Extent) -> Extent:
+def as_reduced(values: Array, extent: ValueRange) -> ValueRange:
     """Averaging narrows a range; stretching the narrower one keeps fine edges visible."""
     if extent.constant or values.max() - values.min() <= extent.noise:
         return extent

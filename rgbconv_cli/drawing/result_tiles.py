@@ -8,8 +8,8 @@ import numpy as np
 from rgbconv_cli.drawing import sheets
 from rgbconv_cli.drawing.colormaps import colormap
 from rgbconv_cli.drawing.overlay import overlaid, photo_pixels, places
-from rgbconv_cli.drawing.reduce import as_reduced, reduce
-from rgbconv_cli.drawing.scales import Drawing, merge
+from rgbconv_cli.drawing.reduce import as_reduced, shrink_maps
+from rgbconv_cli.drawing.scales import Drawing, merge_ranges
 from rgbconv_cli.drawing.tiles import Tile, colour_pixels, filter_pixels, map_tile, span
 from rgbconv_cli.drawing.view import View, map_view, shown_channels
 from rgbconv_cli.engine.forward import applied_weights
@@ -19,19 +19,21 @@ from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.options.image import ChannelOrder
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.pipeline.channel_terms import channel_terms
-from rgbconv_cli.pipeline.prediction import Guess, top_guesses
+from rgbconv_cli.pipeline.prediction import Prediction, top_predictions
 from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning.geometry import Pair
 from rgbconv_cli.planning.layers import Conv
 from rgbconv_cli.planning.plan import Step
-from rgbconv_cli.words import count, dims, figure
+from rgbconv_cli.words import counted, format_number, format_shape
 
 _PREVIEWED = 8
 _TERM_BOX = (280, 280)
 
 
 def input_tile(run: Run, box: Pair, order: ChannelOrder = "rgb") -> Tile:
-    caption = f"{dims(run.plan.input_shape)}, {run.recipe.preparation.channel_order.upper()}"
+    caption = (
+        f"{format_shape(run.plan.input_shape)}, {run.recipe.preparation.channel_order.upper()}"
+    )
     return Tile("input", photo_pixels(run, box, order), caption)
 
 
@@ -43,8 +45,8 @@ def _in_colour(step: Step, output: Output) -> bool:
 
 def result_tiles(run: Run, view: View, box: Pair, output: Output) -> tuple[list[Tile], Drawing]:
     step, maps, shown = view.step, view.maps, len(view.numbers)
-    small, extents = reduce(maps, shown, box, run.threads, view.bounds)
-    opacity = reduce(maps.opacity, 1, box, run.threads)[0][0] if maps.opacity else None
+    small, extents = shrink_maps(maps, shown, box, run.threads, view.bounds)
+    opacity = shrink_maps(maps.opacity, 1, box, run.threads)[0][0] if maps.opacity else None
     if opacity is not None:
         np.divide(small, opacity, out=small, where=opacity > 0)
     seen = small if opacity is None or not opacity.any() else small[:, opacity > 0]
@@ -52,7 +54,7 @@ def result_tiles(run: Run, view: View, box: Pair, output: Output) -> tuple[list[
     scales = view.scales(reduced, output)
 
     if _in_colour(step, output):
-        channels, whole = shown_channels(run, shown), merge(extents)
+        channels, whole = shown_channels(run, shown), merge_ranges(extents)
         pixels = colour_pixels(small[channels], *(scales[channel] for channel in channels))
         greys = colormap("gray").colours
         tiles = [Tile(run.recipe.title, pixels, span(whole), whole.remark, scales[0], greys)]
@@ -95,9 +97,11 @@ def _over_white(pixels: Array, opacity: Array) -> Array:
 
 def _with_thumbnails(run: Run, view: View, tiles: list[Tile]) -> list[Tile]:
     step = view.step
-    conv = next((layer for layer in run.layers if layer.name == step.content.conv), None)
-    if conv and run.recipe.network.graph and not run.recipe.shows_several:
-        conv = run.recipe.network.conv(conv.name)
+    if not step.content.conv or (
+        run.recipe.network.runner.is_external and run.recipe.shows_several
+    ):
+        return tiles
+    conv = run.conv(step.content.conv)
     if not isinstance(conv, Conv) or (conv.window.size == (1, 1) and conv.in_channels != 3):
         return tiles  # One weight for each of many maps makes no picture.
     weights, _ = applied_weights(conv, step.content.maps)
@@ -136,12 +140,12 @@ class Sheet:
             return Drawing()
         stage = sheets.Stage(
             step.name,
-            f"{step.type}, {dims(step.output_shape)}",
+            f"{step.type}, {format_shape(step.output_shape)}",
             "untrained" if step.untrained else "",
         )
         if step.content.kind == "vector":
-            guesses = top_guesses(self.run.recipe, step.name, whole.maps.compute(1))
-            self.stages.append(stage._replace(bars=guess_bars(guesses)))
+            guesses = top_predictions(self.run.recipe, step.name, whole.maps.compute(1))
+            self.stages.append(stage._replace(bars=prediction_bars(guesses)))
             return Drawing()
         if conv := _split_filter(self.run):
             self.tiles, self.is_sum = _sum_tiles(self.run, conv, self.output), True
@@ -158,17 +162,17 @@ class Sheet:
         if len(view.numbers) < step.content.maps:
             is_ranked = view is not whole or self.output.top
             which = f"the {shown} strongest" if is_ranked else str(shown)
-            self.omission = f"{which} of {count(step.content.maps, 'map')}"
-        footnote = ", ".join(filter(None, [self.omission, span(merge(drawing.extents))]))
+            self.omission = f"{which} of {counted(step.content.maps, 'map')}"
+        footnote = ", ".join(filter(None, [self.omission, span(merge_ranges(drawing.extents))]))
         self.stages.append(stage._replace(tiles=self.tiles, footnote=footnote))
         return drawing if view is whole else Drawing()
 
     def draw(self) -> Array:
         recipe, plan, last = self.run.recipe, self.run.plan, self.run.plan.steps[-1]
-        facts = [f"{dims(plan.input_shape)} → {dims(last.output_shape)}"]
+        facts = [f"{format_shape(plan.input_shape)} → {format_shape(last.output_shape)}"]
         if recipe.asked and not recipe.shows_several:
             facts[0] += f" at {last.name}"
-        facts.append(count(plan.total_params, "parameter"))
+        facts.append(counted(plan.total_params, "parameter"))
         if recipe.untrained:
             facts.append("untrained")
         if recipe.swaps_channels:
@@ -218,11 +222,11 @@ def _sum_tiles(run: Run, conv: Conv, output: Output) -> list[Tile]:
     return tiles
 
 
-def guess_bars(guesses: Sequence[Guess]) -> list[sheets.Bar]:
+def prediction_bars(guesses: Sequence[Prediction]) -> list[sheets.Bar]:
     largest = max(abs(guess.value) for guess in guesses) or 1
     bars = []
     for guess in guesses:
-        share, text = abs(guess.value) / largest, figure(guess.value)
+        share, text = abs(guess.value) / largest, format_number(guess.value)
         if guess.probability is not None:
             share, text = guess.probability, f"{guess.probability:.1%}"
         label = guess.label or f"#{guess.index}"

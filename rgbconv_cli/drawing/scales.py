@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Floats
-from rgbconv_cli.engine.ranges import Bounds, Extent
+from rgbconv_cli.engine.ranges import Bounds, ValueRange
 from rgbconv_cli.options.output import Range
 
 
@@ -23,39 +23,41 @@ class Scale(NamedTuple):
 class Drawing(NamedTuple):
     """What was found out about a result on its way to a file."""
 
-    extents: Sequence[Extent] = ()  # Of each map.
+    extents: Sequence[ValueRange] = ()  # Of each map.
     scales: Sequence[Scale] = ()  # Of each map, unless it was written as computed.
 
 
-def merge(extents: Sequence[Extent]) -> Extent:
+def merge_ranges(extents: Sequence[ValueRange]) -> ValueRange:
     """Several maps as one, such as the channels of a picture."""
     low, high = min(extent.low for extent in extents), max(extent.high for extent in extents)
     # Constant maps make a constant whole only if they agree.
     noise, dead = max(extent.noise for extent in extents), all(extent.dead for extent in extents)
     constant = all(extent.constant for extent in extents) and (dead or high - low <= noise)
-    return Extent(low, high, constant, noise, all(extent.finite for extent in extents), dead)
+    return ValueRange(low, high, constant, noise, all(extent.finite for extent in extents), dead)
 
 
-def merge_each(some: Sequence[Extent], others: Sequence[Extent]) -> list[Extent]:
+def merge_ranges_by_map(
+    some: Sequence[ValueRange], others: Sequence[ValueRange]
+) -> list[ValueRange]:
     """Map by map. A grey photo may give fewer maps than a colour one."""
     fewer, more = sorted((some, others), key=len)
-    return [*map(merge, zip(fewer, more, strict=False)), *more[len(fewer) :]]
+    return [*map(merge_ranges, zip(fewer, more, strict=False)), *more[len(fewer) :]]
 
 
-def choose_scales(extents: Sequence[Extent], wanted: Range, diverging: bool) -> list[Scale]:
+def choose_scales(extents: Sequence[ValueRange], wanted: Range, diverging: bool) -> list[Scale]:
     if isinstance(wanted, tuple):  # Drawn as they are, however faint.
         return [Scale(*wanted)] * len(extents)
     if wanted == "shared":
-        shared = _own_scale(merge(extents), "auto", diverging)
+        shared = _own_scale(merge_ranges(extents), "auto", diverging)
         return [shared._replace(flat=_flat(extent)) for extent in extents]
     return [_own_scale(extent, wanted, diverging) for extent in extents]
 
 
-def _flat(extent: Extent) -> float | None:
+def _flat(extent: ValueRange) -> float | None:
     return extent.level if extent.constant else None
 
 
-def _own_scale(extent: Extent, wanted: str, diverging: bool) -> Scale:
+def _own_scale(extent: ValueRange, wanted: str, diverging: bool) -> Scale:
     low, high = extent.low, extent.high
     if extent.dead and wanted != "auto":  # A stated range is obeyed.
         extent = extent._replace(constant=low == high)

@@ -9,7 +9,7 @@ from rgbconv_cli.drawing.page import FAINT, INK, MARGIN, RULE, Page, shown_size
 from rgbconv_cli.drawing.tiles import signed_pixels, signed_shares
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.planning.geometry import Pair
-from rgbconv_cli.words import figure
+from rgbconv_cli.words import format_number
 
 Box = tuple[float, float, float, float]  # Left, top, right and bottom.
 
@@ -146,7 +146,7 @@ class Slide:
             if index:
                 page.text(x - pitch / 2, self.sum_top + 62, sign, 36, FAINT, anchor="mm")
             page.text(x, self.sum_top + 24, label, 19, ink, anchor="mm", room=pitch)
-            page.text(x, self.sum_top + 62, figure(value), 36, ink, anchor="mm")
+            page.text(x, self.sum_top + 62, format_number(value), 36, ink, anchor="mm")
 
 
 def _label(page: Page, x: int, y: int, text: str, colour: str = FAINT) -> None:
@@ -184,5 +184,5 @@ def _draw_grid(page: Page, box: Box, pixels: Array, numbers: Array) -> None:
         page.draw.rectangle(cell, tuple(colour.tolist()), "white" if across >= 12 else None)
         if across >= _NUMBERED_FROM and down >= _ROW and index < numbers.size:
             middle = (cell[0] + cell[2]) / 2, (cell[1] + cell[3]) / 2
-            page.text(*middle, figure(float(numbers.flat[index])), size, anchor="mm")
+            page.text(*middle, format_number(float(numbers.flat[index])), size, anchor="mm")
     page.draw.rectangle(box, outline=RULE)

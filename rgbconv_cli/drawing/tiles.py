@@ -9,8 +9,8 @@ import numpy as np
 from rgbconv_cli.drawing.colormaps import colormap
 from rgbconv_cli.drawing.scales import Scale, quantize
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.ranges import Extent
-from rgbconv_cli.words import figure
+from rgbconv_cli.engine.ranges import ValueRange
+from rgbconv_cli.words import format_number
 
 _BELOW, _AT_ZERO, _ABOVE = (116, 169, 245), 245, (245, 166, 96)
 
@@ -27,13 +27,13 @@ class Tile(NamedTuple):
     sign: str = ""  # Between it and the tile before.
 
 
-def span(extent: Extent) -> str:
+def span(extent: ValueRange) -> str:
     if extent.constant:
-        return figure(extent.level)
-    return f"{figure(extent.low)} to {figure(extent.high)}"
+        return format_number(extent.level)
+    return f"{format_number(extent.low)} to {format_number(extent.high)}"
 
 
-def map_tile(title: str, values: Array, extent: Extent, scale: Scale, colours: str) -> Tile:
+def map_tile(title: str, values: Array, extent: ValueRange, scale: Scale, colours: str) -> Tile:
     table = colormap(colours).colours
     pixels = table[quantize(np.ascontiguousarray(values, np.float32), scale)]
     return Tile(title, pixels, span(extent), extent.remark, scale, table, numbers=values)

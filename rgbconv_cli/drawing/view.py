@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbconv_cli.drawing.colormaps import colormap
-from rgbconv_cli.drawing.scales import Scale, choose_scales, merge
+from rgbconv_cli.drawing.scales import Scale, choose_scales, merge_ranges
 from rgbconv_cli.engine.maps import Array, Maps, Selected, split
-from rgbconv_cli.engine.ranges import Bounds, Extent, Held
+from rgbconv_cli.engine.ranges import Bounds, Held, ValueRange
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.statistics import percentiles, strongest
 from rgbconv_cli.engine.transparency import WithGaps
@@ -21,7 +21,7 @@ from rgbconv_cli.planning.plan import Step
 
 SORTED_AT_ONCE = 30_000_000  # Values, for percentiles.
 
-LayerExtents = dict[str, Sequence[Extent]]
+LayerRanges = dict[str, Sequence[ValueRange]]
 
 
 class View(NamedTuple):
@@ -43,20 +43,20 @@ class View(NamedTuple):
     def strongest(self, most: int, threads: int) -> "View":
         return self.only(strongest(self.maps, most, threads))
 
-    def scales(self, extents: Sequence[Extent], output: Output) -> list[Scale]:
+    def scales(self, extents: Sequence[ValueRange], output: Output) -> list[Scale]:
         """For the first maps, of these extents. A picture's channels are stretched together."""
         if self.bounds:
             return [Scale(*ends) for ends in self.bounds[: len(extents)]]
         diverging = colormap(output.colormap).diverging
         if self.is_picture:
-            return choose_scales([merge(extents)], output.range, diverging) * len(extents)
+            return choose_scales([merge_ranges(extents)], output.range, diverging) * len(extents)
         return choose_scales(extents, output.range, diverging)
 
 
 Viewer = Callable[[Run, Step, Maps], View]
 
 
-def own_views(output: Output, in_batch: LayerExtents) -> Viewer:
+def own_views(output: Output, in_batch: LayerRanges) -> Viewer:
     return lambda run, step, maps: view_of(run, step, maps, output, in_batch.get(step.name, ()))
 
 
@@ -71,7 +71,7 @@ def whole_view(run: Run, step: Step, maps: Maps, output: Output) -> View:
 
 
 def view_of(
-    run: Run, step: Step, maps: Maps, output: Output, in_batch: Sequence[Extent] = ()
+    run: Run, step: Step, maps: Maps, output: Output, in_batch: Sequence[ValueRange] = ()
 ) -> View:
     """`in_batch` are the extents of the layer's maps over all inputs, for `--range batch`."""
     view = whole_view(run, step, maps, output)
@@ -98,7 +98,7 @@ def kept_shades(run: Run, step: Step) -> list[Bounds] | None:
 
 
 def _bounds(
-    run: Run, view: View, output: Output, in_batch: Sequence[Extent]
+    run: Run, view: View, output: Output, in_batch: Sequence[ValueRange]
 ) -> list[Bounds] | None:
     count = len(view.numbers)
     if isinstance(output.range, tuple):
@@ -109,18 +109,20 @@ def _bounds(
         return _percentile_bounds(view, output, run.threads)
     if in_batch:
         extents = (
-            [merge(in_batch)] * count if view.is_picture else [in_batch[n] for n in view.numbers]
+            [merge_ranges(in_batch)] * count
+            if view.is_picture
+            else [in_batch[n] for n in view.numbers]
         )
         return _stretched(extents, output)
     return None
 
 
-def _stretched(extents: Sequence[Extent], output: Output) -> list[Bounds]:
+def _stretched(extents: Sequence[ValueRange], output: Output) -> list[Bounds]:
     scales = choose_scales(extents, "auto", colormap(output.colormap).diverging)
     return [scale.bounds for scale in scales]
 
 
-def between_percentiles(values: Array, extent: Extent, output: Output) -> Bounds:
+def between_percentiles(values: Array, extent: ValueRange, output: Output) -> Bounds:
     low, high = percentiles(values, float(str(output.range).removesuffix("%")))
     if colormap(output.colormap).diverging:
         low, high = -max(-low, high), max(-low, high)
@@ -142,7 +144,7 @@ def _percentile_bounds(view: View, output: Output, threads: int) -> list[Bounds]
             continue
         if maps.opacity:
             held.values[:, maps.opacity.compute(threads)[0] <= 0] = np.nan
-        bounds += [between(held.values, merge(held.extents))] * count
+        bounds += [between(held.values, merge_ranges(held.extents))] * count
     return bounds
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Floats, part, split
+from rgbconv_cli.engine.maps import Floats, as_slice, split
 from rgbconv_cli.engine.padding import read_padded
 from rgbconv_cli.engine.scratch import scratch
 from rgbconv_cli.engine.separable import factors
@@ -44,7 +44,7 @@ class ChannelFilter:
 
         most = max(self.least_rows, _TILE_VALUES // out[:, 0, 0].size)
         for strip in split(range(len(rows)), most):
-            pixels, planes = self.pixels(groups, rows[part(strip)]), out[:, 0, part(strip)]
+            pixels, planes = self.pixels(groups, rows[as_slice(strip)]), out[:, 0, as_slice(strip)]
             if len(planes) == 1 or not planes[0].flags.c_contiguous:
                 planes[...] = pixels.transpose(2, 0, 1)
             else:

@@ -9,7 +9,7 @@ import numpy as np
 from rgbconv_cli.engine.channel_filter import ChannelFilter, suits_channel_filter
 from rgbconv_cli.engine.fourier import Fourier, spectra_fit
 from rgbconv_cli.engine.im2col import Im2col, choose_im2col
-from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Maps, Piece, part, split
+from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Maps, Piece, as_slice, split
 from rgbconv_cli.engine.separable import Separable, factors
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.planning.geometry import Axis, Border, Sweep
@@ -48,15 +48,15 @@ class Convolution(Maps):
             shape = (len(groups), len(filters), *out.shape[1:])
             count = len(groups) * len(filters)
             some = out[done : done + count].reshape(shape, copy=False)
-            self.method.fill(part(groups), part(filters), piece.rows, some)
+            self.method.fill(as_slice(groups), as_slice(filters), piece.rows, some)
             done += count
         if self.bias is not None:
-            out += self.bias[part(piece.maps), None, None]
+            out += self.bias[as_slice(piece.maps), None, None]
 
     def read(self, piece: Piece) -> Floats:
         if not isinstance(self.method, ChannelFilter) or self.bias is not None:
             return super().read(piece)
-        return self.method.pixels(part(piece.maps), piece.rows).transpose(2, 0, 1)
+        return self.method.pixels(as_slice(piece.maps), piece.rows).transpose(2, 0, 1)
 
     def strengths(self) -> Array:
         return relative_strengths(self.weights)
@@ -68,7 +68,7 @@ class Convolution(Maps):
     def rounding(self, piece: Piece) -> Array:
         if self.x.is_8_bit and isinstance(self.method, Fourier):  # Its rounding is not local.
             shape = (len(piece.maps), len(piece.rows), self.shape[2])
-            return np.broadcast_to(self.noise()[part(piece.maps), None, None], shape)
+            return np.broadcast_to(self.noise()[as_slice(piece.maps), None, None], shape)
         if self._term_sizes is None:
             sizes = Tensor(self.x.stored, (*self.x.conversions, _sizes), self.x.scale)
             bias = None if self.bias is None else np.abs(self.bias)

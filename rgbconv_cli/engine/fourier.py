@@ -10,7 +10,7 @@ from math import ceil, prod
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array, Floats, part, split
+from rgbconv_cli.engine.maps import Array, Floats, as_slice, split
 from rgbconv_cli.engine.padding import read_padded
 from rgbconv_cli.engine.scratch import scratch
 from rgbconv_cli.engine.tensor import Tensor
@@ -72,11 +72,11 @@ class Fourier:
         planes = scratch("tile", (len(out) * depth, *self.size), self.dtype)
         for strip in split(range(len(rows)), self.least_rows):
             for columns in split(range(out.shape[3]), self.tile_width):
-                from_rows, from_columns = down.reach(rows[part(strip)]), across.reach(columns)
+                from_rows, from_columns = down.reach(rows[as_slice(strip)]), across.reach(columns)
                 used = planes[:, : len(from_rows), : len(from_columns)]
                 read_padded(self.x, channels, from_rows, from_columns, self.border, used)
                 planes[:, len(from_rows) :] = planes[:, :, len(from_columns) :] = 0
-                tile_out = out[:, :, part(strip), part(columns)]
+                tile_out = out[:, :, as_slice(strip), as_slice(columns)]
                 if self.x.is_8_bit:
                     for _, sums, map_out in self._sums(planes, self.spectra, first, tile_out):
                         map_out[...] = sums

@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import MAPS_AT_ONCE, Array, Derived, Floats, Maps, Piece, part, split
+from rgbconv_cli.engine.maps import (
+    MAPS_AT_ONCE,
+    Array,
+    Derived,
+    Floats,
+    Maps,
+    Piece,
+    as_slice,
+    split,
+)
 
 _STRIP_VALUES = 1 << 19
 
@@ -19,9 +28,9 @@ class Magnitudes(Derived):
         for strip in split(range(len(piece.rows)), max(2 * self.least_rows, fitting)):
             total = np.zeros((len(strip), self.shape[2]))  # Squares would overflow float32.
             for batch in self.batches:
-                values = self.source.read(Piece(batch, piece.rows[part(strip)]))
+                values = self.source.read(Piece(batch, piece.rows[as_slice(strip)]))
                 total += np.einsum("mhw,mhw->hw", values, values, dtype=np.float64)
-            out[0, part(strip)] = np.sqrt(total)
+            out[0, as_slice(strip)] = np.sqrt(total)
 
     def noise(self) -> Array:
         return np.array([self.source.noise().sum()])

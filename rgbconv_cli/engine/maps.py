@@ -24,14 +24,14 @@ _SHARES_PER_THREAD = 8
 MAPS_AT_ONCE = 64
 
 
-def part(span: range) -> slice:
+def as_slice(span: range) -> slice:
     return slice(span.start, span.stop, span.step)
 
 
-def bands(height: int, most: int, step: int = 1) -> list[range]:
+def split_rows(height: int, most: int, step: int = 1) -> list[range]:
     """Rows in nearly equal parts that start at multiples of `step`.
 
-    >>> bands(21, 17, 8)
+    >>> split_rows(21, 17, 8)
     [range(0, 8), range(8, 21)]
     """
     starts = split(range(0, height, step), most // step)
@@ -101,7 +101,7 @@ class Maps(ABC):
         return [
             Piece(some, rows)
             for some in split(range(count) if maps is None else maps, at_once)
-            for rows in bands(
+            for rows in split_rows(
                 height,
                 max(self.least_rows, max(_PIECE_VALUES // len(some), per_map) // width),
                 step,
@@ -136,7 +136,7 @@ class Maps(ABC):
         def fill(piece: Piece) -> None:
             first = piece.maps.start - maps.start
             with np.errstate(all="ignore"):
-                self.fill(piece, whole[first : first + len(piece.maps), part(piece.rows)])
+                self.fill(piece, whole[first : first + len(piece.maps), as_slice(piece.rows)])
 
         batches = split(maps, self.most_maps)
         for_each(
@@ -206,7 +206,7 @@ class Selected(Derived):
         self.least_maps = len(chosen)
 
     def fill(self, piece: Piece, out: Floats) -> None:
-        chosen = self.chosen[part(piece.maps)]
+        chosen = self.chosen[as_slice(piece.maps)]
         span = range(min(chosen), max(chosen) + 1)
         if len(span) > min(4 * len(chosen), MAPS_AT_ONCE):
             for position, one in enumerate(self._sources(piece)):
@@ -215,8 +215,8 @@ class Selected(Derived):
         # Neighbouring filters share so much work that those in between come cheap.
         fitting = max(self.least_rows, _PIECE_VALUES // len(span) // self.shape[2])
         for strip in split(range(len(piece.rows)), fitting):
-            values = self.source.read(Piece(span, piece.rows[part(strip)]))
-            out[:, part(strip)] = values[[at - span.start for at in chosen]]
+            values = self.source.read(Piece(span, piece.rows[as_slice(strip)]))
+            out[:, as_slice(strip)] = values[[at - span.start for at in chosen]]
 
     def noise(self) -> Array:
         return self.source.noise()[self.chosen]
@@ -228,4 +228,4 @@ class Selected(Derived):
         return self.source.strengths()[self.chosen]
 
     def _sources(self, piece: Piece) -> list[Piece]:
-        return [Piece(range(at, at + 1), piece.rows) for at in self.chosen[part(piece.maps)]]
+        return [Piece(range(at, at + 1), piece.rows) for at in self.chosen[as_slice(piece.maps)]]

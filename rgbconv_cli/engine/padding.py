@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array, Floats, part
+from rgbconv_cli.engine.maps import Array, Floats, as_slice
 from rgbconv_cli.engine.tensor import Selection, Tensor, is_interleaved
 from rgbconv_cli.planning.geometry import Border
 
@@ -39,7 +39,7 @@ def _stretches(
     within = inside(positions, length)
     stretches: list[tuple[slice, Selection | None]] = []
     if positions[within]:
-        stretches.append((within, part(positions[within])))
+        stretches.append((within, as_slice(positions[within])))
     for beyond in (slice(0, within.start), slice(within.stop, None)):
         if run := positions[beyond]:
             source: Selection | None = None

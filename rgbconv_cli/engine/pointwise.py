@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, part
+from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, as_slice
 from rgbconv_cli.planning.layers import Activation, BatchNorm
 
 
@@ -78,14 +78,14 @@ class Normalized(Derived):
 
     def fill(self, piece: Piece, out: Floats) -> None:
         self.source.fill(piece, out)
-        out *= self.gain[part(piece.maps)]
-        out += self.offset[part(piece.maps)]
+        out *= self.gain[as_slice(piece.maps)]
+        out += self.offset[as_slice(piece.maps)]
 
     def noise(self) -> Array:
         return self.source.noise() * np.abs(self.gain.ravel())
 
     def rounding(self, piece: Piece) -> Array:
-        return self.source.rounding(piece) * np.abs(self.gain[part(piece.maps)])
+        return self.source.rounding(piece) * np.abs(self.gain[as_slice(piece.maps)])
 
     def strengths(self) -> Array:
         """A gain can revive a weak filter."""

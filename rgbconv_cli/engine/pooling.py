@@ -4,7 +4,7 @@ from math import ceil
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, Rounding, part, split
+from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, Rounding, as_slice, split
 from rgbconv_cli.engine.padding import inside
 from rgbconv_cli.planning.geometry import Axis, Sweep
 from rgbconv_cli.planning.layers import Pool
@@ -28,7 +28,7 @@ class Pooled(Derived):
         per_map = min(2 * self.least_rows, len(piece.rows)) * self.sweep.rows.stride
         fitting = _STRIP_VALUES // (per_map * self.sweep.columns.length)
         for some in split(range(len(piece.maps)), max(fitting, self.least_maps)):
-            self._fill_strips(Piece(piece.maps[part(some)], piece.rows), out[part(some)])
+            self._fill_strips(Piece(piece.maps[as_slice(some)], piece.rows), out[as_slice(some)])
 
     def _fill_strips(self, piece: Piece, out: Floats) -> None:
         down, across = self.sweep

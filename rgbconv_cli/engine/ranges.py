@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import ROUNDING, Array, Derived, Floats, Maps, Piece, part
+from rgbconv_cli.engine.maps import ROUNDING, Array, Derived, Floats, Maps, Piece, as_slice
 from rgbconv_cli.engine.tensor import is_interleaved
 from rgbconv_cli.parallel.threads import for_each
 
@@ -18,7 +18,7 @@ _CLIPPING_MARGIN = 1e-5  # White that rounding has made 1.0000001 is not clipped
 Bounds = tuple[float, float]
 
 
-class Extent(NamedTuple):
+class ValueRange(NamedTuple):
     """One map's range, over its finite values."""
 
     low: float
@@ -51,7 +51,7 @@ class Measured(NamedTuple):
     beyond: Array
 
 
-class Ranges:
+class RangeMeter:
     """Collects the extents from pieces as they pass."""
 
     def __init__(self, maps: Maps, threads: int, bounds: Sequence[Bounds] | None = None) -> None:
@@ -77,7 +77,7 @@ class Ranges:
             low, high = _ends(values, np.isfinite(values) & seen)
         beyond = np.zeros(len(values), np.int64)
         if self._limits is not None:
-            black, white = self._limits[:, part(piece.maps)]
+            black, white = self._limits[:, as_slice(piece.maps)]
             if (low < black).any() or not finite.all():
                 beyond += _count(np.less, values, black, seen)
             if (high > white).any() or not finite.all():
@@ -85,13 +85,13 @@ class Ranges:
         return Measured(low, high, finite, beyond)
 
     def add(self, piece: Piece, measured: Measured) -> None:
-        some = part(piece.maps)
+        some = as_slice(piece.maps)
         np.minimum(self._low[some], measured.low, out=self._low[some])
         np.maximum(self._high[some], measured.high, out=self._high[some])
         self._finite[some] &= measured.finite
         self._beyond[some] += measured.beyond
 
-    def extents(self, which: range | None = None) -> list[Extent]:
+    def extents(self, which: range | None = None) -> list[ValueRange]:
         which = range(self._maps.shape[0]) if which is None else which
         noises, strengths = self._maps.noise().tolist(), self._maps.strengths().tolist()
         extents = []
@@ -109,7 +109,7 @@ class Ranges:
             elif not constant:
                 noise = min(noise, (high - low) / 2)
             clipped = int(self._beyond[index]) / (self._maps.shape[1] * self._maps.shape[2])
-            extents.append(Extent(low, high, constant, noise, finite, dead, clipped))
+            extents.append(ValueRange(low, high, constant, noise, finite, dead, clipped))
         return extents
 
     def _look_closely(self, index: int, last_digit: float) -> tuple[bool, float]:
@@ -151,10 +151,10 @@ def _count(compare: np.ufunc, values: Floats, limits: Array, seen: Array | bool)
     return [int(np.count_nonzero(one if seen is True else one & seen)) for one in beyond]
 
 
-def measure(
+def measure_ranges(
     maps: Maps, threads: int, which: range | None = None, bounds: Sequence[Bounds] | None = None
-) -> list[Extent]:
-    ranges = Ranges(maps, threads, bounds)
+) -> list[ValueRange]:
+    ranges = RangeMeter(maps, threads, bounds)
     maps.visit(ranges.measure, maps.pieces(which), threads, ranges.add)
     return ranges.extents(which)
 
@@ -174,7 +174,7 @@ class Held(Derived):
         self.first, self.values = which.start, buffer
         self.least_rows = self.least_maps = self.mult_adds_per_value = 1
         self.overlap = 0
-        ranges = Ranges(source, threads, bounds)
+        ranges = RangeMeter(source, threads, bounds)
 
         def compute(piece: Piece) -> Measured:
             with np.errstate(all="ignore"):
@@ -186,7 +186,7 @@ class Held(Derived):
 
     def read(self, piece: Piece) -> Floats:
         maps = slice(piece.maps.start - self.first, piece.maps.stop - self.first)
-        return self.values[maps, part(piece.rows)]
+        return self.values[maps, as_slice(piece.rows)]
 
     def fill(self, piece: Piece, out: Floats) -> None:
         out[...] = self.read(piece)

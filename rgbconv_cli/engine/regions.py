@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Floats, Maps, Piece, part
+from rgbconv_cli.engine.maps import Floats, Maps, Piece, as_slice
 from rgbconv_cli.engine.padding import read_padded
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.planning.geometry import Border, Sides
@@ -15,8 +15,8 @@ class Cropped(Maps):
         self.least_rows, self.least_maps = source.least_rows, source.least_maps
 
     def read(self, piece: Piece) -> Floats:
-        whole_rows = self.source.read(Piece(piece.maps, self.rows[part(piece.rows)]))
-        return whole_rows[..., part(self.columns)]
+        whole_rows = self.source.read(Piece(piece.maps, self.rows[as_slice(piece.rows)]))
+        return whole_rows[..., as_slice(self.columns)]
 
     def fill(self, piece: Piece, out: Floats) -> None:
         out[...] = self.read(piece)
@@ -31,6 +31,6 @@ class Padded(Maps):
         self.least_maps = x.least_maps
 
     def fill(self, piece: Piece, out: Floats) -> None:
-        rows = self.rows[part(piece.rows)]
-        read_padded(self.x, part(piece.maps), rows, self.columns, self.border, out)
+        rows = self.rows[as_slice(piece.rows)]
+        read_padded(self.x, as_slice(piece.maps), rows, self.columns, self.border, out)
         out /= np.float32(1 / self.x.scale)

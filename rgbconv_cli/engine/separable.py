@@ -5,7 +5,7 @@ from math import ceil
 import numpy as np
 
 from rgbconv_cli.engine.im2col import multiply
-from rgbconv_cli.engine.maps import Floats, part, split
+from rgbconv_cli.engine.maps import Floats, as_slice, split
 from rgbconv_cli.engine.padding import read_padded
 from rgbconv_cli.engine.scratch import scratch, windows
 from rgbconv_cli.engine.tensor import Tensor
@@ -53,7 +53,7 @@ class Separable:
         down, across = self.sweep
         for strip in split(range(len(rows)), self.least_rows):
             for columns in split(range(out.shape[3]), max(4096, 4 * across.kernel)):
-                from_rows, from_columns = down.reach(rows[part(strip)]), across.reach(columns)
+                from_rows, from_columns = down.reach(rows[as_slice(strip)]), across.reach(columns)
                 # Zeros fill the last block each way.
                 height = _BLOCK * ceil(len(strip) / _BLOCK) + down.kernel - 1
                 width = _BLOCK * ceil(len(columns) / _BLOCK) + across.kernel - 1
@@ -63,7 +63,7 @@ class Separable:
                 read_padded(self.x, groups, from_rows, from_columns, self.border, used)
                 for plane, passes, maps in zip(planes, self.passes[groups], out, strict=True):
                     for (downwards, along), one in zip(passes[filters], maps, strict=True):
-                        _filter(plane, downwards, along, one[part(strip), part(columns)])
+                        _filter(plane, downwards, along, one[as_slice(strip), as_slice(columns)])
 
 
 def _filter(plane: Floats, downwards: Floats, along: Floats, out: Floats) -> None:

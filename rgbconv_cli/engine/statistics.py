@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, part
-from rgbconv_cli.engine.ranges import Bounds, Extent, Measured, Ranges
+from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, as_slice
+from rgbconv_cli.engine.ranges import Bounds, Measured, RangeMeter, ValueRange
 
 
 class Moments(NamedTuple):
@@ -24,8 +24,8 @@ class Moments(NamedTuple):
         return Moments(counted, self.mean + step * share, squares, self.zeros + other.zeros)
 
 
-def measure_moments(maps: Maps, threads: int) -> tuple[Moments, list[Extent]]:
-    whole, ranges = Moments(*np.zeros((4, maps.shape[0]))), Ranges(maps, threads)
+def measure_moments(maps: Maps, threads: int) -> tuple[Moments, list[ValueRange]]:
+    whole, ranges = Moments(*np.zeros((4, maps.shape[0]))), RangeMeter(maps, threads)
 
     def measure(piece: Piece, values: Floats) -> tuple[Moments, Measured]:
         measured = ranges.measure(piece, values)
@@ -34,7 +34,7 @@ def measure_moments(maps: Maps, threads: int) -> tuple[Moments, list[Extent]]:
         return Moments(*np.array(by_map, np.float64).T), measured
 
     def add(piece: Piece, outcome: tuple[Moments, Measured]) -> None:
-        so_far = Moments(*(column[part(piece.maps)] for column in whole))
+        so_far = Moments(*(column[as_slice(piece.maps)] for column in whole))
         for column, joined in zip(so_far, so_far.joined(outcome[0]), strict=True):
             column[...] = joined
         ranges.add(piece, outcome[1])
@@ -72,7 +72,7 @@ def total_sizes(maps: Maps, threads: int) -> Array:
         return np.asarray(np.abs(values).sum((1, 2), np.float64, where=np.isfinite(values)))
 
     def add(piece: Piece, sums: Array) -> None:
-        totals[part(piece.maps)] += sums
+        totals[as_slice(piece.maps)] += sums
 
     maps.visit(sizes, maps.pieces(), threads, add)
     return totals

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, part
+from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, as_slice
 from rgbconv_cli.engine.scratch import scratch
 
 Selection = slice | Array
@@ -62,14 +62,14 @@ class Tensor(Maps):
         return self.convert(self.stored[:, rows[:, None], columns])
 
     def fill(self, piece: Piece, out: Floats) -> None:
-        out[...] = self.block(part(piece.rows), slice(None))[part(piece.maps)]
+        out[...] = self.block(as_slice(piece.rows), slice(None))[as_slice(piece.maps)]
         if self.scale != 1:
             # Dividing gives exactly the float32 that `pixels / 255` gives elsewhere.
             out /= np.float32(1 / self.scale)
 
     def read(self, piece: Piece) -> Floats:
         if self.stored.dtype == np.float32 and not self.conversions and self.scale == 1:
-            return self.stored[part(piece.maps), part(piece.rows)]
+            return self.stored[as_slice(piece.maps), as_slice(piece.rows)]
         return super().read(piece)
 
     @property
@@ -132,3 +132,12 @@ def _planar(block: Array) -> Array:
 
 
 _SPLITTABLE = {np.dtype(kind) for kind in (np.uint8, np.uint16, np.float32)}
+
+
+class PlainArray(Tensor):
+    """Neither maps nor a vector. It is saved as it is, and otherwise seen as one map."""
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
+        rows = array.reshape(1, -1, (1, *array.shape)[-1]) if array.size else np.zeros((1, 1, 1))
+        super().__init__(rows.astype(np.float32, copy=False))

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from rgbconv_cli.engine.convolution import Convolution
-from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, part
+from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, as_slice
 from rgbconv_cli.engine.pooling import Pooled
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.planning.geometry import Axis, Border, Sweep
@@ -129,7 +129,7 @@ class _WeightedByOpacity(Derived):
         super().__init__(self.unsigned[0])
 
     def fill(self, piece: Piece, out: Floats) -> None:
-        total, size = self.total[part(piece.maps)], self.size[part(piece.maps)]
+        total, size = self.total[as_slice(piece.maps)], self.size[as_slice(piece.maps)]
         of_opacity = Piece(range(1), piece.rows) if self.is_alike else piece
         seen = self.unsigned[1].read(of_opacity)
         mean = self.unsigned[0].read(piece) / seen
@@ -139,7 +139,7 @@ class _WeightedByOpacity(Derived):
             out += (colour - mean * opacity) * (size / seen)
         np.copyto(out, 0, where=seen <= _INVISIBLE * self.opaque * size)
         if self.bias is not None:
-            out += self.bias[part(piece.maps), None, None]
+            out += self.bias[as_slice(piece.maps), None, None]
 
     def noise(self) -> Array:
         return self.source.noise() / self.opaque

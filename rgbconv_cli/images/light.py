@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, part
+from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, as_slice
 
 
 def to_linear(white: float, values: Array) -> Floats:
@@ -50,7 +50,7 @@ class Encoded(Derived):
 
     def fill(self, piece: Piece, out: Floats) -> None:
         self.source.fill(piece, out)
-        for plane, (black, white) in zip(out, self.shades[part(piece.maps)], strict=True):
+        for plane, (black, white) in zip(out, self.shades[as_slice(piece.maps)], strict=True):
             plane -= black
             to_srgb(white - black, plane)
             plane += black

@@ -9,7 +9,7 @@ from rgbconv_cli.options.kernel import ConvOptions, KernelSpec, Then
 from rgbconv_cli.pipeline.network import Network, connect
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.layers import ALL_LAYERS, INPUT, Conv, Layer, Magnitude, Pointwise, Pool
-from rgbconv_cli.words import dims
+from rgbconv_cli.words import format_shape
 
 
 def load_steps(steps: tuple[Then, ...]) -> list[Layer | KernelSpec]:
@@ -37,7 +37,7 @@ def chain(network: Network, steps: list[Layer | KernelSpec], flags: ConvOptions)
         names.append(step.name if isinstance(step, KernelSpec) else _spelled(step))
         if isinstance(step, KernelSpec):
             with showing_an_example(), located(f"--then {step.label or step.name}"):
-                network, layer = _fitted(network, replace(step, conv=edges.over(step.conv)))
+                network, layer = _fitted(network, replace(step, conv=edges.overriding(step.conv)))
         else:
             layer = step
         layers = [*network.layers, replace(layer, name=unique(names[-1]))]
@@ -47,7 +47,9 @@ def chain(network: Network, steps: list[Layer | KernelSpec], flags: ConvOptions)
 
 def _spelled(layer: Layer) -> str:
     if isinstance(layer, Pool) and layer.window:
-        size, stride = (dims(dict.fromkeys(pair)).replace("×", "x") for pair in layer.window[:2])
+        size, stride = (
+            format_shape(dict.fromkeys(pair)).replace("×", "x") for pair in layer.window[:2]
+        )
         return f"{layer.kind}:{size}" if size == stride else f"{layer.kind}:{size}:{stride}"
     assert isinstance(layer, Pointwise | Magnitude)
     return layer.activation.spelled_out() if isinstance(layer, Pointwise) else layer.type
@@ -78,10 +80,10 @@ def _fitted(network: Network, kernel: KernelSpec) -> tuple[Network, Conv]:
                 "Rewrite one with `rgbconv kernels convert`.",
             )
         conv = replace(conv, weights=weights[:, ::-1])
-    adopted = Preparation.of(
+    adopted = Preparation.from_values(
         {key: getattr(stated, key) for key in stated.given - {"channel_order"}}
     )
-    return replace(network, preparation=adopted.over(own)), conv
+    return replace(network, preparation=adopted.overriding(own)), conv
 
 
 # Taken over from a later kernel, these would change what the earlier ones see of each channel.

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.errors import UsageError, located, suggest
 from rgbconv_cli.options.kinds import FLOAT32_MAX, NUMBER, Kind, Schema
 from rgbconv_cli.options.settings import Options
-from rgbconv_cli.words import count
+from rgbconv_cli.words import counted
 
 
 def read_fields(mapping: object, fields: Options) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def read_array(rows: object, name: str = "weights") -> Array:
 
     def take(entry: object, place: str, depth: int) -> None:
         if not isinstance(entry, list) or len(entry) != shape[depth]:
-            found = count(len(entry), "entry", "entries") if isinstance(entry, list) else ""
+            found = counted(len(entry), "entry", "entries") if isinstance(entry, list) else ""
             raise UsageError(
                 f"{place}: found {found or reprlib.repr(entry)}, "
                 f"expected a list of {shape[depth]}, like {name}{'[0]' * depth}",
@@ -86,3 +86,15 @@ ARRAY_DEFINITION: Schema = {
     "minItems": 1,
     "items": {"anyOf": [NUMBER.schema, ARRAY_SCHEMA]},
 }
+
+
+def as_weights(array: Array, what: str) -> Floats:
+    if not np.can_cast(array.dtype, np.float32, "same_kind"):
+        raise UsageError(f"{what} holds {array.dtype}, not real numbers")
+    with np.errstate(all="ignore"):
+        weights = array.astype(np.float32, copy=False)
+        # One fast product clears nearly every tensor; only an overflow needs the second look.
+        flat = weights.ravel()
+        if not weights.size or not (np.isfinite(flat @ flat) or np.isfinite(flat).all()):
+            raise UsageError(f"{what} is empty, or holds NaN or infinity")
+    return weights

@@ -1,5 +1,6 @@
 """The kernel file format."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from rgbconv_cli.errors import UsageError
@@ -25,6 +26,7 @@ def _version(value: object) -> int:
     return version
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Title(Settings):
     name: str = option(kinds.TEXT, "", "For tables and file names.")
     description: str = option(kinds.TEXT, "", "For tables and sheets.")
@@ -56,7 +58,7 @@ KERNEL_KEYS: Options = {
 
 def preparation_of(keys: Parsed) -> Preparation:
     """From `input` and `channel_order`."""
-    return Preparation.of({**keys, **keys.get("input", {})})
+    return Preparation.from_values({**keys, **keys.get("input", {})})
 
 
 def kernel_keys(document: object) -> Parsed:

@@ -36,10 +36,10 @@ class Found(NamedTuple):
 def read_kernel(text: str) -> KernelSpec:
     with showing_an_example():
         found = _from_stdin() if text == STDIN else find_kernel(text)
-    title = Title.of(found.keys)
+    title = Title.from_values(found.keys)
     return KernelSpec(
         name=title.name or found.name,
-        conv=ConvSpec.of(found.keys),
+        conv=ConvSpec.from_values(found.keys),
         description=title.description,
         preparation=preparation_of(found.keys),
         label=found.label,
@@ -90,7 +90,7 @@ def name_after(weights: Array, scale: float = 1) -> str:
 
 
 def _nameless(keys: Parsed, label: str) -> Found:
-    spec = ConvSpec.of(keys)
+    spec = ConvSpec.from_values(keys)
     assert spec.weights is not None
     return Found(keys, name_after(spec.weights, spec.scale), label)
 
@@ -109,7 +109,7 @@ def _read_file(path: str) -> Parsed:
 def _parse(data: bytes, path: str) -> Parsed:
     if data.startswith(b"\x93NUMPY"):
         from rgbconv_cli.images.read import sources
-        from rgbconv_cli.networks.weights import as_weights
+        from rgbconv_cli.kernels.fields import as_weights
 
         return {"weights": as_weights(sources.read_array(sources.Source(path, data)), "the array")}
     if not path.lower().endswith(library.EXTENSIONS):

@@ -71,7 +71,7 @@ def _with(config: Config, document: Keys, path: str) -> Config:
         config = config._replace(notes=(*config.notes, note))
     if keys:
         config = config._replace(
-            preparation=Preparation.of(read_fields(keys, Preparation.options()))
+            preparation=Preparation.from_values(read_fields(keys, Preparation.options()))
         )
     return config._replace(labels=_labels(document) or config.labels)
 

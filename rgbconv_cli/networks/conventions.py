@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.networks.onnx.graph_node import GraphNode
+from rgbconv_cli.networks.onnx.runner import OnnxRunner
 from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.planning.geometry import Sides
 from rgbconv_cli.planning.layers import BatchNorm, Conv, Layer, Pool
@@ -38,7 +39,8 @@ def with_same_padding(network: Network, names: Collection[str]) -> Network:
         for layer in network.layers
         if layer.name in names and isinstance(layer, Conv | Pool | GraphNode) and layer.window
         # ONNX Runtime cannot pad a dilated window this way.
-        if pads_evenly(layer) and not (network.graph and layer.window.dilation != (1, 1))
+        if pads_evenly(layer)
+        and not (network.runner.is_external and layer.window.dilation != (1, 1))
     ]
     network = _with_attributes(network, changed, auto_pad="SAME_UPPER", pads=None, ceil_mode=None)
     return network.with_layers(changed)
@@ -52,8 +54,9 @@ def with_eps(network: Network, names: Collection[str], eps: float) -> Network:
 
 def _with_attributes(network: Network, layers: Sequence[Layer], **attributes: object) -> Network:
     """Set these on the layers' nodes, in a copy of the ONNX graph. None removes one."""
-    if not (graph := network.graph):
+    if not isinstance(network.runner, OnnxRunner):
         return network
+    graph = network.runner.graph
     from onnx.helper import make_attribute
 
     model = type(graph.model)()
@@ -65,4 +68,13 @@ def _with_attributes(network: Network, layers: Sequence[Layer], **attributes: ob
                 node.attribute.remove(old)
             node.attribute.extend(make_attribute(*one) for one in attributes.items() if one[1])
     edited = type(graph)(model, graph.weights, graph.input_axes, graph.batch, graph.other_inputs)
-    return replace(network, graph=edited)
+    return replace(network, runner=OnnxRunner(edited))
+
+
+def shifted_by_same(layers: Sequence[Layer]) -> list[str]:
+    return [
+        layer.name
+        for layer in layers
+        if isinstance(layer, Conv | Pool | GraphNode) and layer.window
+        if pads_evenly(layer) and layer.window.stride != (1, 1)
+    ]

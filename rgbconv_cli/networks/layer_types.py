@@ -4,6 +4,7 @@ By the time a layer is built, tensors stand in place of their names.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -18,7 +19,7 @@ from rgbconv_cli.options.settings import Option, Options, Parsed, Settings, opti
 from rgbconv_cli.planning import layers
 from rgbconv_cli.planning.geometry import Pair, Window
 from rgbconv_cli.planning.layers import ACTIVATIONS, Activation, Layer
-from rgbconv_cli.words import dims
+from rgbconv_cli.words import format_shape
 
 Numbers = tuple[float, ...]
 
@@ -57,6 +58,7 @@ COMMON_KEYS: Options = {
 }
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class WeightKeys(Settings):
     weights: Array | None = option(_WEIGHTS, None, "Nested lists, or the name of a tensor.")
     bias: Numbers | None = option(_BIAS, None, "Numbers, the name of a tensor, or true or false.")
@@ -64,12 +66,13 @@ class WeightKeys(Settings):
 
 
 def _conv(keys: Parsed) -> Layer:
-    spec = ConvSpec.of(keys)
+    spec = ConvSpec.from_values(keys)
     if spec.weights is None and "filters" not in spec.given:
         raise UsageError("a conv needs `filters`, `weights` or `kernel`")
     return spec.build()
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LinearKeys(WeightKeys):
     features: int | None = option(kinds.COUNT, None, "How many values it makes.")
     in_features: int | None = option(kinds.COUNT, None, "How many values it must be given.")
@@ -82,7 +85,8 @@ class LinearKeys(WeightKeys):
             features, width = features or len(weights), width or weights.shape[-1]
             if weights.shape != (features, width):
                 raise UsageError(
-                    f"weights: found {dims(weights.shape)}, expected {dims((features, width))}",
+                    f"weights: found {format_shape(weights.shape)}, "
+                    f"expected {format_shape((features, width))}",
                     "Write them as outputs × inputs.",
                 )
         if features is None:
@@ -99,6 +103,7 @@ class LinearKeys(WeightKeys):
         )
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class BatchNormKeys(WeightKeys):
     mean: Numbers | None = option(_VECTOR, None, "The running mean.")
     var: Numbers | None = option(_VECTOR, None, "The running variance.")
@@ -111,6 +116,7 @@ class BatchNormKeys(WeightKeys):
         )
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PoolKeys(Geometry):
     size: Pair = option(kinds.PAIR, (2, 2), "N or [H, W]; 2 by default.")
     stride: Pair = option(kinds.PAIR, (2, 2), "N or [H, W]; the size by default.")
@@ -149,11 +155,14 @@ LAYER_TYPES = {
             **ConvSpec.options("filters", "kernel_size", "in_channels"),
         },
     ),
-    "linear": LayerType(lambda keys: LinearKeys.of(keys).build(), LinearKeys.options()),
-    "batchnorm": LayerType(lambda keys: BatchNormKeys.of(keys).build(), BatchNormKeys.options()),
-    "maxpool": LayerType(lambda keys: PoolKeys.of(keys).build("max"), _POOL),
+    "linear": LayerType(lambda keys: LinearKeys.from_values(keys).build(), LinearKeys.options()),
+    "batchnorm": LayerType(
+        lambda keys: BatchNormKeys.from_values(keys).build(), BatchNormKeys.options()
+    ),
+    "maxpool": LayerType(lambda keys: PoolKeys.from_values(keys).build("max"), _POOL),
     "avgpool": LayerType(
-        lambda keys: PoolKeys.of(keys).build("avg"), _POOL | PoolKeys.options("count_include_pad")
+        lambda keys: PoolKeys.from_values(keys).build("avg"),
+        _POOL | PoolKeys.options("count_include_pad"),
     ),
     "global_maxpool": LayerType(lambda _: layers.Pool(kind="max", window=None)),
     "global_avgpool": LayerType(lambda _: layers.Pool(kind="avg", window=None)),

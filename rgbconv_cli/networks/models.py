@@ -82,7 +82,9 @@ def _layers_with(network: Network, config: Config, is_built_in: bool) -> Network
     fits = isinstance(last, Linear) and last.features == len(labels)
     return replace(
         network,
-        preparation=stated.over(own) if is_built_in else own.over(stated.over(own)),
+        preparation=stated.overriding(own)
+        if is_built_in
+        else own.overriding(stated.overriding(own)),
         classes=network.classes or (labels if fits else ()),
         notes=network.notes + config.notes,
         files=network.files + config.files,
@@ -100,7 +102,7 @@ def _graph_with(network: Network, config: Config) -> Network:
     length = network.content(network.result).length
     return replace(
         network,
-        preparation=replace(stated, given=stated.given - dropped).over(own),
+        preparation=replace(stated, given=stated.given - dropped).overriding(own),
         classes=config.labels if len(config.labels) == length else (),
         notes=config.notes,
         files=network.files + config.files,

@@ -1,7 +1,7 @@
 """The network file format."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rgbconv_cli.errors import UsageError, located, suggest
@@ -23,9 +23,10 @@ from rgbconv_cli.options.settings import Parsed, option
 from rgbconv_cli.pipeline.network import Network, connect
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.layers import ALL_LAYERS, INPUT, Layer, Weighted
-from rgbconv_cli.words import count
+from rgbconv_cli.words import counted
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class NetworkHead(Title):
     weights: str = option(kinds.TEXT, "", "A .safetensors or .npz file, relative to this one.")
     labels: tuple[str, ...] = option(kinds.TEXTS, (), "One name per entry of a vector result.")
@@ -50,7 +51,11 @@ def read_network_file(path: str, label: str, weights_path: str | None) -> Networ
 
 class _NetworkReader:
     def __init__(self, path: str, keys: Parsed, weights_path: str | None) -> None:
-        self.path, self.head, self.folder = path, NetworkHead.of(keys), os.path.dirname(path)
+        self.path, self.head, self.folder = (
+            path,
+            NetworkHead.from_values(keys),
+            os.path.dirname(path),
+        )
         if not weights_path and self.head.weights:
             weights_path = os.path.join(self.folder, self.head.weights)
         self.tensors = TensorFile(weights_path) if weights_path else None
@@ -95,7 +100,9 @@ class _NetworkReader:
             )
         if not (unused := tensors.unused()):
             return ()
-        problem = f"{count(len(unused), 'tensor')} of {tensors.path} left over, such as {unused[0]}"
+        problem = (
+            f"{counted(len(unused), 'tensor')} of {tensors.path} left over, such as {unused[0]}"
+        )
         if library.is_built_in(self.path):
             raise UsageError(
                 f"it has no use for all of these weights: {problem}",
@@ -144,7 +151,7 @@ class _NetworkReader:
     def _adopt(self, wanted: Preparation, is_first: bool) -> None:
         """A kernel that declares how to load the image has the same say as a first layer."""
         if is_first:
-            self.preparation = self.preparation.over(wanted)
+            self.preparation = self.preparation.overriding(wanted)
         for key in sorted(wanted.given):
             if (value := getattr(wanted, key)) != getattr(self.preparation, key):
                 raise UsageError(

@@ -10,8 +10,9 @@ import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.errors import UsageError, suggest
+from rgbconv_cli.kernels.fields import as_weights
 from rgbconv_cli.planning import limits
-from rgbconv_cli.words import command_line
+from rgbconv_cli.spelling import command_line
 
 # A checkpoint keeps its weights under one of these keys. Cloning parts tensors that share memory.
 _CONVERT = (
@@ -78,18 +79,6 @@ def companion(weights: str, role: str) -> str:
     """
     name, replaced = re.subn(r"(weights?|kernel)(?=(:0)?$)", role, weights)
     return name if replaced else f"{weights}.{role}"
-
-
-def as_weights(array: Array, what: str) -> Floats:
-    if not np.can_cast(array.dtype, np.float32, "same_kind"):
-        raise UsageError(f"{what} holds {array.dtype}, not real numbers")
-    with np.errstate(all="ignore"):
-        weights = array.astype(np.float32, copy=False)
-        # One fast product clears nearly every tensor; only an overflow needs the second look.
-        flat = weights.ravel()
-        if not weights.size or not (np.isfinite(flat @ flat) or np.isfinite(flat).all()):
-            raise UsageError(f"{what} is empty, or holds NaN or infinity")
-    return weights
 
 
 class TensorFile:

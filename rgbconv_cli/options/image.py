@@ -1,6 +1,6 @@
 """How an image becomes the tensor that the first layer reads."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import Literal
 
@@ -8,11 +8,13 @@ from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options import kinds
 from rgbconv_cli.options.settings import Group, Settings, option, switch
 from rgbconv_cli.planning.geometry import Pair, Shape
-from rgbconv_cli.words import count, dims
+from rgbconv_cli.planning.placement import GridAxis, Placement
+from rgbconv_cli.words import counted, format_shape
 
 ChannelOrder = Literal["rgb", "bgr"]
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Reading(Settings):
     """From a file or an array to a picture."""
 
@@ -23,6 +25,7 @@ class Reading(Settings):
     )
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Preparation(Settings):
     """From a picture to a tensor: light, alpha, gray, resize, crop, values, order, mean, std."""
 
@@ -78,11 +81,11 @@ class Preparation(Settings):
         """Whether a flag, a file or a model has said how the values are scaled."""
         return bool(self.given & {"values", "mean", "std"})
 
-    def over(self, base: Group) -> Group:
+    def overriding(self, base: Group) -> Group:
         """A letterbox takes the place of a file's own resizing and cropping."""
         if self.letterbox and isinstance(base, Preparation):
-            return super().over(replace(base, resize=None, crop=None))
-        return super().over(base)
+            return super().overriding(replace(base, resize=None, crop=None))
+        return super().overriding(base)
 
     def check(self, flags: "Preparation") -> None:
         """Refuse those of `flags` that have no effect here."""
@@ -124,6 +127,14 @@ class Preparation(Settings):
         top, left = (round(one / 2) if one > 0 else ceil(one / 2) for one in spare)
         return top, left
 
+    def placement(self, size: Pair) -> Placement:
+        """Find where the prepared image lies on an image of this size."""
+        axes = []
+        for axis in (0, 1):
+            step = size[axis] / self.resized(size)[axis]
+            axes.append(GridAxis(self.corner(size)[axis] * step, step, self.framed(size)[axis]))
+        return Placement(*axes)
+
     def tensor_shape(self, image_shape: Shape, wanted_channels: int | None) -> Shape:
         """Channels × height × width of an image once it is prepared."""
         channels, height, width = image_shape
@@ -141,12 +152,14 @@ class Preparation(Settings):
         for name, values in statistics.items():
             if len(values) not in (1, channels):
                 raise UsageError(
-                    f"{name} has {len(values)} numbers for {count(channels, 'channel')}",
+                    f"{name} has {len(values)} numbers for {counted(channels, 'channel')}",
                     "Give one number, or one per channel.",
                 )
         size = self.framed((height, width))
         room = size if self.letterbox else self.resized((height, width))
         if self.offset and (self.offset[0] >= room[0] or self.offset[1] >= room[1]):
             what = "letterbox" if self.letterbox else "image"
-            raise UsageError(f"--offset lies outside the {dims(room)} {what}", "It counts from 0.")
+            raise UsageError(
+                f"--offset lies outside the {format_shape(room)} {what}", "It counts from 0."
+            )
         return channels, *(size[::-1] if self.axes == "swapped" else size)

@@ -1,6 +1,6 @@
 """A conv layer as flags and kernel files describe it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from rgbconv_cli.errors import UsageError
@@ -8,7 +8,6 @@ from rgbconv_cli.options import kinds
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.options.kinds import FLOAT32_MAX, Kind
 from rgbconv_cli.options.settings import Settings, option, switch
-from rgbconv_cli.planning.frozen import Frozen
 from rgbconv_cli.planning.geometry import Border, Padding, Pair, Window
 from rgbconv_cli.planning.layers import (
     ACTIVATIONS,
@@ -19,7 +18,7 @@ from rgbconv_cli.planning.layers import (
     Pointwise,
     Pool,
 )
-from rgbconv_cli.words import count, dims
+from rgbconv_cli.words import counted, format_shape
 
 if TYPE_CHECKING:
     from rgbconv_cli.engine.maps import Array
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
 LAYOUTS = {"chw": (0, 1, 2), "hwc": (2, 0, 1), "oihw": (0, 1, 2, 3), "hwio": (3, 2, 0, 1)}
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Geometry(Settings):
     padding: Padding = option(
         kinds.PADDING,
@@ -46,6 +46,7 @@ class Geometry(Settings):
     groups: int = option(kinds.COUNT, 1, "Split channels and filters into N groups.", "N")
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ConvOptions(Geometry):
     """What flags can say about a conv layer."""
 
@@ -69,6 +70,7 @@ class ConvOptions(Geometry):
     )
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ConvSpec(ConvOptions):
     """All of a conv layer. Without `weights` it is untrained, and the rest gives its shape."""
 
@@ -106,7 +108,7 @@ class ConvSpec(ConvOptions):
             conv = self._trained(self.weights)
         if conv.filters % self.groups:
             raise UsageError(
-                f"{count(conv.filters, 'filter')} cannot be split into {self.groups} groups",
+                f"{counted(conv.filters, 'filter')} cannot be split into {self.groups} groups",
                 "Choose a number of groups that divides the filters and the channels.",
             )
         maps = (conv.in_channels or 1) if conv.per_channel else conv.filters
@@ -122,7 +124,7 @@ class ConvSpec(ConvOptions):
         if wanted == whole.filters:
             return self
         if wanted > whole.filters:
-            raise UsageError(f"--filters {wanted}: it has only {count(whole.filters, 'filter')}")
+            raise UsageError(f"--filters {wanted}: it has only {counted(whole.filters, 'filter')}")
         if whole.groups > 1:
             raise UsageError("--filters would move the filters of a grouped kernel to other groups")
         assert self.weights is not None
@@ -190,7 +192,8 @@ class ConvSpec(ConvOptions):
         for name, value in actual.items():
             if name in self.given and getattr(self, name) != value:
                 raise UsageError(
-                    f"{name} is {getattr(self, name)}, but the weights ({dims(written.shape)}) "
+                    f"{name} is {getattr(self, name)}, "
+                    f"but the weights ({format_shape(written.shape)}) "
                     f"make it {value}",
                     "Check that these are the right weights and the right layout.",
                 )
@@ -214,7 +217,8 @@ def _as_bank(written: "Array", layout: str | None, scale: float) -> Any:
     """Float32, filters × channels × height × width."""
     if written.ndim not in (2, 3, 4):
         raise UsageError(
-            f"weights: found {written.ndim}-D ({dims(written.shape)}), expected 2-D, 3-D or 4-D",
+            f"weights: found {written.ndim}-D ({format_shape(written.shape)}), expected 2-D, "
+            "3-D or 4-D",
             "Write a single row as [[1, 2, 1]]." if written.ndim == 1 else "",
         )
     if layout:
@@ -236,7 +240,8 @@ def _check_size(scaled: "Array") -> None:
         raise UsageError("scale: it makes the weights too large for float32")
 
 
-class KernelSpec(Frozen):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class KernelSpec:
     """What a kernel file holds, whether it came from one or from memory."""
 
     name: str
@@ -273,6 +278,7 @@ def _kernels(value: Any) -> tuple[str | KernelSpec, ...]:
     return tuple(one if isinstance(one, KernelSpec) else kinds.PATH.parse(one) for one in several)
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class KernelChoice(Settings):
     kernel: tuple[str | KernelSpec, ...] = option(
         Kind(_kernels, "a name or a path", {}),

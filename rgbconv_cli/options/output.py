@@ -1,6 +1,7 @@
 """What is to be written, and what each format can hold."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 from rgbconv_cli.errors import UsageError
@@ -9,7 +10,7 @@ from rgbconv_cli.options.kinds import Kind
 from rgbconv_cli.options.settings import Settings, option, switch
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.geometry import Shape
-from rgbconv_cli.words import dims
+from rgbconv_cli.words import format_shape
 
 
 class Format(NamedTuple):
@@ -96,6 +97,7 @@ _MAPS = Kind(_maps, f"map numbers from 0 to {limits.MAPS - 1:,}, such as 3,7,10-
 _QUALITY = Kind(_quality, "a whole number from 1 to 100", {})
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Output(Settings):
     output: str | None = option(
         kinds.PATH, None, "A folder, a file, or - for stdout.", "PATH", short="-o"
@@ -155,7 +157,7 @@ class Output(Settings):
         if max(size) > longest:
             raise UsageError(
                 f"{self.format} holds at most {longest:,} pixels a side, but the result is "
-                + dims(size),
+                + format_shape(size),
                 "Use --format png or tiff.",
             )
 

@@ -1,6 +1,7 @@
 """All that a user asked for, parsed once."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from rgbconv_cli.options import kinds
@@ -8,10 +9,12 @@ from rgbconv_cli.options.image import Preparation, Reading
 from rgbconv_cli.options.kernel import ConvOptions, KernelChoice
 from rgbconv_cli.options.kinds import PATH
 from rgbconv_cli.options.output import Output
-from rgbconv_cli.options.settings import Options, Settings, flag, option, switch
+from rgbconv_cli.options.settings import Options, Settings, option, switch
 from rgbconv_cli.planning.geometry import Pair
+from rgbconv_cli.spelling import flag, spell_as_place
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class NetworkChoice(Settings):
     network: str | None = option(
         PATH,
@@ -37,6 +40,7 @@ class NetworkChoice(Settings):
     )
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Batching(Settings):
     recursive: bool = switch("Go into subfolders.", short="-r")
     files_from: str | None = option(
@@ -49,6 +53,7 @@ class Batching(Settings):
     scheduler: str | None = option(kinds.TEXT, None, "Run on this Dask cluster.", "ADDRESS")
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Reporting(Settings):
     show: bool = switch("Preview the result in the terminal.")
     json: bool = switch("Print JSON lines instead of tables.")
@@ -65,6 +70,7 @@ def _port(value: object) -> int:
 _PORT = kinds.Kind(_port, "a whole number up to 65535", {})
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Question(Settings):
     """What one command alone takes."""
 
@@ -100,6 +106,14 @@ class Request(NamedTuple):
     question: Question
     typed: Mapping[str, object]  # As given, for a command that repeats it in its answer.
 
+    def with_values(self, values: Mapping[str, object]) -> "Request":
+        """Return a copy in which these options are stated. The values are already of their type."""
+        groups = [type(group).from_values(values).overriding(group) for group in self._groups()]
+        return Request._make([*groups, self.typed])
+
+    def _groups(self) -> list[Settings]:
+        return [group for group in self if isinstance(group, Settings)]
+
     @property
     def names_weights(self) -> bool:
         return bool(self.kernels.kernel or self.kernels.filters or self.network.network)
@@ -114,8 +128,10 @@ def read_request(given: Mapping[str, object]) -> Request:
     typed = {
         name: value for name, value in given.items() if value is not None and value is not False
     }
-    parsed = {name: OPTIONS[name].kind.read(value, flag(name)) for name, value in typed.items()}
-    return Request._make([*(group.of(parsed) for group in _GROUPS), typed])
+    parsed = {
+        name: OPTIONS[name].kind.read(value, spell_as_place(name)) for name, value in typed.items()
+    }
+    return Request._make([*(group.from_values(parsed) for group in _GROUPS), typed])
 
 
 def as_arguments(given: Mapping[str, object]) -> list[str]:

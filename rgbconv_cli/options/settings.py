@@ -4,12 +4,12 @@ The field's name is the Python argument and the key in a file; with dashes, it i
 """
 
 from collections.abc import Mapping
-from dataclasses import field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options.kinds import SWITCH, Kind
-from rgbconv_cli.planning.frozen import Frozen
+from rgbconv_cli.spelling import spell
 
 Value = TypeVar("Value")
 Group = TypeVar("Group", bound="Settings")
@@ -47,11 +47,8 @@ def switch(help: str, *, short: str = "") -> bool:
     return option(SWITCH, False, help, short=short)
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-class Settings(Frozen):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Settings:
     given: frozenset[str] = frozenset()  # The fields that were stated, and not left at a default.
 
     @classmethod
@@ -61,12 +58,12 @@ class Settings(Frozen):
         return {name: declared[name] for name in names or declared}
 
     @classmethod
-    def of(cls, parsed: Parsed) -> Self:
+    def from_values(cls, parsed: Parsed) -> Self:
         """This group's share of the values."""
         own = {name: value for name, value in parsed.items() if name in cls.__dataclass_fields__}
         return cls(given=frozenset(own), **own)
 
-    def over(self, base: Group) -> Group:
+    def overriding(self, base: Group) -> Group:
         """`base`, with whatever was stated here in place of its own."""
         stated = {name: getattr(self, name) for name in self.given}
         return replace(base, given=base.given | self.given, **stated)
@@ -82,7 +79,7 @@ class Settings(Frozen):
     def refuse(self, why: str, *names: str, fix: str = "Leave it out.") -> None:
         """An option that would have no effect is an error, never ignored. No names means any."""
         if stated := [name for name in names or sorted(self.given) if name in self.given]:
-            flags = " and ".join(map(flag, stated))
+            flags = " and ".join(map(spell, stated))
             raise UsageError(f"{flags} cannot be used {why}", fix)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rgbconv_cli.drawing.scales import Drawing
 from rgbconv_cli.engine.maps import Maps, Piece
-from rgbconv_cli.engine.ranges import Ranges, measure
+from rgbconv_cli.engine.ranges import RangeMeter, measure_ranges
 from rgbconv_cli.images.write.npy import ArrayWriter
 from rgbconv_cli.output.atomic import Opener
 from rgbconv_cli.planning.geometry import Shape
@@ -14,8 +14,8 @@ from rgbconv_cli.planning.geometry import Shape
 
 def save_array(maps: Maps, shape: Shape, opener: Opener | None, threads: int) -> Drawing:
     if opener is None:
-        return Drawing(measure(maps, threads))
-    ranges = Ranges(maps, threads)
+        return Drawing(measure_ranges(maps, threads))
+    ranges = RangeMeter(maps, threads)
     with opener() as file:
         writer = ArrayWriter(file, shape)
 
@@ -33,10 +33,10 @@ def save_array(maps: Maps, shape: Shape, opener: Opener | None, threads: int) ->
 
 
 def save_plain(maps: Maps, opener: Opener | None, threads: int) -> Drawing:
-    from rgbconv_cli.networks.onnx.results import Plain
+    from rgbconv_cli.engine.tensor import PlainArray
 
-    assert isinstance(maps, Plain)
+    assert isinstance(maps, PlainArray)
     if opener:
         with opener() as file:
             np.save(file, np.array(maps.array, order="C"))
-    return Drawing(measure(maps, threads))
+    return Drawing(measure_ranges(maps, threads))

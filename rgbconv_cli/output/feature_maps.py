@@ -11,13 +11,15 @@ from rgbconv_cli.drawing.colormaps import palette
 from rgbconv_cli.drawing.scales import Drawing, Scale, quantize
 from rgbconv_cli.drawing.view import View
 from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, split
-from rgbconv_cli.engine.ranges import Bounds, Held, measure
+from rgbconv_cli.engine.ranges import Bounds, Held, measure_ranges
 from rgbconv_cli.engine.scratch import scratch
 from rgbconv_cli.images.write.canvas import Canvas
 from rgbconv_cli.images.write.pictures import PictureWriter, writes_in_bands
-from rgbconv_cli.options.output import FORMATS, Output
+from rgbconv_cli.options.output import Output
 from rgbconv_cli.output.atomic import Opener
+from rgbconv_cli.output.canvases import map_canvas
 from rgbconv_cli.parallel.threads import for_each
+from rgbconv_cli.pipeline.run import Run
 
 # A stretched map needs its range first. Up to this many floats are kept between measuring and
 # drawing; more are computed twice, which for small filters costs less than the fresh memory does.
@@ -37,21 +39,16 @@ def hold(maps: Maps, which: range, threads: int, bounds: Sequence[Bounds] | None
     return Held(maps, which, scratch("held", (len(which), *maps.shape[1:])), threads, bounds)
 
 
-def save_maps(
-    view: View, openers: Sequence[Opener | None], output: Output, threads: int, *, has_gaps: bool
-) -> Drawing:
+def save_maps(run: Run, view: View, openers: Sequence[Opener | None], output: Output) -> Drawing:
     """With `has_gaps`, NaN is transparent where it can be."""
     maps, bounds = view.maps, view.bounds
     count, height, width = maps.shape
     output.check_size((height, width))
-    depth = output.depth_for("8")
-    colours, samples = palette(output.colormap), 1
+    canvas, threads = map_canvas(run, view.step, output), run.threads
+    depth = canvas.depth
     draw: Draw = partial(_opaque, depth)
-    if has_gaps and FORMATS[output.format].has_alpha and depth != "float":
-        draw = partial(_with_gaps, depth, colours)
-        colours, samples = None, 2 if colours is None else 4
-    canvas = Canvas(output.format, (height, width, samples), depth, colours, quality=output.quality)
-    canvas = canvas._replace(has_gaps=has_gaps and depth == "float")
+    if canvas.has_alpha:
+        draw = partial(_with_gaps, depth, palette(output.colormap))
     fitting = room(maps) // (height * width)
     holds = fitting >= min(count, 4)
     at_once = max(fitting, 1)
@@ -59,11 +56,11 @@ def save_maps(
         at_once = 8
     batches = split(range(count), min(at_once, _OPEN_FILES))
     needs_all = output.range == "shared" and len(batches) > 1
-    extents = measure(maps, threads) if needs_all else []
+    extents = measure_ranges(maps, threads) if needs_all else []
     for batch in batches:
         held = hold(maps, batch, threads, bounds) if holds else None
         if not needs_all:
-            extents += held.extents if held else measure(maps, threads, batch, bounds)
+            extents += held.extents if held else measure_ranges(maps, threads, batch, bounds)
         scales = view.scales(extents, output)
         _draw_maps(held or maps, batch, openers, scales, canvas, draw, threads)
     return Drawing(extents, () if depth == "float" else scales)

@@ -8,22 +8,25 @@ from rgbconv_cli.drawing.colormaps import palette
 from rgbconv_cli.drawing.scales import Drawing, Scale, quantize
 from rgbconv_cli.drawing.view import View, shown_channels
 from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece
-from rgbconv_cli.engine.ranges import Extent, Ranges, measure
+from rgbconv_cli.engine.ranges import RangeMeter, ValueRange, measure_ranges
 from rgbconv_cli.engine.tensor import is_interleaved
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.images.write.canvas import Canvas
-from rgbconv_cli.images.write.metadata import carried_over
+from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.write.pictures import PictureWriter
 from rgbconv_cli.options.output import FORMATS, Output
 from rgbconv_cli.output.atomic import Opener
+from rgbconv_cli.output.canvases import drawing_canvas, picture_canvas, picture_depth
 from rgbconv_cli.output.feature_maps import hold, room
 from rgbconv_cli.pipeline.run import Run
+from rgbconv_cli.planning.plan import Step
 
 
-def save_pixels(pixels: Array, opener: Opener, output: Output) -> None:
+def save_pixels(
+    pixels: Array, opener: Opener, output: Output, photo: Picture | None = None
+) -> None:
     """Write a whole 8-bit picture, height × width × samples."""
     with opener() as file:
-        writer = PictureWriter(file, Canvas(output.format, pixels.shape, quality=output.quality))
+        writer = PictureWriter(file, drawing_canvas(pixels.shape, output, photo))
         writer.add(writer.pack(pixels))
         writer.finish()
 
@@ -45,50 +48,44 @@ def save_picture(
             "this kernel keeps the picture in colour, so --colormap has no single map to draw",
             "Add --gray luma, or --sheet to see each channel.",
         )
-    depth = output.depth_for(run.original.depth)
+    depth = picture_depth(run.original, output)
     bounds = None if depth == "float" else view.bounds
-    extents: list[Extent] = []
+    extents: list[ValueRange] = []
     if opener is None:
-        extents = measure(maps, run.threads, bounds=bounds)
+        extents = measure_ranges(maps, run.threads, bounds=bounds)
     elif bounds or depth == "float":  # No range is needed first, so one pass does.
-        ranges = Ranges(maps, run.threads, bounds) if measures else None
+        ranges = RangeMeter(maps, run.threads, bounds) if measures else None
         scales = [Scale(*ends) for ends in bounds or [(0, 1)] * channels]
-        _write(run, maps, opener, output, scales, ranges)
+        _write(run, view.step, maps, opener, output, scales, ranges)
         extents = ranges.extents() if ranges else []
     else:
         if channels * height * width <= room(maps):
             maps = held = hold(maps, range(channels), run.threads)
             extents = held.extents
-        extents = extents or measure(maps, run.threads)
-        _write(run, maps, opener, output, view.scales(extents, output), None)
+        extents = extents or measure_ranges(maps, run.threads)
+        _write(run, view.step, maps, opener, output, view.scales(extents, output), None)
     if depth == "float":
         return Drawing(extents)
     return Drawing(extents, view.scales(extents, output))
 
 
 def _write(
-    run: Run, maps: Maps, opener: Opener, output: Output, scales: list[Scale], ranges: Ranges | None
+    run: Run,
+    step: Step,
+    maps: Maps,
+    opener: Opener,
+    output: Output,
+    scales: list[Scale],
+    ranges: RangeMeter | None,
 ) -> None:
     import cv2
 
-    channels, height, width = maps.shape
-    depth, colours = output.depth_for(run.original.depth), palette(output.colormap)
+    channels, _, width = maps.shape
     shown, opacity, opaque = shown_channels(run, channels), maps.opacity, run.picture.white or 1
-    marks_gaps = depth == "float" and run.original.has_gaps  # As NaN, which needs no alpha.
-    if not FORMATS[output.format].has_alpha or (marks_gaps and not run.tensor.opacity):
+    canvas = picture_canvas(run, step, output, len(shown), has_opacity=bool(opacity))
+    depth, colours = canvas.depth, palette(output.colormap)
+    if not canvas.has_alpha:
         opacity = None
-    samples = len(shown) if colours is None else 3
-    profile = run.picture.profile
-    # Bytes 16 to 20 of a profile name the colour space that it describes.
-    fits = profile and colours is None and profile[16:20] == (b"GRAY" if samples == 1 else b"RGB ")
-    shape = (height, width, samples + 1 if opacity else samples)
-    metadata = carried_over(run.original, (height, width), keeps_all=output.keep_metadata)
-    canvas = Canvas(
-        output.format, shape, depth, None, profile if fits else None, metadata, output.quality
-    )
-    if samples not in (1, 3):
-        canvas = canvas._replace(bands=samples - (3 if run.picture.starts_with_rgb else 1))
-    canvas = canvas._replace(has_gaps=marks_gaps)
     is_plain = shown == [0, 1, 2] and not opacity and len(set(scales)) == 1
     with opener() as file:
         writer = PictureWriter(file, canvas)

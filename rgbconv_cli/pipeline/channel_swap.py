@@ -1,11 +1,11 @@
 """Measuring what swapping red and blue does to a result."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Piece, Selected, part
-from rgbconv_cli.engine.ranges import Measured, Ranges
+from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Piece, Selected, as_slice
+from rgbconv_cli.engine.ranges import Measured, RangeMeter
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.options.image import ChannelOrder
@@ -13,11 +13,12 @@ from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning.layers import INPUT, Conv
 from rgbconv_cli.records.record import Record, detail
-from rgbconv_cli.words import figure
+from rgbconv_cli.words import format_number
 
 ORDERS: tuple[ChannelOrder, ...] = ("rgb", "bgr")
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Change(Record):
     """How one map differs between the two orders."""
 
@@ -53,7 +54,7 @@ class BothOrders:
         right = self.maps[self.right_order]
         wrong = self.maps["bgr" if self.right_order == "rgb" else "rgb"]
         count, height, width = right.shape
-        largest, total, ranges = np.zeros(count), np.zeros(count), Ranges(right, self.threads)
+        largest, total, ranges = np.zeros(count), np.zeros(count), RangeMeter(right, self.threads)
 
         def measure(piece: Piece, values: Floats) -> tuple[Array, Array, Measured]:
             gaps = values - wrong.read(piece)
@@ -61,7 +62,7 @@ class BothOrders:
             return gaps.max((1, 2)), gaps.sum((1, 2)), ranges.measure(piece, values)
 
         def add(piece: Piece, outcome: tuple[Array, Array, Measured]) -> None:
-            some = part(piece.maps)
+            some = as_slice(piece.maps)
             largest[some] = np.maximum(largest[some], outcome[0])
             total[some] += outcome[1]
             ranges.add(piece, outcome[2])
@@ -101,7 +102,7 @@ class BothOrders:
         if self.largest:
             worst = self.changes[0]
             share = "" if self.is_vector else f", {worst.share:.0%} of that map's range"
-            return f"the result changes by up to {figure(self.largest)}{share}"
+            return f"the result changes by up to {format_number(self.largest)}{share}"
         if _treats_alike(self.runs["rgb"]):
             return f"{self.recipe.name} treats red and blue alike, so the result is the same"
         return "the result is the same on this image, but would not be on others"

@@ -2,22 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
 from rgbconv_cli.errors import UsageError, suggest
-from rgbconv_cli.networks.onnx.graph_node import GraphNode
 from rgbconv_cli.options.image import Preparation
-from rgbconv_cli.planning.frozen import Frozen
+from rgbconv_cli.pipeline.runner import NativeRunner, Runner
 from rgbconv_cli.planning.layers import ALL_LAYERS, INPUT, Content, Conv, Layer
 from rgbconv_cli.planning.plan import infer_contents
-from rgbconv_cli.words import count
-
-if TYPE_CHECKING:
-    from rgbconv_cli.networks.onnx.runtime import Graph
+from rgbconv_cli.words import counted
 
 
-class Network(Frozen):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Network:
     name: str
     layers: tuple[Layer, ...]
     label: str  # What errors call it.
@@ -27,14 +23,14 @@ class Network(Frozen):
     files: tuple[str, ...] = ()  # What it was read from, and so must not be overwritten.
     notes: tuple[str, ...] = ()
     configs: tuple[str, ...] = ()  # The files beside it that gave its preparation or its classes.
-    # For an ONNX model: what computes its layers, and what it says of itself.
-    graph: "Graph | None" = None
+    runner: Runner = NativeRunner()
+    # What an external model says of itself.
     input_channels: int | None = None
     outputs: tuple[str, ...] = ()
     aliases: Mapping[str, str] | None = None  # Other names for its layers.
 
     def __repr__(self) -> str:
-        return f"<Network {self.name}: {count(len(self.layers), 'layer')}>"
+        return f"<Network {self.name}: {counted(len(self.layers), 'layer')}>"
 
     def _repr_html_(self) -> str:
         from rgbconv_cli.records.notebook import as_html
@@ -57,12 +53,7 @@ class Network(Frozen):
 
     def conv(self, name: str) -> Conv | None:
         """A layer with its weights, if it is a convolution that rgbconv can follow."""
-        layer = self.layer(name)
-        if self.graph and isinstance(layer, GraphNode):
-            from rgbconv_cli.networks.onnx.conv import as_conv
-
-            return as_conv(self.graph, layer)
-        return layer if isinstance(layer, Conv) else None
+        return self.runner.conv(self.layer(name))
 
     def with_layers(self, changed: Iterable[Layer]) -> "Network":
         """With these in place of the layers of the same names."""
@@ -92,7 +83,7 @@ class Network(Frozen):
     @property
     def channels(self) -> int | None:
         """How many channels the image must have, if the weights say."""
-        if self.graph:
+        if self.runner.is_external:
             return self.input_channels
         for layer in self.layers:
             if isinstance(layer, Conv) and (layer.in_channels or not layer.per_channel):

@@ -1,5 +1,7 @@
 """Reading a vector result as probabilities or scores."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from rgbconv_cli.engine.maps import Floats
@@ -13,14 +15,15 @@ _SCORES, _HEADS = ("linear", "add", "logsoftmax"), ("conv", "avgpool", "global_a
 _SAME_VALUES = ("flatten", "cast", "squeeze", "quantizelinear", "dequantizelinear")
 
 
-class Guess(Record):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Prediction(Record):
     index: int
     label: str
     value: float
     probability: float | None
 
 
-def top_guesses(recipe: Recipe, layer_name: str, values: Floats) -> list[Guess]:
+def top_predictions(recipe: Recipe, layer_name: str, values: Floats) -> list[Prediction]:
     """The largest entries. A network's final scores are also given as softmax probabilities."""
     values = values.ravel()
     layer = recipe.network.layer(layer_name)
@@ -29,7 +32,7 @@ def top_guesses(recipe: Recipe, layer_name: str, values: Floats) -> list[Guess]:
         layer = recipe.network.layer(layer.sources[0])
     labels = recipe.classes if layer_name == recipe.shown[-1] else ()
     # A model may also end in a conv or a pool, but without labels those may be features.
-    is_head = bool(labels and recipe.network.graph) and layer.type in _HEADS
+    is_head = bool(labels and recipe.network.runner.is_external) and layer.type in _HEADS
     are_scores = is_result and (layer.type in _SCORES or is_head)
     probabilities = None
     if layer.type in ("sigmoid", "softmax"):
@@ -39,7 +42,7 @@ def top_guesses(recipe: Recipe, layer_name: str, values: Floats) -> list[Guess]:
             probabilities = softmax(values, 0)
     best = np.argpartition(-values, min(_TOP, len(values)) - 1)[:_TOP]
     return [
-        Guess(
+        Prediction(
             index=index,
             label=labels[index] if labels else "",
             value=float(values[index]),

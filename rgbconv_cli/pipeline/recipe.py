@@ -1,26 +1,25 @@
 """What to do with any picture: a network, how the image enters it, and which layers are wanted."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from rgbconv_cli.errors import LimitError, RgbconvError, UsageError, located
-from rgbconv_cli.networks.onnx.graph_node import GraphNode
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.planning import limits
-from rgbconv_cli.planning.frozen import Frozen
 from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import ALL_LAYERS, Layer, Unsupported
 from rgbconv_cli.planning.plan import Plan, make_plan
-from rgbconv_cli.words import count
+from rgbconv_cli.words import counted
 
 if TYPE_CHECKING:
     from rgbconv_cli.images.picture import Picture
 
 
-class Recipe(Frozen):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Recipe:
     network: Network
     preparation: Preparation
     asked: tuple[str, ...]  # The layers as the user named them, if at all.
@@ -47,7 +46,7 @@ class Recipe(Frozen):
     def preparation_doubt(self) -> str:
         """For an ONNX model that nothing has said the values for; else empty."""
         is_stated = self.network.configs or self.preparation.states_values
-        if is_stated or not self.network.graph:
+        if is_stated or not self.network.runner.is_external:
             return ""
         return (
             f"{self.name} does not record how its images are prepared, so rgbconv's defaults "
@@ -90,22 +89,13 @@ class Recipe(Frozen):
         """For an image of channels × height × width."""
         with located(self.network.label):
             shape = self.preparation.tensor_shape(image_shape, self.network.channels)
-            layers = self._measured(shape) if self.network.graph else self.layers
+            runner, wanted = self.network.runner, self.network.channels
+            if runner.is_external and wanted not in (None, shape[0]):
+                raise UsageError(
+                    f"it takes {counted(wanted or 0, 'channel')}, but the image has {shape[0]}"
+                )
+            layers = runner.layers_for(self.layers, shape)
             return make_plan(layers, shape, self.preparation.channel_order)
-
-    def _measured(self, shape: Shape) -> list[Layer]:
-        graph, wanted = self.network.graph, self.network.channels
-        assert graph
-        if wanted not in (None, shape[0]):
-            raise UsageError(
-                f"it takes {count(wanted or 0, 'channel')}, but the image has {shape[0]}"
-            )
-        nodes = [layer for layer in self.layers if isinstance(layer, GraphNode)]
-        stored = graph.shapes(shape, [node.value for node in nodes])
-        return [
-            replace(one, stored_shapes=stored) if isinstance(one, GraphNode) else one
-            for one in self.layers
-        ]
 
 
 def make_recipe(
@@ -140,7 +130,9 @@ def make_recipe(
         classes = ("background", *classes)
     return Recipe(
         network=network,
-        preparation=preparation.over(network.preparation) if preparation else network.preparation,
+        preparation=preparation.overriding(network.preparation)
+        if preparation
+        else network.preparation,
         asked=asked,
         shown=shown,
         layers=network.leading_to(shown),

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from rgbconv_cli.engine.forward import forward, with_weights
+from rgbconv_cli.engine.forward import with_weights
 from rgbconv_cli.engine.maps import Maps
 from rgbconv_cli.engine.ranges import Bounds
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.prepare import frame, shades, to_tensor
-from rgbconv_cli.networks.onnx.graph_node import GraphNode
 from rgbconv_cli.options.image import ChannelOrder
 from rgbconv_cli.pipeline.recipe import Recipe, checked_plan
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import INPUT, Conv, Layer, Linear
+from rgbconv_cli.planning.placement import GridAxis, Placement
 from rgbconv_cli.planning.plan import Plan, Step
 
 
@@ -60,19 +60,30 @@ class Run:
         return next(self._forward(wanted))[1]
 
     def _forward(self, wanted: Sequence[str]) -> Iterator[tuple[Step, Maps]]:
-        if not (graph := self.recipe.network.graph):
-            return forward(self.layers, self.plan, self.tensor, wanted, self.threads)
-        last, step = self.layers[-1], self.plan.steps[-1]
-        if isinstance(last, Conv) and last.name in wanted:  # Flags have changed it.
-            x = self.tensor if last.sources == (INPUT,) else self.result(last.sources[0])
-            assert isinstance(x, Tensor)
-            alone = replace(last, sources=(INPUT,))
-            return forward([alone], Plan(x.shape, (step,)), x, wanted, self.threads)
-        from rgbconv_cli.networks.onnx.results import graph_results
+        runner = self.recipe.network.runner
+        return runner.results(self.layers, self.plan, self.tensor, wanted, self.threads)
 
-        nodes = [one for one in self.layers if one.name in wanted and isinstance(one, GraphNode)]
-        steps = [step for step in self.plan.steps if step.name in wanted]
-        return graph_results(graph, nodes, steps, self.tensor, self.threads)
+    def conv(self, name: str) -> Conv | None:
+        """Return a layer with the weights that it runs on, if it is a convolution."""
+        layer = next(layer for layer in self.layers if layer.name == name)
+        return self.recipe.network.runner.conv(layer)
+
+    def placement(self, step: Step) -> Placement:
+        """Find where a layer's maps lie on the prepared input.
+
+        Where the plan cannot know that, they are spread evenly over the input.
+        """
+        if step.placement:
+            return step.placement
+        sides = zip(self.plan.input_shape[1:], step.output_shape[1:], strict=True)
+        return Placement(*(GridAxis(0, length / cells, cells) for length, cells in sides))
+
+    def placement_on_image(self, step: Step) -> Placement | None:
+        """Find where a layer's maps lie on the image as it was read, if that is known."""
+        preparation = self.recipe.preparation
+        if preparation.axes or not step.placement:
+            return None
+        return step.placement.on(preparation.placement(self.original.shape[1:]))
 
     def as_seen(self, order: ChannelOrder = "rgb") -> Tensor:
         """The framed picture, to be looked at: in 0..1, if it has a white."""

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.words import dims
+from rgbconv_cli.words import format_shape
 
 Pair = tuple[int, int]
 Shape = tuple[int, ...]
@@ -75,8 +75,8 @@ class Window(NamedTuple):
         """
         sweep = Sweep(self.along(0, input_size[0]), self.along(1, input_size[1]))
         if min(sweep.output_size) < 1:
-            span = dims(axis.span for axis in sweep)
-            padded = dims(axis.before + axis.length + axis.after for axis in sweep)
+            span = format_shape(axis.span for axis in sweep)
+            padded = format_shape(axis.before + axis.length + axis.after for axis in sweep)
             raise InputError(
                 f"the window spans {span} pixels, but its input is only {padded}"
                 + (" with the padding" if any(sweep.sides) else ""),

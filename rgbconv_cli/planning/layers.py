@@ -1,13 +1,13 @@
 """The layer types, and what each makes of its inputs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, TypeAlias
 
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.planning.frozen import Frozen
 from rgbconv_cli.planning.geometry import Axis, Border, Shape, Sweep, Window
-from rgbconv_cli.words import count, dims
+from rgbconv_cli.words import counted, format_shape
 
 if TYPE_CHECKING:
     import numpy as np
@@ -93,10 +93,12 @@ class Effect(NamedTuple):
     taps: int = 0  # If it enlarges its input.
 
 
-class Layer(Frozen):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Layer:
     name: str = ""
     sources: tuple[str, ...] = ()
     is_hidden: bool = False  # From tables and from `--layer all`.
+    is_folded: bool = False  # Whether an exporter has merged a batch norm into its weights.
 
     # Whether some rows of it need only nearby rows of its inputs, which then are never held whole.
     is_local: ClassVar[bool] = False
@@ -128,6 +130,7 @@ class Identity(Layer):
     is_local = True
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Weighted(Layer):
     weights: "Floats | None" = None  # Without any, the layer runs on seeded random ones.
     bias: Sequence[float] | None = None
@@ -141,6 +144,7 @@ class Weighted(Layer):
         return self.weights is None
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Conv(Weighted):
     """Weights are filters × channels in a group × height × width."""
 
@@ -161,7 +165,7 @@ class Conv(Weighted):
         groups, maps = (channels, channels) if self.per_channel else (self.groups, self.filters)
         if channels % groups or maps % groups:
             raise UsageError(
-                f"{count(channels, 'channel')} and {count(maps, 'filter')} "
+                f"{counted(channels, 'channel')} and {counted(maps, 'filter')} "
                 f"cannot be split into {groups} groups",
                 "Choose a number of groups that divides both.",
             )
@@ -192,26 +196,29 @@ class Conv(Weighted):
         return Effect(output, (self.filters, *one_filter), biases, mult_adds, sweep)
 
     def _channel_mismatch(self, channels: int) -> str:
-        shape = dims((self.filters, (self.in_channels or 0) // self.groups, *self.window.size))
+        shape = format_shape(
+            (self.filters, (self.in_channels or 0) // self.groups, *self.window.size)
+        )
         return (
             f"its weights ({shape}, filters × channels × height × width) are for "
-            f"{count(self.in_channels or 0, 'channel')}, but its input has {channels}"
+            f"{counted(self.in_channels or 0, 'channel')}, but its input has {channels}"
         )
 
     def _channel_fix(self, channels: int) -> str:
         if self.sources != (INPUT,):
             return (
-                f"Give each filter {count(channels, 'slice')}, one per map of the layer before; "
+                f"Give each filter {counted(channels, 'slice')}, one per map of the layer before; "
                 "or use a 2-D kernel, which filters each map apart."
             )
         if self.in_channels == 1:
             return "Add --gray luma, or write 2-D weights to filter each channel."
         return (
-            f"Give each filter {count(channels, 'slice')}; if the channels come last, "
+            f"Give each filter {counted(channels, 'slice')}; if the channels come last, "
             "set the layout to hwc or hwio."
         )
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Linear(Weighted):
     """Weights are outputs × inputs."""
 
@@ -226,7 +233,8 @@ class Linear(Weighted):
         width = prod(shape)
         if width != shape[0]:
             raise UsageError(
-                f"it needs a vector, but gets {dims(shape)} maps", "Put a flatten layer before it."
+                f"it needs a vector, but gets {format_shape(shape)} maps",
+                "Put a flatten layer before it.",
             )
         if self.in_features not in (None, width):
             fix = "resize the image to the size that the network was made for"
@@ -243,6 +251,7 @@ class Linear(Weighted):
         return Effect((self.features,), weights, biases, prod(weights) + biases, reach="whole")
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class BatchNorm(Weighted):
     """Inference only: (x - mean) / sqrt(variance + eps) × weights + bias."""
 
@@ -266,7 +275,7 @@ class BatchNorm(Weighted):
         for values in (self.weights, self.bias, self.mean, self.variance):
             if values is not None and len(values) != channels:
                 raise UsageError(
-                    f"it has {len(values)} values for {count(channels, 'channel')}",
+                    f"it has {len(values)} values for {counted(channels, 'channel')}",
                     "Give it one weight, bias, mean and variance per channel.",
                 )
         if min(self.variance or (1,)) + self.eps <= 0:
@@ -274,6 +283,7 @@ class BatchNorm(Weighted):
         return Effect(shape, (channels,), channels, 2 * channels)
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Pool(Layer):
     kind: Literal["max", "avg"]
     window: Window | None  # None takes in the whole map.
@@ -306,6 +316,7 @@ def _misses_the_input(axis: Axis) -> bool:
     return any(start % axis.dilation >= axis.length for start in starts)
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Pointwise(Layer):
     activation: Activation
 
@@ -343,6 +354,7 @@ class Magnitude(Layer):
         return Effect((1, *inputs[0][1:]))
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Flatten(Layer):
     order: Literal["chw", "hwc"] = "chw"
 
@@ -368,7 +380,7 @@ class Add(Layer):
         shape = inputs[0]
         if len(set(inputs)) > 1:
             raise UsageError(
-                f"its inputs differ in shape: {' and '.join(map(dims, inputs))}",
+                f"its inputs differ in shape: {' and '.join(map(format_shape, inputs))}",
                 "Use padding 'same' on the longer path, or a 1×1 conv on the shorter.",
             )
         return Effect(shape)
@@ -395,12 +407,13 @@ class Concat(Layer):
     def effect(self, *inputs: Shape) -> Effect:
         if len({shape[1:] for shape in inputs}) > 1:
             raise UsageError(
-                f"its inputs differ in size: {' and '.join(map(dims, inputs))}",
+                f"its inputs differ in size: {' and '.join(map(format_shape, inputs))}",
                 "Use padding 'same' and the same strides on every path.",
             )
         return Effect((sum(shape[0] for shape in inputs), *inputs[0][1:]))
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Unsupported(Layer):
     """A node of an imported graph that cannot run. It keeps the layers before it in view."""
 

@@ -5,10 +5,10 @@ from math import ceil, prod
 from typing import NamedTuple
 
 from rgbconv_cli.errors import RgbconvError
-from rgbconv_cli.networks.onnx.graph_node import GraphNode
 from rgbconv_cli.planning.geometry import Axis, Pair, Shape, Sweep
 from rgbconv_cli.planning.layers import INPUT, Content, Effect, Layer, Unsupported, Weighted
-from rgbconv_cli.words import channel_names, dims
+from rgbconv_cli.planning.placement import GridAxis, Placement
+from rgbconv_cli.words import channel_names, format_shape
 
 
 class Step(NamedTuple):
@@ -20,8 +20,7 @@ class Step(NamedTuple):
     biases: int
     mult_adds: int
     receptive_field: Pair | None
-    # For each axis: the middle of the first value's field, in half pixels, and the step.
-    centres: tuple[tuple[float, float], ...]
+    placement: Placement | None  # Where its values lie on the input, if that is known.
     sweep: Sweep | None
     untrained: bool
     content: Content
@@ -61,6 +60,9 @@ class _Field(NamedTuple):
         size = self.size + (axis.span - 1) * self.jump
         centre = self.centre + (axis.span - 1 - 2 * axis.before) * self.jump
         return _Field(size, self.jump * axis.stride, axis.outputs, centre)
+
+    def grid(self) -> GridAxis:
+        return GridAxis((self.centre + 1 - self.jump) / 2, self.jump, self.positions)
 
     def merged(self) -> "_Field":
         reach = (self.positions - 1) * self.jump
@@ -134,12 +136,12 @@ def make_plan(layers: Sequence[Layer], input_shape: Shape, order: str = "rgb") -
                 biases=biases,
                 mult_adds=effect.mult_adds,
                 receptive_field=(ceil(field[0].size), ceil(field[1].size)) if field else None,
-                centres=tuple((along.centre, along.jump) for along in field or ()),
+                placement=Placement(field[0].grid(), field[1].grid()) if field else None,
                 sweep=effect.sweep,
                 untrained=layer.untrained,
                 content=contents[layer.name],
                 is_hidden=layer.is_hidden,
-                is_folded=isinstance(layer, GraphNode) and layer.is_folded,
+                is_folded=layer.is_folded,
             )
         )
     return Plan(input_shape, tuple(steps))
@@ -151,7 +153,7 @@ def _effect(layer: Layer, shapes: dict[str, Shape]) -> Effect:
     except RgbconvError as error:
         problem = f"layer {layer.name}: {error.problem}"
         if len(shapes) > 1 and not isinstance(layer, Unsupported):
-            trail = [f"{name} {dims(shape)}" for name, shape in shapes.items()]
+            trail = [f"{name} {format_shape(shape)}" for name, shape in shapes.items()]
             trail = trail if len(trail) < 16 else [trail[0], "…", *trail[-12:]]
             problem += f". The sizes up to it: {' → '.join(trail)}"
         raise type(error)(problem, error.fix) from None

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
-from rgbconv_cli.words import dims, figure
+from rgbconv_cli.words import format_number, format_shape
 
 _MOST_ROWS = 200
 _MOST_ITEMS = 16
@@ -40,13 +40,13 @@ def _value(key: str, value: Any) -> str:
     if isinstance(value, list):
         return _list(key, value)
     if isinstance(value, float):
-        return figure(value)
+        return format_number(value)
     return "" if value is None else f"{value:,}" if type(value) is int else escape(str(value))
 
 
 def _list(key: str, items: list[Any]) -> str:
     if key.endswith(("shape", "field")):
-        return dims(items)
+        return format_shape(items)
     if items and isinstance(items[0], Mapping):
         head = "".join(f"<th>{escape(name)}</th>" for name in items[0])
         rows = [_cells(item.items()) for item in items[:_MOST_ROWS]]

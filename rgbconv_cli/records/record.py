@@ -1,9 +1,7 @@
 """What the commands return: frozen records whose fields are the keys of `--json`."""
 
-from dataclasses import field, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar, cast
-
-from rgbconv_cli.planning.frozen import Frozen
 
 Value = TypeVar("Value")
 
@@ -18,7 +16,8 @@ def optional() -> Any:
     return field(default=None, metadata={"key": "unless None"})
 
 
-class Record(Frozen):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Record:
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         return {key: _plain(value) for key, value in self._items().items()}

@@ -14,7 +14,7 @@ from typing import Any
 from rgbconv_cli.errors import LimitError, UsageError
 from rgbconv_cli.options import kinds
 from rgbconv_cli.planning import limits
-from rgbconv_cli.words import count
+from rgbconv_cli.words import counted
 
 Rows = list[list[str]]
 
@@ -258,7 +258,7 @@ def _of_size(text: str, first: int, second: int, scale: float) -> Rows:
     """ImageMagick gives the width first, and rgbconv the height, so the rows must show which."""
     numbers = [number for piece in _split(text, r"[;\s]") for number in _numbers(piece.strip(","))]
     if len(numbers) != first * second or not numbers:
-        raise UsageError(f"{first}x{second} is not the size of {count(len(numbers), 'number')}")
+        raise UsageError(f"{first}x{second} is not the size of {counted(len(numbers), 'number')}")
     readings = [_in_rows(numbers, width) for width in dict.fromkeys((first, second))]
     if len(readings) > 1:
         is_lined = re.search(r"[;\n]", text.strip())
@@ -274,7 +274,7 @@ def _rectangle(rows: Rows, scale: float) -> Rows:
     for index, row in enumerate(rows):
         if len(row) != len(rows[0]):
             raise UsageError(
-                f"row {index + 1} has {count(len(row), 'number')}, but row 1 has {len(rows[0])}",
+                f"row {index + 1} has {counted(len(row), 'number')}, but row 1 has {len(rows[0])}",
                 "Make them equally long, with points in decimals.",
             )
     numbers = [number for row in rows for number in row]

@@ -1,5 +1,6 @@
 """One output of a kernel: its window, its products, and the im2col matrix around it."""
 
+from collections.abc import Sequence
 from math import prod
 
 import numpy as np
@@ -8,11 +9,11 @@ from rgbconv_cli.commands.explain import Explanation, Filter
 from rgbconv_cli.commands.sliding_window import nearby
 from rgbconv_cli.engine.maps import Maps, Piece
 from rgbconv_cli.planning.geometry import Pair
+from rgbconv_cli.planning.placement import GridAxis
 from rgbconv_cli.web.drawing import Answer, figures, grey_pixels, grid, shades
-from rgbconv_cli.web.panes import Track, tracks_of
 from rgbconv_cli.web.scene import Scene
 from rgbconv_cli.web.state import State
-from rgbconv_cli.words import figure
+from rgbconv_cli.words import format_number
 
 _LONGEST_NUMBERED = 7
 _SMALL = 8  # Outputs along an axis.
@@ -30,7 +31,7 @@ def first_conv(scene: Scene, state: State) -> list[Filter]:
     return [Filter(run, step.name, index, scene.photo.name) for index in chosen]
 
 
-def position(state: State, tracks: list[Track]) -> Pair:
+def position(state: State, tracks: Sequence[GridAxis]) -> Pair:
     """At first, a small result's corner or a large one's middle."""
     wanted = state.at or [0 if track.cells <= _SMALL else track.cells // 2 for track in tracks]
     return min(wanted[0], tracks[0].cells - 1), min(wanted[1], tracks[1].cells - 1)
@@ -39,18 +40,20 @@ def position(state: State, tracks: list[Track]) -> Pair:
 def value_at(maps: Maps, number: int, at: Pair) -> str:
     with np.errstate(all="ignore"):
         row = maps.read(Piece(range(number, number + 1), range(at[0], at[0] + 1)))
-    return figure(float(row[0, 0, at[1]]))
+    return format_number(float(row[0, 0, at[1]]))
 
 
 def kernel_point(scene: Scene, state: State) -> Answer:
-    filters, tracks = first_conv(scene, state), tracks_of(scene.run, scene.run.plan.steps[0])
+    filters, tracks = first_conv(scene, state), scene.run.placement(scene.run.plan.steps[0])
     at = position(state, tracks)
     explanations = [one.explain(at) for one in filters]
     first = explanations[0]
     answer = {
         "at": at,
         "tracks": tracks,
-        "window": [Track(taps.start, taps.step, len(taps)) for taps in (first.rows, first.columns)],
+        "window": [
+            GridAxis(taps.start, taps.step, len(taps)) for taps in (first.rows, first.columns)
+        ],
         "sums": list(map(_sum, explanations)),
         "border": first.conv.border if first.is_padding.any() else None,
         "later": _later(
@@ -66,7 +69,7 @@ def _sum(e: Explanation) -> Answer:
     terms, products = e.terms(), e.products
     rows = []
     for name, value, _, channel in terms:
-        row: Answer = {"name": name, "sum": figure(value)}
+        row: Answer = {"name": name, "sum": format_number(value)}
         if channel is not None:
             row["patch"] = grid(e.patch[channel], e.patch, _LONGEST_NUMBERED, grey_pixels)
             row["weights"] = grid(e.weights[channel], e.weights, _LONGEST_NUMBERED)
@@ -75,10 +78,10 @@ def _sum(e: Explanation) -> Answer:
     return {
         "terms": rows,
         "is_padding": e.is_padding.tolist() if max(e.is_padding.shape) <= _LONGEST_NUMBERED else [],
-        "bias": figure(e.bias) if e.conv.has_bias else None,
-        "total": figure(e.total),
+        "bias": format_number(e.bias) if e.conv.has_bias else None,
+        "total": format_number(e.total),
         "activation": e.conv.activation and str(e.conv.activation),
-        "value": figure(e.activated),
+        "value": format_number(e.activated),
     }
 
 
@@ -87,8 +90,8 @@ def _later(scene: Scene, state: State, place: list[float]) -> Answer | None:
     if len(steps := scene.run.plan.steps) == 1:
         return None
     row, column = (
-        track.between(middle, middle)[0]
-        for track, middle in zip(tracks_of(scene.run, scene.step), place, strict=True)
+        track.cells_between(middle, middle)[0]
+        for track, middle in zip(scene.run.placement(scene.step), place, strict=True)
     )
     count = scene.maps.shape[0]
     numbers = range(count)[:3] if scene.kind == "picture" else [min(state.map or 0, count - 1)]
@@ -119,6 +122,6 @@ def _im2col(chosen: Filter, at: Pair) -> Answer | None:
         "weights": {"texts": figures(weights), "shades": shades(weights, weights)},
         "texts": figures(matrix),
         "is_padding": is_padding.tolist(),
-        "bias": figure(chosen.bias) if chosen.conv.has_bias else None,
+        "bias": format_number(chosen.bias) if chosen.conv.has_bias else None,
         "totals": {"texts": figures(totals), "shades": shades(totals, totals)},
     }

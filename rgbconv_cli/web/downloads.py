@@ -9,12 +9,12 @@ from rgbconv_cli.commands.kernel_saving import save_kernel
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options.kernel import KernelSpec
 from rgbconv_cli.options.request import as_arguments
+from rgbconv_cli.spelling import command_line
 from rgbconv_cli.web.answers import shown_map
 from rgbconv_cli.web.editor import kernel_in_force
 from rgbconv_cli.web.scene import Scene
 from rgbconv_cli.web.session import Session
 from rgbconv_cli.web.state import State
-from rgbconv_cli.words import command_line
 
 # The flags that a kernel file has no key for.
 _NO_KEYS = ("per_channel", "pool", "then", "linear", "letterbox", "offset", "axes")

@@ -11,10 +11,10 @@ import numpy as np
 from rgbconv_cli.drawing.scales import choose_scales
 from rgbconv_cli.drawing.tiles import colour_pixels, signed_pixels, signed_shares
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.ranges import Extent
+from rgbconv_cli.engine.ranges import ValueRange
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.output.pictures import save_pixels
-from rgbconv_cli.words import figure
+from rgbconv_cli.words import format_number
 
 Answer = dict[str, Any]
 
@@ -28,7 +28,7 @@ def picture(pixels: Array) -> str:
 
 def figures(values: Array) -> Any:
     """As nested lists of texts."""
-    return np.reshape(list(map(figure, values.ravel().tolist())), values.shape).tolist()
+    return np.reshape(list(map(format_number, values.ravel().tolist())), values.shape).tolist()
 
 
 def shades(values: Array, among: Array) -> Any:
@@ -37,7 +37,7 @@ def shades(values: Array, among: Array) -> Any:
 
 def grey_pixels(values: Array, among: Array) -> Array:
     finite = np.nan_to_num(among, posinf=0, neginf=0)
-    extent = Extent(float(finite.min()), float(finite.max()))
+    extent = ValueRange(float(finite.min()), float(finite.max()))
     return colour_pixels([values], *choose_scales([extent], "minmax", False))
 
 

@@ -21,7 +21,7 @@ def kernel_in_force(session: Session, scene: Scene, state: State) -> KernelSpec:
     base, request = session.unedited_kernel(state), scene.request
     if not base:
         base = KernelSpec(name="random", conv=ConvSpec(weights=_conv(scene).weights))
-    conv = channels_first(request.conv.over(base.conv))
+    conv = channels_first(request.conv.overriding(base.conv))
     if conv.no_bias:
         conv = replace(conv, bias=None)
     if state.weights is not None:
@@ -31,7 +31,7 @@ def kernel_in_force(session: Session, scene: Scene, state: State) -> KernelSpec:
         base = replace(base, name=f"{base.name}-edited", description="")
     # The file says what the weights are written for, whichever way the image enters.
     order = base.preparation.channel_order
-    preparation = replace(request.preparation.over(base.preparation), channel_order=order)
+    preparation = replace(request.preparation.overriding(base.preparation), channel_order=order)
     return replace(base, conv=conv, preparation=preparation)
 
 

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 
 from rgbconv_cli.commands.compare import compare
-from rgbconv_cli.drawing.result_tiles import guess_bars, result_tiles
+from rgbconv_cli.drawing.result_tiles import prediction_bars, result_tiles
 from rgbconv_cli.engine.statistics import strongest
 from rgbconv_cli.options.output import Output
-from rgbconv_cli.pipeline.prediction import Guess, top_guesses
+from rgbconv_cli.pipeline.prediction import Prediction, top_predictions
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.geometry import Pair
 from rgbconv_cli.planning.layers import Unsupported
+from rgbconv_cli.planning.placement import GridAxis
 from rgbconv_cli.web.arithmetic import position, value_at
 from rgbconv_cli.web.drawing import Answer, picture
-from rgbconv_cli.web.panes import Track, tracks_of
 from rgbconv_cli.web.scene import Scene
 from rgbconv_cli.web.state import State
-from rgbconv_cli.words import dims
+from rgbconv_cli.words import format_shape
 
 _MOST_MAPS = 64
 _THUMBNAIL = (128, 128)
@@ -45,10 +45,10 @@ def overlay(scene: Scene, output: Output, box: Pair) -> Answer:
     (tile,), _ = result_tiles(scene.run, view, box, output)
     return {
         "title": f"Map {view.numbers[0]} over the photo",
-        "caption": dims(scene.run.plan.input_shape),
+        "caption": format_shape(scene.run.plan.input_shape),
         "is_input": True,
         "picture": picture(tile.pixels),
-        "tracks": [Track(0, 1, side) for side in scene.run.plan.input_shape[1:]],
+        "tracks": [GridAxis(0, 1, side) for side in scene.run.plan.input_shape[1:]],
     }
 
 
@@ -56,17 +56,17 @@ def layer_point(scene: Scene, state: State, number: int) -> Answer | None:
     """One value of a map, and its receptive field."""
     if not scene.step.content.is_drawn:
         return None
-    tracks, field = tracks_of(scene.run, scene.step), scene.step.receptive_field
+    tracks, field = scene.run.placement(scene.step), scene.step.receptive_field
     at = position(state, tracks)
     window = field and [
-        Track(track.middle(cell) - side / 2, 1, side)
+        GridAxis(track.middle(cell) - side / 2, 1, side)
         for track, cell, side in zip(tracks, at, field, strict=True)
     ]
     return {"at": at, "tracks": tracks, "window": window, "value": value_at(scene.maps, number, at)}
 
 
 def largest_values(scene: Scene) -> list[Answer]:
-    return _bars(top_guesses(scene.recipe, scene.step.name, scene.maps.compute(1)))
+    return _bars(top_predictions(scene.recipe, scene.step.name, scene.maps.compute(1)))
 
 
 def prediction(whole: Recipe, scene: Scene) -> Answer | None:
@@ -78,5 +78,5 @@ def prediction(whole: Recipe, scene: Scene) -> Answer | None:
     return {order: _bars(guesses) for order, guesses in comparison.top.items()}
 
 
-def _bars(guesses: Sequence[Guess]) -> list[Answer]:
-    return [bar._asdict() for bar in guess_bars(guesses)]
+def _bars(guesses: Sequence[Prediction]) -> list[Answer]:
+    return [bar._asdict() for bar in prediction_bars(guesses)]

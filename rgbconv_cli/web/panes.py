@@ -2,57 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import ceil, floor
-from typing import NamedTuple
 
 import numpy as np
 
 from rgbconv_cli.drawing.colormaps import colormap
-from rgbconv_cli.drawing.overlay import centres, photo_channels, photo_scale
-from rgbconv_cli.drawing.reduce import reduce, reduce_to_levels
-from rgbconv_cli.drawing.scales import Scale, merge, quantize
+from rgbconv_cli.drawing.overlay import photo_channels, photo_scale
+from rgbconv_cli.drawing.reduce import reduce_to_levels, shrink_maps
+from rgbconv_cli.drawing.scales import Scale, merge_ranges, quantize
 from rgbconv_cli.drawing.tiles import span
 from rgbconv_cli.drawing.view import View, shown_channels
 from rgbconv_cli.engine.maps import Array, Maps, Selected
-from rgbconv_cli.engine.ranges import Extent, measure
+from rgbconv_cli.engine.ranges import ValueRange, measure_ranges
 from rgbconv_cli.engine.regions import Cropped, Padded
 from rgbconv_cli.images.prepare import has_white
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning.geometry import Border, Pair, Sides
-from rgbconv_cli.planning.plan import Step
+from rgbconv_cli.planning.placement import GridAxis
 from rgbconv_cli.web.drawing import Answer, figures, picture
 from rgbconv_cli.web.state import Area
-from rgbconv_cli.words import dims, figure
+from rgbconv_cli.words import format_number, format_shape
 
 _MOST_NUMBERED = 900  # Cells. No screen has room for the numbers of more.
-
-
-class Track(NamedTuple):
-    """Where a map's cells lie along one axis of the input."""
-
-    start: float
-    step: float
-    cells: int
-
-    def between(self, first: float, last: float) -> range:
-        """The cells in that stretch, or else the nearest one."""
-        start = min(max(floor((first - self.start) / self.step), 0), self.cells - 1)
-        return range(start, min(max(ceil((last - self.start) / self.step), start + 1), self.cells))
-
-    def part(self, cells: range) -> "Track":
-        return Track(self.start + cells.start * self.step, self.step, len(cells))
-
-    def middle(self, cell: int) -> float:
-        return self.start + (cell + 0.5) * self.step
-
-
-def tracks_of(run: Run, step: Step) -> list[Track]:
-    """Each value lies on the middle of its window."""
-    return [
-        Track((first + 1 - jump) / 2, jump, cells)
-        for (first, jump), cells in zip(centres(run, step), step.output_shape[1:], strict=True)
-    ]
 
 
 @dataclass
@@ -60,8 +31,8 @@ class Pane:
     title: str
     maps: Maps  # One, or red, green and blue.
     values: Maps  # The numbers that are written into its cells.
-    tracks: list[Track]
-    scales_for: Callable[[Sequence[Extent]], Sequence[Scale]]
+    tracks: Sequence[GridAxis]
+    scales_for: Callable[[Sequence[ValueRange]], Sequence[Scale]]
     threads: int
     colours: str | None = None  # For a colour bar.
     scales: Sequence[Scale] = ()  # If they do not depend on the values, or once those are measured.
@@ -70,7 +41,7 @@ class Pane:
 
     def draw(self, area: Area | None, box: Pair) -> Answer:
         rows, columns = (
-            track.between(area[axis], area[axis + 2]) if area else range(track.cells)
+            track.cells_between(area[axis], area[axis + 2]) if area else range(track.cells)
             for axis, track in enumerate(self.tracks)
         )
         levels = self._levels(rows, columns, box)
@@ -81,10 +52,10 @@ class Pane:
             "caption": self.caption,
             "sign": self.sign,
             "picture": picture(np.dstack(list(levels)) if is_plain else table.take(levels[0], 0)),
-            "tracks": [self.tracks[0].part(rows), self.tracks[1].part(columns)],
+            "tracks": [self.tracks[0].cut_to(rows), self.tracks[1].cut_to(columns)],
         }
         if self.colours:
-            ends = [figure(end) for end in self.scales[0].bounds]
+            ends = [format_number(end) for end in self.scales[0].bounds]
             answer["bar"] = {"picture": picture(table[None]), "ends": ends}
         if len(rows) * len(columns) <= _MOST_NUMBERED:
             answer["numbers"] = figures(Cropped(self.values, rows, columns).compute(1))
@@ -93,14 +64,14 @@ class Pane:
     def _levels(self, rows: range, columns: range, box: Pair) -> Sequence[Array]:
         if not self.scales:
             if (len(rows), len(columns)) == self.maps.shape[1:]:  # One pass does for both.
-                small, extents = reduce(self.maps, self.maps.shape[0], box, self.threads)
+                small, extents = shrink_maps(self.maps, self.maps.shape[0], box, self.threads)
                 self._choose_scales(extents)
                 return list(map(quantize, small, self.scales))
-            self._choose_scales(measure(self.maps, self.threads))
+            self._choose_scales(measure_ranges(self.maps, self.threads))
         return reduce_to_levels(Cropped(self.maps, rows, columns), self.scales, box, self.threads)
 
-    def _choose_scales(self, extents: Sequence[Extent]) -> None:
-        whole = merge(extents)
+    def _choose_scales(self, extents: Sequence[ValueRange]) -> None:
+        whole = merge_ranges(extents)
         self.scales = self.scales_for(extents)
         if whole.remark:
             self.caption += f", {whole.remark}: {span(whole)}"
@@ -115,11 +86,12 @@ def input_pane(run: Run, sides: Sides, border: Border, *, is_swapped: bool) -> P
         "As the weights see it" if is_swapped else "Input",
         seen if len(shown) == seen.shape[0] else Selected(seen, shown),
         Selected(values, range(min(values.shape[0], 3))),
-        [Track(-sides.top, 1, seen.shape[1]), Track(-sides.left, 1, seen.shape[2])],
+        [GridAxis(-sides.top, 1, seen.shape[1]), GridAxis(-sides.left, 1, seen.shape[2])],
         lambda extents: [photo_scale(run, extents)] * len(shown),
         run.threads,
         scales=[Scale(0, 1)] * len(shown) if has_white(run.original) else (),
-        caption=f"{dims(run.plan.input_shape)}, {run.recipe.preparation.channel_order.upper()}",
+        caption=f"{format_shape(run.plan.input_shape)}, "
+        f"{run.recipe.preparation.channel_order.upper()}",
     )
 
 
@@ -131,10 +103,10 @@ def view_pane(title: str, run: Run, view: View, raw: Maps, output: Output) -> Pa
         title,
         view.maps if shown == list(range(count)) else Selected(view.maps, shown),
         Selected(raw, view.numbers[:3] if view.is_picture else view.numbers[:1]),
-        tracks_of(run, view.step),
+        run.placement(view.step),
         lambda extents: view.scales(extents, output),
         run.threads,
         output.colormap,
         [Scale(*view.bounds[channel]) for channel in shown] if view.bounds else (),
-        dims(view.maps.shape if view.is_picture else view.maps.shape[1:]),
+        format_shape(view.maps.shape if view.is_picture else view.maps.shape[1:]),
     )

@@ -10,9 +10,9 @@ from rgbconv_cli.options.request import Request, as_arguments, read_request
 from rgbconv_cli.parallel.cores import usable_cores
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.pipeline.run import Run
+from rgbconv_cli.spelling import command_line
 from rgbconv_cli.web.photos import Photo
 from rgbconv_cli.web.state import DRAWING_CONTROLS, State
-from rgbconv_cli.words import command_line
 
 Flags = dict[str, object]
 

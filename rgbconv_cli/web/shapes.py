@@ -4,10 +4,11 @@ from rgbconv_cli.commands.shapes import Shapes, shapes
 from rgbconv_cli.loading import only_recipe
 from rgbconv_cli.options.request import as_arguments, read_request
 from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.spelling import command_line
 from rgbconv_cli.web.drawing import Answer
 from rgbconv_cli.web.editor import kernel_settings
 from rgbconv_cli.web.scene import Flags, Scene
-from rgbconv_cli.words import command_line, dims
+from rgbconv_cli.words import format_shape
 
 
 def table(recipe: Recipe, scene: Scene) -> Answer:
@@ -21,7 +22,7 @@ def with_filters(scene: Scene, filters: int) -> Answer:
     for name, text in kernel_settings(scene).items():
         if name in ("padding", "stride", "dilation", "pool") and text not in ("valid", "1", ""):
             flags[name] = text
-    flags |= {"input": dims(size).replace("×", "x"), "channels": channels}
+    flags |= {"input": format_shape(size).replace("×", "x"), "channels": channels}
     record = shapes(only_recipe(read_request(flags)), (channels, *size))
     return _described(record) | {
         "command": command_line(["rgbconv", "shapes", *as_arguments(flags)]),

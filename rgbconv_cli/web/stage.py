@@ -20,7 +20,7 @@ from rgbconv_cli.web.panes import Pane, input_pane, view_pane
 from rgbconv_cli.web.scene import Scene
 from rgbconv_cli.web.session import Session
 from rgbconv_cli.web.state import DRAWING_CONTROLS, State
-from rgbconv_cli.words import figure
+from rgbconv_cli.words import format_number
 
 PREVIEW_FROM = 3_000_000  # Values in a map.
 _SAMPLES_PER_PIXEL = 1.3
@@ -130,7 +130,7 @@ def _channel_panes(scene: Scene, state: State) -> list[Pane]:
         ]
         return [*apart, replace(_result_panes(scene, state, None)[0], sign="→")]
     names, terms = filters[0].terms()
-    bias = f" + bias {figure(filters[0].bias)}" if filters[0].bias else ""
+    bias = f" + bias {format_number(filters[0].bias)}" if filters[0].bias else ""
     titles, signs = [*names, f"Sum{bias}"], ["", *["+"] * (len(names) - 1), "="]
     return [
         replace(_map_pane(title, scene, step, Selected(terms, [index]), output), sign=sign)

@@ -1,6 +1,7 @@
 """All that the page may ask for. No field of it can name a file or an address."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from rgbconv_cli.engine.maps import Array
@@ -47,6 +48,7 @@ def _box(value: object) -> Pair:
     return min(height, _LARGEST_BOX), min(width, _LARGEST_BOX)
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class State(Settings):
     photo: str = option(kinds.TEXT, "", "The key of a photo that the server holds.")
     kernel: str | None = option(kinds.TEXT, None, "A built-in or generated one, if not the first.")
@@ -75,4 +77,4 @@ class State(Settings):
 
 
 def read_state(document: object) -> State:
-    return State.of(read_fields(document, State.options()))
+    return State.from_values(read_fields(document, State.options()))

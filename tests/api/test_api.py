@@ -198,7 +198,7 @@ def test_notebooks_get_pictures_and_no_markup():
         (lambda: api.feature_maps(CHW, [[np.nan]]), "kernel: "),
         (lambda: api.feature_maps(CHW, "green", stride=0), "stride: found 0"),
         (lambda: api.feature_maps(CHW, "green", strides=2), "Did you mean stride"),
-        (lambda: api.feature_maps(CHW, network="focus", no_bias=True), "no_bias=True cannot"),
+        (lambda: api.feature_maps(CHW, network="focus", no_bias=True), "`no_bias` cannot"),
         (lambda: api.feature_maps(CHW, network=3), "network: found 3"),
         (lambda: api.feature_maps(CHW, network="focus", layer=[]), "layer: found []"),
         (lambda: api.feature_maps(CHW), "nothing to convolve with"),

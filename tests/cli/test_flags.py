@@ -13,7 +13,7 @@ from rgbconv_cli import __version__
 from rgbconv_cli.cli.main import make_app
 from rgbconv_cli.options.commands import BATCHES
 from rgbconv_cli.options.request import OPTIONS
-from rgbconv_cli.options.settings import flag
+from rgbconv_cli.spelling import flag
 
 from reference import NUMPY_MODES, assert_close, plain_conv
 from support import in_new_process, noise, save_image, save_json

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rgbconv_cli.drawing import result_tiles, sheets
-from rgbconv_cli.drawing.reduce import reduce, reduce_to_levels
+from rgbconv_cli.drawing.reduce import reduce_to_levels, shrink_maps
 from rgbconv_cli.drawing.scales import Scale
 from rgbconv_cli.engine import maps as engine_maps
 from rgbconv_cli.engine.tensor import Tensor
@@ -66,7 +66,7 @@ def test_dead_and_constant_maps_are_marked_and_flat(rgbconv, monkeypatch):
 def test_reducing_averages_whatever_the_pieces(monkeypatch):
     monkeypatch.setattr(engine_maps, "_PIECE_VALUES", 700)
     values = noise(3, 120, 90).astype(np.float32)
-    small, extents = reduce(Tensor(values), 2, (40, 30), 2)
+    small, extents = shrink_maps(Tensor(values), 2, (40, 30), 2)
     np.testing.assert_allclose(small, values[:2].reshape(2, 40, 3, 30, 3).mean((2, 4)), rtol=1e-5)
     assert [extent[:2] for extent in extents] == [(0, 255)] * 2
 

@@ -14,7 +14,7 @@ from rgbconv_cli import UsageError, conv2d
 from rgbconv_cli.engine import im2col
 from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.fourier import Fourier
-from rgbconv_cli.engine.ranges import measure
+from rgbconv_cli.engine.ranges import measure_ranges
 from rgbconv_cli.engine.separable import Separable
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.planning.geometry import Sides, Window
@@ -128,7 +128,7 @@ def test_an_outlier_touches_only_the_windows_over_it(side, outlier):
 @pytest.mark.parametrize("depth", [1, 3])
 def test_a_flat_image_gives_a_constant_map_by_every_method(side, depth):
     weights = np.full((1, depth, side, side), 1 / side**2, np.float32)
-    (extent,) = measure(lazy(np.full((depth, 500, 777), 201, np.uint8), weights), 2)
+    (extent,) = measure_ranges(lazy(np.full((depth, 500, 777), 201, np.uint8), weights), 2)
     assert extent.constant
 
 
@@ -141,7 +141,7 @@ def test_a_stride_or_dilation_that_is_never_taken_costs_nothing():
 def test_takes_a_few_filters_without_the_memory_for_all():
     x, weights = noise(1000, 1000, 3).transpose(2, 0, 1), np.ones((64, 3, 3, 3), np.float32)
     tracemalloc.start()
-    extents = measure(lazy(x, weights), 2)
+    extents = measure_ranges(lazy(x, weights), 2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(extents) == 64

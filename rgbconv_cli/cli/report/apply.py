@@ -10,7 +10,7 @@ from rgbconv_cli.cli.report.drawn import drawn_briefly
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.pipeline.recipe import Recipe
-from rgbconv_cli.words import count, dims, figure, printable
+from rgbconv_cli.words import counted, format_number, format_shape, printable
 
 
 class ApplyReport(BatchReport[Result]):
@@ -69,14 +69,16 @@ class ApplyReport(BatchReport[Result]):
                 console.print()
             print_result(console, recipe, result, self.request._replace(output=self.output))
             return
-        outcome = f"{dims(result.output_shape or ())}, {count(len(result.outputs), 'file')}"
+        outcome = (
+            f"{format_shape(result.output_shape or ())}, {counted(len(result.outputs), 'file')}"
+        )
         if result.frames:
             outcome = f"{result.frames:,} frames of {outcome}"
         if result.top:
             best = result.top[0]
             name = best.label or ("" if result.output_shape == (1,) else f"class {best.index}")
             value = best.value if best.probability is None else best.probability
-            outcome = f"{name} {figure(value)}".strip()
+            outcome = f"{name} {format_number(value)}".strip()
         elif self.inputs > LISTED_INPUTS and not result.preview:
             return
         elif result.status == "skipped":

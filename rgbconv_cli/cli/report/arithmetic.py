@@ -11,7 +11,7 @@ from rich.text import Text
 from rgbconv_cli.cli.report.console import facts, heading, path_line, table
 from rgbconv_cli.commands.explain import Explanation, Term
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.words import figure, printable, written_sum
+from rgbconv_cli.words import format_number, printable, written_sum
 
 _COLOURS = {"red": "red", "green": "green", "blue": "bright_blue"}
 
@@ -26,7 +26,7 @@ class Matrix(NamedTuple):
 def _laid_out(matrix: Matrix) -> tuple[Group, int]:
     """The matrix under its title, and how wide it is."""
     title, values, channel, is_padding = matrix
-    cells = [[figure(value) for value in row] for row in values.tolist()]
+    cells = [[format_number(value) for value in row] for row in values.tolist()]
     if is_padding is not None:
         for row, column in np.argwhere(is_padding):
             cells[row][column] = f"({cells[row][column]})"
@@ -65,20 +65,22 @@ def print_explanation(console: Console, explanation: Explanation) -> None:
             matrices = [
                 Matrix(f"{name} patch", e.patch[index], name, e.is_padding),
                 Matrix("× weights", e.weights[index], name),
-                Matrix(f"= products, sum {figure(value)}", products[index], name),
+                Matrix(f"= products, sum {format_number(value)}", products[index], name),
             ]
             print_matrices(console, matrices)
 
     values, rows = [term.value for term in terms], []
     if len(values) > 1:
-        rows.append(("Channels", f"{written_sum(values)} = {figure(sum(values))}"))
+        rows.append(("Channels", f"{written_sum(values)} = {format_number(sum(values))}"))
     if e.bias:
-        rows.append(("Bias", f"{written_sum([sum(values), e.bias])} = {figure(e.total)}"))
-    activation = f"{e.conv.activation}({figure(e.total)}) = " if e.conv.activation else ""
-    rows.append(("Value", activation + figure(e.activated)))
+        rows.append(("Bias", f"{written_sum([sum(values), e.bias])} = {format_number(e.total)}"))
+    activation = f"{e.conv.activation}({format_number(e.total)}) = " if e.conv.activation else ""
+    rows.append(("Value", activation + format_number(e.activated)))
     for later in e.then:
-        inputs = ", ".join(map(figure, later.inputs[:8])) + (", …" if len(later.inputs) > 8 else "")
-        rows.append(("Then", f"{later.step}({inputs}) = {figure(later.value)}"))
+        inputs = ", ".join(map(format_number, later.inputs[:8])) + (
+            ", …" if len(later.inputs) > 8 else ""
+        )
+        rows.append(("Then", f"{later.step}({inputs}) = {format_number(later.value)}"))
     console.print(facts(rows))
     if len(terms) > 1:
         console.print()
@@ -93,7 +95,7 @@ def _shares(terms: list[Term]) -> Table:
     for name, value, size, _ in terms:
         share = size / (sum(term.size for term in terms) or 1)
         bar = Text("█" * round(30 * share), _COLOURS.get(name, ""))
-        shares.add_row(name, figure(value), f"{share:.0%}", bar)
+        shares.add_row(name, format_number(value), f"{share:.0%}", bar)
     return shares
 
 

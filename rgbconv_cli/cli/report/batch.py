@@ -12,7 +12,7 @@ from rgbconv_cli.batch.workload import Workload
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.pipeline.recipe import Recipe
-from rgbconv_cli.words import count, printable
+from rgbconv_cli.words import counted, printable
 
 if TYPE_CHECKING:
     from rgbconv_cli.commands.apply.result import Result
@@ -70,15 +70,15 @@ class BatchReport(ABC, Generic[Outcome]):
     def interrupted(self, advice: str = "") -> None:
         if self.workload.inputs.is_batch and not self.quiet:
             done = self.statuses.total() // len(self.recipes)
-            lines.note(f"stopped after {done:,} of {count(self.inputs, 'image')}{advice}")
+            lines.note(f"stopped after {done:,} of {counted(self.inputs, 'image')}{advice}")
 
     def _summary(self) -> str:
         seconds, kernels = time.monotonic() - self.started, len(self.recipes)
-        summary = count(self.inputs, "image") + (f" × {kernels} kernels" if kernels > 1 else "")
+        summary = counted(self.inputs, "image") + (f" × {kernels} kernels" if kernels > 1 else "")
         summary += f" in {seconds:.1f} s: {self.statuses['ok']:,} done, "
         summary += f"{self.statuses['skipped']:,} skipped, {self.statuses['error']:,} failed"
         if passed_over := len(self.workload.inputs.passed_over):
-            summary += f"; {count(passed_over, 'other file')} passed over"
+            summary += f"; {counted(passed_over, 'other file')} passed over"
         return summary
 
     @contextmanager

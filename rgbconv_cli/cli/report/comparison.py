@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from rgbconv_cli.cli.report.console import filled_table, heading
-from rgbconv_cli.cli.report.results import print_files, print_guesses
-from rgbconv_cli.words import figure, printable
+from rgbconv_cli.cli.report.results import print_files, print_predictions
+from rgbconv_cli.words import format_number, printable
 
 if TYPE_CHECKING:
     from rgbconv_cli.commands.compare import Comparison
@@ -21,15 +21,15 @@ def print_comparison(console: Console, comparison: "Comparison") -> None:
     console.print(f"The weights are for {right}. In the other order {comparison.verdict}.\n")
     for order, guesses in comparison.top.items():
         console.print(f"From {order.upper()}", style="cyan")
-        print_guesses(console, guesses, len(guesses), untrained=recipe.untrained)
+        print_predictions(console, guesses, len(guesses), untrained=recipe.untrained)
         console.print()
     if comparison.filters:
         worst = comparison.filters[:_LISTED]
         columns = {
             "Map": [str(change.index) for change in worst],
             "Label": [printable(change.label) for change in worst],
-            "Max diff": [figure(change.max_abs_diff) for change in worst],
-            "Mean diff": [figure(change.mean_abs_diff) for change in worst],
+            "Max diff": [format_number(change.max_abs_diff) for change in worst],
+            "Mean diff": [format_number(change.mean_abs_diff) for change in worst],
             "Of its range": [f"{change.share:.0%}" for change in worst],
         }
         console.print(filled_table(columns, text=("Label",)))

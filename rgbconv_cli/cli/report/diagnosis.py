@@ -10,7 +10,8 @@ from rich.text import Text
 from rgbconv_cli.cli.report.console import filled_table, heading
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.planning.layers import INPUT
-from rgbconv_cli.words import command_line, count, dims, figure, printable
+from rgbconv_cli.spelling import command_line
+from rgbconv_cli.words import counted, format_number, format_shape, printable
 
 if TYPE_CHECKING:
     from rgbconv_cli.diagnosis.diagnosis import Diagnosis, Fit
@@ -26,7 +27,7 @@ def print_diagnosis(console: Console, diagnosis: "Diagnosis", request: Request) 
         subject.append("input tensor")
     elif diagnosis.layer and not diagnosis.layers:
         subject.append(diagnosis.layer)
-    observed = count(len(diagnosis.layers), "layer") if diagnosis.layers else diagnosis.observed
+    observed = counted(len(diagnosis.layers), "layer") if diagnosis.layers else diagnosis.observed
     if diagnosis.rounding:
         observed += f", rounded to {diagnosis.rounding}"
     heading(console, f"{diagnosis.input} → {', '.join(subject)}", f"Observed: {observed}")
@@ -72,7 +73,7 @@ def _print_match(console: Console, diagnosis: "Diagnosis", request: Request) -> 
         verdict = "does this:" if diagnosis.doubt else "differs like this:"
     console.print(f"Match. The other program {verdict}", style="green")
     _print_findings(console, diagnosis)
-    console.print(f"\nThis reproduces it to within {figure(diagnosis.max_abs_diff or 0)}:")
+    console.print(f"\nThis reproduces it to within {format_number(diagnosis.max_abs_diff or 0)}:")
     _print_command(console, diagnosis, request)
     if diagnosis.alternatives:
         console.print("\nOn this image, these fit equally well:")
@@ -109,7 +110,7 @@ def _print_nearest(
     if gap.only_at_edges:
         rest = "except where the window meets the padding: look at how the border is filled"
     elif gap.wrong_share < _FEW:
-        maps = count(len(gap.wrong_maps), "map")
+        maps = counted(len(gap.wrong_maps), "map")
         rest = f"except for {_share(gap.wrong_share)} of the values, in {maps}"
     else:
         rest = f"plus noise of {_share(nearest.noise)}. "
@@ -120,7 +121,7 @@ def _print_nearest(
     is_vector = bool(diagnosis.layer) and index == row == 0
     place = f"at index {column}" if is_vector else f"in map {index} at row {row}, column {column}"
     if isfinite(gap.largest):
-        worst = f"The worst value is off by {figure(gap.largest)}, {place}; "
+        worst = f"The worst value is off by {format_number(gap.largest)}, {place}; "
         worst += "--tolerance would allow that."
     else:
         worst = f"The value {place} is NaN or infinite on one side."
@@ -131,7 +132,9 @@ def _print_nearest(
 def _advice(diagnosis: "Diagnosis", is_input: bool) -> str:
     advice = "Check that it is of this very image, with no random crop, flip or colour change."
     if diagnosis.expected_shape and not is_input:
-        advice = f"As given, the result has the shape {dims(diagnosis.expected_shape)}. {advice}"
+        advice = (
+            f"As given, the result has the shape {format_shape(diagnosis.expected_shape)}. {advice}"
+        )
         advice += " If it is of another layer, name that with --layer." if diagnosis.layer else ""
     if not is_input:
         advice += " Its input tensor says more: pass that to --observed, with no kernel or network."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rgbconv_cli.commands.apply.result import MapSummary
-from rgbconv_cli.words import figure
+from rgbconv_cli.words import format_number
 
 
 def drawn_range(maps: Sequence[MapSummary], *, is_grey: bool, is_picture: bool) -> str:
@@ -12,7 +12,7 @@ def drawn_range(maps: Sequence[MapSummary], *, is_grey: bool, is_picture: bool) 
     if not ends:
         return ""
     if len(ends) == 1:
-        low, high = map(figure, ends.pop())
+        low, high = map(format_number, ends.pop())
         words = f"{low} is black and {high} is white" if is_grey else f"colours for {low} to {high}"
     elif is_picture:
         words = "each channel from the photo's black to its white"
@@ -31,7 +31,7 @@ def drawn_briefly(maps: Sequence[MapSummary]) -> str:
     ends = _ends(maps)
     if len(ends) != 1:
         return "each on its own scale" if ends else ""
-    return f"{'..'.join(map(figure, ends.pop()))}, {_clipped(maps)}"
+    return f"{'..'.join(map(format_number, ends.pop()))}, {_clipped(maps)}"
 
 
 def _ends(maps: Sequence[MapSummary]) -> set[tuple[float, float]]:

@@ -8,7 +8,7 @@ from rgbconv_cli.cli.report.arithmetic import Matrix, print_matrices
 from rgbconv_cli.cli.report.console import facts, heading, table
 from rgbconv_cli.cli.report.plans import input_facts, kernel_facts, lone_conv
 from rgbconv_cli.commands.kernels import Entry, KernelView
-from rgbconv_cli.words import count, printable
+from rgbconv_cli.words import counted, printable
 
 _SHOWN_FILTERS = 8
 _SHOWN_SLICES = 6
@@ -48,7 +48,7 @@ def print_kernel(console: Console, kernel: KernelView) -> None:
         pairs = zip(names[:_SHOWN_SLICES], slices, strict=False)
         print_matrices(console, [Matrix(name, plane, name) for name, plane in pairs])
     if len(weights) > _SHOWN_FILTERS or len(names) > _SHOWN_SLICES:
-        whole = f"{count(len(weights), 'filter')} of {count(len(names), 'slice')}"
+        whole = f"{counted(len(weights), 'filter')} of {counted(len(names), 'slice')}"
         console.print(
             f"That is the start of {whole}: see them with -o FILE.png or --json.", style="dim"
         )

@@ -14,7 +14,7 @@ from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.geometry import Axis
 from rgbconv_cli.planning.layers import EDGE_GAIN, Conv, Layer, Pool
 from rgbconv_cli.planning.plan import Plan, Step
-from rgbconv_cli.words import count, dims, figure, printable
+from rgbconv_cli.words import counted, format_number, format_shape, printable
 
 Facts = list[tuple[str, str]]
 
@@ -36,16 +36,23 @@ def input_facts(
     scale = {"unit": "0..1", "byte": "0..255", "raw": "as stored"}[how.values]
     settings.append(f"values {'as stored' if as_stored else scale}")
     rows = [
-        ("Input", f"{dims(plan.input_shape)} (channels × height × width), {', '.join(settings)}")
+        (
+            "Input",
+            f"{format_shape(plan.input_shape)} (channels × height × width), {', '.join(settings)}",
+        )
     ]
-    size = dims(how.resize) if isinstance(how.resize, tuple) else how.resize
+    size = format_shape(how.resize) if isinstance(how.resize, tuple) else how.resize
     steps = [f"{how.resample} resize to {size}"] if size else []
     place = f" at {how.offset[0]},{how.offset[1]}" if how.offset else ""
     if box := how.letterbox:
         fill = ",".join(f"{one:g}" for one in box.fill)
-        steps.append(f"letterbox {dims(box.size)}{place}, filled with {fill}")
+        steps.append(f"letterbox {format_shape(box.size)}{place}, filled with {fill}")
     elif how.crop:
-        steps.append(f"crop {dims(how.crop)}{place}" if place else f"centre crop {dims(how.crop)}")
+        steps.append(
+            f"crop {format_shape(how.crop)}{place}"
+            if place
+            else f"centre crop {format_shape(how.crop)}"
+        )
     steps += [f"axes {how.axes}"] if how.axes else []
     steps += ["linear light"] if how.linear else []
     steps += [f"alpha {how.alpha}"] if how.alpha else []
@@ -59,13 +66,12 @@ def input_facts(
 def kernel_facts(recipe: Recipe, conv: Conv, plan: Plan) -> Facts:
     step = plan.steps[0]
     assert step.sweep
-    kernel = f"{dims(step.weight_shape)} (filters × channels × height × width)"
+    kernel = f"{format_shape(step.weight_shape)} (filters × channels × height × width)"
     if conv.per_channel and conv.filters == 1:
-        kernel = f"{dims(conv.window.size)} (height × width), on each channel apart"
+        kernel = f"{format_shape(conv.window.size)} (height × width), on each channel apart"
     elif conv.per_channel:
-        kernel = (
-            f"{dims((conv.filters, *conv.window.size))} (channels × height × width), kept apart"
-        )
+        slices = format_shape((conv.filters, *conv.window.size))
+        kernel = f"{slices} (channels × height × width), kept apart"
     if conv.in_channels == 3:
         kernel += f", for {recipe.network.preparation.channel_order.upper()}"
     if step.untrained:
@@ -75,7 +81,7 @@ def kernel_facts(recipe: Recipe, conv: Conv, plan: Plan) -> Facts:
     padding = ", ".join(f"{side} {amount}" for side, amount in step.sweep.sides._asdict().items())
     kinds: list[str] = [conv.window.padding] if isinstance(conv.window.padding, str) else []
     kinds += [conv.border] if any(step.sweep.sides) else []
-    moves = f"{dims(conv.window.stride)}, dilation {dims(conv.window.dilation)}"
+    moves = f"{format_shape(conv.window.stride)}, dilation {format_shape(conv.window.dilation)}"
     rows = [
         ("Kernel", kernel),
         *sum_facts([conv]),
@@ -84,8 +90,8 @@ def kernel_facts(recipe: Recipe, conv: Conv, plan: Plan) -> Facts:
     ]
     then = [str(conv.activation)] if conv.activation else []
     then += [
-        f"{later.type} {dims(axis.kernel for axis in later.sweep)}, "
-        f"stride {dims(axis.stride for axis in later.sweep)}"
+        f"{later.type} {format_shape(axis.kernel for axis in later.sweep)}, "
+        f"stride {format_shape(axis.stride for axis in later.sweep)}"
         for later in plan.steps[1:]
         if later.sweep
     ]
@@ -93,7 +99,7 @@ def kernel_facts(recipe: Recipe, conv: Conv, plan: Plan) -> Facts:
         rows.append(("Then", ", ".join(then)))
     return [
         *rows,
-        ("Output", f"{dims(plan.steps[-1].output_shape)} (maps × height × width)"),
+        ("Output", f"{format_shape(plan.steps[-1].output_shape)} (maps × height × width)"),
         ("Parameters", _parameters(plan.steps)),
     ]
 
@@ -105,7 +111,7 @@ def sum_facts(layers: Sequence[Layer]) -> Facts:
     for conv in convs:
         assert conv.weights is not None
         sums = conv.weights.sum((1, 2, 3), dtype="float64").round(6).tolist()
-        text = ", ".join(map(figure, sums[:4])) + (", …" if len(sums) > 4 else "")
+        text = ", ".join(map(format_number, sums[:4])) + (", …" if len(sums) > 4 else "")
         if abs(sums[0]) <= EDGE_GAIN and len(sums) == 1 and conv.weights.min() < 0:
             text += ": it finds edges, and flat areas come out 0"
         elif abs(sums[0] - 1) > 0.005 and len(sums) == 1:
@@ -122,7 +128,9 @@ def sum_facts(layers: Sequence[Layer]) -> Facts:
 
 def _parameters(steps: Sequence[Step]) -> str:
     weights, biases = sum(step.weights for step in steps), sum(step.biases for step in steps)
-    return f"{count(weights, 'weight')} + {count(biases, 'bias', 'biases')} = {weights + biases:,}"
+    return (
+        f"{counted(weights, 'weight')} + {counted(biases, 'bias', 'biases')} = {weights + biases:,}"
+    )
 
 
 def _mult_adds(conv: Step) -> str:
@@ -167,10 +175,10 @@ def _layer_row(step: Step) -> tuple[str, ...]:
     return (
         printable(step.name),
         step.type.replace("global_", "global ") + mark,
-        dims(step.output_shape),
+        format_shape(step.output_shape),
         f"{step.params:,}" if step.params else "",
         f"{step.mult_adds:,}" if step.mult_adds else "",
-        dims(step.receptive_field or ()),
+        format_shape(step.receptive_field or ()),
     )
 
 
@@ -188,7 +196,7 @@ def print_shapes(console: Console, records: Sequence[Shapes]) -> None:
     if len(plans) == 1:
         rows += kernel_facts(recipe, conv, plan)
         rows.append(("Mult-adds", _mult_adds(plan.steps[0])))
-        field = dims(plan.steps[-1].receptive_field or ())
+        field = format_shape(plan.steps[-1].receptive_field or ())
         rows.append(("Field", f"{field} (receptive field, height × width)"))
     elif len({tuple(step.sweep for step in plan.steps) for _, plan in plans}) == 1:
         rows += [
@@ -231,9 +239,9 @@ def _sweep_table(plans: Sequence[tuple[Recipe, Plan]]) -> Table:
         name = "" if conv.untrained else f"{printable(recipe.name)} "
         numbers = (conv.weights, conv.biases, plan.total_params, plan.total_mult_adds)
         sweep.add_row(
-            name + dims(conv.weight_shape),
-            dims(last.output_shape),
+            name + format_shape(conv.weight_shape),
+            format_shape(last.output_shape),
             *(f"{number:,}" for number in numbers),
-            dims(last.receptive_field or ()),
+            format_shape(last.receptive_field or ()),
         )
     return sweep

@@ -17,10 +17,10 @@ from rgbconv_cli.cli.report.plans import (
 )
 from rgbconv_cli.commands.apply.result import MapSummary, Result
 from rgbconv_cli.options.request import Request
-from rgbconv_cli.pipeline.prediction import Guess
+from rgbconv_cli.pipeline.prediction import Prediction
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.layers import Content
-from rgbconv_cli.words import count, dims, figure, printable
+from rgbconv_cli.words import counted, format_number, format_shape, printable
 
 _LISTED_FILES = 8
 _TABLED_MAPS = 16
@@ -39,7 +39,7 @@ def print_result(console: Console, recipe: Recipe, result: Result, request: Requ
     )
     if details.image_shape != details.plan.input_shape or details.depth != "8":
         depth = details.depth if details.depth == "float" else f"{details.depth}-bit"
-        rows.insert(0, ("Image", f"{dims(details.image_shape)}, {depth}"))
+        rows.insert(0, ("Image", f"{format_shape(details.image_shape)}, {depth}"))
     if result.frames:
         rows.insert(0, ("Frames", f"{result.frames:,}, all on one range"))
     elif result.frame is not None:
@@ -55,7 +55,7 @@ def print_result(console: Console, recipe: Recipe, result: Result, request: Requ
         print_layers(console, details.plan)
         console.print()
     if result.values is not None:
-        print_guesses(console, result.top or (), len(result.values), untrained=result.untrained)
+        print_predictions(console, result.top or (), len(result.values), untrained=result.untrained)
     else:
         _print_ranges(console, result.maps or (), details.plan.steps[-1].content)
     if recipe.preparation_doubt:
@@ -80,8 +80,8 @@ def _print_ranges(console: Console, maps: Sequence[MapSummary], content: Content
     columns = {
         "Map": [str(one.index) for one in maps],
         "Label": list(map(printable, labels)),
-        "Min": [figure(one.min) for one in maps],
-        "Max": [figure(one.max) for one in maps],
+        "Min": [format_number(one.min) for one in maps],
+        "Max": [format_number(one.max) for one in maps],
         "": [one.remark for one in maps],
     }
     if len(labels) <= _TABLED_MAPS:
@@ -107,12 +107,12 @@ def _matrix(rows: list[list[float]]) -> Table:
     for _ in rows[0]:
         grid.add_column(justify="right")
     for row in rows:
-        grid.add_row(*map(figure, row))
+        grid.add_row(*map(format_number, row))
     return grid
 
 
-def print_guesses(
-    console: Console, guesses: Sequence[Guess], length: int, *, untrained: bool
+def print_predictions(
+    console: Console, guesses: Sequence[Prediction], length: int, *, untrained: bool
 ) -> None:
     if untrained:
         console.print(
@@ -122,13 +122,14 @@ def print_guesses(
         (guess,) = guesses
         name = "Value" if guess.probability is None else "Probability"
         label = f" ({guess.label})" if guess.label else ""
-        console.print(facts([(name, figure(guess.value) + label)]))
+        console.print(facts([(name, format_number(guess.value) + label)]))
         return
     columns = {
         "Class": [str(guess.index) for guess in guesses],
         "Label": [printable(guess.label) for guess in guesses],
         "Value": [
-            "" if guess.value == guess.probability else figure(guess.value) for guess in guesses
+            "" if guess.value == guess.probability else format_number(guess.value)
+            for guess in guesses
         ],
     }
     probabilities = [guess.probability for guess in guesses if guess.probability is not None]
@@ -143,6 +144,6 @@ def print_files(console: Console, paths: Sequence[str]) -> None:
         console.print("Nothing written: add --format npy to save the vector.", style="dim")
     shown = list(paths)
     if len(paths) > _LISTED_FILES:
-        shown = [paths[0], f"… {count(len(paths) - 2, 'more file')} …", paths[-1]]
+        shown = [paths[0], f"… {counted(len(paths) - 2, 'more file')} …", paths[-1]]
     for index, path in enumerate(shown):
         path_line(console, "" if index else "Wrote", "stdout" if path == "-" else path)

@@ -13,7 +13,7 @@ from rgbconv_cli.cli.report.batch import LISTED_INPUTS, BatchReport
 from rgbconv_cli.commands.stats import MapStats, Stats
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.pipeline.recipe import Recipe
-from rgbconv_cli.words import count, figure, printable
+from rgbconv_cli.words import counted, format_number, printable
 
 _NUMBERS = ("min", "max", "mean", "std", "zero_share")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # What a spreadsheet would run.
@@ -63,7 +63,7 @@ class StatsReport(BatchReport[Stats]):
         from rgbconv_cli.cli.report.console import filled_table, heading, make_console
 
         console, shown = make_console(), total.maps[:_TABLED_MAPS]
-        title = count(inputs, "image") + (f" → {total.kernel}" if total.kernel else "")
+        title = counted(inputs, "image") + (f" → {total.kernel}" if total.kernel else "")
         heading(console, f"{title}: all pixels together")
         columns = {
             "Map": [str(one.index) for one in shown],
@@ -90,7 +90,8 @@ class StatsReport(BatchReport[Stats]):
         how = recipe.preparation
         if not (total.kernel or how.mean or how.std) and all(one.std > 0 for one in total.maps):
             mean, std = (
-                ",".join(figure(getattr(m, key)) for m in total.maps) for key in ("mean", "std")
+                ",".join(format_number(getattr(m, key)) for m in total.maps)
+                for key in ("mean", "std")
             )
             console.print(f"\nTo normalise these: --mean {mean} --std {std}", soft_wrap=True)
         console.print()
@@ -103,7 +104,9 @@ def _write_row(cells: Sequence[object]) -> None:
 
 
 def _figures(maps: Sequence[MapStats]) -> dict[str, list[str]]:
-    columns = {key.title(): [figure(getattr(one, key)) for one in maps] for key in _NUMBERS[:-1]}
+    columns = {
+        key.title(): [format_number(getattr(one, key)) for one in maps] for key in _NUMBERS[:-1]
+    }
     return columns | {"Zeros": [f"{one.zero_share:.1%}" for one in maps]}
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import isclose
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -18,7 +18,7 @@ from rgbconv_cli.images.prepare import has_white
 from rgbconv_cli.images.read.frames import read_picture
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.options.image import Reading
-from rgbconv_cli.pipeline.prediction import Guess
+from rgbconv_cli.pipeline.prediction import Prediction
 from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.plan import Plan
 from rgbconv_cli.records.record import Record, detail, optional
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _SHOWN_FILES = 8
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class MapSummary(Record):
     index: int
     min: float
@@ -70,6 +71,7 @@ class Details(NamedTuple):
     numbers: Floats | None  # All of a tiny result.
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result(Record):
     input: str
     kernel: str
@@ -82,7 +84,7 @@ class Result(Record):
     configs: tuple[str, ...] | None = optional()
     maps: Sequence[MapSummary] | None = optional()
     values: list[float] | None = optional()  # With `top`, in place of `maps` for a vector.
-    top: Sequence[Guess] | None = optional()
+    top: Sequence[Prediction] | None = optional()
     frame: int | None = optional()  # Of an input with several: which one this is about,
     frames: int | None = optional()  # or how many there are.
     notes: tuple[str, ...] = ()

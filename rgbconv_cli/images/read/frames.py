@@ -25,7 +25,7 @@ from rgbconv_cli.images.read.sources import (
 from rgbconv_cli.options.image import Reading
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.geometry import Shape
-from rgbconv_cli.words import count
+from rgbconv_cli.words import counted
 
 
 class Frames:
@@ -35,7 +35,7 @@ class Frames:
         _, self.length, self.plays, self.has_cover = film
         if how.frame is not None and how.frame >= film.length:
             raise InputError(
-                f"--frame {how.frame}: it has only {count(film.length, 'frame')}",
+                f"--frame {how.frame}: it has only {counted(film.length, 'frame')}",
                 "They are counted from 0.",
             )
         # Those that were asked for.

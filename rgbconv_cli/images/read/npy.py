@@ -14,7 +14,7 @@ from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.read.common import SAVE_AGAIN
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.geometry import Shape
-from rgbconv_cli.words import dims
+from rgbconv_cli.words import format_shape
 
 MAGIC = b"\x93NUMPY"
 
@@ -65,7 +65,8 @@ def _check_array(shape: Shape, dtype: np.dtype[Any]) -> None:
         raise InputError(f"the array is empty or a single number (shape {shape})")
     if prod(shape) > limits.HELD_VALUES:
         raise InputError(
-            f"the array is {dims(shape)}, which is over the limit of {limits.HELD_VALUES:,} values"
+            f"the array is {format_shape(shape)}, "
+            f"which is over the limit of {limits.HELD_VALUES:,} values"
         )
 
 
@@ -84,13 +85,13 @@ def _channels_first(shape: Shape, layout: str | None) -> Shape:
         return 1, *shape
     if len(shape) < 2 or prod(shape[:-3]) != 1:
         raise InputError(
-            f"the array is {dims(shape)}", "Give one image, as channels × height × width."
+            f"the array is {format_shape(shape)}", "Give one image, as channels × height × width."
         )
     first, middle, last = shape[-3:]
     looks_last = first not in (1, 3) and (last in (1, 3) or last == 4 < min(first, middle))
     if looks_last and not layout:
         raise InputError(
-            f"the array is {dims(shape)}, which looks like height × width × channels",
+            f"the array is {format_shape(shape)}, which looks like height × width × channels",
             "Say which it is with --input-layout hwc or --input-layout chw.",
         )
     return (last, first, middle) if layout == "hwc" else (first, middle, last)

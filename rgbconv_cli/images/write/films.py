@@ -7,14 +7,12 @@ import io
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from numpy.lib import format as npy
 
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images.png_chunks import SIGNATURE, chunk, read_chunks
-from rgbconv_cli.images.read.common import DESCRIPTIVE_TAGS
-from rgbconv_cli.images.write.tiff_bands import LARGEST_CLASSIC
 
 
 class Timing(NamedTuple):
@@ -130,34 +128,6 @@ def _three(number: int) -> bytes:
     return number.to_bytes(3, "little")
 
 
-def _join_tiff(stills: Stills, _: Timing, file: IO[bytes]) -> None:
-    import tifffile
-
-    handle: Any = tifffile.FileHandle(file, mode="wb", name="image.tif")
-    with tifffile.TiffWriter(handle, bigtiff=stills.total_bytes > LARGEST_CLASSIC) as stack:
-        for still in stills.files:
-            page = tifffile.TiffFile(io.BytesIO(still)).pages.first
-            if "ExifTag" in page.tags or "GPSTag" in page.tags:  # tifffile cannot write them.
-                raise UsageError(
-                    "a TIFF of several pages cannot keep a camera's or GPS data",
-                    "Leave out --keep-metadata, or put {frame} in --name.",
-                )
-            names: list[int | str] = ["XMP", "GDAL_NODATA", *sorted(DESCRIPTIVE_TAGS)]
-            kept = (page.tags[name] for name in names if name in page.tags)
-            stack.write(
-                page.asarray(),
-                photometric=page.photometric,
-                planarconfig="contig" if page.samplesperpixel > 1 else None,
-                extrasamples=page.extrasamples or None,
-                iccprofile=page.iccprofile,
-                resolution=page.resolution,
-                resolutionunit=page.resolutionunit,
-                extratags=[tag.astuple() for tag in kept],
-                metadata=None,
-                software=False,
-            )
-
-
 def _join_npy(stills: Stills, timing: Timing, file: IO[bytes]) -> None:
     first_shape = None
     for still in stills.files:
@@ -176,6 +146,5 @@ _JOINERS: dict[str, Callable[[Stills, Timing, IO[bytes]], None]] = {
     "png": _join_png,
     "gif": _join_gif,
     "webp": _join_webp,
-    "tiff": _join_tiff,
     "npy": _join_npy,
 }

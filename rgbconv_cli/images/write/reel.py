@@ -3,13 +3,16 @@
 import io
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import IO
 
 from rgbconv_cli.errors import InputError
+from rgbconv_cli.images.read.frames import Frames
 from rgbconv_cli.images.write.films import Stills, Timing, join
-from rgbconv_cli.output.atomic import Opener
+from rgbconv_cli.images.write.tiff_pages import join_pages
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 _IN_MEMORY = 4 << 20
 
@@ -32,11 +35,16 @@ class Reel:
             self._formats[result] = format
             self._spans.setdefault(result, []).append((start, self._spool.tell() - start))
 
-    def write_results(self, timing: Timing) -> None:
+    def write_results(self, frames: Frames, durations: Sequence[float]) -> None:
+        """Join the stills of each result. `durations` are the frames', in milliseconds."""
+        timing = Timing(durations, frames.plays, frames.has_cover)
         for result, spans in self._spans.items():
             stills = Stills(map(self._read, spans), sum(length for _, length in spans))
             with result() as file:
-                join(self._formats[result], stills, timing, file)
+                if self._formats[result] == "tiff":
+                    join_pages(stills.files, stills.total_bytes, file)
+                else:
+                    join(self._formats[result], stills, timing, file)
 
     def _read(self, span: tuple[int, int]) -> bytes:
         self._spool.seek(span[0])

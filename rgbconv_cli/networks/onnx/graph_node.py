@@ -1,6 +1,7 @@
 """A layer of an ONNX model. The runtime computes it, so only its description is here."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
 
@@ -20,12 +21,12 @@ class Axes(NamedTuple):
         return tuple(rest[axis] for axis in self.order) if self.order else rest or (1,)
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class GraphNode(Weighted):
     operation: str
     value: str  # The graph's name for its output.
     result: Content
     axes: Axes = Axes()
-    is_folded: bool = False  # Whether the exporter has merged a batch norm into its weights.
     weight_shape: Shape = ()
     biases: int = 0
     window: Window | None = None

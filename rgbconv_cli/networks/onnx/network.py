@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from rgbconv_cli.errors import LimitError, RgbconvError, UsageError
 from rgbconv_cli.kernels import library
+from rgbconv_cli.networks.onnx.runner import OnnxRunner
 from rgbconv_cli.networks.onnx.runtime import Graph
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.pipeline.network import Network
@@ -56,7 +57,7 @@ def _network(path: str, graph: Graph, files: list[str]) -> Network:
         "values": "byte" if is_whole else None,
         "mean": (128.0,) if graph.input_type == "int8" else None,
     }
-    stated = Preparation.of({name: value for name, value in how.items() if value})
+    stated = Preparation.from_values({name: value for name, value in how.items() if value})
     # The graph fixes the size, but does not state how an image gets there.
     size = (height, width) if height and width else height or width
     return Network(
@@ -65,7 +66,7 @@ def _network(path: str, graph: Graph, files: list[str]) -> Network:
         label=path,
         preparation=replace(stated, resize=size or None),
         files=tuple(files),
-        graph=graph,
+        runner=OnnxRunner(graph),
         input_channels=channels or None,
         aliases=layers.aliases,
         outputs=tuple(dict.fromkeys(outputs.values())),

@@ -7,21 +7,12 @@ import numpy as np
 
 from rgbconv_cli.engine.convolution import relative_strengths
 from rgbconv_cli.engine.maps import Array, Maps
-from rgbconv_cli.engine.tensor import Tensor
+from rgbconv_cli.engine.tensor import PlainArray, Tensor
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.networks.onnx.graph_node import GraphNode
 from rgbconv_cli.networks.onnx.runtime import Graph
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.plan import Step
-
-
-class Plain(Tensor):
-    """Neither maps nor a vector. It is saved as it is, and otherwise seen as one map."""
-
-    def __init__(self, array: Array) -> None:
-        self.array = array
-        rows = array.reshape(1, -1, (1, *array.shape)[-1]) if array.size else np.zeros((1, 1, 1))
-        super().__init__(rows.astype(np.float32, copy=False))
 
 
 class _Filtered(Tensor):
@@ -47,7 +38,7 @@ def graph_results(
         step = step._replace(output_shape=node.axes.shape(array.shape))
         array = array[0] if node.axes.has_batch else array
         if node.result.kind == "array" or not array.size:
-            yield step, Plain(array)
+            yield step, PlainArray(array)
             continue
         array = array.astype(np.float32, copy=False)
         if node.result.kind == "vector":

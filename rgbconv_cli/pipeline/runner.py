@@ -1,0 +1,51 @@
+"""The one interface between a network and whatever computes its layers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from rgbconv_cli.planning.geometry import Shape
+from rgbconv_cli.planning.layers import INPUT, Conv, Layer
+from rgbconv_cli.planning.plan import Plan, Step
+
+if TYPE_CHECKING:
+    from rgbconv_cli.engine.maps import Maps
+    from rgbconv_cli.engine.tensor import Tensor
+
+
+class Runner(ABC):
+    """Computes a network's layers. Each kind of model has its own subclass."""
+
+    # What the model itself calls its input.
+    input_name: str = INPUT
+    # True for a model that another library runs. Loading it for a number of threads is slow.
+    is_external: bool = False
+
+    @abstractmethod
+    def results(
+        self, layers: Sequence[Layer], plan: Plan, x: "Tensor", wanted: Sequence[str], threads: int
+    ) -> "Iterator[tuple[Step, Maps]]":
+        """Run the layers on the input `x`, and yield the wanted ones in order."""
+
+    def layers_for(self, layers: Sequence[Layer], input_shape: Shape) -> Sequence[Layer]:
+        """Return the layers, ready to be planned for an input of this shape."""
+        return layers
+
+    def conv(self, layer: Layer) -> Conv | None:
+        """Return a layer with its weights, if it is a convolution that rgbconv can follow."""
+        return layer if isinstance(layer, Conv) else None
+
+    def fingerprint(self) -> tuple[object, ...]:
+        """Return whatever decides the results and is not in the layers, for the stamps."""
+        return ()
+
+
+class NativeRunner(Runner):
+    """rgbconv's own engine."""
+
+    def results(
+        self, layers: Sequence[Layer], plan: Plan, x: "Tensor", wanted: Sequence[str], threads: int
+    ) -> "Iterator[tuple[Step, Maps]]":
+        from rgbconv_cli.engine.forward import forward  # `shapes` must not load NumPy.
+
+        return forward(layers, plan, x, wanted, threads)
