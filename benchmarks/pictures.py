@@ -11,7 +11,7 @@ import pyvips
 from PIL import Image
 
 from rgbconv_cli import apply
-from rgbconv_cli.options.request import as_arguments
+from rgbconv_cli.options.flags import as_arguments
 
 import common
 from harness import RACE_COLUMNS, RGBCONV, command, header, milliseconds, peer, race_row, require

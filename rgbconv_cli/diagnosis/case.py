@@ -11,9 +11,10 @@ from rgbconv_cli.errors import RgbconvError, UsageError
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.read.orientation import as_stored
 from rgbconv_cli.loading import load_kernel_spec, load_networks, only_recipe
+from rgbconv_cli.options.flags import as_arguments
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.options.kernel import ConvSpec, KernelSpec
-from rgbconv_cli.options.request import NetworkChoice, Request, as_arguments, read_request
+from rgbconv_cli.options.request import NetworkChoice, Request, read_request
 from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.pipeline.recipe import Recipe, make_recipe
 from rgbconv_cli.pipeline.run import Run

@@ -15,7 +15,8 @@ from rgbconv_cli.diagnosis.suspects import Flags
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError, UsageError, suggest
 from rgbconv_cli.options import commands
-from rgbconv_cli.options.request import Request, as_arguments
+from rgbconv_cli.options.flags import as_arguments
+from rgbconv_cli.options.request import Request
 from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.pipeline.recipe import make_recipe
 from rgbconv_cli.planning.geometry import Shape

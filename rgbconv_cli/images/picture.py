@@ -3,12 +3,7 @@
 from typing import NamedTuple
 
 from rgbconv_cli.engine.maps import Array
-
-
-class Metadata(NamedTuple):
-    exif: bytes | None = None
-    xmp: bytes | None = None
-    dpi: tuple[float, float] | None = None  # Across and down, as stored.
+from rgbconv_cli.images.metadata import Metadata
 
 
 class Picture(NamedTuple):

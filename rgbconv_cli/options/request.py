@@ -11,7 +11,7 @@ from rgbconv_cli.options.kinds import PATH
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.options.settings import Options, Settings, option, switch
 from rgbconv_cli.planning.geometry import Pair
-from rgbconv_cli.spelling import flag, spell_as_place
+from rgbconv_cli.spelling import spell_as_place
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -132,19 +132,3 @@ def read_request(given: Mapping[str, object]) -> Request:
         name: OPTIONS[name].kind.read(value, spell_as_place(name)) for name, value in typed.items()
     }
     return Request._make([*(group.from_values(parsed) for group in _GROUPS), typed])
-
-
-def as_arguments(given: Mapping[str, object]) -> list[str]:
-    """Options as they would be typed.
-
-    >>> as_arguments({"flip": True, "stride": (2, 1), "bias": 0})
-    ['--flip', '--stride', '2,1', '--bias', '0']
-    >>> as_arguments({"then": ["relu", "max:2"]})
-    ['--then', 'relu', '--then', 'max:2']
-    """
-    arguments = []
-    for name, value in given.items():
-        parts = list(map(str, kinds.items(value, separators=None)))
-        for text in parts if OPTIONS[name].repeats == "each" else [",".join(parts)]:
-            arguments += [flag(name)] if value is True else [flag(name), text]
-    return arguments

@@ -42,7 +42,9 @@ def picture_canvas(
         (*size, colours + 1 if has_alpha else colours),
         depth,
         profile=profile,
-        metadata=carried_over(run.original, size, keeps_all=output.keep_metadata),
+        metadata=carried_over(
+            run.original, size, run.placement_on_image(step), keeps_all=output.keep_metadata
+        ),
         quality=output.quality,
         bands=bands,
         has_gaps=marks_gaps,

@@ -7,8 +7,8 @@ from rgbconv_cli.batch.apply import Batch
 from rgbconv_cli.batch.products import safe
 from rgbconv_cli.commands.kernel_saving import save_kernel
 from rgbconv_cli.errors import UsageError
+from rgbconv_cli.options.flags import as_arguments
 from rgbconv_cli.options.kernel import KernelSpec
-from rgbconv_cli.options.request import as_arguments
 from rgbconv_cli.spelling import command_line
 from rgbconv_cli.web.answers import shown_map
 from rgbconv_cli.web.editor import kernel_in_force

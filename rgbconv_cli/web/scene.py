@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from rgbconv_cli.batch.products import safe
 from rgbconv_cli.drawing.view import View, view_of
+from rgbconv_cli.options.flags import as_arguments
 from rgbconv_cli.options.output import Output
-from rgbconv_cli.options.request import Request, as_arguments, read_request
+from rgbconv_cli.options.request import Request, read_request
 from rgbconv_cli.parallel.cores import usable_cores
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.pipeline.run import Run

@@ -2,7 +2,8 @@
 
 from rgbconv_cli.commands.shapes import Shapes, shapes
 from rgbconv_cli.loading import only_recipe
-from rgbconv_cli.options.request import as_arguments, read_request
+from rgbconv_cli.options.flags import as_arguments
+from rgbconv_cli.options.request import read_request
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.spelling import command_line
 from rgbconv_cli.web.drawing import Answer

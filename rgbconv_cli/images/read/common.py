@@ -9,7 +9,8 @@ import numpy as np
 
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.images.picture import Metadata, Picture
+from rgbconv_cli.images.metadata import Metadata
+from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.planning.geometry import Shape
 
 # Is shown the stored channels × height × width before any pixel is decoded.

@@ -8,7 +8,8 @@ import numpy as np
 
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.images.picture import Metadata, Picture
+from rgbconv_cli.images.metadata import Metadata
+from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.read.common import (
     DESCRIPTIVE_TAGS,
     NO_DATA_TAG,

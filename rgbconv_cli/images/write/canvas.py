@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.images.picture import Metadata
+from rgbconv_cli.images.metadata import Metadata
 
 
 class Canvas(NamedTuple):

@@ -6,7 +6,7 @@ from typing import IO
 
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.images.picture import Metadata
+from rgbconv_cli.images.metadata import Metadata
 
 _BLOCK = 8  # Pixels each way, since colour is not subsampled.
 _STRIP_PIXELS = 1 << 16

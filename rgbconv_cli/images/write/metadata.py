@@ -4,14 +4,18 @@ import re
 from typing import Any
 
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.images.picture import Metadata, Picture
+from rgbconv_cli.images.metadata import Metadata
+from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.read.common import DESCRIPTIVE_TAGS, ORIENTATION_TAG, keeping_text
+from rgbconv_cli.planning.placement import Placement
 
 _X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT = 282, 283, 296
 _EXIF, _WIDTH, _HEIGHT = 0x8769, 0xA002, 0xA003
 
 
-def carried_over(picture: Picture, size: tuple[int, int], *, keeps_all: bool) -> Metadata:
+def carried_over(
+    picture: Picture, size: tuple[int, int], placement: Placement | None, *, keeps_all: bool
+) -> Metadata:
     """The resolution; and with `keeps_all`, EXIF and XMP that suit an upright picture of `size`."""
     exif, xmp, dpi = picture.metadata
     if exif and not dpi:

@@ -12,7 +12,7 @@ from isal import isal_zlib
 
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.scratch import scratch
-from rgbconv_cli.images.picture import Metadata
+from rgbconv_cli.images.metadata import Metadata
 from rgbconv_cli.images.png_chunks import SIGNATURE, chunk
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # By samples per pixel.
