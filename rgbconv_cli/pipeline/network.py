@@ -17,6 +17,7 @@ class Network:
     name: str
     layers: tuple[Layer, ...]
     label: str  # What errors call it.
+    title: str = ""  # What slides call it, where its name would say nothing.
     description: str = ""
     preparation: Preparation = Preparation()
     classes: tuple[str, ...] = ()  # Names for the entries of a vector result.
