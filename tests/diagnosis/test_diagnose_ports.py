@@ -1,6 +1,8 @@
 """Pipelines that others wrote: nearly all are explained, and none is accused falsely."""
 
+import json
 import re
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -22,6 +24,28 @@ ITS_FLAGS = (
     "--resize 96x96 --resample opencv-linear --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225"
 )
 
+# What release 0.2.0 answered for each seed. Change an entry only to make the answer better.
+ANSWERS = json.loads(Path(__file__).with_name("seeded_answers.json").read_text(encoding="utf-8"))
+NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]\d+)?")
+
+
+def assert_same_text(found, pinned, seed):
+    """Numbers that were solved for may differ in their last digits between processors."""
+    assert NUMBER.sub("#", found) == NUMBER.sub("#", pinned), f"seed {seed}"
+    found_numbers = [float(number) for number in NUMBER.findall(found)]
+    pinned_numbers = [float(number) for number in NUMBER.findall(pinned)]
+    assert found_numbers == pytest.approx(pinned_numbers, rel=5e-4, abs=5e-4), f"seed {seed}"
+
+
+def assert_answer_is_pinned(diagnosis, seed):
+    pinned = ANSWERS[str(seed)]
+    fit = diagnosis if diagnosis.match else diagnosis.nearest
+    assert diagnosis.match == pinned["match"], f"seed {seed}"
+    assert (fit is None) == (pinned["flags"] is None), f"seed {seed}"
+    if fit:
+        assert_same_text(" ".join(fit.flags), pinned["flags"], seed)
+        assert_same_text(" | ".join(fit.findings), " | ".join(pinned["findings"]), seed)
+
 
 def test_seeded_pipelines(maps):
     upright = save_image("tall.png", np.rot90(read_pixels(COFFEE))[40:, 30:])
@@ -31,6 +55,7 @@ def test_seeded_pipelines(maps):
         port = random_port(photo, seed)
         kernel = port.kernel and save_json("k.json", port.kernel)
         diagnosis = rgbconv_cli.diagnose(photo, kernel, port.observed)
+        assert_answer_is_pinned(diagnosis, seed)
         fit = diagnosis if diagnosis.match else diagnosis.nearest
         findings = fit.findings if fit else ()
         false += [(seed, it) for it in findings if not any(re.search(t, it) for t in port.truths)]
@@ -217,6 +242,8 @@ def test_pillows_own_letterbox():
 def test_little_evidence_gives_no_false_finding(photo, seed):
     """Two faint images under scrambled means, and a map that a ReLU has all but emptied."""
     port = random_port(photo, seed)
-    said = findings(photo, save_json("k.json", port.kernel), port.observed)
-    for finding in said.split(" | ") if said else ():
+    diagnosis = rgbconv_cli.diagnose(photo, save_json("k.json", port.kernel), port.observed)
+    assert_answer_is_pinned(diagnosis, seed)
+    fit = diagnosis if diagnosis.match else diagnosis.nearest
+    for finding in fit.findings if fit else ():
         assert any(re.search(truth, finding) for truth in port.truths)
