@@ -1,90 +1,163 @@
-"""A kernel and the steps of `--then`, as a network."""
+"""Chains: kernels, activations and pools that run one after another, as a network."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from rgbconv_cli.errors import UsageError, located
-from rgbconv_cli.kernels.sources import read_kernel, showing_an_example
+from rgbconv_cli.kernels.building import build_conv, can_be_normalized, normalized, zero_sum_error
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.options.kernel import ConvOptions, KernelSpec, Then
 from rgbconv_cli.pipeline.network import Network, connect
 from rgbconv_cli.planning import limits
-from rgbconv_cli.planning.layers import ALL_LAYERS, INPUT, Conv, Layer, Magnitude, Pointwise, Pool
-from rgbconv_cli.words import format_shape
+from rgbconv_cli.planning.geometry import Pair
+from rgbconv_cli.planning.layers import ALL_LAYERS, INPUT, Conv, Layer, Pointwise, Pool
+from rgbconv_cli.spelling import spell_as_place
+
+# A step whose kernel, if it is one, has been read.
+LoadedStep = Layer | KernelSpec
+
+# These options hold for every kernel of a chain. The others hold only for the first.
+CHAIN_OPTIONS = frozenset(["padding", "border"])
+# If a later kernel could set these, it would change what the earlier steps see of each channel.
+_PER_CHANNEL_KEYS = ("mean", "std")
 
 
-def load_steps(steps: tuple[Then, ...]) -> list[Layer | KernelSpec]:
+def load_steps(steps: Sequence[Then]) -> list[LoadedStep]:
+    """Read the kernels among the steps."""
     limits.check("steps", len(steps), limits.LAYERS)
-    with located("--then"):
-        return [read_kernel(step) if isinstance(step, str) else step for step in steps]
-
-
-def chain(network: Network, steps: list[Layer | KernelSpec], flags: ConvOptions) -> Network:
-    """Each layer is named after its step, and the network after them all."""
-    (first,) = network.layers
-    names, taken = [network.name], {INPUT, ALL_LAYERS}
-    edges = replace(flags, given=flags.given & {"padding", "border"})  # They hold throughout.
-
-    def unique(name: str) -> str:
-        while name in taken:
-            name += "+"
-        taken.add(name)
-        return name
-
-    layers = [replace(first, name=unique(network.name))]
-    network = replace(network, layers=connect(layers), description="")
+    loaded = []
     for step in steps:
-        layer: Layer
-        names.append(step.name if isinstance(step, KernelSpec) else _spelled(step))
+        if isinstance(step, str):
+            from rgbconv_cli.kernels.sources import read_kernel  # This loads NumPy.
+
+            with located(spell_as_place("then")):
+                step = read_kernel(step)
+        loaded.append(step)
+    return loaded
+
+
+def chain(
+    start: Network | None,
+    steps: Sequence[LoadedStep],
+    options: ConvOptions,
+    *,
+    normalize: bool = False,
+) -> Network:
+    """Add the steps after the one layer of `start`, or run them on the image if that is None.
+
+    Each layer is named after its step, and the network after all of them.
+    """
+    network = Network(name="", label="", layers=())
+    names, titles = [], []
+    if start:
+        (first,) = start.layers
+        network = _with_layer(replace(start, layers=()), first, start.name)
+        names.append(start.name)
+        titles.append(start.title or start.name)
+    shared_options = replace(options, given=options.given & CHAIN_OPTIONS)
+    for step in steps:
         if isinstance(step, KernelSpec):
-            with showing_an_example(), located(f"--then {step.label or step.name}"):
-                network, layer = _fitted(network, replace(step, conv=edges.overriding(step.conv)))
+            kernel = replace(step, conv=shared_options.overriding(step.conv))
+            network = _with_kernel(network, kernel, normalize)
+            names.append(kernel.name)
+            titles.append(kernel.title or kernel.name)
         else:
-            layer = step
-        layers = [*network.layers, replace(layer, name=unique(names[-1]))]
-        network = replace(network, layers=connect(layers))
-    return replace(network, name="+".join(names), label="the chain")
+            name = _step_name(step)
+            network = _with_layer(network, step, name)
+            names.append(name)
+            titles.append(name)
+    return replace(
+        network, name="+".join(names), title="+".join(titles), label="the chain", description=""
+    )
 
 
-def _spelled(layer: Layer) -> str:
+def check_normalizable(kernels: Sequence[KernelSpec]) -> None:
+    """Refuse to normalize a chain in which that would change no kernel."""
+    for kernel in kernels:
+        with located(kernel.label or kernel.name):
+            if can_be_normalized(kernel.conv):
+                return
+    raise zero_sum_error("the weights of every filter in this chain")
+
+
+def _step_name(layer: Layer) -> str:
+    """Name a step as the user would type it."""
+    if isinstance(layer, Pointwise):
+        return layer.activation.spelled_out()
     if isinstance(layer, Pool) and layer.window:
-        size, stride = (
-            format_shape(dict.fromkeys(pair)).replace("×", "x") for pair in layer.window[:2]
-        )
+        size, stride = _short_size(layer.window.size), _short_size(layer.window.stride)
         return f"{layer.kind}:{size}" if size == stride else f"{layer.kind}:{size}:{stride}"
-    assert isinstance(layer, Pointwise | Magnitude)
-    return layer.activation.spelled_out() if isinstance(layer, Pointwise) else layer.type
+    return layer.type
 
 
-def _fitted(network: Network, kernel: KernelSpec) -> tuple[Network, Conv]:
-    """The kernel's layer, made to suit what comes before it."""
-    conv, before = kernel.conv.build(), network.content(network.layers[-1].name)
-    network = replace(network, files=network.files + kernel.files)
-    weights = conv.weights
-    assert weights is not None
-    reads_colour = conv.in_channels == 3 and conv.groups == 1 and not conv.per_channel
-    if before.kind != "picture":
-        if before.maps == 1 and reads_colour:  # As on a grey image, which is repeated.
-            conv = replace(conv, weights=weights.sum(1, keepdims=True), in_channels=1)
-        return network, conv
-    own, stated = network.preparation, kernel.preparation
-    for key in sorted(stated.given - {"channel_order"}):
-        if getattr(stated, key) != getattr(own, key) and (key in own.given or key in _PER_CHANNEL):
+def _short_size(size: Pair) -> str:
+    height, width = size
+    return str(height) if height == width else f"{height}x{width}"
+
+
+def _with_layer(network: Network, layer: Layer, name: str) -> Network:
+    """Add a layer at the end. A name that is taken gets a plus sign."""
+    taken = {INPUT, ALL_LAYERS, *(earlier.name for earlier in network.layers)}
+    while name in taken:
+        name += "+"
+    return replace(network, layers=connect([*network.layers, replace(layer, name=name)]))
+
+
+def _with_kernel(network: Network, kernel: KernelSpec, normalize: bool) -> Network:
+    """Add a kernel at the end, fitted to what the steps before it give."""
+    from rgbconv_cli.kernels.sources import showing_an_example  # This loads NumPy.
+
+    place = f"{spell_as_place('then')} {kernel.label or kernel.name}"
+    with showing_an_example(), located(place):
+        spec = normalized(kernel.conv, keep_zero_sums=True) if normalize else kernel.conv
+        conv = build_conv(spec)
+        preparation = network.preparation
+        source = network.content(network.layers[-1].name if network.layers else INPUT)
+        if not network.layers:
+            preparation = kernel.preparation
+        elif source.kind == "picture":
+            preparation = _shared_preparation(preparation, kernel.preparation)
+            if kernel.preparation.channel_order != preparation.channel_order:
+                conv = _for_the_other_order(conv, kernel.preparation.channel_order)
+        elif source.maps == 1:
+            conv = _for_one_map(conv)
+    network = replace(network, preparation=preparation, files=network.files + kernel.files)
+    return _with_layer(network, conv, kernel.name)
+
+
+def _shared_preparation(current: Preparation, wanted: Preparation) -> Preparation:
+    """Add what a later kernel asks of the image to what the chain asks so far."""
+    keys = sorted(wanted.given - {"channel_order"})
+    for key in keys:
+        is_settled = key in current.given or key in _PER_CHANNEL_KEYS
+        if is_settled and getattr(wanted, key) != getattr(current, key):
             raise UsageError(
-                f"it asks for {key} {getattr(stated, key)}, but the image is not loaded so",
+                f"it asks for {key} {getattr(wanted, key)}, but the image is not loaded so",
                 "Put this kernel first, or write a network file.",
             )
-    if conv.in_channels == 3 and stated.channel_order != own.channel_order:
-        if not reads_colour:
-            raise UsageError(
-                f"it is written for {stated.channel_order.upper()}, unlike the first kernel",
-                "Rewrite one with `rgbconv kernels convert`.",
-            )
-        conv = replace(conv, weights=weights[:, ::-1])
-    adopted = Preparation.from_values(
-        {key: getattr(stated, key) for key in stated.given - {"channel_order"}}
-    )
-    return replace(network, preparation=adopted.overriding(own)), conv
+    return Preparation.from_values({key: getattr(wanted, key) for key in keys}).overriding(current)
 
 
-# Taken over from a later kernel, these would change what the earlier ones see of each channel.
-_PER_CHANNEL = ("mean", "std")
+def _for_the_other_order(conv: Conv, written_for: str) -> Conv:
+    """Swap the red and blue slices of a kernel that is written for the other channel order."""
+    if conv.in_channels != 3:
+        return conv
+    if not _adds_three_channels(conv):
+        raise UsageError(
+            f"it is written for {written_for.upper()}, unlike the steps before it",
+            "Rewrite it with `rgbconv kernels convert`.",
+        )
+    assert conv.weights is not None
+    return replace(conv, weights=conv.weights[:, ::-1])
+
+
+def _for_one_map(conv: Conv) -> Conv:
+    """Let a colour kernel read one map as it reads a grey image: as three equal channels."""
+    if not _adds_three_channels(conv):
+        return conv
+    assert conv.weights is not None
+    return replace(conv, weights=conv.weights.sum(1, keepdims=True), in_channels=1)
+
+
+def _adds_three_channels(conv: Conv) -> bool:
+    return conv.in_channels == 3 and conv.groups == 1 and not conv.per_channel

@@ -248,9 +248,13 @@ class KernelSpec:
     conv: ConvSpec
     description: str = ""
     preparation: Preparation = Preparation()
+    title: str = ""  # What slides and sheets call it, if not by its name.
     label: str = ""  # What errors call it, if not by its name.
     files: tuple[str, ...] = ()
 
+
+# The name of a typed kernel is a checksum, which would mean nothing in a heading.
+TYPED_TITLE = "a typed kernel"
 
 _STEP_WORDS = (*ACTIVATIONS, "max:2", "avg:2", "magnitude")
 Then = str | KernelSpec | Layer
