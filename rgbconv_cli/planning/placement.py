@@ -3,6 +3,7 @@
 Overlays, slides, the page, a picture's resolution and a raster's map coordinates all follow this.
 """
 
+from collections.abc import Callable, Sequence
 from math import ceil, floor
 from typing import NamedTuple
 
@@ -18,7 +19,8 @@ class GridAxis(NamedTuple):
     step: float  # The length of each cell.
     cells: int
 
-    def middle(self, cell: int) -> float:
+    def middle(self, cell: float) -> float:
+        """Find the middle of a cell on the input."""
         return self.start + (cell + 0.5) * self.step
 
     def cells_between(self, first: float, last: float) -> range:
@@ -28,6 +30,7 @@ class GridAxis(NamedTuple):
         return range(start, stop)
 
     def cut_to(self, cells: range) -> "GridAxis":
+        """Keep only these cells."""
         return GridAxis(self.start + cells.start * self.step, self.step, len(cells))
 
     def on(self, source: "GridAxis") -> "GridAxis":
@@ -37,8 +40,25 @@ class GridAxis(NamedTuple):
 
 
 class Placement(NamedTuple):
+    """Where a result's rows and columns lie on the input."""
+
     rows: GridAxis
     columns: GridAxis
 
     def on(self, source: "Placement") -> "Placement":
+        """Given where the input lies on an earlier input, place this result on that one."""
         return Placement(self.rows.on(source.rows), self.columns.on(source.columns))
+
+
+class AxisLinks(NamedTuple):
+    """Which inputs each output of one layer reads, along the height or the width.
+
+    The pattern repeats: `output_step` outputs further on, it lies `input_step` inputs further on.
+    A stride of 2 has an input step of 2, and a layer that doubles its input an output step of 2.
+    """
+
+    inputs_of: Callable[[int], Sequence[int]]  # For an output, its inputs in rising order.
+    outputs: int
+    first_centre: float  # The input that lies under the middle of output 0.
+    input_step: int = 1
+    output_step: int = 1
