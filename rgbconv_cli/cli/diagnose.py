@@ -4,7 +4,6 @@ from contextlib import contextmanager
 
 import typer
 
-from rgbconv_cli import operations
 from rgbconv_cli.cli.declare import Image, declare, examples, import_report_meanwhile
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.options import commands
@@ -17,11 +16,12 @@ def diagnose(request: Request, image: Image) -> None:
 
     Give it that program's input tensor; or, with a kernel or a network, its maps, logits or named layers. Exits with 1 if nothing matches.
     """  # noqa: E501
+    from rgbconv_cli.diagnosis.diagnose import diagnose as find_cause
     from rgbconv_cli.images.read.sources import Source
 
     import_report_meanwhile(request, "diagnosis")
     with _status() as progress:
-        diagnosis = operations.diagnose(Source(image), request, progress=progress)
+        diagnosis = find_cause(Source(image), request, progress=progress)
     lines.notes(diagnosis.notes)
     if request.reporting.json:
         lines.print_json(diagnosis.as_dict())

@@ -1,16 +1,17 @@
 """`diagnose`: why another program gets other numbers from the same image."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from math import isqrt
 
 import numpy as np
 
 from rgbconv_cli.diagnosis import convolution
+from rgbconv_cli.diagnosis.answer import Diagnosis as Diagnosis
+from rgbconv_cli.diagnosis.answer import Fit, LayerError
 from rgbconv_cli.diagnosis.case import Case
 from rgbconv_cli.diagnosis.explained import Explained, compared
 from rgbconv_cli.diagnosis.layers import NETWORK_FLAGS, Layers, Trace
-from rgbconv_cli.diagnosis.observed import Gap, readings_as
+from rgbconv_cli.diagnosis.observed import readings_as
 from rgbconv_cli.diagnosis.suspects import Flags
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError, UsageError, suggest
@@ -21,57 +22,9 @@ from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.pipeline.recipe import make_recipe
 from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import ALL_LAYERS, INPUT
-from rgbconv_cli.records.record import Record, detail
 from rgbconv_cli.words import counted
 
 _GREY = "The image is grey, so it says nothing about RGB or BGR."
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Fit(Record):
-    """An explanation, measured on the whole image."""
-
-    flags: list[str]  # What to add to `apply IMAGE` and its kernel, or its network and layer.
-    findings: tuple[str, ...]
-    fixes: tuple[str, ...]
-    max_abs_diff: float
-    noise: float  # The root mean square of what is left, over the values' deviation.
-    gap: Gap = detail()
-    has_flags: bool = detail()
-    tensor_flags: list[str] = detail()  # For `-k identity`: with a network's own preparation.
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class LayerError(Record):
-    name: str
-    agrees: bool
-    max_abs_diff: float | None  # None where the shapes differ.
-    error: float | None
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Diagnosis(Record):
-    input: str
-    kernel: str
-    layer: str | None
-    match: bool
-    flags: list[str]  # These four are those of the simplest match.
-    findings: tuple[str, ...]
-    fixes: tuple[str, ...]
-    max_abs_diff: float | None
-    alternatives: Sequence[Fit]
-    nearest: Fit | None
-    undecided: tuple[str, ...]
-    rounding: str | None
-    batch_index: int | None
-    first_mismatch: str | None
-    layers: Sequence[LayerError]
-    notes: tuple[str, ...] = ()
-    best: Fit | None = detail()
-    has_cause: bool = detail()  # Whether the last finding is about the first mismatch.
-    observed: str = detail()  # Its shape and layout, in words.
-    doubt: str = detail()  # Why the findings may be right steps, and no faults.
-    expected_shape: Shape = detail()  # As given, if the observed one is another.
 
 
 def diagnose(

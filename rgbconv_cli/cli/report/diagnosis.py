@@ -14,7 +14,7 @@ from rgbconv_cli.spelling import command_line
 from rgbconv_cli.words import counted, format_number, format_shape, printable
 
 if TYPE_CHECKING:
-    from rgbconv_cli.diagnosis.diagnosis import Diagnosis, Fit
+    from rgbconv_cli.diagnosis.answer import Diagnosis, Fit
 
 _LISTED = 12
 _FEW = 0.02  # A smaller share of wrong values is no noise: they are pointed out.
