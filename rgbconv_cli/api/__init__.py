@@ -23,7 +23,7 @@ from rgbconv_cli.commands.compare import Comparison
 from rgbconv_cli.commands.explain import Explanation
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.commands.stats import Stats
-from rgbconv_cli.diagnosis.diagnosis import Diagnosis
+from rgbconv_cli.diagnosis.answer import Diagnosis
 from rgbconv_cli.pipeline.network import Network
 
 __all__ = [

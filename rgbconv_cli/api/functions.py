@@ -29,7 +29,8 @@ from rgbconv_cli.commands.compare import Comparison
 from rgbconv_cli.commands.explain import Explanation
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.commands.stats import Stats
-from rgbconv_cli.diagnosis.diagnosis import Diagnosis
+from rgbconv_cli.diagnosis.answer import Diagnosis
+from rgbconv_cli.diagnosis.diagnose import diagnose as find_causes
 from rgbconv_cli.engine.maps import Floats, Maps
 from rgbconv_cli.engine.tensor import PlainArray
 from rgbconv_cli.errors import InputError, UsageError, located
@@ -47,6 +48,7 @@ from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.layers import ALL_LAYERS
 from rgbconv_cli.planning.plan import Step
+from rgbconv_cli.reading import read_for
 
 Names = list[str] | tuple[str, ...]
 
@@ -56,7 +58,7 @@ def load_image(path: ImageLike, channel_order: ChannelOrder = "rgb", **options: 
     """An image as float32 channels × height × width: upright and in 0..1, unless told otherwise."""
     source = as_source(path, "path")
     request, _ = read_arguments({**options, "channel_order": channel_order}, commands.IMAGE)
-    how, picture = request.preparation, operations.load_picture(source, request)
+    how, picture = request.preparation, read_for(source, request.reading)
     if picture.starts_with_rgb and how.is_for_rgb:
         picture = picture.only_rgb()
     _warn(picture.notes)
@@ -257,4 +259,4 @@ def diagnose(
         theirs = as_source(observed, "observed", "observed")
     arguments = {**options, "kernel": kernel, "observed": theirs and theirs.name}
     request, loaded = read_arguments(arguments, commands.DIAGNOSE)
-    return operations.diagnose(source, request, theirs, loaded)
+    return find_causes(source, request, theirs, loaded)

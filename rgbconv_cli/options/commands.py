@@ -31,7 +31,7 @@ SHAPES = (
 )
 EXPLAIN = (
     *("at", "filter", "output", "json"),
-    *without(KERNEL, "pool"),
+    *KERNEL,
     *IMAGE,
     *without(NETWORK, "labels"),
 )

@@ -77,7 +77,7 @@ class Question(Settings):
     input: str = option(PATH, "224x224", "A size, or an image. Default: 224x224.", "HxW")
     channels: int | None = option(kinds.COUNT, None, "Channels of the input. Default: 3.", "N")
     at: Pair = option(
-        kinds.POSITION, (0, 0), "The output position, from 0. Default: 0,0.", "ROW,COL"
+        kinds.POSITION, (0, 0), "A position in the final result, from 0. Default: 0,0.", "ROW,COL"
     )
     filter: int = option(kinds.INDEX, 0, "The filter, from 0. Default: 0.", "I")
     observed: str | None = option(

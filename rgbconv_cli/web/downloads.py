@@ -7,6 +7,7 @@ from rgbconv_cli.batch.apply import Batch
 from rgbconv_cli.batch.products import safe
 from rgbconv_cli.commands.kernel_saving import save_kernel
 from rgbconv_cli.errors import UsageError
+from rgbconv_cli.kernels.building import first_filters, normalized, scaled
 from rgbconv_cli.options.flags import as_arguments
 from rgbconv_cli.options.kernel import KernelSpec
 from rgbconv_cli.spelling import command_line
@@ -41,8 +42,10 @@ def write_download(session: Session, state: State, kind: str, folder: str) -> st
 def _for_a_file(kernel: KernelSpec, scene: Scene) -> KernelSpec:
     """Flags go into the weights where they can. The description names those that cannot."""
     chosen = scene.request.kernels
-    conv = kernel.conv.first_filters(*chosen.filters) if chosen.filters else kernel.conv
-    conv = conv.rescaled(chosen.normalize, chosen.scale)
+    conv = first_filters(kernel.conv, *chosen.filters) if chosen.filters else kernel.conv
+    if chosen.normalize:
+        conv = normalized(conv, keep_zero_sums=bool(chosen.then))
+    conv = scaled(conv, chosen.scale)
     assert conv.weights is not None
     weights = conv.weights[..., ::-1, ::-1] if conv.flip else conv.weights
     conv = replace(conv, weights=weights.swapaxes(-1, -2) if conv.transpose else weights)
