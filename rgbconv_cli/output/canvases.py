@@ -1,5 +1,7 @@
 """What each kind of picture file holds: its size and depth, and what it keeps of its input."""
 
+from math import nan
+
 from rgbconv_cli.drawing.colormaps import palette
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.write.canvas import Canvas
@@ -47,7 +49,7 @@ def picture_canvas(
         ),
         quality=output.quality,
         bands=bands,
-        has_gaps=marks_gaps,
+        no_data=nan if marks_gaps else None,
     )
 
 
@@ -65,7 +67,7 @@ def map_canvas(run: Run, step: Step, output: Output) -> Canvas:
         depth,
         colours,
         quality=output.quality,
-        has_gaps=has_gaps and depth == "float",
+        no_data=nan if has_gaps and depth == "float" else None,
     )
 
 

@@ -1,6 +1,5 @@
 """TIFF: which of its pages are frames, and what their samples mean."""
 
-from contextlib import suppress
 from math import prod
 from typing import IO, Any
 
@@ -8,23 +7,20 @@ import numpy as np
 
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.images.metadata import Metadata
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.read.common import (
-    DESCRIPTIVE_TAGS,
     NO_DATA_TAG,
     ORIENTATION_TAG,
     Check,
     Film,
     complaints_of,
-    keeping_text,
     known_orientation,
-    metadata_of,
     several_in_a_row,
     straighten,
     unreadable,
 )
 from rgbconv_cli.images.read.orientation import turn_back
+from rgbconv_cli.images.read.tiff_metadata import tiff_page_metadata
 from rgbconv_cli.planning import limits
 
 _WHITE_IS_ZERO, _GREY, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
@@ -53,7 +49,7 @@ def read_tiff(file: IO[bytes]) -> Film:
         index = int(starts.searchsorted(number, "right")) - 1
         with complaints_of("tifffile"):
             picture = _read(pages[index], number - int(starts[index]), file, check)
-        return picture._replace(metadata=_metadata(pages[index], file))
+        return picture._replace(metadata=tiff_page_metadata(file, pages[index]))
 
     return Film(frame, int(starts[-1]))
 
@@ -87,23 +83,6 @@ def _refuse_more_after_it(page: Any, file: IO[bytes]) -> None:
 
 def _end_of_pixels(page: Any) -> int:
     return max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)), default=0)
-
-
-def _metadata(page: Any, file: IO[bytes]) -> Metadata:
-    per_inch = {2: 1, 3: 2.54}.get(page.resolutionunit) if "XResolution" in page.tags else None
-    info = {"xmp": page.tags.valueof("XMP")}
-    with suppress(Exception):  # Viewers show a photo with broken metadata.
-        info["dpi"] = per_inch and [dots * per_inch for dots in page.resolution]
-        if any(name in page.tags for name in ("ExifTag", "GPSTag", "Make", "Artist", "Copyright")):
-            from PIL import Image
-
-            file.seek(0)
-            tags = Image.Exif()
-            tags.load_from_fp(file)
-            for tag in set(tags) - DESCRIPTIVE_TAGS:
-                del tags[tag]
-            info["exif"] = keeping_text(tags).tobytes()
-    return metadata_of(info)
 
 
 def _read(page: Any, layer: int, file: IO[bytes], check: Check) -> Picture:

@@ -15,12 +15,8 @@ class Canvas(NamedTuple):
     metadata: Metadata = Metadata()
     quality: int | None = None
     bands: int = 0  # How many samples, after grey or RGB, are neither colour nor alpha.
-    has_gaps: bool = False
+    no_data: float | None = None
 
     @property
     def has_alpha(self) -> bool:
         return self.shape[2] - self.bands in (2, 4)
-
-    def further_samples(self, samples: int) -> list[int]:
-        """In TIFF's terms."""
-        return [0] * self.bands + ([2] if samples - self.bands in (2, 4) else [])

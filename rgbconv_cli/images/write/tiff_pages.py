@@ -6,14 +6,14 @@ from typing import IO, Any
 
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images.read.common import DESCRIPTIVE_TAGS
-from rgbconv_cli.images.write.tiff_bands import LARGEST_CLASSIC
+from rgbconv_cli.images.write.tiff_layout import LARGEST_CLASSIC_TIFF
 
 
 def join_pages(stills: Iterable[bytes], total_bytes: int, file: IO[bytes]) -> None:
     import tifffile
 
     handle: Any = tifffile.FileHandle(file, mode="wb", name="image.tif")
-    with tifffile.TiffWriter(handle, bigtiff=total_bytes > LARGEST_CLASSIC) as stack:
+    with tifffile.TiffWriter(handle, bigtiff=total_bytes > LARGEST_CLASSIC_TIFF) as stack:
         for still in stills:
             page = tifffile.TiffFile(io.BytesIO(still)).pages.first
             if "ExifTag" in page.tags or "GPSTag" in page.tags:  # tifffile cannot write them.
