@@ -5,7 +5,7 @@ from typing import IO
 import numpy as np
 from PIL import Image, ImageColor
 
-from rgbconv_cli.drawing.page import FAINT, INK
+from rgbconv_cli.drawing.paper import FAINT, INK
 from rgbconv_cli.drawing.slide import INKS, MARK, Slide
 
 _LAST_FRAME = 2500  # Milliseconds.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import ceil, sqrt
 from typing import NamedTuple
 
-from rgbconv_cli.drawing.page import ALERT, FAINT, MARGIN, RULE, Page, shown_size
+from rgbconv_cli.drawing.paper import ALERT, FAINT, MARGIN, RULE, Paper, shown_size
 from rgbconv_cli.drawing.tiles import Tile
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.planning.geometry import Pair
@@ -54,7 +54,7 @@ def contact_sheet(
         columns = min(len(tiles), max(3, round(sqrt(len(tiles) * 1.5 * down / across))))
         columns = ceil(len(tiles) / ceil(len(tiles) / columns))
     rows = ceil(len(tiles) / columns)
-    page = Page(_HEADING + rows * down, max(2 * MARGIN + columns * across - _GAP, 640))
+    page = Paper(_HEADING + rows * down, max(2 * MARGIN + columns * across - _GAP, 640))
     page.heading(title, subtitle)
     for index, tile in enumerate(tiles):
         row, column = divmod(index, columns)
@@ -62,7 +62,7 @@ def contact_sheet(
     return page.pixels()
 
 
-def _draw_tile(page: Page, x: int, y: int, tile: Tile, box: Pair, width: int) -> None:
+def _draw_tile(page: Paper, x: int, y: int, tile: Tile, box: Pair, width: int) -> None:
     room = width
     if tile.thumbnail is not None:
         page.picture(x, y + 3, tile.thumbnail, (36, 36))
@@ -92,7 +92,7 @@ def network_sheet(
     columns = columns or (len(stages) if len(stages) <= 5 else ceil(sqrt(len(stages) * 1.6)))
     across, down = _CARD + 44, _ABOVE + _CARD + 48
     width = max(2 * MARGIN + columns * across - 44, 760)
-    page = Page(_HEADING + ceil(len(stages) / columns) * down, width)
+    page = Paper(_HEADING + ceil(len(stages) / columns) * down, width)
     page.heading(title, subtitle)
     for index, stage in enumerate(stages):
         row, column = divmod(index, columns)
@@ -113,7 +113,7 @@ def network_sheet(
     return page.pixels()
 
 
-def _draw_maps(page: Page, x: int, y: int, tiles: Sequence[Tile]) -> int:
+def _draw_maps(page: Paper, x: int, y: int, tiles: Sequence[Tile]) -> int:
     """Returns where they end."""
     box = stage_box(len(tiles))
     height, width = shown_size((tiles[0].pixels.shape[0], tiles[0].pixels.shape[1]), box)
@@ -127,7 +127,7 @@ def _draw_maps(page: Page, x: int, y: int, tiles: Sequence[Tile]) -> int:
     return top + height
 
 
-def _draw_bars(page: Page, x: int, y: int, bars: Sequence[Bar]) -> int:
+def _draw_bars(page: Paper, x: int, y: int, bars: Sequence[Bar]) -> int:
     pitch = _CARD // 5
     page.draw.rectangle((x - 1, y - 1, x + _CARD, y + _CARD), outline=RULE)
     for index, bar in enumerate(bars):

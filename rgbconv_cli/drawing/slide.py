@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.drawing.page import FAINT, INK, MARGIN, RULE, Page, shown_size
+from rgbconv_cli.drawing.paper import FAINT, INK, MARGIN, RULE, Paper, shown_size
 from rgbconv_cli.drawing.tiles import signed_pixels, signed_shares
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.planning.geometry import Pair
@@ -65,7 +65,7 @@ class Slide:
         bottom = max(self.products_top + self.kernel_size[0], self.weights_top + _SIDE // 2)
         self.photo_box = (bottom - self.weights_top, _SIDE)
         self.sum_top, self.right = bottom + 30, _left(len(scene.channels))
-        self.page = Page(self.sum_top + 104, max(self.right + _SIDE + MARGIN, 1100))
+        self.page = Paper(self.sum_top + 104, max(self.right + _SIDE + MARGIN, 1100))
         self.page.heading(scene.title, scene.geometry, 1.25)
         for index, name in enumerate(scene.channels):
             self._draw_channel(index, name)
@@ -76,7 +76,7 @@ class Slide:
         rule = (MARGIN, self.sum_top, self.page.image.width - MARGIN, self.sum_top)
         self.page.draw.line(rule, RULE)
 
-    def at(self, output: Pair, *, hides_later: bool) -> Page:
+    def at(self, output: Pair, *, hides_later: bool) -> Paper:
         index = [stop.at for stop in self.scene.stops].index(output)
         page, stop = self.page.copy(), self.scene.stops[index]
         for column, products in enumerate(stop.products):
@@ -100,7 +100,7 @@ class Slide:
         _draw_grid(self.page, box, signed_pixels(weights, scene.weights), weights)
         _label(self.page, x, self.products_top, "= products")
 
-    def _mark_window(self, page: Page, x: int, stop: Stop) -> None:
+    def _mark_window(self, page: Paper, x: int, stop: Stop) -> None:
         box, shape = _box(x, _TOP, self.input_size), self.scene.is_padding.shape
         rows, columns = stop.taps
         if all(len(taps) > taps[-1] - taps[0] for taps in stop.taps):
@@ -112,7 +112,7 @@ class Slide:
             for column in columns:
                 page.draw.rectangle(_cell(box, shape, row, column), outline=MARK, width=3)
 
-    def _draw_output(self, page: Page, index: int, done: int) -> None:
+    def _draw_output(self, page: Paper, index: int, done: int) -> None:
         shape, box = self.scene.output_size, _box(self.right, _TOP, self.output_size)
         values = np.reshape([stop.value for stop in self.scene.stops], shape)
         pixels = signed_pixels(values, values)
@@ -122,14 +122,14 @@ class Slide:
         page.draw.rectangle(cell, outline=INK, width=7)  # Or the mark is lost on orange.
         page.draw.rectangle(cell, outline=MARK, width=5)
 
-    def _mark_photo(self, page: Page, stop: Stop) -> None:
+    def _mark_photo(self, page: Paper, stop: Stop) -> None:
         corners = np.reshape(stop.on_photo, (2, 2)).clip(0, 1) * self.photo_size[::-1]
         # A window of a few pixels gets a mark that can be seen.
         half = np.maximum((corners[1] - corners[0]) / 2, 9)
         middle = corners.mean(0) + np.array([self.right, self.weights_top])
         page.draw.rectangle((*(middle - half), *(middle + half)), outline=MARK, width=4)
 
-    def _draw_sum(self, page: Page, stop: Stop) -> None:
+    def _draw_sum(self, page: Paper, stop: Stop) -> None:
         output = f"output[{stop.at[0]}, {stop.at[1]}]"
         parts = [("+", name, value) for name, value in stop.terms]
         if self.scene.activation and len(parts) > 1:
@@ -149,7 +149,7 @@ class Slide:
             page.text(x, self.sum_top + 62, format_number(value), 36, ink, anchor="mm")
 
 
-def _label(page: Page, x: int, y: int, text: str, colour: str = FAINT) -> None:
+def _label(page: Paper, x: int, y: int, text: str, colour: str = FAINT) -> None:
     page.text(x, y - 8, text, 19, colour, anchor="ld", room=_SIDE + MARGIN)
 
 
@@ -174,7 +174,7 @@ def _tinted(values: Array, among: Array, ink: str) -> Array:
     return np.asarray(255 - share[..., None] * (255 - full), np.uint8)
 
 
-def _draw_grid(page: Page, box: Box, pixels: Array, numbers: Array) -> None:
+def _draw_grid(page: Paper, box: Box, pixels: Array, numbers: Array) -> None:
     """There may be fewer numbers than cells."""
     shape = pixels.shape[:2]
     across, down = (box[2] - box[0]) / shape[1], (box[3] - box[1]) / shape[0]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rgbconv_cli.drawing.page import Page
+from rgbconv_cli.drawing.paper import Paper
 
 from support import PHOTO, SAMPLES, noise, read_pixels, save_image, save_json
 
@@ -76,13 +76,13 @@ def test_the_animation_has_a_frame_per_output(rgbconv, arguments, frames):
 @pytest.fixture
 def written(monkeypatch):
     """All that is written on pictures."""
-    texts, write = [], Page.text
+    texts, write = [], Paper.text
 
     def record(page, x, y, text, *others, **settings):
         texts.append(text)
         write(page, x, y, text, *others, **settings)
 
-    monkeypatch.setattr(Page, "text", record)
+    monkeypatch.setattr(Paper, "text", record)
     return texts
 
 

@@ -28,13 +28,13 @@ def shown_size(size: Pair, box: Pair) -> Pair:
     return max(int(size[0] * factor), min(8, box[0])), max(int(size[1] * factor), min(8, box[1]))
 
 
-class Page:
+class Paper:
     def __init__(self, height: int, width: int) -> None:
         self.image = Image.new("RGB", (width, height), "white")
         self.draw = ImageDraw.Draw(self.image)
 
-    def copy(self) -> "Page":
-        page = Page(self.image.height, self.image.width)
+    def copy(self) -> "Paper":
+        page = Paper(self.image.height, self.image.width)
         page.image.paste(self.image)
         return page
 
