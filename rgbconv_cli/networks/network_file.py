@@ -8,18 +8,14 @@ from rgbconv_cli.errors import UsageError, located, suggest
 from rgbconv_cli.kernels import library
 from rgbconv_cli.kernels.documents import read_document
 from rgbconv_cli.kernels.fields import read_fields
-from rgbconv_cli.kernels.kernel_file import (
-    HEAD_KEYS,
-    Title,
-    preparation_of,
-)
+from rgbconv_cli.kernels.kernel_file import HEAD_KEYS, preparation_of
 from rgbconv_cli.kernels.sources import find_kernel
 from rgbconv_cli.networks.layer_types import COMMON_KEYS, LAYER_TYPES
 from rgbconv_cli.networks.weights import TensorFile, companion
 from rgbconv_cli.options import kinds
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.options.kinds import Kind
-from rgbconv_cli.options.settings import Parsed, option
+from rgbconv_cli.options.settings import Parsed, Settings, option
 from rgbconv_cli.pipeline.network import Network, connect
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.layers import ALL_LAYERS, INPUT, Layer, Weighted
@@ -27,7 +23,11 @@ from rgbconv_cli.words import counted
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class NetworkHead(Title):
+class NetworkHead(Settings):
+    """The top-level keys of a network file. HEAD_KEYS declares the name and the description."""
+
+    name: str = ""
+    description: str = ""
     weights: str = option(kinds.TEXT, "", "A .safetensors or .npz file, relative to this one.")
     labels: tuple[str, ...] = option(kinds.TEXTS, (), "One name per entry of a vector result.")
     layers: object = option(

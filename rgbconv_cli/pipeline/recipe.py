@@ -1,9 +1,7 @@
 """What to do with any picture: a network, how the image enters it, and which layers are wanted."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 from rgbconv_cli.errors import LimitError, RgbconvError, UsageError, located
 from rgbconv_cli.options.image import Preparation
@@ -12,14 +10,19 @@ from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import ALL_LAYERS, Layer, Unsupported
 from rgbconv_cli.planning.plan import Plan, make_plan
+from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import counted
 
 if TYPE_CHECKING:
     from rgbconv_cli.images.picture import Picture
 
+_IMAGENET_CLASSES = 1000
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Recipe:
+    """Everything about a job that does not depend on the picture."""
+
     network: Network
     preparation: Preparation
     asked: tuple[str, ...]  # The layers as the user named them, if at all.
@@ -34,32 +37,34 @@ class Recipe:
         return self.network.name
 
     @property
+    def title(self) -> str:
+        """Return what slides and sheets call the network."""
+        return self.network.title or self.name
+
+    @property
     def untrained(self) -> bool:
+        """Tell whether any of the layers runs on random weights."""
         return any(layer.untrained for layer in self.layers)
 
     @property
-    def title(self) -> str:
-        """For slides, where the checksum that names a typed kernel would say nothing."""
-        return re.sub(r"kernel-[0-9a-f]{8}", "a typed kernel", self.name)
-
-    @property
     def preparation_doubt(self) -> str:
-        """For an ONNX model that nothing has said the values for; else empty."""
-        is_stated = self.network.configs or self.preparation.states_values
-        if is_stated or not self.network.runner.is_external:
+        """Warn if nothing says how an external model's images are scaled. Else return ""."""
+        if self.preparation.states_values or not self.network.runner.is_external:
             return ""
         return (
-            f"{self.name} does not record how its images are prepared, so rgbconv's defaults "
-            "stand in. State its training's with --mean, --std, --resize and --crop."
+            f"{self.name} does not record how its images are prepared, so rgbconv uses its "
+            f"defaults. State the preprocessing of its training with {spell('mean')}, "
+            f"{spell('std')}, {spell('resize')} and {spell('crop')}."
         )
 
     @property
     def shows_several(self) -> bool:
+        """Tell whether the user asked for more than one layer."""
         return len(self.asked) > 1 or ALL_LAYERS in self.asked
 
     @property
     def swaps_channels(self) -> bool:
-        """Whether the image enters in another order than the weights were written for."""
+        """Tell whether the image enters in another order than the weights were written for."""
         return self.preparation.channel_order != self.network.preparation.channel_order
 
     @property
@@ -71,31 +76,48 @@ class Recipe:
         )
 
     def bands_for(self, picture: "Picture", *, must_be_drawn: bool = False) -> "Picture":
-        """Without the bands after red, green and blue, where only three channels will do."""
+        """Drop the bands after red, green and blue, where only three channels will do."""
         if not picture.starts_with_rgb:
             return picture
-        wanted = self.network.channels
-        kinds = {self.network.content(name).kind for name in self.shown}
-        is_drawn_whole = must_be_drawn and not wanted and "picture" in kinds
-        if wanted == 3 or self.preparation.is_for_rgb or is_drawn_whole:
+        channels = self.network.channels
+        gives_picture = any(self.network.content(name).kind == "picture" for name in self.shown)
+        is_drawn_in_colour = must_be_drawn and gives_picture and not channels
+        if channels == 3 or self.preparation.is_for_rgb or is_drawn_in_colour:
             return picture.only_rgb()
         return picture
 
     def showing(self, names: tuple[str, ...]) -> "Recipe":
-        """Cut down to some of its layers, which must be in the network's order."""
+        """Return a recipe for only these layers, which must be in the network's order."""
         return replace(self, shown=names, layers=self.network.leading_to(names), classes=())
 
     def plan(self, image_shape: Shape) -> Plan:
-        """For an image of channels × height × width."""
-        with located(self.network.label):
-            shape = self.preparation.tensor_shape(image_shape, self.network.channels)
-            runner, wanted = self.network.runner, self.network.channels
-            if runner.is_external and wanted not in (None, shape[0]):
+        """Plan the layers for an image of channels × height × width."""
+        network = self.network
+        with located(network.label):
+            input_shape = self.preparation.tensor_shape(image_shape, network.channels)
+            if network.input_channels and network.input_channels != input_shape[0]:
                 raise UsageError(
-                    f"it takes {counted(wanted or 0, 'channel')}, but the image has {shape[0]}"
+                    f"it takes {counted(network.input_channels, 'channel')}, "
+                    f"but the image has {input_shape[0]}"
                 )
-            layers = runner.layers_for(self.layers, shape)
-            return make_plan(layers, shape, self.preparation.channel_order)
+            layers = network.runner.layers_for(self.layers, input_shape)
+            return make_plan(layers, input_shape, self.preparation.channel_order)
+
+    def check_preprocessing(self) -> None:
+        """Refuse to run while a part of the preprocessing is neither known nor stated."""
+        unknown = self.network.unknown_preprocessing
+        if not unknown:
+            return
+        examples = []
+        if unknown.needs_size and not self.preparation.given & {"resize", "crop", "letterbox"}:
+            examples.append(f"the size, as in {spell('resize', '224x224')}")
+        if unknown.needs_values and not self.preparation.states_values:
+            examples.append(f"the values, as in {spell('mean', 0.5)} and {spell('std', 0.5)}")
+        if examples:
+            raise UsageError(
+                unknown.reason,
+                f"Look up the model's preprocessing, and state {', and '.join(examples)}.",
+            )
 
 
 def make_recipe(
@@ -105,69 +127,94 @@ def make_recipe(
     seed: int = 0,
     classes: tuple[str, ...] = (),
 ) -> Recipe:
-    """`preparation` is laid over the network's own. `classes` replace the network's."""
-    notes = network.notes
-    named = {network.layer(name).name for name in asked if name != ALL_LAYERS}
-    if ALL_LAYERS in asked:
-        for layer in network.layers:
-            if isinstance(layer, Unsupported) and layer is not network.layers[0]:
-                notes += (f"stopping before {layer.name}: ONNX Runtime lacks {layer.reason}",)
-                break
-            if not layer.is_hidden:
-                named.add(layer.name)
-    last = network.result
-    if len(network.outputs) > 1 and not asked:
-        notes += (
-            f"of its outputs {', '.join(network.outputs)}, this is the first; --layer takes others",
-        )
-    shown = tuple(layer.name for layer in network.layers if layer.name in named) or (last,)
-    if classes and network.content(shown[-1]).kind != "vector":
-        raise UsageError("--labels cannot be used when the result is not a vector", "Leave it out.")
-    length = network.content(shown[-1]).length if classes else 0
-    if length and len(classes) == length + 1 and "background" in classes[0].lower():
-        classes = classes[1:]  # TensorFlow's lists start with a class that most models lack.
-    elif len(classes) == 1000 and length == 1001:
-        classes = ("background", *classes)
+    """Make the recipe for the layers in `asked`, or else for the network's result.
+
+    What `preparation` states beats the network's own preparation, and `classes` beat its classes.
+    """
+    shown, notes = _wanted_layers(network, asked)
+    if classes:
+        classes = _fitted_classes(network, shown[-1], classes)
+    elif shown[-1] == network.result:
+        classes = network.classes
     return Recipe(
         network=network,
-        preparation=preparation.overriding(network.preparation)
-        if preparation
-        else network.preparation,
+        preparation=(
+            preparation.overriding(network.preparation) if preparation else network.preparation
+        ),
         asked=asked,
         shown=shown,
         layers=network.leading_to(shown),
         seed=seed,
-        classes=classes or (network.classes if shown[-1] == last else ()),
-        notes=notes,
+        classes=classes,
+        notes=(*network.notes, *notes),
     )
 
 
-# A folder's photos mostly share a size, and so do the calls on a loaded network.
-_last_plans: WeakKeyDictionary[Network, tuple[object, Plan]] = WeakKeyDictionary()
+def _wanted_layers(network: Network, asked: tuple[str, ...]) -> tuple[tuple[str, ...], list[str]]:
+    """Return the names of the wanted layers in the network's order, and notes for the user."""
+    notes = []
+    wanted = {network.layer(name).name for name in asked if name != ALL_LAYERS}
+    if ALL_LAYERS in asked:
+        for layer in network.layers:
+            if isinstance(layer, Unsupported) and layer is not network.layers[0]:
+                notes.append(f"stopping before {layer.name}: {layer.reason}")
+                break
+            if not layer.is_hidden:
+                wanted.add(layer.name)
+    if len(network.outputs) > 1 and not asked:
+        notes.append(
+            f"of its outputs {', '.join(network.outputs)}, this is the first; "
+            f"{spell('layer', network.outputs[1])} shows the second"
+        )
+    in_order = tuple(layer.name for layer in network.layers if layer.name in wanted)
+    return in_order or (network.result,), notes
+
+
+def _fitted_classes(network: Network, layer_name: str, classes: tuple[str, ...]) -> tuple[str, ...]:
+    """Drop or add the background class, with which TensorFlow's lists and models start."""
+    content = network.content(layer_name)
+    if content.kind != "vector":
+        raise UsageError(
+            f"{spell('labels')} cannot be used when the result is not a vector", "Leave it out."
+        )
+    if content.length and len(classes) == content.length + 1 and "background" in classes[0].lower():
+        return classes[1:]
+    if len(classes) == _IMAGENET_CLASSES and content.length == _IMAGENET_CLASSES + 1:
+        return ("background", *classes)
+    return classes
 
 
 def checked_plan(recipe: Recipe, image_shape: Shape) -> Plan:
-    """A plan that is within the limits."""
-    key = image_shape, recipe.layers, vars(recipe.preparation), len(recipe.classes)
-    last = _last_plans.get(recipe.network)
-    if last and last[0] == key:
-        return last[1]
+    """Return the plan for an image of this shape, and refuse one that is past the limits.
+
+    The network keeps the plan, so that other photos and later calls need not make it again.
+    """
+    key = (image_shape, recipe.layers, len(recipe.classes), *vars(recipe.preparation).values())
+    return recipe.network.plans.get(key, lambda: _make_checked_plan(recipe, image_shape))
+
+
+def _make_checked_plan(recipe: Recipe, image_shape: Shape) -> Plan:
+    recipe.check_preprocessing()
     plan = recipe.plan(image_shape)
-    resized = recipe.preparation.resized((image_shape[1], image_shape[2]))
-    limits.check_framing(resized, plan.input_shape)
+    _, height, width = image_shape
+    limits.check_framing(recipe.preparation.resized((height, width)), plan.input_shape)
     limits.check_plan(recipe.layers, plan)
+    untrained_weights = sum(step.weights for step in plan.steps if step.untrained)
+    limits.check("untrained weights", untrained_weights, limits.HELD_VALUES, "Use smaller layers.")
     entries = plan.steps[-1].output_shape[0]
     if recipe.classes and len(recipe.classes) != entries:
         raise UsageError(
             f"there are {len(recipe.classes):,} labels for {entries:,} values",
             "Give one label per class, in order.",
         )
-    _last_plans[recipe.network] = key, plan
     return plan
 
 
 def check_limits(recipe: Recipe, stored_shape: Shape) -> None:
-    """Other faults wait for the decoded image, which may yet be turned on its side."""
+    """Refuse an image that is past the limits, before it is decoded.
+
+    Other faults wait for the decoded image, which may yet be turned on its side.
+    """
     try:
         checked_plan(recipe, stored_shape)
     except LimitError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from weakref import WeakKeyDictionary
+from functools import partial
 
 from rgbconv_cli.engine.forward import with_weights
 from rgbconv_cli.engine.maps import Maps
@@ -11,53 +11,59 @@ from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.prepare import frame, shades, to_tensor
 from rgbconv_cli.options.image import ChannelOrder
+from rgbconv_cli.pipeline.cache import Cache
 from rgbconv_cli.pipeline.recipe import Recipe, checked_plan
-from rgbconv_cli.planning import limits
-from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import INPUT, Conv, Layer, Linear
 from rgbconv_cli.planning.placement import GridAxis, Placement
 from rgbconv_cli.planning.plan import Plan, Step
 
 
 class Run:
-    """Nothing is computed until its results are read."""
+    """A recipe and a picture. Nothing is computed until the results are read."""
 
     def __init__(
         self, recipe: Recipe, picture: Picture, threads: int, *, may_keep_alpha: bool = False
     ) -> None:
-        """With `may_keep_alpha`, filtered pictures come with their opacity."""
-        picture = recipe.bands_for(picture)
-        self.recipe, self.threads, self.original = recipe, threads, picture
-        how = recipe.preparation
-        self.plan = checked_plan(recipe, picture.shape)
-        self.layers = _with_weights(recipe, self.plan)
-        self._transparent: tuple[str, ...] = ()
-        if may_keep_alpha and picture.has_alpha and not (how.alpha or how.axes):
-            self._transparent = _pictures_with_opacity(recipe, self.plan)
-        keeps_alpha = self._transparent == recipe.shown
-        self.picture = frame(picture, how, keep_alpha=keeps_alpha)
-        self.tensor = to_tensor(self.picture, how, self.plan.input_shape[0], keep_alpha=keeps_alpha)
+        """Prepare the picture. With `may_keep_alpha`, filtered pictures keep their opacity."""
+        preparation = recipe.preparation
+        self.recipe = recipe
+        self.threads = threads
+        self.original = recipe.bands_for(picture)
+        self.plan = checked_plan(recipe, self.original.shape)
+        self.layers = _with_random_weights(recipe, self.plan)
+
+        self._layers_with_opacity: tuple[str, ...] = ()
+        drops_opacity = preparation.alpha or preparation.axes
+        if may_keep_alpha and self.original.has_alpha and not drops_opacity:
+            self._layers_with_opacity = _layers_that_keep_opacity(recipe, self.plan)
+        keep_alpha = self._layers_with_opacity == recipe.shown
+
+        channels = self.plan.input_shape[0]
+        self.picture = frame(self.original, preparation, keep_alpha=keep_alpha)
+        self.tensor = to_tensor(self.picture, preparation, channels, keep_alpha=keep_alpha)
 
     @property
     def shades(self) -> list[Bounds] | None:
+        """Return what black and white become in each channel, if the picture has them."""
         return shades(self.original, self.recipe.preparation, self.plan.input_shape[0])
 
     def results(self) -> Iterator[tuple[Step, Maps]]:
-        """The wanted layers, in order."""
-        shown, apart = self.recipe.shown, self._transparent
-        if not apart or self.tensor.opacity:
+        """Yield the wanted layers, in order."""
+        shown = self.recipe.shown
+        with_opacity = self._layers_with_opacity
+        if not with_opacity or self.tensor.opacity:
             return self._forward(shown)
-        # Feature maps need the picture flattened, which must not cost the others their opacity.
-        others = [name for name in shown if name not in apart]
-        flat = self._forward(others)
-        recipe = self.recipe.showing(apart)
+        # Feature maps need the picture on a background, and filtered pictures need its opacity.
+        # So each kind gets a run of its own.
+        opaque = self._forward([name for name in shown if name not in with_opacity])
+        recipe = self.recipe.showing(with_opacity)
         transparent = Run(recipe, self.original, self.threads, may_keep_alpha=True).results()
-        return (next(transparent if name in apart else flat) for name in shown)
+        return (next(transparent if name in with_opacity else opaque) for name in shown)
 
     def result(self, name: str | None = None) -> Maps:
-        """One layer's result; by default, the last."""
-        wanted = [name or self.recipe.shown[-1]]
-        return next(self._forward(wanted))[1]
+        """Return one layer's result; by default, that of the last wanted layer."""
+        _, maps = next(self._forward([name or self.recipe.shown[-1]]))
+        return maps
 
     def _forward(self, wanted: Sequence[str]) -> Iterator[tuple[Step, Maps]]:
         runner = self.recipe.network.runner
@@ -86,8 +92,8 @@ class Run:
         return step.placement.on(preparation.placement(self.original.shape[1:]))
 
     def as_seen(self, order: ChannelOrder = "rgb") -> Tensor:
-        """The framed picture, to be looked at: in 0..1, if it has a white."""
-        how = replace(
+        """Return the resized and cropped picture for showing: in 0..1, if it has a white."""
+        preparation = replace(
             self.recipe.preparation,
             values="unit" if self.picture.white else "raw",
             linear=False,
@@ -95,32 +101,32 @@ class Run:
             std=None,
             channel_order=order,
         )
-        return to_tensor(self.picture, how, 1 if how.gray else self.picture.shape[0])
+        channels = 1 if preparation.gray else self.picture.shape[0]
+        return to_tensor(self.picture, preparation, channels)
 
 
-def _pictures_with_opacity(recipe: Recipe, plan: Plan) -> tuple[str, ...]:
+def _layers_that_keep_opacity(recipe: Recipe, plan: Plan) -> tuple[str, ...]:
+    """Find the wanted layers that give a picture, and that only pictures lead to."""
     names = {INPUT}
     for layer, step in zip(recipe.layers, plan.steps, strict=True):
-        carries = step.content.kind == "picture" and (layer.is_local or isinstance(layer, Conv))
-        if carries and names.issuperset(layer.sources):
+        can_keep = step.content.kind == "picture" and (layer.is_local or isinstance(layer, Conv))
+        if can_keep and names.issuperset(layer.sources):
             names.add(layer.name)
     return tuple(name for name in recipe.shown if name in names)
 
 
-# Drawing them takes longer than a small image does. Each entry holds their seed and shape too.
-_random_weights: WeakKeyDictionary[Layer, tuple[int, Shape, Layer]] = WeakKeyDictionary()
+def _with_random_weights(recipe: Recipe, plan: Plan) -> tuple[Layer, ...]:
+    """Give random weights to the layers that have none.
 
-
-def _with_weights(recipe: Recipe, plan: Plan) -> tuple[Layer, ...]:
-    total = sum(step.weights for step in plan.steps if step.untrained)
-    limits.check("untrained weights", total, limits.HELD_VALUES, "Use smaller layers.")
+    Drawing them takes longer than a small image does, so the network keeps the latest ones.
+    """
+    if not recipe.untrained:
+        return recipe.layers
     layers = []
     for layer, step in zip(recipe.layers, plan.steps, strict=True):
         if isinstance(layer, Conv | Linear) and layer.untrained:
-            drawn = _random_weights.get(layer)
-            if not drawn or drawn[:2] != (recipe.seed, step.weight_shape):
-                drawn = recipe.seed, step.weight_shape, with_weights(layer, step, recipe.seed)
-                _random_weights[layer] = drawn
-            layer = drawn[2]
+            latest = recipe.network.random_weights.setdefault(layer.name, Cache(size=1))
+            draw = partial(with_weights, layer, step, recipe.seed)
+            layer = latest.get((layer, recipe.seed, step.weight_shape), draw)
         layers.append(layer)
     return tuple(layers)

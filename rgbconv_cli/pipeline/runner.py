@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 class Runner(ABC):
-    """Computes a network's layers. Each kind of model has its own subclass."""
+    """Computes a network's layers. Each kind of model has its own subclass.
+
+    The methods that are not abstract suit a runner whose layers hold all their settings.
+    """
 
     # What the model itself calls its input.
     input_name: str = INPUT
@@ -34,6 +37,22 @@ class Runner(ABC):
     def conv(self, layer: Layer) -> Conv | None:
         """Return a layer with its weights, if it is a convolution that rgbconv can follow."""
         return layer if isinstance(layer, Conv) else None
+
+    def why_no_conv(self, layer: Layer) -> str:
+        """Say why `conv` returns None for this layer, in a clause that starts with "it"."""
+        return f"it is a layer of type {layer.type}"
+
+    def can_pad_same(self, layer: Layer) -> bool:
+        """Tell whether `with_same_padding` can change this convolution or pool."""
+        return True
+
+    def with_same_padding(self, layers: Sequence[Layer]) -> "Runner":
+        """Return a runner that pads these layers as TensorFlow's `same` does."""
+        return self
+
+    def with_eps(self, layers: Sequence[Layer], eps: float) -> "Runner":
+        """Return a runner that uses this eps in these batch norms."""
+        return self
 
     def fingerprint(self) -> tuple[object, ...]:
         """Return whatever decides the results and is not in the layers, for the stamps."""
