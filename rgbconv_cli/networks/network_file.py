@@ -19,6 +19,7 @@ from rgbconv_cli.options.settings import Parsed, Settings, option
 from rgbconv_cli.pipeline.network import Network, connect
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.layers import ALL_LAYERS, INPUT, Layer, Weighted
+from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import counted
 
 
@@ -40,70 +41,77 @@ _TENSOR_KEYS = ("weights", "bias", "mean", "var")
 
 
 def read_network_file(path: str, label: str, weights_path: str | None) -> Network:
+    """Read a JSON or YAML network. Errors call it `label`."""
     with located(label):
         document = read_document(path)
         if document is None:
             raise UsageError("it is empty", "Start with `layers: [{type: conv, filters: 8}]`.")
         if not isinstance(document, dict) or "layers" not in document:
-            raise UsageError("it has no `layers`", "If it is a kernel, pass it to --kernel.")
+            raise UsageError(
+                "it has no `layers`", f"If it is a kernel, pass it to {spell('kernel')}."
+            )
         return _NetworkReader(path, read_fields(document, NETWORK_KEYS), weights_path).read(label)
 
 
 class _NetworkReader:
+    """Builds the layers of one file in order, and remembers the names and files that they use."""
+
     def __init__(self, path: str, keys: Parsed, weights_path: str | None) -> None:
-        self.path, self.head, self.folder = (
-            path,
-            NetworkHead.from_values(keys),
-            os.path.dirname(path),
-        )
+        self.path = path
+        self.folder = os.path.dirname(path)
+        self.is_built_in = library.is_built_in(path)
+        self.head = NetworkHead.from_values(keys)
         if not weights_path and self.head.weights:
             weights_path = os.path.join(self.folder, self.head.weights)
         self.tensors = TensorFile(weights_path) if weights_path else None
         self.files = [path, weights_path] if weights_path else [path]
         self.preparation = preparation_of(keys)
-        self.names = {INPUT, ALL_LAYERS}
+        self.taken_names = {INPUT, ALL_LAYERS}
 
     def read(self, label: str) -> Network:
         entries = self.head.layers
         if not isinstance(entries, list) or not entries:
             raise UsageError("layers: expected a list of layers, such as [{type: relu}]")
         limits.check("layers", len(entries), limits.LAYERS)
-        built = []
+        layers = []
         for index, entry in enumerate(entries):
             with located(f"layers[{index}]"):
-                built.append(
-                    self._layer(entry, is_first=index == 0, is_last=index == len(entries) - 1)
-                )
+                is_last = index == len(entries) - 1
+                layers.append(self._layer(entry, is_first=index == 0, is_last=is_last))
         network = Network(
             name=self.head.name or library.stem(self.path),
-            layers=connect(built),
+            layers=connect(layers),
             label=label,
             description=self.head.description,
             preparation=self.preparation,
             classes=self.head.labels,
             files=tuple(self.files),
-            notes=self._leftovers(self.tensors) if self.tensors else (),
+            notes=self._notes_on_unused(self.tensors) if self.tensors else (),
         )
-        if network.classes and network.content(network.layers[-1].name).kind != "vector":
+        if network.classes and network.content(network.result).kind != "vector":
             raise UsageError(
                 "labels: these name the entries of a vector, but the last layer gives maps",
                 "End with a flatten, or move the labels into a conv layer.",
             )
         return network
 
-    def _leftovers(self, tensors: TensorFile) -> tuple[str, ...]:
-        """Someone's own network may be the start of a larger one. A built-in one is whole."""
+    def _notes_on_unused(self, tensors: TensorFile) -> tuple[str, ...]:
+        """Report the tensors that no layer uses.
+
+        A user's network may be the start of a larger one. A built-in network must use them all.
+        """
         if not tensors.used:
             raise UsageError(
                 f"no layer uses a tensor of {tensors.path}",
                 f"Name them in the layers' `weights`. {suggest('', tensors.shapes, listed=8)}",
             )
-        if not (unused := tensors.unused()):
+        unused = tensors.unused()
+        if not unused:
             return ()
         problem = (
             f"{counted(len(unused), 'tensor')} of {tensors.path} left over, such as {unused[0]}"
         )
-        if library.is_built_in(self.path):
+        if self.is_built_in:
             raise UsageError(
                 f"it has no use for all of these weights: {problem}",
                 "They are for another network. To use a part, describe it in a file of your own.",
@@ -111,86 +119,109 @@ class _NetworkReader:
         return (problem,)
 
     def _layer(self, entry: object, *, is_first: bool, is_last: bool) -> Layer:
-        entry = {"type": entry} if isinstance(entry, str) else entry
+        """Build the layer that one entry of `layers` describes."""
+        if isinstance(entry, str):
+            entry = {"type": entry}
         if not isinstance(entry, dict) or not isinstance(entry.get("type"), str):
             raise UsageError("expected a mapping with a type, such as {type: relu}")
-        kind = entry["type"].strip().lower()
-        if kind not in LAYER_TYPES:
-            raise UsageError(f"unknown type '{entry['type']}'", suggest(kind, LAYER_TYPES))
-        layer_type = LAYER_TYPES[kind]
+        type_name = entry["type"].strip().lower()
+        if type_name not in LAYER_TYPES:
+            raise UsageError(f"unknown type '{entry['type']}'", suggest(type_name, LAYER_TYPES))
+        layer_type = LAYER_TYPES[type_name]
         keys = read_fields(entry, layer_type.keys | COMMON_KEYS)
-        name = keys.get("name", "")
-        if not name and isinstance(keys.get("weights"), str):
-            name = keys["weights"].removesuffix(".weight")
-            name = "" if name in self.names else name  # Layers may share a tensor.
-        self.names.add(name)
+        name = self._name(keys)
         if "kernel" in keys:
             kernel = find_kernel(keys["kernel"], beside=self.folder)
             self.files += kernel.files
             keys = {**kernel.keys, **keys}
-        if kind == "conv":
-            self._adopt(preparation_of(keys), is_first)
+        if type_name == "conv":
+            self._adopt_preparation(preparation_of(keys), is_first)
+        sources = _sources(keys, type_name)
+        if is_last and type_name == "linear" and self.tensors and self.is_built_in:
+            del keys["features"]  # It may have been trained again, for other classes.
 
-        sources = keys.get("from", ())
-        if layer_type.joins:
-            if not sources:
-                raise UsageError(f"{kind} needs `from`", "Name the layer to join, or several.")
-            sources = sources if len(sources) > 1 else ("", *sources)
-        elif len(sources) > 1:
-            raise UsageError(f"from: a {kind} layer reads one layer", "Join them with an add.")
-
-        if is_last and kind == "linear" and self.tensors and library.is_built_in(self.path):
-            del keys["features"]  # It may have been trained anew, for other classes.
-        tensor_names = self._tensor_names(keys, kind, name) if "weights" in layer_type.keys else {}
-        layer = layer_type.build(self._with_tensors(keys, kind, tensor_names))
+        tensor_names = {}
+        if "weights" in layer_type.keys:
+            tensor_names = self._tensor_names(keys, type_name, name)
+        layer = layer_type.build(self._with_tensors(keys, type_name, tensor_names))
         if isinstance(layer, Weighted):
-            weights, bias = (tensor_names.get(key, "") for key in ("weights", "bias"))
-            layer = replace(layer, weights_tensor=weights, bias_tensor=bias)
+            layer = replace(
+                layer,
+                weights_tensor=tensor_names.get("weights", ""),
+                bias_tensor=tensor_names.get("bias", ""),
+            )
         return replace(layer, name=name, sources=sources)
 
-    def _adopt(self, wanted: Preparation, is_first: bool) -> None:
-        """A kernel that declares how to load the image has the same say as a first layer."""
+    def _name(self, keys: Parsed) -> str:
+        """Return the layer's name, or else that of its tensor. `connect` names the rest."""
+        name: str = keys.get("name", "")
+        if not name and isinstance(keys.get("weights"), str):
+            name = keys["weights"].removesuffix(".weight")
+            if name in self.taken_names:  # Layers may share a tensor.
+                return ""
+        self.taken_names.add(name)
+        return name
+
+    def _adopt_preparation(self, wanted: Preparation, is_first: bool) -> None:
+        """Let the first layer say how the image is loaded. Any other layer must agree."""
         if is_first:
             self.preparation = self.preparation.overriding(wanted)
         for key in sorted(wanted.given):
-            if (value := getattr(wanted, key)) != getattr(self.preparation, key):
+            value = getattr(wanted, key)
+            if value != getattr(self.preparation, key):
                 raise UsageError(
                     f"{key}: this layer asks for {value}, but the network's image is not loaded so",
                     "Make the top level agree, or take the key out of the layer.",
                 )
 
-    def _tensor_names(self, keys: Parsed, kind: str, layer: str) -> dict[str, str]:
-        """The tensors that a layer names, and the rest that go with them in PyTorch's naming."""
+    def _tensor_names(self, keys: Parsed, type_name: str, layer_name: str) -> dict[str, str]:
+        """Find the tensors that a layer names, and those that go with them in PyTorch's naming."""
         names = {key: keys[key] for key in _TENSOR_KEYS if isinstance(keys.get(key), str)}
-        tensors = self.tensors
-        if tensors and "weights" not in keys and f"{layer}.weight" in tensors:
-            names["weights"] = f"{layer}.weight"
-        if tensors and "weights" in names:
-            bias = companion(names["weights"], "bias")
-            if keys.get("bias") is True or ("bias" not in keys and bias in tensors):
-                names["bias"] = bias
+        if not self.tensors:
+            return names
+        if "weights" not in keys and f"{layer_name}.weight" in self.tensors:
+            names["weights"] = f"{layer_name}.weight"
+        if "weights" not in names:
+            return names
+        bias = companion(names["weights"], "bias")
+        if keys.get("bias") is True or ("bias" not in keys and bias in self.tensors):
+            names["bias"] = bias
+        if type_name == "batchnorm":
             for key in ("mean", "var"):
-                if kind == "batchnorm" and key not in keys:
+                if key not in keys:
                     names[key] = companion(names["weights"], f"running_{key}")
         return names
 
-    def _with_tensors(self, keys: Parsed, kind: str, names: dict[str, str]) -> Parsed:
+    def _with_tensors(self, keys: Parsed, type_name: str, names: dict[str, str]) -> Parsed:
+        """Put the tensors in place of their names. Without a file, leave the layer untrained."""
         filled: dict[str, Any] = dict(keys)
         if isinstance(keys.get("bias"), bool):
             filled |= {"bias": None, "has_bias": keys["bias"]}
-        has_shape = kind == "batchnorm" or "filters" in keys or "features" in keys
-        # Beside written numbers, a dropped name would leave a layer that passes for trained.
-        is_written = any(key in keys and key not in names for key in ("weights", "var"))
+        has_shape = type_name == "batchnorm" or "filters" in keys or "features" in keys
+        # A layer with some written numbers would look trained, though a tensor is missing.
+        has_written_numbers = any(key in keys and key not in names for key in ("weights", "var"))
         for key, name in names.items():
             if self.tensors:
                 tensor = self.tensors[name]
                 filled[key] = tensor if key == "weights" else tuple(tensor.ravel().tolist())
-            elif has_shape and not is_written:  # Weightless, and so untrained.
+            elif has_shape and not has_written_numbers:
                 for dropped in (key, "layout", "scale"):
                     filled.pop(dropped, None)
             else:
                 raise UsageError(
                     f"{key}: '{name}' names a tensor, but there is no weights file",
-                    "Add --weights FILE, or write the numbers as a list.",
+                    f"Add {spell('weights', 'model.safetensors')}, or write the numbers as a list.",
                 )
         return filled
+
+
+def _sources(keys: Parsed, type_name: str) -> tuple[str, ...]:
+    """Return the layers that a layer reads. An empty name stands for the layer before it."""
+    sources: tuple[str, ...] = keys.get("from", ())
+    if not LAYER_TYPES[type_name].joins:
+        if len(sources) > 1:
+            raise UsageError(f"from: a {type_name} layer reads one layer", "Join them with an add.")
+        return sources
+    if not sources:
+        raise UsageError(f"{type_name} needs `from`", "Name the layer to join, or several.")
+    return sources if len(sources) > 1 else ("", *sources)

@@ -8,6 +8,7 @@ from rgbconv_cli.options.kinds import Schema
 
 
 def json_schema() -> Schema:
+    """Return the schema that `rgbconv kernels schema` prints."""
     layer_schemas: list[Schema] = [{"enum": list(LAYER_TYPES)}]
     for name, layer_type in LAYER_TYPES.items():
         layer = schema_of(layer_type.keys | COMMON_KEYS)

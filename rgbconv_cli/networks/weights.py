@@ -10,12 +10,14 @@ import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.errors import UsageError, suggest
+from rgbconv_cli.images.read.npy import read_header
 from rgbconv_cli.kernels.fields import as_weights
 from rgbconv_cli.planning import limits
-from rgbconv_cli.spelling import command_line
+from rgbconv_cli.spelling import command_line, spell
 
-# A checkpoint keeps its weights under one of these keys. Cloning parts tensors that share memory.
-_CONVERT = (
+# A checkpoint keeps its weights under one of these keys. Cloning separates tensors that share
+# memory, which safetensors cannot save.
+_HOW_TO_CONVERT = (
     "Loading a pickle can run any code. If you trust the file, convert it once:\n"
     '  python -c "import sys, torch, safetensors.torch as st; '
     "d = torch.load(sys.argv[1], map_location='cpu', weights_only=True); "
@@ -24,11 +26,13 @@ _CONVERT = (
     "st.save_file({k: v.contiguous().clone() for k, v in d.items() if torch.is_tensor(v)}, "
     'sys.argv[2])" model.pt model.safetensors'
 )
-_TO_ONNX = {
+_EXPORT_COMMANDS = {
     (".keras", ".h5", ".hdf5"): 'python -c "import sys, keras; '
     "keras.saving.load_model(sys.argv[1]).export('model.onnx', format='onnx')\" {}",
     (".tflite",): "python -m tf2onnx.convert --output model.onnx --tflite {}",
 }
+_ZIP_START = b"PK\3\4"
+_SAFETENSORS_LENGTH_BYTES = 8  # Such a file starts with the length of its JSON header.
 # From the names in Transformers' ResNet to those in torchvision's.
 _RESNET_NAMES: dict[str, Any] = {
     r"^resnet\.embedder\.embedder\.": r"layer.0.",
@@ -42,37 +46,46 @@ _RESNET_NAMES: dict[str, Any] = {
 
 
 def refuse_other_formats(path: str) -> None:
+    """Refuse a model that rgbconv does not read, with the command that converts it."""
     if path.lower().endswith((".pt", ".pth", ".ckpt", ".pkl", ".pickle")):
-        raise UsageError(f"{path} is a PyTorch pickle, which rgbconv never opens", _CONVERT)
-    for extensions, command in _TO_ONNX.items():
+        raise UsageError(f"{path} is a PyTorch pickle, which rgbconv never opens", _HOW_TO_CONVERT)
+    for extensions, command in _EXPORT_COMMANDS.items():
         if path.lower().endswith(extensions):
             raise UsageError(
                 f"{path} is a Keras or TensorFlow Lite model, which rgbconv does not read",
-                "Export it with tf2onnx installed, and pass model.onnx to --network:\n  "
+                f"Export it with tf2onnx installed, and use {spell('network', 'model.onnx')}:\n  "
                 + command.format(command_line([path])),
             )
 
 
-def _other_names(names: list[str]) -> dict[str, str]:
-    """What tensors are also called: without the prefix that a wrapper has given them all."""
-    others: dict[str, str] = {}
-    rests = names
-    while len({rest.partition(".")[0] for rest in rests}) == 1 and all("." in r for r in rests):
-        rests = [rest.partition(".")[2] for rest in rests]
-        others.update(zip(rests, names, strict=True))
+def _stored_names(names: list[str]) -> dict[str, str]:
+    """Map each name that a tensor answers to onto the name that it has in the file.
+
+    A prefix that all names share may be left off, such as the `module.` that a wrapper adds.
+    """
+    stored_names: dict[str, str] = {}
+    shortened = names
+    while _share_a_prefix(shortened):
+        shortened = [name.partition(".")[2] for name in shortened]
+        stored_names.update(zip(shortened, names, strict=True))
     if any(name.startswith("resnet.embedder.") for name in names):
-        others |= {_in_torchvision(name): name for name in names}
-    return others | {name: name for name in names}
+        stored_names |= {_name_in_torchvision(name): name for name in names}
+    return stored_names | {name: name for name in names}
 
 
-def _in_torchvision(name: str) -> str:
+def _share_a_prefix(names: list[str]) -> bool:
+    prefixes = {name.partition(".")[0] for name in names}
+    return len(prefixes) == 1 and all("." in name for name in names)
+
+
+def _name_in_torchvision(name: str) -> str:
     for pattern, replacement in _RESNET_NAMES.items():
         name = re.sub(pattern, replacement, name)
     return name
 
 
 def companion(weights: str, role: str) -> str:
-    """The name of the tensor that goes with a layer's weights, in PyTorch's or Keras's naming.
+    """Name the tensor that goes with a layer's weights, in PyTorch's or Keras's naming.
 
     >>> companion("fc.weight", "bias"), companion("conv/kernel", "bias"), companion("fc", "bias")
     ('fc.bias', 'conv/bias', 'fc.bias')
@@ -81,7 +94,14 @@ def companion(weights: str, role: str) -> str:
     return name if replaced else f"{weights}.{role}"
 
 
+def _is_pickle(start: bytes) -> bool:
+    """Recognise a pickle's first bytes. A safetensors length may look the same, but has a {."""
+    return bool(re.match(rb"\x80[\2-\5]", start)) and not start.endswith(b"{")
+
+
 class TensorFile:
+    """A file of named tensors. Each is read only when it is asked for."""
+
     def __init__(self, path: str) -> None:
         refuse_other_formats(path)
         self.path = path
@@ -90,32 +110,33 @@ class TensorFile:
         self._load: Callable[[str], Array]
         try:
             with open(path, "rb") as file:
-                start = file.read(9)
-            if start.startswith(b"PK\3\4"):
+                start = file.read(_SAFETENSORS_LENGTH_BYTES + 1)
+            if start.startswith(_ZIP_START):
                 self._open_npz()
-            elif re.match(rb"\x80[\2-\5]", start) and not start.endswith(b"{"):
-                raise UsageError(f"{path} is a pickle, which rgbconv never opens", _CONVERT)
+            elif _is_pickle(start):
+                raise UsageError(f"{path} is a pickle, which rgbconv never opens", _HOW_TO_CONVERT)
             else:
                 self._open_safetensors()
         except UsageError:
             raise
-        except Exception as error:  # Each library has its own kinds.
+        except Exception as error:  # Each library raises its own kinds of error.
             cause = error.strerror if isinstance(error, OSError) and error.strerror else error
             raise UsageError(
                 f"{path}: cannot read it: {cause}", "Weights come in .safetensors or .npz files."
             ) from None
-        self._names = _other_names(list(self.shapes))
+        self._stored_names = _stored_names(list(self.shapes))
 
     def __contains__(self, name: str) -> bool:
-        return name in self._names
+        return name in self._stored_names
 
     def __getitem__(self, name: str) -> Floats:
-        return as_weights(self.stored(name), f"the tensor '{self._names[name]}'")
+        return as_weights(self.stored(name), f"the tensor '{self._stored_names[name]}'")
 
     def stored(self, name: str) -> Array:
+        """Read a tensor in the type that it is stored in."""
         if name not in self:
             raise UsageError(f"{self.path} has no tensor '{name}'", suggest(name, self.shapes))
-        name = self._names[name]
+        name = self._stored_names[name]
         limits.check(f"values in '{name}'", prod(self.shapes[name]), limits.LAYER_WEIGHTS)
         self.used.add(name)
         try:
@@ -124,18 +145,16 @@ class TensorFile:
             raise UsageError(f"{self.path}: cannot read the tensor '{name}': {error}") from None
 
     def unused(self) -> list[str]:
-        """PyTorch's count of training batches is no weight."""
-        others = sorted(self.shapes.keys() - self.used)
-        return [name for name in others if not name.endswith("num_batches_tracked")]
+        """List the tensors that were never read, except PyTorch's counts of training batches."""
+        unread = sorted(self.shapes.keys() - self.used)
+        return [name for name in unread if not name.endswith("num_batches_tracked")]
 
     def _open_npz(self) -> None:
         archive = zipfile.ZipFile(self.path)
         if any(name.endswith(".pkl") for name in archive.namelist()):
             raise UsageError(
-                f"{self.path} is a PyTorch pickle, which rgbconv never opens", _CONVERT
+                f"{self.path} is a PyTorch pickle, which rgbconv never opens", _HOW_TO_CONVERT
             )
-        from rgbconv_cli.images.read.npy import read_header
-
         self.shapes = {
             name.removesuffix(".npy"): read_header(archive.open(name))[0]
             for name in archive.namelist()

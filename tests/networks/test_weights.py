@@ -115,7 +115,7 @@ def test_tensors_that_do_not_fit(rgbconv, layer, tensors, message):
 
 
 def test_a_tensors_name_without_a_file(rgbconv):
-    assert "Add --weights FILE" in rgbconv("apply", *network()).err
+    assert "Add --weights model.safetensors" in rgbconv("apply", *network()).err
 
 
 class LeavesATrace:
