@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 import threadpoolctl
 
-from rgbconv_cli.parallel import blas, cores, threads
+from rgbconv_cli.parallel import cores, threads
 
 V1 = "4:memory:/box\n3:cpu,cpuacct:/jobs/7\n"
 
@@ -66,7 +66,8 @@ def test_a_blas_with_a_limit_per_thread_is_limited_on_each(monkeypatch):
         seen.append(library.num_threads)
 
     controller = SimpleNamespace(lib_controllers=[library], limit=Limit)
-    monkeypatch.setattr(blas, "_controller", lambda: controller)
+    monkeypatch.setattr(threads, "_blas_controller", lambda: controller)
+    monkeypatch.setattr(threads, "_blas_started_with_one_thread", lambda: False)
     threads.for_each(work, range(2), 2)
     assert (seen, library.num_threads) == ([1, 1], 8)
 
@@ -75,12 +76,12 @@ def test_blas_is_restored_when_the_first_caller_leaves_first():
     before, inside, leave = threadpoolctl.threadpool_info(), threading.Event(), threading.Event()
 
     def second():
-        with blas.one_blas_thread():
+        with threads.one_blas_thread():
             inside.set()
             leave.wait(60)
 
     other = threading.Thread(target=second)
-    with blas.one_blas_thread():
+    with threads.one_blas_thread():
         other.start()
         inside.wait(60)
     leave.set()
