@@ -1,4 +1,8 @@
-"""The layer types, and what each makes of its inputs."""
+"""The layer types. Each says what it makes of its inputs, without computing any value.
+
+A layer's `content` tells what kind of result it gives, and its `effect` gives the result's shape
+and cost. The arithmetic itself is in engine/forward.py.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +11,8 @@ from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, TypeAlias
 
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.planning.geometry import Axis, Border, Shape, Sweep, Window
+from rgbconv_cli.planning.placement import AxisLinks
+from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import counted, format_shape
 
 if TYPE_CHECKING:
@@ -16,14 +22,22 @@ if TYPE_CHECKING:
 Floats: TypeAlias = "NDArray[np.float32]"
 
 INPUT = "input"  # The name under which layers read the image.
-ALL_LAYERS = "all"  # What --layer calls every layer.
+ALL_LAYERS = "all"  # The name that chooses every layer at once.
 
-
-# A kernel whose weights add up to no more than this finds edges: a flat area comes out black.
+# If a kernel's weights add up to no more than this, they cancel on a flat area. It is not 0,
+# because weights that were typed with few digits do not cancel exactly.
 EDGE_GAIN = 0.05
+# A gain within this distance of 1 changes an 8-bit picture by about one level at most.
+_UNSEEN_GAIN_CHANGE = 0.005
+# Gains are compared to this many decimals, because 0.05 in float32 is a little more than 0.05.
+_GAIN_DECIMALS = 6
+# A pool's windows in the padding are checked one by one, but no more of them than this.
+_MOST_WINDOWS_CHECKED = 10_000
 
 
 class Activation(NamedTuple):
+    """An activation function, such as `relu` or `clip:0:6`."""
+
     name: str
     arguments: tuple[float, ...] = ()
 
@@ -31,9 +45,14 @@ class Activation(NamedTuple):
         return ":".join([self.name, *(f"{argument:g}" for argument in self.arguments)])
 
     def spelled_out(self) -> str:
-        """With every digit, to be read back."""
+        """Write the activation with every digit, so that it can be read back exactly."""
         arguments = (repr(argument).removesuffix(".0") for argument in self.arguments)
         return ":".join([self.name, *arguments])
+
+    @property
+    def rounds(self) -> bool:
+        """True if it gives whole numbers."""
+        return self.name in ("uint8", "uint8_floor")
 
 
 # Each activation with the defaults of its arguments.
@@ -49,35 +68,69 @@ ACTIVATIONS: dict[str, tuple[float, ...]] = {
 }
 
 
+# What filtering does to the flat areas of a picture:
+#   cancelled          they come out 0, and the picture is stretched to show the edges
+#   cancelled_to_bias  the weights cancel, so they come out as the bias, on the photo's scale
+#   shifted            they are multiplied by the gain and moved by a bias, on the photo's scale
+#   inverted           they come out negative, and the picture is stretched
+#   darkened, kept, brightened   they are multiplied by the gain, on the photo's scale
+FlatAreas = Literal[
+    "cancelled", "cancelled_to_bias", "shifted", "inverted", "darkened", "kept", "brightened"
+]
+
+
 class Content(NamedTuple):
     """What a layer's result is, whatever the size of the image."""
 
-    # A picture's channels are still the image's own. Only an ONNX model gives other arrays.
+    # In a picture, the channels are still those of the image. Only an ONNX model gives an array.
     kind: Literal["picture", "maps", "vector", "array"]
     maps: int = 0
-    labels: tuple[str, ...] = ()  # One per map, or none.
-    conv: str = ""  # The layer that has a filter for each of these maps.
-    # For a picture: what it makes of a flat area of brightness 1, and whether a bias shifts that.
-    gain: float = 1.0
-    is_shifted: bool = False
-    is_squashed: bool = False  # Whether an activation has left it no value above 1.
+    labels: tuple[str, ...] = ()  # One for each map, or none at all.
+    conv: str = ""  # The name of the layer that has one filter for each of these maps.
 
-    length: int = 0  # Of a vector, where that is known.
+    # These four describe a picture, through all the layers that have made it.
+    gain: float = 1.0  # The factor by which the weights multiply a flat area.
+    is_shifted: bool = False  # True if a bias is added to that.
+    is_squashed: bool = False  # True if an activation has left no value above 1.
+    has_negative_weights: bool = False
+
+    length: int = 0  # The length of a vector, where it is known.
 
     @property
     def is_drawn(self) -> bool:
+        """True if the result can be shown as pictures."""
         return self.kind in ("picture", "maps")
 
     @property
     def finds_edges(self) -> bool:
-        """Of a picture. Rounded, since a float32 0.05 is a little more than that."""
-        return round(self.gain, 6) <= EDGE_GAIN and not self.is_shifted
+        """True for the picture of an edge kernel, which is stretched to its own range.
+
+        An edge kernel has a negative weight and no bias, and its weights add up to EDGE_GAIN or
+        less. On the photo's scale, its flat areas would be black and its negative values lost.
+        A kernel with no negative weight is a blur, however small its weights are.
+        """
+        return self.flat_areas in ("cancelled", "inverted")
+
+    @property
+    def flat_areas(self) -> FlatAreas:
+        """Tell what becomes of a picture's flat areas. The drawing and the report follow this."""
+        gain = round(self.gain, _GAIN_DECIMALS)
+        if self.has_negative_weights and abs(gain) <= EDGE_GAIN:
+            return "cancelled_to_bias" if self.is_shifted else "cancelled"
+        if self.is_shifted:
+            return "shifted"
+        if gain < 0:
+            return "inverted"
+        if abs(gain - 1) <= _UNSEEN_GAIN_CHANGE:
+            return "kept"
+        return "darkened" if gain < 1 else "brightened"
 
     def label(self, index: int) -> str:
+        """Return the label of a map, or an empty text if the maps have no labels."""
         return self.labels[index] if self.labels else ""
 
 
-# Where a layer's values come from: near their own place, the whole map, or who knows.
+# Which inputs an output value depends on: those near its own place, the whole map, or unknown ones.
 Reach = Literal["near", "whole", "unknown"]
 
 
@@ -88,33 +141,43 @@ class Effect(NamedTuple):
     weight_shape: Shape = ()
     biases: int = 0
     mult_adds: int = 0
-    sweep: Sweep | None = None
+    sweep: Sweep | None = None  # How its window moves over the input, if it has one.
     reach: Reach = "near"
-    taps: int = 0  # If it enlarges its input.
+    # For a layer that enlarges its input: how many inputs along one axis feed an output value.
+    taps: int = 0
+    # For a layer that moves values in another way than by a sweep: along the height and the width.
+    links: tuple[AxisLinks, AxisLinks] | None = None
+    is_counted: bool = True  # False if its parameters and multiply-adds are not known.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Layer:
-    name: str = ""
-    sources: tuple[str, ...] = ()
-    is_hidden: bool = False  # From tables and from `--layer all`.
-    is_folded: bool = False  # Whether an exporter has merged a batch norm into its weights.
+    """One step of a network. By default, its result has the content and shape of its input."""
 
-    # Whether some rows of it need only nearby rows of its inputs, which then are never held whole.
+    name: str = ""
+    sources: tuple[str, ...] = ()  # The names of the layers that it reads.
+    is_hidden: bool = False  # True if tables and the choice of all layers leave it out.
+    is_folded: bool = False  # True if an exporter has merged a batch norm into its weights.
+
+    # True if it can be computed a few rows at a time, without holding its whole input in memory.
     is_local: ClassVar[bool] = False
 
     @property
     def type(self) -> str:
+        """The name of its type, as tables show it."""
         return self.__class__.__name__.lower()
 
     @property
     def untrained(self) -> bool:
+        """True if it needs weights and has none."""
         return False
 
     def content(self, *inputs: Content) -> Content:
+        """Tell what its result is, given what its inputs are."""
         return inputs[0]
 
     def effect(self, *inputs: Shape) -> Effect:
+        """Work out its result's shape and its cost. Refuse inputs that do not fit."""
         return Effect(inputs[0])
 
     def _need_maps(self, shape: Shape) -> None:
@@ -125,17 +188,19 @@ class Layer:
 
 
 class Identity(Layer):
-    """The image as it is, to be measured."""
+    """A layer that changes nothing, so that the image itself can be measured."""
 
     is_local = True
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Weighted(Layer):
+    """A layer that has weights and may have a bias."""
+
     weights: "Floats | None" = None  # Without any, the layer runs on seeded random ones.
     bias: Sequence[float] | None = None
     has_bias: bool = False
-    # Their names in a weights file. Layers that name the same tensor share it.
+    # The names of the two tensors in a weights file. Layers that name the same tensor share it.
     weights_tensor: str = ""
     bias_tensor: str = ""
 
@@ -146,23 +211,25 @@ class Weighted(Layer):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Conv(Weighted):
-    """Weights are filters × channels in a group × height × width."""
+    """A convolution. Its weights are filters × channels in a group × height × width."""
 
     filters: int
     window: Window
     border: Border = "zeros"
     groups: int = 1
     in_channels: int | None = None
-    # One map per channel, never summed. A single filter then serves every channel.
+    # True if each channel is filtered by itself. A single filter then serves every channel.
     per_channel: bool = False
     flip: bool = False
     activation: Activation | None = None
     labels: tuple[str, ...] = ()
 
     def maps_from(self, channels: int) -> int:
+        """Count the maps that it makes from this many channels. Refuse a number that cannot fit."""
         if self.in_channels not in (None, channels):
             raise UsageError(self._channel_mismatch(channels), self._channel_fix(channels))
-        groups, maps = (channels, channels) if self.per_channel else (self.groups, self.filters)
+        groups = channels if self.per_channel else self.groups
+        maps = channels if self.per_channel else self.filters
         if channels % groups or maps % groups:
             raise UsageError(
                 f"{counted(channels, 'channel')} and {counted(maps, 'filter')} "
@@ -176,24 +243,29 @@ class Conv(Weighted):
         if not self.per_channel:
             return Content("maps", self.filters, self.labels, self.name)
         assert self.weights is not None
-        total = float(self.weights.sum(dtype="float64")) / self.filters
-        summed = source._replace(
+        gain = float(self.weights.sum(dtype="float64")) / self.filters
+        has_negative_weights = bool(self.weights.min() < 0)
+        # Weights that cancel on a flat area also remove the bias of an earlier layer.
+        cancels = has_negative_weights and abs(gain) <= EDGE_GAIN
+        filtered = source._replace(
             conv=self.name if source.kind == "picture" else source.conv,
-            gain=source.gain * total,
-            is_shifted=any(self.bias or ()) or (source.is_shifted and abs(total) > EDGE_GAIN),
+            gain=source.gain * gain,
+            is_shifted=any(self.bias or ()) or (source.is_shifted and not cancels),
+            has_negative_weights=source.has_negative_weights or has_negative_weights,
         )
-        return _activated(summed, self.activation) if self.activation else summed
+        return _activated(filtered, self.activation) if self.activation else filtered
 
     def effect(self, *inputs: Shape) -> Effect:
         (shape,) = inputs
         self._need_maps(shape)
         maps = self.maps_from(shape[0])
         sweep = self.window.place(shape[1:])
-        output = (maps, *sweep.output_size)
-        one_filter = (1 if self.per_channel else shape[0] // self.groups, *self.window.size)
+        output_shape = (maps, *sweep.output_size)
+        channels_in_group = 1 if self.per_channel else shape[0] // self.groups
+        filter_shape = (channels_in_group, *self.window.size)
         biases = max(self.filters, len(self.bias or ())) if self.has_bias else 0
-        mult_adds = prod(output) * (prod(one_filter) + (1 if self.has_bias else 0))
-        return Effect(output, (self.filters, *one_filter), biases, mult_adds, sweep)
+        mult_adds = prod(output_shape) * (prod(filter_shape) + (1 if self.has_bias else 0))
+        return Effect(output_shape, (self.filters, *filter_shape), biases, mult_adds, sweep)
 
     def _channel_mismatch(self, channels: int) -> str:
         shape = format_shape(
@@ -211,7 +283,7 @@ class Conv(Weighted):
                 "or use a 2-D kernel, which filters each map apart."
             )
         if self.in_channels == 1:
-            return "Add --gray luma, or write 2-D weights to filter each channel."
+            return f"Add {spell('gray', 'luma')}, or write 2-D weights to filter each channel."
         return (
             f"Give each filter {counted(channels, 'slice')}; if the channels come last, "
             "set the layout to hwc or hwio."
@@ -220,7 +292,7 @@ class Conv(Weighted):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Linear(Weighted):
-    """Weights are outputs × inputs."""
+    """A fully connected layer. Its weights are outputs × inputs."""
 
     features: int
     in_features: int | None = None
@@ -241,19 +313,20 @@ class Linear(Weighted):
             if self.features == width:
                 fix = "transpose them if they are Keras's"
             elif self.in_features == width / 3:
-                fix = "add --gray luma if the network was made for grey images"
+                fix = f"add {spell('gray', 'luma')} if the network was made for grey images"
             raise UsageError(
                 f"its weights take {self.in_features:,} inputs, but it gets {width:,}",
                 f"Give it {self.features}×{width} weights (outputs × inputs), or {fix}.",
             )
         biases = self.features if self.has_bias else 0
-        weights = (self.features, width)
-        return Effect((self.features,), weights, biases, prod(weights) + biases, reach="whole")
+        weight_shape = (self.features, width)
+        mult_adds = prod(weight_shape) + biases
+        return Effect((self.features,), weight_shape, biases, mult_adds, reach="whole")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class BatchNorm(Weighted):
-    """Inference only: (x - mean) / sqrt(variance + eps) × weights + bias."""
+    """Batch normalisation at inference: (x - mean) / sqrt(variance + eps) × weights + bias."""
 
     mean: Sequence[float] | None = None
     variance: Sequence[float] | None = None
@@ -280,14 +353,16 @@ class BatchNorm(Weighted):
                 )
         if min(self.variance or (1,)) + self.eps <= 0:
             raise UsageError("its variance plus eps is not above 0", "Check `var` and `eps`.")
-        return Effect(shape, (channels,), channels, 2 * channels)
+        return Effect(shape, weight_shape=(channels,), biases=channels, mult_adds=2 * channels)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Pool(Layer):
+    """Max or average pooling."""
+
     kind: Literal["max", "avg"]
-    window: Window | None  # None takes in the whole map.
-    count_include_pad: bool = True
+    window: Window | None  # None stands for a window as large as the map.
+    count_include_pad: bool = True  # True if an average counts the padding as zeros.
 
     @property
     def is_local(self) -> bool:  # type: ignore[override]
@@ -309,15 +384,19 @@ class Pool(Layer):
 
 
 def _misses_the_input(axis: Axis) -> bool:
+    """True if some window along this axis covers nothing but padding."""
     if axis.taps(0)[-1] < 0 or axis.taps(axis.outputs - 1)[0] >= axis.length:
         return True
-    # A dilated window can straddle a small input. Absurd sizes are looked at only in part.
-    starts = range(-axis.before, 0, axis.stride)[: axis.outputs][:10_000]
+    # The taps of a dilated window can lie on both sides of a small input, and none on it.
+    starts_in_padding = range(-axis.before, 0, axis.stride)
+    starts = starts_in_padding[: min(axis.outputs, _MOST_WINDOWS_CHECKED)]
     return any(start % axis.dilation >= axis.length for start in starts)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Pointwise(Layer):
+    """An activation function as a layer of its own."""
+
     activation: Activation
 
     is_local = True
@@ -331,18 +410,19 @@ class Pointwise(Layer):
 
 
 def _activated(content: Content, activation: Activation) -> Content:
-    name, arguments = activation
-    if name in ("sigmoid", "tanh") or (name == "clip" and arguments[1] <= 1):
+    """Tell what an activation makes of a content."""
+    name = activation.name
+    if name in ("sigmoid", "tanh") or (name == "clip" and activation.arguments[-1] <= 1):
         return content._replace(is_squashed=True)
     return content._replace(gain=abs(content.gain)) if name == "abs" else content
 
 
 class Softmax(Layer):
-    """Over a vector, or over the maps at each pixel."""
+    """The softmax over a vector, or over the maps at each pixel."""
 
 
 class Magnitude(Layer):
-    """The root of the sum of the maps' squares, as one map."""
+    """One map that holds the square root of the sum of the maps' squares."""
 
     is_local = True
 
@@ -356,6 +436,8 @@ class Magnitude(Layer):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Flatten(Layer):
+    """All values as one vector, with the channels first (PyTorch) or last (Keras)."""
+
     order: Literal["chw", "hwc"] = "chw"
 
     def content(self, *inputs: Content) -> Content:
@@ -366,14 +448,18 @@ class Flatten(Layer):
 
 
 class Add(Layer):
+    """The sum of several layers' results, as in a residual block."""
+
     is_local = True
 
     def content(self, *inputs: Content) -> Content:
-        if other := next((term for term in inputs if term.kind != "picture"), None):
-            return other
+        for term in inputs:
+            if term.kind != "picture":
+                return term
         return inputs[0]._replace(
             gain=sum(term.gain for term in inputs),
             is_shifted=any(term.is_shifted for term in inputs),
+            has_negative_weights=any(term.has_negative_weights for term in inputs),
         )
 
     def effect(self, *inputs: Shape) -> Effect:
@@ -390,19 +476,21 @@ class Concat(Layer):
     """The maps of its sources side by side, or their vectors end to end."""
 
     is_local = True
-    # Far more maps than any layer may have; a few concats of concats could make billions.
+    # This is far more maps than a layer may have. A few concats of concats could make billions.
     _MOST_LABELS: ClassVar[int] = 100_000
 
     def content(self, *inputs: Content) -> Content:
         if inputs[0].kind == "vector":
             return Content("vector")
         maps = sum(part.maps for part in inputs)
-        labels = (
-            part.label(index) or (f"{source} {index}" if part.maps > 1 else source)
-            for source, part in zip(self.sources, inputs, strict=True)
-            for index in range(part.maps)
-        )
-        return Content("maps", maps, tuple(labels) if maps <= self._MOST_LABELS else ())
+        if maps > self._MOST_LABELS:
+            return Content("maps", maps)
+        labels = []
+        for source, part in zip(self.sources, inputs, strict=True):
+            for index in range(part.maps):
+                default_label = f"{source} {index}" if part.maps > 1 else source
+                labels.append(part.label(index) or default_label)
+        return Content("maps", maps, tuple(labels))
 
     def effect(self, *inputs: Shape) -> Effect:
         if len({shape[1:] for shape in inputs}) > 1:
@@ -415,12 +503,15 @@ class Concat(Layer):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Unsupported(Layer):
-    """A node of an imported graph that cannot run. It keeps the layers before it in view."""
+    """A node of an imported graph that cannot run. The layers before it can still be shown."""
 
-    reason: str
+    reason: str  # A whole clause, such as "ONNX Runtime lacks its operator X".
 
     def effect(self, *inputs: Shape) -> Effect:
-        fix = f"The layers before it still work: try --layer {self.sources[0]} or --layer all."
+        fix = (
+            f"The layers before it still work: try {spell('layer', self.sources[0])} "
+            f"or {spell('layer', ALL_LAYERS)}."
+        )
         if self.sources[0] == INPUT:
             fix = "Export the model without it."
-        raise UsageError(f"ONNX Runtime lacks {self.reason}", fix)
+        raise UsageError(self.reason, fix)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from math import prod
 
 from rgbconv_cli.errors import LimitError
-from rgbconv_cli.planning.geometry import Shape
+from rgbconv_cli.planning.geometry import LEAST_SIDE_FOR_LARGE_KERNELS, Shape
 from rgbconv_cli.planning.layers import INPUT, Conv, Layer
 from rgbconv_cli.planning.plan import Plan, Step
+from rgbconv_cli.spelling import spell
 
 IMAGE_PIXELS = 250_000_000
 FRAMES = 100_000
@@ -16,59 +17,69 @@ MAPS = 16_384
 WINDOW_SIDE = 4_096
 LAYER_WEIGHTS = 250_000_000
 RESULT_VALUES = 32_000_000_000  # Results are written in pieces, so this bounds only the disk.
-HELD_VALUES = 1_000_000_000  # Arrays, and the maps that one layer hands to the next.
-VECTOR_VALUES = 50_000_000  # A vector result, which is reported in full.
+HELD_VALUES = 1_000_000_000  # For arrays, and for the maps that one layer hands to the next.
+VECTOR_VALUES = 50_000_000  # For a vector result, which is reported in full.
 LAYER_MULT_ADDS = 20_000_000_000_000
 
 DOCUMENT_BYTES = 64_000_000
 DOCUMENT_VALUES = 5_000_000
 DOCUMENT_DEPTH = 32
 LAYERS = 2_000
-NAME_DEPTH = 256  # Folders in a result's path.
+NAME_DEPTH = 256  # The number of folders in a result's path.
 DUMP_TEXT_BYTES = 256_000_000
 
 GRAPH_NODES = 50_000
 GRAPH_BATCH = 256
-GRAPH_BYTES = 6_000_000_000  # Of working memory.
+GRAPH_BYTES = 6_000_000_000  # The working memory of a model.
 UNFOLDED_VALUES = 64_000_000  # What a graph may compute from its constants alone.
 LOOP_SECONDS = 20
 
 
 def check(what: str, amount: int, limit: int, fix: str = "") -> None:
+    """Refuse an amount that is over its limit."""
     if amount > limit:
         raise LimitError(f"{what}: {amount:,} is over the limit of {limit:,}", fix)
 
 
 def check_framing(resized: Shape, tensor_shape: Shape) -> None:
+    """Refuse a resize or a crop that would make the image too large."""
     pixels = max(prod(resized), prod(tensor_shape[1:]))
     check("pixels after resizing or cropping", pixels, IMAGE_PIXELS, "Use a smaller size.")
 
 
 def check_plan(layers: Sequence[Layer], plan: Plan) -> None:
-    smaller = "Use less padding, fewer filters or --resize."
+    """Refuse a network that would need too much memory or time on its input."""
+    fix = f"Use less padding or fewer filters, or a smaller image with {spell('resize', 1024)}."
     sizes = {INPUT: prod(plan.input_shape)}
     for layer, step in zip(layers, plan.steps, strict=True):
-        shape, where = step.output_shape, f"layer {step.name}"
+        shape = step.output_shape
+        place = f"layer {step.name}"
         sizes[step.name] = prod(shape)
         if len(shape) == 3 and step.content.kind != "array":
-            check(f"maps of {where}", shape[0], MAPS, "Use fewer filters.")
-            check(f"pixels in a map of {where}", prod(shape[1:]), MAP_PIXELS, smaller)
-        check(f"values from {where}", prod(shape), RESULT_VALUES, smaller)
-        check(f"weights of {where}", step.weights, LAYER_WEIGHTS, smaller)
-        if not _is_plain_filter(layer, step):
-            check(f"multiply-adds of {where}", step.mult_adds, LAYER_MULT_ADDS, smaller)
+            check(f"maps of {place}", shape[0], MAPS, "Use fewer filters.")
+            check(f"pixels in a map of {place}", prod(shape[1:]), MAP_PIXELS, fix)
+        check(f"values from {place}", prod(shape), RESULT_VALUES, fix)
+        check(f"weights of {place}", step.weights, LAYER_WEIGHTS, fix)
+        if not _is_picture_filter(layer, step):
+            check(f"multiply-adds of {place}", step.mult_adds, LAYER_MULT_ADDS, fix)
         if not layer.is_local:
-            held = sum(sizes[source] for source in layer.sources)
-            check(f"values into {where}", held, HELD_VALUES, smaller)
+            held_values = sum(sizes[source] for source in layer.sources)
+            check(f"values into {place}", held_values, HELD_VALUES, fix)
         if step.sweep and (layer.is_local or step.weight_shape):
-            check(f"window of {where}", max(axis.kernel for axis in step.sweep), WINDOW_SIDE)
-            padded = prod(axis.before + axis.length + axis.after for axis in step.sweep)
-            check(f"padded pixels into {where}", padded, HELD_VALUES, smaller)
+            check(f"window of {place}", max(axis.kernel for axis in step.sweep), WINDOW_SIDE)
+            padded_pixels = prod(axis.padded_length for axis in step.sweep)
+            check(f"padded pixels into {place}", padded_pixels, HELD_VALUES, fix)
 
 
-def _is_plain_filter(layer: Layer, step: Step) -> bool:
-    """A wide blur of a photo goes through two passes or the FFT, which hardly mind its size."""
+def _is_picture_filter(layer: Layer, step: Step) -> bool:
+    """True for a 2-D kernel on a picture, whose time hardly grows with the kernel's size.
+
+    A large one goes through two passes or the FFT, so its multiply-adds are never all done.
+    """
     if not (isinstance(layer, Conv) and layer.per_channel and step.sweep):
         return False
-    is_dense = all(axis.stride == axis.dilation == 1 and axis.outputs >= 32 for axis in step.sweep)
-    return is_dense and step.output_shape[0] <= 4
+    has_few_channels = step.output_shape[0] <= len("RGBA")
+    return has_few_channels and all(
+        axis.stride_in_phase == 1 and axis.outputs_in_phase >= LEAST_SIDE_FOR_LARGE_KERNELS
+        for axis in step.sweep
+    )
