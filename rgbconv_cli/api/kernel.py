@@ -1,9 +1,9 @@
-"""A kernel as Python users hold it, and the way from there back into the program."""
+"""A kernel as Python users hold it, and its conversion to and from the program's own types."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
-from rgbconv_cli.commands.kernels import view_kernel
+from rgbconv_cli.commands.kernels import report_kernel
 from rgbconv_cli.engine.forward import applied_weights
 from rgbconv_cli.engine.maps import Floats
 from rgbconv_cli.errors import RgbconvError, UsageError, located
@@ -12,13 +12,17 @@ from rgbconv_cli.kernels.fields import as_weights, read_fields
 from rgbconv_cli.kernels.sources import name_after
 from rgbconv_cli.loading import only_recipe
 from rgbconv_cli.options.image import ChannelOrder, Preparation
-from rgbconv_cli.options.kernel import ConvSpec, KernelSpec
+from rgbconv_cli.options.kernel import TYPED_TITLE, ConvSpec, KernelSpec
 from rgbconv_cli.options.request import read_request
 from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.geometry import Border, Padding, Pair
 from rgbconv_cli.planning.layers import Conv
 from rgbconv_cli.records.notebook import as_png
+from rgbconv_cli.spelling import spell
+
+# The fields of a Kernel that are read as the keys of a kernel file are.
+_CONV_KEYS = ("bias", "labels", "stride", "padding", "dilation", "groups", "border", "activation")
 
 
 class Kernel(NamedTuple):
@@ -40,11 +44,13 @@ class Kernel(NamedTuple):
     per_channel: bool = False  # Whether it gives a filtered picture.
 
     def _repr_png_(self) -> bytes:
-        return as_png(view_kernel(only_recipe(read_request({"kernel": as_spec(self)}))).draw())
+        recipe = only_recipe(read_request({"kernel": as_spec(self)}))
+        return as_png(report_kernel(recipe).draw())
 
 
 def kernel_of(recipe: Recipe) -> Kernel:
-    conv, how = recipe.layers[0], recipe.preparation
+    """Return the one conv layer of a recipe as a Kernel."""
+    conv = recipe.layers[0]
     assert isinstance(conv, Conv)
     maps = conv.maps_from(conv.in_channels or 3)
     weights, bias = applied_weights(conv, maps)
@@ -59,23 +65,24 @@ def kernel_of(recipe: Recipe) -> Kernel:
         dilation=conv.window.dilation,
         groups=maps if conv.per_channel else conv.groups,
         border=conv.border,
-        activation=conv.activation and conv.activation.spelled_out(),
-        channel_order=how.channel_order,
-        input=how.changes(),
+        activation=conv.activation.spelled_out() if conv.activation else None,
+        channel_order=recipe.preparation.channel_order,
+        input=recipe.preparation.changes(),
         per_channel=conv.per_channel,
     )
 
 
 def as_spec(kernel: object) -> KernelSpec:
-    """Of a Kernel, perhaps changed since it was loaded; or of an array of weights."""
+    """Convert an array of weights, or a Kernel that the user may have changed, to a spec."""
     with located("kernel"):
         if isinstance(kernel, Kernel):
             return _spec_of(kernel)
         if isinstance(kernel, Network):
-            raise UsageError("found a Network", "Pass it as network=.")
+            raise UsageError("found a Network", f"Pass it as {spell('network')}.")
         weights = _weights(kernel)
         return KernelSpec(
             name=name_after(weights),
+            title=TYPED_TITLE,
             conv=ConvSpec(weights=weights),
             label="kernel",
         )
@@ -90,23 +97,40 @@ def _weights(given: object) -> Floats:
 
 
 def _spec_of(kernel: Kernel) -> KernelSpec:
-    names = ("bias", "labels", "stride", "padding", "dilation", "groups", "border", "activation")
-    keys = read_fields({name: getattr(kernel, name) for name in names}, ConvSpec.options())
-    spec = replace(ConvSpec.from_values(keys), weights=(weights := _weights(kernel.weights)))
-    if kernel.per_channel and weights.ndim == 4 and weights.shape[1] == 1:
-        is_one_slice = (weights == weights[0]).all()
-        weights = weights[0, 0] if is_one_slice else weights[:, 0]
-        bias = spec.bias[:1] if spec.bias and len(set(spec.bias)) == 1 else spec.bias
-        spec = replace(spec, weights=weights, bias=bias, groups=1, per_channel=True)
-    elif kernel.per_channel:
-        spec = replace(spec, groups=1)
-    if not isinstance(kernel.input, dict | None):
-        raise UsageError(f"input: found {type(kernel.input).__name__}, expected a dict")
-    how = {**(kernel.input or {}), "channel_order": kernel.channel_order}
-    preparation = Preparation.from_values(read_fields(how, Preparation.options()))
     return KernelSpec(
         name=str(kernel.name),
-        conv=spec,
+        conv=_conv_spec_of(kernel),
         description=str(kernel.description),
-        preparation=preparation,
+        preparation=_preparation_of(kernel),
     )
+
+
+def _conv_spec_of(kernel: Kernel) -> ConvSpec:
+    keys = read_fields({name: getattr(kernel, name) for name in _CONV_KEYS}, ConvSpec.options())
+    weights = _weights(kernel.weights)
+    spec = replace(ConvSpec.from_values(keys), weights=weights)
+    if not kernel.per_channel:
+        return spec
+    has_a_slice_per_filter = weights.ndim == 4 and weights.shape[1] == 1
+    if not has_a_slice_per_filter:
+        return replace(spec, groups=1)
+    # `kernel_of` has repeated the slice and the bias for each channel. This undoes that.
+    slices = weights[:, 0]
+    are_slices_equal = (slices == slices[0]).all()
+    bias = spec.bias
+    if bias and len(set(bias)) == 1:
+        bias = bias[:1]
+    return replace(
+        spec,
+        weights=slices[0] if are_slices_equal else slices,
+        bias=bias,
+        groups=1,
+        per_channel=True,
+    )
+
+
+def _preparation_of(kernel: Kernel) -> Preparation:
+    if not isinstance(kernel.input, dict | None):
+        raise UsageError(f"input: found {type(kernel.input).__name__}, expected a dict")
+    keys = {**(kernel.input or {}), "channel_order": kernel.channel_order}
+    return Preparation.from_values(read_fields(keys, Preparation.options()))

@@ -1,16 +1,19 @@
-import sys
-from dataclasses import replace
+"""The commands under `rgbconv kernels`.
+
+Each imports its modules only when it runs, so that the other commands start quickly.
+"""
+
 from typing import Annotated
 
 import typer
 
-from rgbconv_cli import operations
 from rgbconv_cli.cli.declare import complete_name, declare, examples
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.kernel import KernelSpec
 from rgbconv_cli.options.request import Request
+from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import format_shape, printable
 
 Name = Annotated[
@@ -47,28 +50,14 @@ def list_(request: Request) -> None:
 
 def show(request: Request, name: Name) -> None:
     """Print a kernel's weights, or draw them."""
-    from rgbconv_cli.cli.report import console, kernels, plans
+    from rgbconv_cli.cli.report.kernels import print_network, print_weights
     from rgbconv_cli.commands import kernels as command
 
-    shown, outputs = command.show(name, request), []
-    if isinstance(shown, command.KernelView):
-        record = shown.as_dict()
-        if request.output.output:
-            outputs.append(operations.draw_kernel(shown, request))
-    elif request.output.output:
-        raise UsageError("-o draws kernels", "For a network, try apply --layer all --sheet.")
+    report = command.show(name, request)
+    if isinstance(report, command.WeightsReport):
+        print_weights(report, as_json=request.reporting.json)
     else:
-        title = {"name": shown.kernel, "description": shown.recipe.network.description}
-        record = title | shown.as_dict()
-    stream = sys.stderr if outputs == ["-"] else sys.stdout
-    if request.reporting.json:
-        lines.print_json(record | {"outputs": outputs}, stream)
-    elif outputs:
-        console.path_line(console.make_console(stream), "Wrote", outputs[0])
-    elif isinstance(shown, command.KernelView):
-        kernels.print_kernel(console.make_console(), shown)
-    else:
-        plans.print_shapes(console.make_console(), [shown])
+        print_network(report, as_json=request.reporting.json)
 
 
 def import_(request: Request, model: Model) -> None:
@@ -78,35 +67,33 @@ def import_(request: Request, model: Model) -> None:
     """
     from rgbconv_cli.commands.kernel_conversion import import_layer
 
-    _save(request, import_layer(model, request))
+    _save_and_report(import_layer(model, request), request)
 
 
 def convert(request: Request, name: Name) -> None:
     """Save a kernel as JSON or YAML, perhaps for another channel order or layout."""
-    from rgbconv_cli.commands.kernel_conversion import convert
-    from rgbconv_cli.kernels.sources import read_kernel, showing_an_example
+    from rgbconv_cli.commands.kernel_conversion import convert_kernel
 
-    how = request.preparation
-    order = how.channel_order if "channel_order" in how.given else None
-    kernel, chosen = read_kernel(name), request.kernels
-    with showing_an_example():
-        kernel = replace(kernel, conv=kernel.conv.rescaled(chosen.normalize, chosen.scale))
-        kernel = convert(kernel, order, request.conv.layout)
-    _save(request, kernel)
+    _save_and_report(convert_kernel(name, request), request)
 
 
-def _save(request: Request, kernel: KernelSpec) -> None:
+def _save_and_report(kernel: KernelSpec, request: Request) -> None:
     from rgbconv_cli.commands.kernel_saving import save_kernel
+    from rgbconv_cli.output.atomic import STDOUT
 
-    path = request.output.output or "-"
-    if path == "-" and request.reporting.json:
-        raise UsageError("--json reports on a written file", "Add -o FILE, or leave it out.")
+    path = request.output.output or STDOUT
+    if path == STDOUT and request.reporting.json:
+        raise UsageError(
+            f"{spell('json')} reports on a written file",
+            f"Add {spell('output', 'kernel.json')}, or leave it out.",
+        )
     save_kernel(kernel, path)
     assert kernel.conv.weights is not None
-    shape, order = kernel.conv.weights.shape, kernel.preparation.channel_order
+    shape = kernel.conv.weights.shape
     if request.reporting.json:
         lines.print_json({"kernel": kernel.name, "shape": shape, "outputs": [path]})
-    elif path != "-":
+    elif path != STDOUT:
+        order = kernel.preparation.channel_order
         print(printable(f"Wrote {path}: {format_shape(shape)}, for {order.upper()}"))
 
 
@@ -120,9 +107,10 @@ def schema(request: Request) -> None:
 
 
 def register(app: typer.Typer) -> None:
+    """Add the group `kernels` and its commands to the program."""
     group = typer.Typer(no_args_is_help=True, help="Browse, draw, extract and rewrite kernels.")
     app.add_typer(group, name="kernels")
-    file = {"output": "A .json or .yaml file. Default: JSON on stdout."}
+    output_help = {"output": "A .json or .yaml file. Default: JSON on stdout."}
     declare(group, "list", list_, ("json",), examples("kernels list"))
     declare(
         group,
@@ -156,7 +144,7 @@ def register(app: typer.Typer) -> None:
             "kernels import resnet18 --weights model.safetensors --layer conv1 -o conv1.json",
         ),
         {
-            **file,
+            **output_help,
             "layer": "The layer or tensor. Default: the first conv.",
             "channel_order": "The order that the model was trained on.",
         },
@@ -171,7 +159,7 @@ def register(app: typer.Typer) -> None:
             "kernels convert red --channel-order bgr --layout hwc -o red_bgr.yaml",
         ),
         {
-            **file,
+            **output_help,
             "channel_order": "The order to write: rgb or bgr.",
             "layout": "The layout to write: chw, hwc, oihw or hwio.",
         },

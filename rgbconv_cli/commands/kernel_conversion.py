@@ -7,25 +7,34 @@ import numpy as np
 
 from rgbconv_cli.errors import UsageError, located, suggest
 from rgbconv_cli.kernels import library
+from rgbconv_cli.kernels.building import build_conv, normalized, scaled, spec_of_layer
+from rgbconv_cli.kernels.sources import read_kernel, showing_an_example
 from rgbconv_cli.networks.models import read_network
 from rgbconv_cli.networks.weights import TensorFile, companion
 from rgbconv_cli.options.image import ChannelOrder, Preparation
 from rgbconv_cli.options.kernel import LAYOUTS, ConvSpec, KernelSpec
 from rgbconv_cli.options.request import Request
+from rgbconv_cli.pipeline.network import Network
+from rgbconv_cli.planning.layers import Conv
+from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import counted, format_shape
+
+# An error offers at most this many names of layers or tensors.
+_MOST_OFFERED = 8
 
 
 def import_layer(model: str, request: Request) -> KernelSpec:
-    layer, *others = request.network.layer or [""]
+    """Make a kernel from one conv layer of a network, or from one tensor of a weights file."""
+    layer_name, *others = request.network.layer or [""]
     if others:
-        raise UsageError("a kernel is one layer", "Give --layer once.")
+        raise UsageError("a kernel is one layer", f"Give {spell('layer')} once.")
     if model.lower().endswith((".safetensors", ".npz")):
         request.network.refuse("when the model is itself a weights file", "weights")
-        kernel = _from_tensors(TensorFile(model), layer)
+        kernel = _from_tensors(TensorFile(model), layer_name)
     else:
         request.conv.refuse("with a network, which knows its own", "layout")
-        kernel = _from_network(model, request.network.weights, layer)
-    # The size that a classifier needs is no concern of one of its layers.
+        kernel = _from_network(read_network(model, request.network.weights), layer_name)
+    # A classifier needs an image of one size, but a single conv layer takes any size.
     preparation = replace(kernel.preparation, resize=None, crop=None, resample="bicubic")
     kernel = replace(
         kernel,
@@ -34,24 +43,22 @@ def import_layer(model: str, request: Request) -> KernelSpec:
         description=f"Imported from {os.path.basename(model)}.",
     )
     with located(model):
-        kernel.conv.build()
+        build_conv(kernel.conv)  # This checks that the options suit the weights.
     return kernel
 
 
-def _from_network(model: str, weights: str | None, layer: str) -> KernelSpec:
-    network = read_network(model, weights)
-    names = [one.name for one in network.layers if one.type == "conv"]
-    conv = network.conv(layer or names[0]) if layer or names else None
-    if not conv:
-        raise UsageError(
-            "only a 2-D conv layer with float weights can become a kernel", suggest("", names)
-        )
+def _from_network(network: Network, layer_name: str) -> KernelSpec:
+    conv = _conv_to_import(network, layer_name)
     if conv.weights is None:
-        raise UsageError(f"layer {conv.name} has no trained weights", "Add --weights FILE.")
-    spec = ConvSpec.of_layer(conv)
+        raise UsageError(
+            f"layer {conv.name} has no trained weights",
+            f"Add {spell('weights', 'model.safetensors')}.",
+        )
+    spec = spec_of_layer(conv)
     if spec.padding == "same_lower":
         if spec.stride != (1, 1):
             raise UsageError("a kernel file cannot express SAME_LOWER padding with a stride")
+        # Without a stride, this padding is the same for every size of image.
         spec = replace(spec, padding=conv.window.place((1, 1)).sides)
     return KernelSpec(
         name=f"{network.name}.{conv.name}",
@@ -61,65 +68,123 @@ def _from_network(model: str, weights: str | None, layer: str) -> KernelSpec:
     )
 
 
-def _from_tensors(tensors: TensorFile, layer: str) -> KernelSpec:
-    banks = [name for name, shape in tensors.shapes.items() if len(shape) == 4]
-    if not layer and len(banks) != 1:
-        raise UsageError(
-            f"{tensors.path} has {counted(len(banks), 'conv tensor')}; name one with --layer",
-            suggest("", sorted(banks), listed=8),
+def _conv_to_import(network: Network, layer_name: str) -> Conv:
+    """Return the named layer, or else the first conv. If it cannot be a kernel, say why not."""
+    conv_names = [layer.name for layer in network.layers if layer.type == "conv"]
+    if not layer_name and not conv_names:
+        raise UsageError(f"{network.name} has no conv layer, so nothing in it can become a kernel")
+    layer = network.layer(layer_name or conv_names[0])
+    if conv := network.conv(layer.name):
+        return conv
+    usable_names = [name for name in conv_names if network.conv(name)]
+    if usable_names:
+        fix = suggest("", usable_names, listed=_MOST_OFFERED)
+    else:
+        fix = (
+            "This model has none. If it is quantised, import from the model that it was made from."
         )
-    name = layer or banks[0]
-    name = name if name in tensors or name.endswith(".weight") else f"{name}.weight"
-    weights, bias = tensors[name], companion(name, "bias")
+    raise UsageError(
+        f"layer {layer.name}: it is a {layer.type}, "
+        "and only a 2-D conv layer with float weights can become a kernel",
+        fix,
+    )
+
+
+def _from_tensors(tensors: TensorFile, layer_name: str) -> KernelSpec:
+    conv_names = [name for name, shape in tensors.shapes.items() if len(shape) == 4]
+    if not layer_name and len(conv_names) != 1:
+        raise UsageError(
+            f"{tensors.path} has {counted(len(conv_names), 'conv tensor')}; "
+            f"name one with {spell('layer')}",
+            suggest("", sorted(conv_names), listed=_MOST_OFFERED),
+        )
+    name = layer_name or conv_names[0]
+    if name not in tensors and not name.endswith(".weight"):
+        name += ".weight"
+    weights = tensors[name]
     if weights.ndim != 4:
         raise UsageError(
-            f"'{name}' is {format_shape(weights.shape)}, not a conv's weights", suggest(name, banks)
+            f"'{name}' is {format_shape(weights.shape)}, not a conv's weights",
+            suggest(name, conv_names),
         )
-    model = library.stem(os.path.splitext(tensors.path)[0])
-    biases = tuple(tensors[bias].ravel().tolist()) if bias in tensors else None
+    bias_name = companion(name, "bias")
+    bias = tuple(tensors[bias_name].ravel().tolist()) if bias_name in tensors else None
+    model_name = library.stem(os.path.splitext(tensors.path)[0])
     return KernelSpec(
-        name=f"{model}.{name.removesuffix('.weight')}",
-        conv=ConvSpec(weights=weights, bias=biases),
+        name=f"{model_name}.{name.removesuffix('.weight')}",
+        conv=ConvSpec(weights=weights, bias=bias),
         files=(tensors.path,),
     )
 
 
-def convert(kernel: KernelSpec, order: ChannelOrder | None, layout: str | None) -> KernelSpec:
-    """The same kernel written for another channel order or layout."""
-    spec = kernel.conv
-    with located(kernel.label):
-        spec.build()
-        assert spec.weights is not None
-        weights = spec.weights.transpose(LAYOUTS[spec.layout]) if spec.layout else spec.weights
-        layout = layout or spec.layout
-        if layout in ("oihw", "hwio") and weights.ndim == 3:
-            weights = weights[None]
-        elif layout in ("chw", "hwc") and weights.ndim == 4 and len(weights) == 1:
-            weights = weights[0]
-        kernel = replace(kernel, conv=replace(spec, weights=weights, layout=None))
-        if order and order != kernel.preparation.channel_order:
-            kernel = _with_channels_reversed(kernel, order)
-        spec = replace(kernel.conv, layout=layout)
-        if layout and spec.weights is not None and len(layout) == spec.weights.ndim:
-            spec = replace(spec, weights=spec.weights.transpose(np.argsort(LAYOUTS[layout])))
-        spec.build()
-    return replace(kernel, conv=spec)
+def convert_kernel(name: str, request: Request) -> KernelSpec:
+    """Read a kernel, and rewrite it with the request's scale, channel order and layout."""
+    kernel = read_kernel(name)
+    layout = request.conv.layout or kernel.conv.layout
+    with showing_an_example(), located(kernel.label):
+        spec = kernel.conv
+        if request.kernels.normalize:
+            spec = normalized(spec)
+        spec = scaled(spec, request.kernels.scale)
+        build_conv(spec)  # This checks that the weights suit the layout that they came in.
+        kernel = replace(kernel, conv=_in_default_layout(spec))
+        if "channel_order" in request.preparation.given:
+            kernel = _in_channel_order(kernel, request.preparation.channel_order)
+        if layout:
+            kernel = replace(kernel, conv=_in_layout(kernel.conv, layout))
+        build_conv(kernel.conv)  # This checks that they suit the new layout.
+    return kernel
 
 
-def _with_channels_reversed(kernel: KernelSpec, order: ChannelOrder) -> KernelSpec:
-    spec, how, conv = kernel.conv, kernel.preparation, kernel.conv.build()
+def _in_default_layout(spec: ConvSpec) -> ConvSpec:
+    """Put the axes of the weights into PyTorch's order."""
+    if not spec.layout:
+        return spec
+    assert spec.weights is not None
+    return replace(spec, weights=spec.weights.transpose(LAYOUTS[spec.layout]), layout=None)
+
+
+def _in_layout(spec: ConvSpec, layout: str) -> ConvSpec:
+    """Rewrite weights that are in PyTorch's order. One filter may gain or lose its first axis."""
     weights = spec.weights
     assert weights is not None
+    if len(layout) == 4 and weights.ndim == 3:
+        weights = weights[np.newaxis]
+    elif len(layout) == 3 and weights.ndim == 4 and len(weights) == 1:
+        weights = weights[0]
+    if len(layout) == weights.ndim:
+        weights = weights.transpose(np.argsort(LAYOUTS[layout]))
+    return replace(spec, weights=weights, layout=layout)
+
+
+def _in_channel_order(kernel: KernelSpec, order: ChannelOrder) -> KernelSpec:
+    """Rewrite a kernel so that it gives the same result on an image in this channel order."""
+    spec, preparation = kernel.conv, kernel.preparation
+    if order == preparation.channel_order:
+        return kernel
+    conv = build_conv(spec)
     if conv.in_channels not in (None, 1, 3):
         raise UsageError(f"it reads {conv.in_channels} channels, so it has no channel order")
-    mean, std = (numbers and numbers[::-1] for numbers in (how.mean, how.std))
     if conv.per_channel:
-        spec = replace(spec, bias=spec.bias and spec.bias[::-1], labels=spec.labels[::-1])
+        spec = replace(spec, bias=_reversed(spec.bias), labels=spec.labels[::-1])
     else:
+        weights = spec.weights
+        assert weights is not None
         if conv.groups > 1:
-            # Groups tie maps to channels by position; with zeros instead, they keep their order.
-            is_own_channel = np.eye(3, dtype=bool).repeat(conv.filters // 3, 0)[..., None, None]
-            weights = np.where(is_own_channel, weights, 0)
-        spec = replace(spec, weights=np.flip(weights, -3), groups=1, given=spec.given - {"groups"})
-    how = replace(how, channel_order=order, mean=mean, std=std)
-    return replace(kernel, conv=spec, preparation=how)
+            # Groups tie each map to a channel by position, so the maps would change places too.
+            # Instead, each filter gets all three slices, with zeros in those that it did not read.
+            is_read = np.eye(3, dtype=bool).repeat(conv.filters // 3, axis=0)
+            weights = np.where(is_read[..., np.newaxis, np.newaxis], weights, 0)
+        weights = weights[..., ::-1, :, :]
+        spec = replace(spec, weights=weights, groups=1, given=spec.given - {"groups"})
+    preparation = replace(
+        preparation,
+        channel_order=order,
+        mean=_reversed(preparation.mean),
+        std=_reversed(preparation.std),
+    )
+    return replace(kernel, conv=spec, preparation=preparation)
+
+
+def _reversed(per_channel: tuple[float, ...] | None) -> tuple[float, ...] | None:
+    return None if per_channel is None else per_channel[::-1]

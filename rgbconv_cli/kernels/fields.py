@@ -11,17 +11,20 @@ from rgbconv_cli.options.kinds import FLOAT32_MAX, NUMBER, Kind, Schema
 from rgbconv_cli.options.settings import Options
 from rgbconv_cli.words import counted
 
+# Weights have at most four axes. A fifth is still read, so that a later error can name the shape.
+_MOST_AXES = 5
+
 
 def read_fields(mapping: object, fields: Options) -> dict[str, Any]:
-    """The keys that are present and not null, each read by its kind."""
+    """Read each value of a mapping by the kind of its key. Null values are left out."""
     if not isinstance(mapping, dict):
         raise UsageError(f"found {reprlib.repr(mapping)}, expected a mapping of keys to values")
-    # A newer file's unknown keys are best explained by its version.
-    for key in sorted(mapping, key=lambda key: key != "version"):
+    # The version is checked first, since a newer one would explain any unknown keys.
+    if "version" in fields and mapping.get("version") is not None:
+        fields["version"].kind.read(mapping["version"], "version")
+    for key in mapping:
         if key not in fields:
             raise UsageError(f"unknown key '{key}'", suggest(key, fields))
-        if key == "version" and mapping[key] is not None:
-            fields[key].kind.read(mapping[key], key)
     return {
         key: fields[key].kind.read(value, key)
         for key, value in mapping.items()
@@ -30,6 +33,7 @@ def read_fields(mapping: object, fields: Options) -> dict[str, Any]:
 
 
 def schema_of(fields: Options) -> Schema:
+    """Describe a mapping with these keys in JSON Schema."""
     return {
         "type": "object",
         "properties": {
@@ -40,6 +44,8 @@ def schema_of(fields: Options) -> Schema:
 
 
 def nested(name: str, fields: Options) -> Kind[dict[str, Any]]:
+    """Make the kind of a key whose value is itself a mapping with these keys."""
+
     def parse(mapping: object) -> dict[str, Any]:
         with located(name):
             return read_fields(mapping, fields)
@@ -48,10 +54,10 @@ def nested(name: str, fields: Options) -> Kind[dict[str, Any]]:
 
 
 def read_array(rows: object, name: str = "weights") -> Array:
-    """Nested lists as float64, or an error that points at the first entry out of line."""
+    """Turn nested lists into a float64 array. An error names the first entry that is wrong."""
     shape: list[int] = []
     first = rows
-    while isinstance(first, list) and len(shape) < 5:
+    while isinstance(first, list) and len(shape) < _MOST_AXES:
         if not first:
             raise UsageError(f"{name}{'[0]' * len(shape)}: found an empty list, expected numbers")
         shape.append(len(first))
@@ -60,7 +66,7 @@ def read_array(rows: object, name: str = "weights") -> Array:
         raise UsageError(f"{name}: found {reprlib.repr(rows)}, expected a nested list of numbers")
     numbers: list[float] = []
 
-    def take(entry: object, place: str, depth: int) -> None:
+    def collect(entry: object, place: str, depth: int) -> None:
         if not isinstance(entry, list) or len(entry) != shape[depth]:
             found = counted(len(entry), "entry", "entries") if isinstance(entry, list) else ""
             raise UsageError(
@@ -70,13 +76,13 @@ def read_array(rows: object, name: str = "weights") -> Array:
             )
         for index, item in enumerate(entry):
             if depth + 1 < len(shape):
-                take(item, f"{place}[{index}]", depth + 1)
+                collect(item, f"{place}[{index}]", depth + 1)
             elif type(item) is float and -FLOAT32_MAX <= item <= FLOAT32_MAX:
-                numbers.append(item)
+                numbers.append(item)  # This is the usual case, and it needs no parsing.
             else:
                 numbers.append(NUMBER.read(item, f"{place}[{index}]"))
 
-    take(rows, name, 0)
+    collect(rows, name, 0)
     return np.array(numbers).reshape(shape)
 
 
@@ -89,12 +95,14 @@ ARRAY_DEFINITION: Schema = {
 
 
 def as_weights(array: Array, what: str) -> Floats:
+    """Return an array as float32, if it holds finite real numbers. Errors call it `what`."""
     if not np.can_cast(array.dtype, np.float32, "same_kind"):
         raise UsageError(f"{what} holds {array.dtype}, not real numbers")
     with np.errstate(all="ignore"):
         weights = array.astype(np.float32, copy=False)
-        # One fast product clears nearly every tensor; only an overflow needs the second look.
         flat = weights.ravel()
-        if not weights.size or not (np.isfinite(flat @ flat) or np.isfinite(flat).all()):
-            raise UsageError(f"{what} is empty, or holds NaN or infinity")
+        # The sum of squares is a quick test. Only if it overflows must each weight be tested.
+        is_finite = np.isfinite(flat @ flat) or np.isfinite(flat).all()
+    if not weights.size or not is_finite:
+        raise UsageError(f"{what} is empty, or holds NaN or infinity")
     return weights

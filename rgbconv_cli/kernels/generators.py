@@ -1,4 +1,4 @@
-"""Kernels made from a formula, such as gaussian:2. One table feeds all that lists them."""
+"""Kernels made from a formula, such as gaussian:2. `GENERATORS` lists them all."""
 
 import re
 from collections.abc import Callable
@@ -11,52 +11,70 @@ from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options import kinds
 from rgbconv_cli.planning import limits
+from rgbconv_cli.spelling import spell
 
 # A Gabor filter's sigma for each pixel of wavelength, at a bandwidth of one octave.
-_OCTAVE = 3 * sqrt(log(2) / 2) / pi
+_GABOR_SIGMA_PER_WAVELENGTH = 3 * sqrt(log(2) / 2) / pi
+# How many sigmas a window reaches from its centre, as in SciPy and in scikit-image.
+_GAUSSIAN_REACH = 4
+_GABOR_REACH = 3
+# Sines and cosines leave tiny errors. Rounding them away keeps a motion blur's window small.
+_MOTION_DECIMALS = 9
+# A separator and then a word, as in "gaussian:2,sobel": the user has tried to write a chain.
+_SECOND_KERNEL = r"[,+|;>\s][a-z]{3}"
 
 
 class Parameter(NamedTuple):
+    """One of the numbers after a generator's name. It is required unless it has a default."""
+
     name: str
-    least: float | None = None
+    minimum: float | None = None
     default: float | None = None
     is_whole: bool = False
 
     def read(self, text: str) -> float:
+        """Parse and check the parameter's value."""
         value = kinds.NUMBER.read(text, self.name)
-        if self.least is not None and value < self.least:
-            raise UsageError(f"{self.name}: found {text}, expected at least {self.least:g}")
+        if self.minimum is not None and value < self.minimum:
+            raise UsageError(f"{self.name}: found {text}, expected at least {self.minimum:g}")
         if self.is_whole and not value.is_integer():
             raise UsageError(f"{self.name}: found {text}, expected a whole number")
         return value
 
 
 class Generator(NamedTuple):
+    """A formula that makes 2-D weights from a few numbers."""
+
     make: Callable[..., Array]
     parameters: tuple[Parameter, ...]
-    example: str  # Its arguments.
+    example: str  # Typical values of the parameters, as they are typed.
     description: str
 
 
+def _check_side(side: int) -> None:
+    limits.check("the side of its window", side, limits.WINDOW_SIDE, "Make it smaller.")
+
+
 def _offsets(radius: float) -> Array:
-    limits.check(
-        "the side of its window", 2 * int(radius) + 1, limits.WINDOW_SIDE, "Make it smaller."
-    )
+    """Return the whole numbers from -radius to radius."""
+    _check_side(2 * int(radius) + 1)
     return np.arange(-int(radius), int(radius) + 1, dtype=np.float64)
 
 
-def _bell(sigma: float) -> Array:
-    bell: Array = np.exp(-((_offsets(4 * sigma + 0.5) / sigma) ** 2) / 2)
-    return bell / bell.sum()  # type: ignore[no-any-return]
+def _gaussian_row(sigma: float) -> Array:
+    offsets = _offsets(_GAUSSIAN_REACH * sigma + 0.5)
+    return _summing_to_one(np.exp(-((offsets / sigma) ** 2) / 2))
 
 
 def _gaussian(sigma: float) -> Array:
-    return np.outer(_bell(sigma), _bell(sigma))
+    row = _gaussian_row(sigma)
+    return np.outer(row, row)
 
 
 def _box(size: float) -> Array:
-    _offsets((size - 1) / 2)
-    return np.full((int(size), int(size)), 1 / size**2)
+    side = int(size)
+    _check_side(side)
+    return np.full((side, side), 1 / side**2)
 
 
 def _disk(radius: float) -> Array:
@@ -64,44 +82,50 @@ def _disk(radius: float) -> Array:
     return _summing_to_one(np.add.outer(squares, squares) <= radius**2)
 
 
-def _turned(radius: float, degrees: float) -> tuple[Array, Array]:
-    """Each tap's distance along a direction, clockwise from the right, and across it."""
-    x, angle = _offsets(radius), radians(degrees % 360)
-    return x * cos(angle) + x[:, None] * sin(angle), x[:, None] * cos(angle) - x * sin(angle)
+def _rotated_coordinates(radius: float, degrees: float) -> tuple[Array, Array]:
+    """Return each cell's distance along a direction, clockwise from the right, and across it."""
+    x = _offsets(radius)
+    y = x[:, None]
+    angle = radians(degrees % 360)
+    return x * cos(angle) + y * sin(angle), y * cos(angle) - x * sin(angle)
 
 
 def _motion(length: float, degrees: float) -> Array:
-    """How much of each pixel a line of that length covers."""
-    along, across = _turned(ceil(length / 2), -degrees)
-    cover = ((length + 1) / 2 - abs(along)).clip(0, 1) * (1 - abs(across)).clip(0, 1)
-    cover = cover.round(9)
-    return _summing_to_one(cover[cover.any(1)][:, cover.any(0)])
+    """Weigh each pixel by how much of it a line of this length covers."""
+    along, across = _rotated_coordinates(ceil(length / 2), -degrees)
+    coverage = ((length + 1) / 2 - abs(along)).clip(0, 1) * (1 - abs(across)).clip(0, 1)
+    coverage = coverage.round(_MOTION_DECIMALS)
+    covered_rows, covered_columns = coverage.any(axis=1), coverage.any(axis=0)
+    return _summing_to_one(coverage[covered_rows][:, covered_columns])
 
 
 def _unsharp(sigma: float, amount: float) -> Array:
     weights = -amount * _gaussian(sigma)
-    weights[len(weights) // 2, len(weights) // 2] += 1 + amount
+    centre = len(weights) // 2
+    weights[centre, centre] += 1 + amount
     return weights
 
 
-def _log(sigma: float) -> Array:
-    bell = _bell(sigma)
-    curvature = np.outer(bell * (_offsets(len(bell) // 2) ** 2 - sigma**2) / sigma**4, bell)
-    return _summing_to_zero(curvature + curvature.T, _gaussian(sigma))
+def _laplacian_of_gaussian(sigma: float) -> Array:
+    row = _gaussian_row(sigma)
+    second_derivative = row * (_offsets(len(row) // 2) ** 2 - sigma**2) / sigma**4
+    vertical = np.outer(second_derivative, row)
+    return _summing_to_zero(vertical + vertical.T, _gaussian(sigma))
 
 
-def _dog(first: float, second: float) -> Array:
-    if first == second:
+def _difference_of_gaussians(first_sigma: float, second_sigma: float) -> Array:
+    if first_sigma == second_sigma:
         raise UsageError("two equal Gaussians have no difference")
-    bells = _gaussian(first), _gaussian(second)
-    side = max(map(len, bells))
-    narrow, wide = (np.pad(bell, (side - len(bell)) // 2) for bell in bells)
-    return np.asarray(narrow - wide)
+    first, second = _gaussian(first_sigma), _gaussian(second_sigma)
+    side = max(len(first), len(second))
+    first = np.pad(first, (side - len(first)) // 2)
+    second = np.pad(second, (side - len(second)) // 2)
+    return np.asarray(first - second)
 
 
 def _gabor(wavelength: float, degrees: float) -> Array:
-    sigma = _OCTAVE * wavelength
-    along, across = _turned(ceil(3 * sigma), degrees)
+    sigma = _GABOR_SIGMA_PER_WAVELENGTH * wavelength
+    along, across = _rotated_coordinates(ceil(_GABOR_REACH * sigma), degrees)
     envelope = np.exp(-(along**2 + across**2) / (2 * sigma**2)) / (2 * pi * sigma**2)
     return _summing_to_zero(envelope * np.cos(2 * pi * along / wavelength), envelope)
 
@@ -111,21 +135,23 @@ def _summing_to_one(weights: Array) -> Array:
 
 
 def _summing_to_zero(weights: Array, envelope: Array) -> Array:
+    """Subtract just so much of the envelope that a flat area gives 0."""
     return np.asarray(weights - envelope * (weights.sum() / envelope.sum()))
 
 
-_SIGMA, _DEGREES = Parameter("SIGMA", 0.001), Parameter("DEGREES", default=0)
+_SIGMA = Parameter("SIGMA", minimum=0.001)
+_DEGREES = Parameter("DEGREES", default=0)
 GENERATORS = {
     "gaussian": Generator(_gaussian, (_SIGMA,), "2", "A Gaussian blur."),
     "box": Generator(
-        _box, (Parameter("SIZE", 1, is_whole=True),), "5", "A blur: the mean of a square."
+        _box, (Parameter("SIZE", minimum=1, is_whole=True),), "5", "A blur: the mean of a square."
     ),
     "disk": Generator(
-        _disk, (Parameter("RADIUS", 0),), "4", "A blur: the mean of a disk, as from a lens."
+        _disk, (Parameter("RADIUS", minimum=0),), "4", "A blur: the mean of a disk, as from a lens."
     ),
     "motion": Generator(
         _motion,
-        (Parameter("LENGTH", 1), _DEGREES),
+        (Parameter("LENGTH", minimum=1), _DEGREES),
         "15:30",
         "A blur along a line, as from a moving camera.",
     ),
@@ -136,12 +162,20 @@ GENERATORS = {
         "Sharpens by adding the difference from a Gaussian.",
     ),
     "log": Generator(
-        _log, (Parameter("SIGMA", 0.3),), "2", "The Laplacian of a Gaussian: edges and spots."
+        _laplacian_of_gaussian,
+        (Parameter("SIGMA", minimum=0.3),),
+        "2",
+        "The Laplacian of a Gaussian: edges and spots.",
     ),
-    "dog": Generator(_dog, (_SIGMA, _SIGMA), "1:3", "The first Gaussian less the second: edges."),
+    "dog": Generator(
+        _difference_of_gaussians,
+        (_SIGMA, _SIGMA),
+        "1:3",
+        "The first Gaussian less the second: edges.",
+    ),
     "gabor": Generator(
         _gabor,
-        (Parameter("WAVELENGTH", 2), _DEGREES),
+        (Parameter("WAVELENGTH", minimum=2), _DEGREES),
         "8:45",
         "Stripes of one width and direction.",
     ),
@@ -149,38 +183,43 @@ GENERATORS = {
 
 
 def usage(name: str) -> str:
-    """
+    """Show how a generator's name and parameters are typed.
+
     >>> usage("motion")
     'motion:LENGTH[:DEGREES]'
     """
     parts = (
-        f":{one.name}" if one.default is None else f"[:{one.name}]"
-        for one in GENERATORS[name].parameters
+        f":{parameter.name}" if parameter.default is None else f"[:{parameter.name}]"
+        for parameter in GENERATORS[name].parameters
     )
     return name + "".join(parts)
 
 
 def is_generated(text: str) -> bool:
+    """Tell whether the text starts with the name of a generator."""
     return text.partition(":")[0].strip().lower() in GENERATORS
 
 
 def generate(text: str) -> tuple[str, Array, str]:
-    """The kernel's name in its plainest spelling, its weights and its description."""
-    if re.search(r"[,+|;>\s][a-z]{3}", text.strip()):
+    """Make a kernel, and return its name in the plainest spelling, its weights and description."""
+    if re.search(_SECOND_KERNEL, text.strip()):
         raise UsageError(
-            "this is one kernel", "For example, to chain two: -k gaussian:2 --then sobel"
+            "this is one kernel",
+            f"For example, to chain two, give {spell('kernel', 'gaussian:2')} "
+            f"and {spell('then', 'sobel')}.",
         )
-    name, *given = (part.strip() for part in text.lower().split(":"))
+    name, *typed_values = (part.strip() for part in text.lower().split(":"))
     generator = GENERATORS[name]
-    needed = sum(one.default is None for one in generator.parameters)
+    parameters = generator.parameters
+    required = sum(parameter.default is None for parameter in parameters)
     try:
-        if not needed <= len(given) <= len(generator.parameters):
+        if not required <= len(typed_values) <= len(parameters):
             raise UsageError(f"expected {usage(name)}")
-        values = [one.read(part) for one, part in zip(generator.parameters, given, strict=False)]
-        defaults = [one.default for one in generator.parameters[len(values) :]]
+        values = list(map(Parameter.read, parameters, typed_values))
+        defaults = [parameter.default for parameter in parameters[len(values) :]]
         weights = generator.make(*values, *defaults)
     except UsageError as error:
         fix = f"{error.fix} For example: {name}:{generator.example}".strip()
         raise type(error)(error.problem, fix) from None
-    spelled = (repr(value).removesuffix(".0") for value in values)
-    return ":".join([name, *spelled]), weights, generator.description
+    plain_values = (repr(value).removesuffix(".0") for value in values)
+    return ":".join([name, *plain_values]), weights, generator.description

@@ -12,6 +12,7 @@ from rgbconv_cli.options.kernel import ConvSpec, KernelSpec
 from rgbconv_cli.options.kinds import Kind
 from rgbconv_cli.options.settings import Option, Options, Parsed, Settings, option
 from rgbconv_cli.planning.layers import Activation
+from rgbconv_cli.spelling import spell
 
 VERSION = 1
 
@@ -40,7 +41,8 @@ HEAD_KEYS: Options = {
     "version": Option(
         Kind(_version, kinds.COUNT.expected, {"const": VERSION}), "The format's version."
     ),
-    **Title.options(),
+    "name": Option(kinds.TEXT, "For tables and file names."),
+    "description": Option(kinds.TEXT, "For tables and sheets."),
     "channel_order": Option(kinds.CHANNEL_ORDER, "The order that weights, mean and std are in."),
     "input": Option(nested("input", INPUT_KEYS), "How the image is prepared."),
 }
@@ -57,33 +59,36 @@ KERNEL_KEYS: Options = {
 
 
 def preparation_of(keys: Parsed) -> Preparation:
-    """From `input` and `channel_order`."""
+    """Return the preparation that a file's keys `input` and `channel_order` ask for."""
     return Preparation.from_values({**keys, **keys.get("input", {})})
 
 
 def kernel_keys(document: object) -> Parsed:
+    """Read the keys of a parsed kernel file. A bare list counts as the weights."""
     if document is None:
         raise UsageError("it is empty")
     if isinstance(document, dict) and "layers" in document:
-        raise UsageError("it is a network, not a kernel", "Pass it to --network.")
-    keys = read_fields(
-        {"weights": document} if isinstance(document, list) else document, KERNEL_KEYS
-    )
+        raise UsageError("it is a network, not a kernel", f"Pass it to {spell('network')}.")
+    if isinstance(document, list):
+        document = {"weights": document}
+    keys = read_fields(document, KERNEL_KEYS)
     if "weights" not in keys:
         raise UsageError("it has no weights", "Add a `weights` key with a nested list.")
     return keys
 
 
 def format_kernel(kernel: KernelSpec, *, as_yaml: bool) -> str:
-    conv, how = kernel.conv, kernel.preparation
+    """Write the text of a kernel file, as JSON or as YAML."""
+    conv, preparation = kernel.conv, kernel.preparation
+    input_keys = {key: value for key, value in preparation.changes().items() if key in INPUT_KEYS}
     keys = {
         **{name: getattr(conv, name) for name in conv.given},
         **conv.changes(),
         "version": VERSION,
         "name": kernel.name,
         "description": kernel.description or None,
-        "channel_order": how.channel_order,
-        "input": {key: value for key, value in how.changes().items() if key in INPUT_KEYS} or None,
+        "channel_order": preparation.channel_order,
+        "input": input_keys or None,
         "weights": conv.weights,
     }
     document = {key: _plain(keys[key]) for key in KERNEL_KEYS if keys.get(key) is not None}
@@ -91,6 +96,7 @@ def format_kernel(kernel: KernelSpec, *, as_yaml: bool) -> str:
 
 
 def _plain(value: Any) -> Any:
+    """Convert a value to the lists, mappings, numbers and texts that a file can hold."""
     if isinstance(value, Activation):
         return value.spelled_out()
     if isinstance(value, dict):
@@ -98,6 +104,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return list(value)
     if hasattr(value, "tolist"):
-        # By way of text, so that float32 keeps its shortest spelling: 0.1, not 0.10000000149.
+        # Going through text keeps a float32's shortest spelling: 0.1, not 0.10000000149.
         return value.astype(str).astype(float).tolist()
     return value

@@ -6,10 +6,12 @@ from functools import cache
 from typing import Literal
 
 from rgbconv_cli.errors import UsageError
+from rgbconv_cli.spelling import spell
 
 EXTENSIONS = (".json", ".yaml", ".yml")
 MODEL_EXTENSIONS = (".onnx", ".safetensors", ".npz", ".pt", ".pth")
 _OTHER_EXTENSIONS = (".txt", ".csv", ".tsv", ".npy", ".onnx")
+# Words that users try, each with the word that the library uses.
 _SYNONYMS = {
     "smooth": "blur",
     "mean": "box",
@@ -18,41 +20,50 @@ _SYNONYMS = {
     "canny": "sobel",
 }
 
+# Only the start of a wrong name is compared, since difflib is slow on long texts.
+_COMPARED_LETTERS = 200
+
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
 def shipped(folder: str) -> str:
-    """The wheel holds kernels/ and samples/ in data/; a checkout has them beside the package."""
+    """Find the folder kernels/ or samples/ that comes with rgbconv.
+
+    A wheel holds them in data/, and a checkout has them beside the package.
+    """
     inside = os.path.join(_PACKAGE, "data", folder)
     return inside if os.path.isdir(inside) else os.path.join(os.path.dirname(_PACKAGE), folder)
 
 
 @cache
 def built_in() -> dict[str, str]:
-    """Paths by name."""
+    """Return the paths of the built-in kernels and networks, by name."""
     folder = shipped("kernels")
     return {stem(name): os.path.join(folder, name) for name in sorted(os.listdir(folder))}
 
 
 def stem(path: str) -> str:
+    """Return a file's name without its extension, if that is one of a kernel or network."""
     name, extension = os.path.splitext(os.path.basename(path))
     return name if extension.lower() in (*EXTENSIONS, *_OTHER_EXTENSIONS) else name + extension
 
 
 def look_up(name: str, *, beside: str = "") -> str | None:
+    """Find the file that a name stands for. A relative path starts from the folder `beside`."""
     for folder in (beside, "kernels"):
         path = os.path.join(folder, name)
         if os.path.exists(path) and not os.path.isdir(path):
             return path
         if found := _with_extension(path):
             return found
-    for bare, path in built_in().items():
-        if name.lower() in (bare, os.path.basename(path)):
+    for built_in_name, path in built_in().items():
+        if name.lower() in (built_in_name, os.path.basename(path)):
             return path
     return None
 
 
 def not_found(name: str, kind: Literal["kernel", "network"]) -> UsageError:
+    """Make the error for a name that stands for nothing, with the nearest names that exist."""
     if os.path.dirname(name):
         return UsageError(f"{name}: no such file", "Check the path.")
     return UsageError(
@@ -61,51 +72,66 @@ def not_found(name: str, kind: Literal["kernel", "network"]) -> UsageError:
     )
 
 
-def _suggestion(wrong: str, kind: str) -> str:
-    """All the names that share the nearest word, so that `blur` finds every blur."""
+def _suggestion(wrong_name: str, kind: str) -> str:
+    """Offer all the names that share the nearest keyword, so that `blur` finds every blur."""
     from difflib import get_close_matches
 
-    from rgbconv_cli.kernels.generators import GENERATORS
-
-    words: dict[str, list[str]] = {}
-    for name, path in built_in().items():
-        with open(path, "rb") as file:
-            if (b"\nlayers:" in file.read()) == (kind == "network"):
-                words[name] = [name, *name.split("_")]
-    if kind == "kernel":
-        for name, generator in GENERATORS.items():
-            is_blur = "blur" in generator.description
-            words[f"{name}:{generator.example}"] = [name, "blur"] if is_blur else [name]
-        words |= {f"--then {word}": [word] for word in ("magnitude", "relu", "sigmoid")}
-        words |= {f"--then {kind}:2": ["pool", f"{kind}pool"] for kind in ("max", "avg")}
-        words["a layer in a file for --network"] = ["conv", "linear", "dense", "flatten"]
-    known = {word for some in words.values() for word in some} | _SYNONYMS.keys()
-    near = get_close_matches(re.split(r"[:=(\s]", wrong[:200])[0], sorted(known), 1)
-    word = _SYNONYMS.get(near[0], near[0]) if near else None
-    names = [name for name in words if word in words[name]]
+    keywords = _keywords_by_name(kind)
+    known_words = set(_SYNONYMS).union(*keywords.values())
+    first_word = re.split(r"[:=(\s]", wrong_name[:_COMPARED_LETTERS])[0]
+    matches = get_close_matches(first_word, sorted(known_words), n=1)
+    if not matches:
+        return ""
+    nearest = _SYNONYMS.get(matches[0], matches[0])
+    names = [name for name in keywords if nearest in keywords[name]]
     return f"Did you mean {' or '.join(names)}?" if names else ""
 
 
+def _keywords_by_name(kind: str) -> dict[str, list[str]]:
+    """List what can be suggested, each with the words that should lead to it."""
+    from rgbconv_cli.kernels.generators import GENERATORS
+
+    keywords = {}
+    for name, path in built_in().items():
+        with open(path, "rb") as file:
+            kind_of_file = "network" if b"\nlayers:" in file.read() else "kernel"
+        if kind_of_file == kind:
+            keywords[name] = [name, *name.split("_")]
+    if kind == "network":
+        return keywords
+    for name, generator in GENERATORS.items():
+        is_blur = "blur" in generator.description
+        keywords[f"{name}:{generator.example}"] = [name, "blur"] if is_blur else [name]
+    for step in ("magnitude", "relu", "sigmoid"):
+        keywords[spell("then", step)] = [step]
+    for pool in ("max", "avg"):
+        keywords[spell("then", f"{pool}:2")] = ["pool", f"{pool}pool"]
+    keywords[f"a layer in a file for {spell('network')}"] = ["conv", "linear", "dense", "flatten"]
+    return keywords
+
+
 def label(name: str, path: str) -> str:
-    """What errors call the file that a name led to."""
+    """Return what errors call the file that a name led to."""
     return name if path in built_in().values() else path
 
 
 def is_built_in(path: str) -> bool:
-    """Also true of a copy, such as ./kernels/ holds in a checkout."""
+    """Tell whether a file is a built-in one, or an exact copy such as a checkout has."""
     import filecmp
 
-    own = built_in().get(stem(path))
-    return own is not None and filecmp.cmp(path, own, shallow=False)
+    original = built_in().get(stem(path))
+    return original is not None and filecmp.cmp(path, original, shallow=False)
 
 
 def _with_extension(path: str) -> str | None:
-    found = {
-        extension: path + spelled
-        for extension in EXTENSIONS
-        for spelled in (extension.upper(), extension)
-        if os.path.isfile(path + spelled)
-    }
+    """Find the one JSON or YAML file that has this path, apart from its extension."""
+    found = []
+    for extension in EXTENSIONS:
+        # Some file systems ignore case, so both spellings may be the same file.
+        for candidate in (path + extension, path + extension.upper()):
+            if os.path.isfile(candidate):
+                found.append(candidate)
+                break
     if len(found) > 1:
-        raise UsageError(f"{path} could be {' or '.join(found.values())}", "Add the extension.")
-    return next(iter(found.values()), None)
+        raise UsageError(f"{path} could be {' or '.join(found)}", "Add the extension.")
+    return found[0] if found else None

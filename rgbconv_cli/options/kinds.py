@@ -11,17 +11,25 @@ from rgbconv_cli.planning.geometry import Border, Padding, Pair, Sides, Window
 from rgbconv_cli.planning.layers import ACTIVATIONS, Activation, Pool
 
 FLOAT32_MAX = 3.4028234e38
+# From here on, a float cannot hold every whole number.
+_FIRST_INEXACT_WHOLE = 2**53
+# Dividing a pixel by less than this could overflow float32.
+_SMALLEST_DIVISOR = 1e-30
+
 Schema = dict[str, Any]
 Value = TypeVar("Value", covariant=True)
 
 
 class Kind(NamedTuple, Generic[Value]):
-    parse: Callable[[Any], Value]
-    expected: str
-    schema: Schema
-    choices: Sequence[str] = ()
+    """How one kind of value is parsed, and how it is described to users and to editors."""
+
+    parse: Callable[[Any], Value]  # It raises ValueError or TypeError for a wrong value.
+    expected: str  # What an error says that it expected.
+    schema: Schema  # Its JSON Schema, if a file can hold it.
+    choices: Sequence[str] = ()  # What the shell offers to complete.
 
     def read(self, value: object, place: str) -> Value:
+        """Parse a value, or raise an error that starts with `place`."""
         try:
             return self.parse(value)
         except UsageError:
@@ -36,7 +44,7 @@ class Kind(NamedTuple, Generic[Value]):
             lambda value: None if _word(value) in ("none", "false") else self.parse(value),
             f"{self.expected}, or none",
             {"anyOf": [self.schema, {"enum": ["none", False]}]},
-            self.choices and (*self.choices, "none"),
+            (*self.choices, "none") if self.choices else (),
         )
 
 
@@ -46,43 +54,51 @@ def _require(condition: object) -> None:
 
 
 def _word(value: object) -> str:
+    """Return a value as lowercase text, to compare with keywords. A list or a float is no word."""
     return str(value).strip().lower() if isinstance(value, str | int) else ""
 
 
 def items(value: Any, separators: str | None = r"[,\s]") -> list[Any]:
-    """The entries of a sequence, or of a text with these separators; else the value alone."""
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, str):
-        listed = value.strip(" ()[]").lower()
-        return re.split(rf"\s*{separators}\s*", listed) if separators else [value]
-    return list(value) if hasattr(value, "__iter__") and not isinstance(value, dict) else [value]
+    """List the entries of a sequence, or of a text with these separators.
+
+    Any other value is a list of one.
+    """
+    if hasattr(value, "tolist"):  # It is an array or a tensor.
+        value = value.tolist()
+    if isinstance(value, str) and separators:
+        return re.split(rf"\s*{separators}\s*", value.strip(" ()[]").lower())
+    if isinstance(value, str | dict) or not hasattr(value, "__iter__"):
+        return [value]
+    return list(value)
 
 
 def number(value: Any) -> float:
-    """
+    """Parse a number or a fraction that float32 can hold.
+
     >>> [number(text) for text in ("1e-3", ".5", "-1/4")]
     [0.001, 0.5, -0.25]
     """
     _require(not isinstance(value, bool))
     if isinstance(value, str):
-        above, slash, below = value.replace("−", "-").partition("/")
-        value = float(above) / float(below) if slash else float(above)
+        numerator, slash, denominator = value.replace("−", "-").partition("/")
+        value = float(numerator) / float(denominator) if slash else float(numerator)
     _require(abs(value) <= FLOAT32_MAX)  # NaN fails this too.
     return float(value)
 
 
-def _whole(value: object, least: int) -> int:
+def _whole(value: object, minimum: int) -> int:
     amount = number(value)
-    _require(amount.is_integer() and least <= amount < 2**53)
+    _require(amount.is_integer() and minimum <= amount < _FIRST_INEXACT_WHOLE)
     return int(amount)
 
 
-def wholes(value: object, least: int) -> tuple[int, ...]:
-    return tuple(_whole(item, least) for item in items(value, r"[,x×\s]"))
+def wholes(value: object, minimum: int) -> tuple[int, ...]:
+    """Parse one or more whole numbers, such as 3,5 or 224x224."""
+    return tuple(_whole(item, minimum) for item in items(value, r"[,x×\s]"))
 
 
-def _pair(value: object, least: int = 1) -> Pair:
-    numbers = wholes(value, least)
+def _pair(value: object, minimum: int = 1) -> Pair:
+    numbers = wholes(value, minimum)
     _require(len(numbers) in (1, 2))
     return numbers[0], numbers[-1]
 
@@ -95,7 +111,7 @@ def _numbers(value: object) -> tuple[float, ...]:
 
 def _divisors(value: object) -> tuple[float, ...]:
     numbers = _numbers(value)
-    _require(min(numbers) > 1e-30)
+    _require(min(numbers) > _SMALLEST_DIVISOR)
     return numbers
 
 
@@ -104,8 +120,10 @@ def _padding(value: object) -> Padding:
         if _word(value) == name:
             return name
     numbers = wholes(value, 0)
-    _require(len(numbers) in (1, 2, 4))
-    return Sides(*(numbers * 4)[:4])
+    if len(numbers) == len(Sides._fields):
+        return Sides(*numbers)
+    vertical, horizontal = _pair(numbers, 0)
+    return Sides(top=vertical, left=horizontal, bottom=vertical, right=horizontal)
 
 
 def _resize(value: object) -> Pair | int:
@@ -114,21 +132,27 @@ def _resize(value: object) -> Pair | int:
 
 
 class Letterbox(NamedTuple):
+    """The size that an image is fitted into, and the colour around it."""
+
     size: Pair
     fill: tuple[float, ...] = (0,)  # Out of 255.
 
 
 def _letterbox(value: object) -> Letterbox:
-    size, _, fill = value.partition(":") if isinstance(value, str) else (value, "", "")
+    if not isinstance(value, str):
+        return Letterbox(_pair(value))
+    size, _, fill = value.partition(":")
     box = Letterbox(_pair(size), _numbers(fill or 0))
     _require(min(box.fill) >= 0 and max(box.fill) <= 255)
     return box
 
 
 def _activation(value: object) -> Activation:
-    name, *given = _word(value).replace("leaky-", "leaky_").split(":")
-    _require(name in ACTIVATIONS and len(given) in (0, len(ACTIVATIONS[name])))
-    return Activation(name, tuple(map(number, given)) or ACTIVATIONS[name])
+    name, *arguments = _word(value).replace("leaky-", "leaky_").split(":")
+    _require(name in ACTIVATIONS)
+    defaults = ACTIVATIONS[name]
+    _require(len(arguments) in (0, len(defaults)))
+    return Activation(name, tuple(map(number, arguments)) or defaults)
 
 
 def _pool(value: object) -> Pool:
@@ -165,6 +189,8 @@ def _path(value: Any) -> str:
 
 
 def choice(*names: str, **synonyms: str) -> Kind[Any]:
+    """Make the kind of a value that is one of these words. A synonym stands for one of them."""
+
     def parse(value: object) -> str:
         word = synonyms.get(_word(value), _word(value))
         _require(word in names)
@@ -173,13 +199,11 @@ def choice(*names: str, **synonyms: str) -> Kind[Any]:
     return Kind(parse, f"{', '.join(names[:-1])} or {names[-1]}", {"enum": list(names)}, names)
 
 
-def _one_or_more(item: Schema, most: int | None = None) -> Schema:
-    several = {
-        "type": "array",
-        "items": item,
-        "minItems": 1,
-        **({"maxItems": most} if most else {}),
-    }
+def _one_or_more(item: Schema, max_items: int | None = None) -> Schema:
+    """Describe one item, a list of them, or a text that lists them."""
+    several: Schema = {"type": "array", "items": item, "minItems": 1}
+    if max_items:
+        several["maxItems"] = max_items
     return {"anyOf": [item, several, {"type": "string"}]}
 
 
