@@ -19,7 +19,6 @@ from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.geometry import Border, Padding, Pair
 from rgbconv_cli.planning.layers import Conv
 from rgbconv_cli.records.notebook import as_png
-from rgbconv_cli.spelling import spell
 
 # The fields of a Kernel that are read as the keys of a kernel file are.
 _CONV_KEYS = ("bias", "labels", "stride", "padding", "dilation", "groups", "border", "activation")
@@ -78,7 +77,7 @@ def as_spec(kernel: object) -> KernelSpec:
         if isinstance(kernel, Kernel):
             return _spec_of(kernel)
         if isinstance(kernel, Network):
-            raise UsageError("found a Network", f"Pass it as {spell('network')}.")
+            raise UsageError("found a Network", "Pass it as in network=model.")
         weights = _weights(kernel)
         return KernelSpec(
             name=name_after(weights),

@@ -78,7 +78,7 @@ def show(name: str, request: Request) -> WeightsReport | Shapes:
         if request.output.output:
             raise UsageError(
                 f"{spell('output')} draws kernels",
-                f"For a network, try apply with {spell('layer', 'all')} and {spell('sheet', True)}.",
+                f"For a network, try apply {spell('layer', 'all')} {spell('sheet', True)}.",
             )
         request = request._replace(network=replace(request.network, network=name))
         return _sample_shapes(only_recipe(request), _SAMPLE_SIDE)

@@ -68,7 +68,9 @@ def kernel_keys(document: object) -> Parsed:
     if document is None:
         raise UsageError("it is empty")
     if isinstance(document, dict) and "layers" in document:
-        raise UsageError("it is a network, not a kernel", f"Pass it to {spell('network')}.")
+        raise UsageError(
+            "it is a network, not a kernel", f"Pass it as in {spell('network', 'layers.yaml')}."
+        )
     if isinstance(document, list):
         document = {"weights": document}
     keys = read_fields(document, KERNEL_KEYS)
