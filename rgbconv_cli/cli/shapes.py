@@ -1,20 +1,23 @@
+"""The `shapes` command."""
+
 import typer
 
-from rgbconv_cli import operations
 from rgbconv_cli.cli.declare import declare, examples
 from rgbconv_cli.cli.report import lines
+from rgbconv_cli.commands.shapes import run_shapes
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
 
 
 def shapes(request: Request) -> None:
     """Print output shapes, parameters and multiply-adds, with no image or weights."""
-    records = operations.shapes(request)
+    records = run_shapes(request)
     lines.notes(records[0].recipe.notes)
     if request.reporting.json:
         for record in records:
             lines.print_json(record.as_dict())
         return
+    # Scripts that ask for JSON need not wait for rich.
     from rgbconv_cli.cli.report.console import make_console
     from rgbconv_cli.cli.report.plans import print_shapes
 

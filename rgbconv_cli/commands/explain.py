@@ -1,202 +1,228 @@
-"""`explain`: the arithmetic behind one output value."""
+"""`explain`: the arithmetic behind one value of a result."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
-from rgbconv_cli.engine.forward import applied_weights, convolve
-from rgbconv_cli.engine.magnitude import Magnitudes
-from rgbconv_cli.engine.maps import Array, Piece
-from rgbconv_cli.engine.padding import gather
-from rgbconv_cli.engine.pointwise import activate
-from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.errors import UsageError
-from rgbconv_cli.pipeline.channel_terms import Terms, channel_terms
+from rgbconv_cli.commands.explain_filter import ConvFilter, FilterSum
+from rgbconv_cli.commands.explain_steps import LaterStep, StepLayer, follow_back
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.errors import UsageError, located
+from rgbconv_cli.images.read.sources import Source
+from rgbconv_cli.loading import only_recipe
+from rgbconv_cli.options.output import Output
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.output.atomic import STDOUT, is_stream, writing
+from rgbconv_cli.output.destination import protect, with_stdout_named
+from rgbconv_cli.parallel.cores import usable_cores
+from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.pipeline.recipe import Recipe, make_recipe
 from rgbconv_cli.pipeline.run import Run
-from rgbconv_cli.planning.geometry import Pair, Sweep
-from rgbconv_cli.planning.layers import Conv, Magnitude, Pointwise
-from rgbconv_cli.records.record import Record, detail
-from rgbconv_cli.words import channel_names, counted, format_shape
+from rgbconv_cli.planning.geometry import Pair
+from rgbconv_cli.planning.layers import INPUT
+from rgbconv_cli.reading import read_for
+from rgbconv_cli.records.record import Record, detail, optional
+from rgbconv_cli.spelling import spell
+from rgbconv_cli.words import counted, format_shape
 
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Later(Record):
-    """A step of a chain that follows the explained kernel."""
-
-    step: str
-    inputs: list[float]
-    value: float
-
-
-class Term(NamedTuple):
-    name: str
-    value: float
-    size: float  # Of several channels, the sum of their sizes.
-    channel: int | None
+_MOST_SUGGESTED_LAYERS = 8
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Explanation(Record):
+    """How one value comes about. Without a kernel, the keys of the convolution are left out."""
+
     kernel: str
     input: str
     filter: int
-    at: Pair
-    channels: tuple[str, ...]
-    channel_sums: list[float]
-    bias: float
-    total: float
+    at: Pair  # The position in the final result.
+    conv_at: Pair | None = optional()  # The position in the filter's own map.
+    channels: tuple[str, ...] | None = optional()
+    channel_sums: list[float] | None = optional()
+    bias: float | None = optional()
+    total: float | None = optional()
     value: float  # After the activation, and after the steps in `then`.
-    then: Sequence[Later] = ()
-    activated: float = detail()
+    then: Sequence[LaterStep] = ()
     outputs: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    patch: Array
-    weights: Array
-    is_padding: Array
+    patch: Array | None = optional()
+    weights: Array | None = optional()
+    is_padding: Array | None = optional()
     recipe: Recipe = detail()
-    conv: Conv = detail()
-    rows: range = detail()  # Of the input, under the window.
-    columns: range = detail()
-
-    @property
-    def subject(self) -> str:
-        """Such as 'sobel: map 1 (y)'."""
-        layer = "" if len(self.recipe.network.layers) == 1 else f", layer {self.conv.name}"
-        label = f" ({self.conv.labels[self.filter]})" if self.conv.labels else ""
-        return f"{self.recipe.title}{layer}: map {self.filter}{label}"
-
-    @property
-    def products(self) -> Array:
-        with np.errstate(all="ignore"):
-            return np.asarray(self.patch * self.weights)
-
-    def terms(self, most: int = 4) -> list[Term]:
-        """The channels that contribute most, in their own order, and then the rest as one."""
-        sizes = np.nan_to_num(np.abs(self.channel_sums), posinf=0)
-        shown = sorted(np.argsort(-sizes, kind="stable")[:most].tolist())
-        terms = [Term(self.channels[i], self.channel_sums[i], sizes[i], i) for i in shown]
-        if others := len(sizes) - len(shown):
-            value = sum(self.channel_sums) - sum(term.value for term in terms)
-            terms.append(Term(f"{others} others", value, np.delete(sizes, shown).sum(), None))
-        return terms
+    subject: str = detail()  # Such as "sobel: map 1 (y)".
+    filter_sum: FilterSum | None = detail()
 
 
-def up_to_conv(recipe: Recipe, *, is_chain: bool) -> tuple[Recipe, str]:
-    """The conv layer to explain, and the recipe cut down to what that needs.
+class ExplainedLayers(NamedTuple):
+    """The layers whose arithmetic is shown: a convolution if there is one, and the later steps."""
 
-    It is the named one, or a network's first. Of a chain it is the last, and the steps after it
-    stay for as long as they keep each value in its place.
+    start: str  # The convolution. If there is none, whatever the first step reads.
+    starts_with_conv: bool
+    steps: list[StepLayer]
+
+
+def run_explain(source: Source, request: Request, loaded: Network | None = None) -> Explanation:
+    """Explain the value that the request asks about, and draw it if the request names a file."""
+    recipe = only_recipe(request, loaded)
+    layers = _choose_layers(recipe, is_network=bool(request.network.network))
+    recipe = _recipe_showing(recipe, layers)
+    path = _checked_path(request.output, source, recipe)
+
+    picture = read_for(source, request.reading, recipe)
+    with located(source.name):
+        run = Run(recipe, picture, usable_cores())
+    map_index, position = request.question.filter, request.question.at
+    _check_choice(run, layers, map_index, position)
+
+    conv_filter = ConvFilter(run, layers.start, map_index) if layers.starts_with_conv else None
+    steps = follow_back(run, layers.steps, map_index, position)
+    explanation = _record(run, source.name, conv_filter, steps, map_index, position)
+    if path:
+        _draw(path, request.output, run, conv_filter, explanation)
+    return replace(explanation, outputs=(path,) if path else (), notes=picture.notes)
+
+
+def _choose_layers(recipe: Recipe, *, is_network: bool) -> ExplainedLayers:
+    """Start at the wanted result, and go back through its steps to the nearest convolution.
+
+    The wanted result is the named layer, or else a network's first convolution or a chain's end.
     """
-    layers = recipe.network.layers
-    convs = [layer.name for layer in layers if layer.type == "conv"]
-    conv = last = recipe.shown[-1] if recipe.asked or not convs else convs[-1 if is_chain else 0]
-    if recipe.shows_several or conv not in convs or not recipe.network.conv(conv):
-        others = ", ".join(name for name in convs[:8] if recipe.network.conv(name))
+    network = recipe.network
+    conv_names = [layer.name for layer in network.layers if layer.type == "conv"]
+    start = recipe.shown[-1]
+    if is_network and conv_names and not recipe.asked:
+        start = conv_names[0]
+
+    steps: list[StepLayer] = []
+    while start != INPUT and isinstance(layer := network.layer(start), StepLayer):
+        steps.insert(0, layer)
+        (start,) = layer.sources
+
+    starts_with_conv = start in conv_names and network.conv(start) is not None
+    has_steps_on_maps = bool(steps) and network.content(steps[-1].name).is_drawn
+    if recipe.shows_several or not (starts_with_conv or has_steps_on_maps):
+        usable = [name for name in conv_names[:_MOST_SUGGESTED_LAYERS] if network.conv(name)]
         raise UsageError(
-            "explain works on one 2-D conv layer with float weights",
-            f"Name one with --layer: {others}" if others else "",
+            "explain works on one 2-D conv layer with float weights, or on a step after it",
+            f"Name one with {spell('layer')}: {', '.join(usable)}" if usable else "",
         )
-    if is_chain and not recipe.asked:
-        for layer in layers:
-            if layer.sources == (last,) and isinstance(layer, Pointwise | Magnitude):
-                last = layer.name
-    return make_recipe(recipe.network, recipe.preparation, (last,), recipe.seed), conv
+    return ExplainedLayers(start, starts_with_conv, steps)
 
 
-class Filter:
-    """One filter of a conv layer, over the tensor that the layer reads."""
+def _recipe_showing(recipe: Recipe, layers: ExplainedLayers) -> Recipe:
+    """Cut a recipe down to the explained layers, so that one pass gives all of their results."""
+    names = [layers.start, *(step.name for step in layers.steps)]
+    wanted = tuple(name for name in names if name != INPUT)
+    return make_recipe(recipe.network, recipe.preparation, wanted, recipe.seed)
 
-    def __init__(self, run: Run, layer: str, index: int, image_name: str) -> None:
-        position = [one.name for one in run.layers].index(layer)
-        conv, step = run.conv(layer), run.plan.steps[position]
-        self.later = run.layers[position + 1 :]
-        assert isinstance(conv, Conv) and step.sweep
-        maps = step.output_shape[0]
-        if index >= maps:
-            raise UsageError(
-                f"--filter {index}: there is only {counted(maps, 'map')}, counted from 0"
-            )
-        self.run, self.conv, self.sweep = run, conv, step.sweep
-        self.index, self.image_name = index, image_name
-        if run.recipe.network.reads_image(conv):
-            self.x = run.tensor
-            self.names = channel_names(self.x.shape[0], run.recipe.preparation.channel_order)
-        else:
-            self.x = Tensor(run.result(conv.sources[0]).compute(run.threads))
-            source = run.plan.step(conv.sources[0]).content
-            self.names = tuple(source.label(i) or f"map {i}" for i in range(source.maps))
-        weights, biases = applied_weights(conv, maps)
-        self.weights = weights[index].astype(np.float64)
-        self.bias = 0.0 if biases is None else float(biases[index])
-        depth = len(self.weights)
-        filters_per_group = maps * depth // self.x.shape[0]
-        first = index // filters_per_group * depth
-        self.channels = slice(first, first + depth)
 
-    def explain(self, at: Pair) -> Explanation:
-        height, width = self.sweep.output_size
-        if at[0] >= height or at[1] >= width:
-            raise UsageError(
-                f"--at {at[0]},{at[1]} is outside the {format_shape((height, width))} output",
-                f"The last position is {height - 1},{width - 1}.",
-            )
-        rows, columns = (axis.taps(output) for axis, output in zip(self.sweep, at, strict=True))
-        patch = gather(self.x, np.array(rows), np.array(columns), self.conv.border)[self.channels]
-        with np.errstate(all="ignore"):
-            sums = (patch * self.weights).sum((1, 2)).tolist()
-            total = sum(sums) + self.bias
-            value = float(activate(np.array([total], np.float32), self.conv.activation)[0])
-        return Explanation(
-            kernel=self.run.recipe.name,
-            input=self.image_name,
-            filter=self.index,
-            at=at,
-            channels=self.names[self.channels],
-            channel_sums=sums,
-            bias=self.bias,
-            total=total,
-            value=value,
-            activated=value,
-            patch=patch,
-            weights=self.weights,
-            is_padding=padding_mask(self.sweep, rows, columns),
-            recipe=self.run.recipe,
-            conv=self.conv,
-            rows=rows,
-            columns=columns,
+def _checked_path(output: Output, source: Source, recipe: Recipe) -> str | None:
+    """Return the file to draw in, if any. A wrong one is refused before any work is done."""
+    if not output.output:
+        return None
+    path = with_stdout_named(output.output)
+    if not (path == STDOUT or is_stream(path) or path.lower().endswith((".png", ".gif"))):
+        raise UsageError(
+            f"{spell('output', path)}: explain draws a slide or an animation",
+            "End the name in .png or .gif.",
+        )
+    protect(path, [source, *recipe.network.files])
+    return path
+
+
+def _check_choice(run: Run, layers: ExplainedLayers, map_index: int, position: Pair) -> None:
+    """Refuse a map or a position that does not exist."""
+    map_count = run.plan.input_shape[0]
+    if layers.start != INPUT:
+        map_count = run.plan.step(layers.start).output_shape[0]
+    if map_index >= map_count:
+        verb = "is" if map_count == 1 else "are"
+        raise UsageError(
+            f"{spell('filter', map_index)}: there {verb} only {counted(map_count, 'map')}, "
+            "counted from 0"
+        )
+    row, column = position
+    _, height, width = run.plan.steps[-1].output_shape
+    if row >= height or column >= width:
+        raise UsageError(
+            f"{spell('at', position)} is outside the {format_shape((height, width))} output",
+            f"The last position is {height - 1},{width - 1}.",
         )
 
-    def terms(self) -> Terms:
-        """Its whole map, channel by channel."""
-        channels = range(self.channels.start, self.channels.stop)
-        return channel_terms(
-            self.x, channels, self.names, self.weights, self.bias, self.sweep, self.conv.border
-        )
 
-    def follow(self, explanation: Explanation) -> Explanation:
-        """The same, with its value carried through the later steps."""
-        if not self.later:
-            return explanation
-        (row, column), sums = explanation.at, convolve(self.conv, self.x, self.sweep)
-        values = sums.read(Piece(range(sums.shape[0]), range(row, row + 1)))[:, 0, column]
-        values, index, steps = activate(values.copy(), self.conv.activation), self.index, []
-        for layer in self.later:
-            if isinstance(layer, Pointwise):
-                inputs = [float(values[index])]
-                activate(values, layer.activation)
-            else:
-                inputs, index = values.tolist(), 0
-                values = Magnitudes(Tensor(values[:, None, None])).compute(1).ravel()
-            steps.append(Later(step=layer.name, inputs=inputs, value=float(values[index])))
-        return replace(explanation, then=steps, value=steps[-1].value)
-
-
-def padding_mask(sweep: Sweep, rows: range, columns: range) -> Array:
-    down, across = (
-        (np.array(positions) < 0) | (np.array(positions) >= axis.length)
-        for positions, axis in zip((rows, columns), sweep, strict=True)
+def _record(
+    run: Run,
+    input_name: str,
+    conv_filter: ConvFilter | None,
+    steps: list[LaterStep],
+    map_index: int,
+    position: Pair,
+) -> Explanation:
+    """Work out the convolution at the position that the steps lead back to, and record it all."""
+    record = partial(
+        Explanation,
+        kernel=run.recipe.name,
+        input=input_name,
+        filter=map_index,
+        at=position,
+        then=steps,
+        recipe=run.recipe,
+        subject=_subject(run, map_index),
     )
-    return np.logical_or.outer(down, across)
+    if not conv_filter:
+        return record(value=steps[-1].value)
+    filter_sum = conv_filter.explain(steps[0].followed_at if steps else position)
+    return record(
+        conv_at=filter_sum.at,
+        channels=filter_sum.channels,
+        channel_sums=filter_sum.channel_sums,
+        bias=filter_sum.bias,
+        total=filter_sum.total,
+        value=steps[-1].value if steps else filter_sum.activated,
+        patch=filter_sum.patch,
+        weights=filter_sum.weights,
+        is_padding=filter_sum.is_padding,
+        filter_sum=filter_sum,
+    )
+
+
+def _subject(run: Run, map_index: int) -> str:
+    """Name the map that the explained value belongs to."""
+    last = run.plan.steps[-1]
+    subject = run.recipe.title
+    if last.name != run.recipe.network.result:
+        subject += f", layer {last.name}"
+    if last.output_shape[0] == 1:  # A magnitude makes one map of them all.
+        map_index = 0
+    subject += f": map {map_index}"
+    if label := last.content.label(map_index):
+        subject += f" ({label})"
+    return subject
+
+
+def _draw(
+    path: str, output: Output, run: Run, conv_filter: ConvFilter | None, explanation: Explanation
+) -> None:
+    """Write a slide to a PNG file, or else an animation."""
+    # Most calls draw nothing, and need not wait for Pillow and OpenCV.
+    from rgbconv_cli.commands.sliding_window import slide_content
+    from rgbconv_cli.drawing.animation import save_animation
+    from rgbconv_cli.drawing.slide import Slide
+    from rgbconv_cli.output.pictures import save_pixels
+
+    slide = Slide(slide_content(run, conv_filter, explanation))
+    if path.lower().endswith(".png"):
+        save_pixels(slide.finished().pixels(), partial(writing, path), output)
+    else:
+        with writing(path) as file:
+            save_animation(file, slide)
+
+
+class Filter(ConvFilter):
+    """What web/ still calls a ConvFilter."""
+
+    def __init__(self, run: Run, layer_name: str, index: int, image_name: str) -> None:
+        super().__init__(run, layer_name, index)
+
+    terms = ConvFilter.channel_maps

@@ -1,110 +1,309 @@
-"""The scene of `explain`'s slide and animation. Of a large image, it shows a neighbourhood."""
+"""What `explain`'s slide and animation show: a window that slides over its input.
+
+The window is the filter's. Without a kernel, it is that of the first step, such as a pool.
+Of a large input, only the neighbourhood of the explained value is shown.
+"""
 
 import os
 from collections.abc import Sequence
 from itertools import product
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.commands.explain import Explanation, Filter, padding_mask
-from rgbconv_cli.drawing.overlay import photo_pixels
-from rgbconv_cli.drawing.slide import Box, Scene, Stop
+from rgbconv_cli.commands.explain_filter import ConvFilter, FilterSum, layer_input, padding_mask
+from rgbconv_cli.commands.explain_steps import LaterStep, sweep_of
+from rgbconv_cli.drawing.overlay import photo_pixels, photo_scale
+from rgbconv_cli.drawing.scales import Scale, quantize
+from rgbconv_cli.drawing.slide import (
+    Edges,
+    EquationPart,
+    InputGrids,
+    SlideContent,
+    StepCard,
+    WindowPosition,
+)
+from rgbconv_cli.engine.maps import Selected
 from rgbconv_cli.engine.padding import gather
+from rgbconv_cli.engine.ranges import measure_ranges
+from rgbconv_cli.engine.regions import Cropped
+from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.planning.geometry import Axis
+from rgbconv_cli.images.prepare import has_white
+from rgbconv_cli.pipeline.channel_terms import channels_to_show
+from rgbconv_cli.pipeline.run import Run
+from rgbconv_cli.planning.geometry import Axis, Border, Pair, Sweep
+from rgbconv_cli.planning.layers import Magnitude
+from rgbconv_cli.planning.plan import Step
 from rgbconv_cli.words import format_shape
 
-_CHANNELS = 3
-# Inputs along each axis: as many as can be read, as can be read at a pinch, and as can be drawn.
-_READABLE, _CRAMPED, _CELLS = 7, 9, 160
-_FEWEST_OUTPUTS = 2
+if TYPE_CHECKING:
+    from rgbconv_cli.commands.explain import Explanation
+
+# How many cells of the input a grid has along each axis.
+_READABLE_CELLS = 7  # Their numbers are easy to read.
+_WHOLE_INPUT_CELLS = 9  # Their numbers are small, but that is worth it to see all of the input.
+_DRAWABLE_CELLS = 160  # Each is still two pixels wide.
+_FEWEST_OUTPUTS = 2  # Along each axis. With fewer, the window would not move.
+_PHOTO_BOX = (400, 400)
+_MOST_CARDS = 12  # More would make the slide taller than it is wide.
 
 
-def scene_around(chosen: Filter, explanation: Explanation) -> Scene:
-    sweep, conv = chosen.sweep, chosen.conv
-    down, across = map(_nearby, sweep, explanation.at)
-    rows, columns = map(_shown, sweep, (down, across))
-    shown = [term.channel for term in explanation.terms(_CHANNELS) if term.channel is not None]
-    inputs = gather(chosen.x, np.array(rows), np.array(columns), conv.border)[chosen.channels]
-    stops = [
-        Stop(
-            at=e.at,
-            taps=(np.array(e.rows) - rows.start, np.array(e.columns) - columns.start),
-            on_photo=_on_photo(chosen, e),
-            covers=_covered(e) if chosen.x is chosen.run.tensor else "its receptive field",
-            products=e.products[shown],
-            terms=_terms(e, shown),
-            total=e.total,
-            value=e.activated,
-        )
-        for e in map(chosen.explain, product(down, across))
-    ]
-    return Scene(
+class _Neighbourhood(NamedTuple):
+    """The outputs around the explained one, and the part of the input that they read."""
+
+    step: Step
+    sweep: Sweep
+    output_rows: range
+    output_columns: range
+    input_rows: range
+    input_columns: range
+
+    def outputs(self) -> list[Pair]:
+        """List the positions of the outputs, row by row."""
+        return list(product(self.output_rows, self.output_columns))
+
+    @property
+    def output_size(self) -> Pair:
+        return len(self.output_rows), len(self.output_columns)
+
+
+def slide_content(
+    run: Run, conv_filter: ConvFilter | None, explanation: "Explanation"
+) -> SlideContent:
+    """Collect everything that the slide of an explanation shows."""
+    steps = explanation.then
+    if conv_filter:
+        assert explanation.conv_at
+        focus = explanation.conv_at
+        around = _neighbourhood(run.plan.step(conv_filter.conv.name), focus)
+        output_name = "conv" if steps else "output"
+        inputs, positions = _sliding_filter(run, conv_filter, around, output_name)
+        weights = conv_filter.weights[conv_filter.shown_channels]
+        facts = _filter_facts(conv_filter)
+    else:
+        first, *steps = steps
+        focus = first.at
+        around = _neighbourhood(run.plan.step(first.step), focus)
+        output_name = first.function if steps else "output"
+        inputs, positions = _sliding_step(run, first, explanation.filter, around, output_name)
+        weights = None
+        facts = _step_facts(first, around.sweep)
+    if run.recipe.preparation.linear:
+        facts.append("linear light")
+    if run.recipe.untrained:
+        facts.append("untrained")
+    subtitle = f"{', '.join(facts)} → {output_name} {format_shape(around.sweep.output_size)}"
+    if steps:
+        subtitle += f" → output {format_shape(run.plan.steps[-1].output_shape[1:])}"
+    return SlideContent(
         title=f"{os.path.basename(explanation.input)} through {explanation.subject}",
-        geometry=_geometry(chosen),
-        photo=photo_pixels(chosen.run, (400, 400)),
-        channels=[explanation.channels[index] for index in shown],
-        inputs=inputs[shown],
-        weights=explanation.weights[shown],
-        is_padding=padding_mask(sweep, rows, columns),
-        activation=str(conv.activation or ""),
-        output_size=(len(down), len(across)),
-        stops=stops,
+        subtitle=subtitle,
+        photo=photo_pixels(run, _PHOTO_BOX),
+        inputs=inputs,
+        weights=weights,
+        output_name=output_name,
+        output_size=around.output_size,
+        positions=positions,
+        focus=around.outputs().index(focus),
+        cards=_cards(steps),
     )
 
 
-def _terms(e: Explanation, shown: Sequence[int]) -> list[tuple[str, float]]:
-    """The same channels at every stop, whichever contribute most there."""
-    terms = [(e.channels[index], e.channel_sums[index]) for index in shown]
-    if others := np.delete(e.channel_sums, shown).tolist():
-        terms.append((f"{len(others)} more", sum(others)))
-    return [*terms, ("bias", e.bias)] if e.bias else terms
+def _sliding_filter(
+    run: Run, conv_filter: ConvFilter, around: _Neighbourhood, output_name: str
+) -> tuple[InputGrids, list[WindowPosition]]:
+    """Work out the filter's input, and its arithmetic at each output of the neighbourhood."""
+    shown = conv_filter.shown_channels
+    channels = [conv_filter.channels[index] for index in shown]
+    border = conv_filter.conv.border
+    inputs = _input_grids(run, conv_filter.x, conv_filter.names, channels, around, border)
+    positions = []
+    for output in around.outputs():
+        filter_sum = conv_filter.explain(output)
+        equation = _filter_equation(filter_sum, _cell_name(output_name, output))
+        position = _window_position(run, conv_filter.x, around, output, equation)
+        positions.append(position._replace(products=filter_sum.products[shown]))
+    return inputs, positions
 
 
-def _covered(e: Explanation) -> str:
-    return f"rows {e.rows[0]} to {e.rows[-1]}, columns {e.columns[0]} to {e.columns[-1]}"
+def _filter_equation(filter_sum: FilterSum, cell_name: str) -> list[EquationPart]:
+    """Write the channels' sums and the bias as an equation that ends in the output."""
+    parts = [EquationPart("+", term.name, term.value) for term in filter_sum.terms()]
+    if filter_sum.bias:
+        parts.append(EquationPart("+", "bias", filter_sum.bias))
+    activation, value = filter_sum.conv.activation, filter_sum.activated
+    if activation:
+        if len(parts) > 1:
+            parts.append(EquationPart("=", "sum", filter_sum.total))
+        return [*parts, EquationPart("→", f"{cell_name}, after {activation}", value)]
+    if len(parts) > 1:
+        return [*parts, EquationPart("=", cell_name, value)]
+    return [EquationPart("", f"{cell_name}, the sum of the products", value)]
 
 
-def _on_photo(chosen: Filter, e: Explanation) -> Box:
-    run = chosen.run
-    step = run.plan.step(chosen.conv.name)
-    rows, columns = run.placement(step)
-    middles = np.array([rows.middle(e.at[0]), columns.middle(e.at[1])])
-    half = np.array(step.receptive_field or (1, 1)) / 2
-    (top, left), (bottom, right) = np.array([middles - half, middles + half]) / run.tensor.shape[1:]
-    return left, top, right, bottom
+def _sliding_step(
+    run: Run, step: LaterStep, map_index: int, around: _Neighbourhood, output_name: str
+) -> tuple[InputGrids, list[WindowPosition]]:
+    """Work out the input of a step without weights, and its value at each output nearby."""
+    layer = run.recipe.network.layer(step.step)
+    x, names = layer_input(run, layer)
+    channels = [map_index]
+    if isinstance(layer, Magnitude):  # It reads all the channels alike, and makes one map.
+        channels = channels_to_show(x, range(len(names)), np.ones((len(names), 1, 1)))
+        map_index = 0
+    result = Selected(run.result(layer.name), [map_index])
+    values = Cropped(result, around.output_rows, around.output_columns).compute(run.threads)
+    positions = []
+    for output, value in zip(around.outputs(), values.ravel().tolist(), strict=True):
+        label = f"{_cell_name(output_name, output)}, the {step.function} of what is marked"
+        positions.append(_window_position(run, x, around, output, [EquationPart("", label, value)]))
+    return _input_grids(run, x, names, channels, around, "zeros"), positions
 
 
-def _geometry(chosen: Filter) -> str:
-    sweep, conv = chosen.sweep, chosen.conv
-    sides = sweep.sides[:1] if len(set(sweep.sides)) == 1 else sweep.sides
+def _input_grids(
+    run: Run,
+    x: Tensor,
+    names: Sequence[str],
+    channels: list[int],
+    around: _Neighbourhood,
+    border: Border,
+) -> InputGrids:
+    """Take the shown part of some channels of `x`, and shade it as the photo is shaded."""
+    rows, columns = np.array(around.input_rows), np.array(around.input_columns)
+    values = gather(x, rows, columns, border)[channels]
+    if x is run.tensor:
+        seen = run.as_seen(run.recipe.preparation.channel_order)
+        # A grey photo has one channel, even where the weights see it three times.
+        seen_channels = channels if seen.shape[0] > 1 else [0] * len(channels)
+        shaded = gather(seen, rows, columns, border)[seen_channels]
+        scale = Scale(0, 1)
+        if not has_white(run.original):
+            scale = photo_scale(run, measure_ranges(seen, run.threads))
+    else:  # A feature map has no white of its own.
+        shaded = values
+        finite = values[np.isfinite(values)]
+        low, high = float(finite.min(initial=0)), float(finite.max(initial=0))
+        scale = Scale(low, high) if low < high else Scale(0, 1)
+    return InputGrids(
+        names=[names[channel] for channel in channels],
+        values=values,
+        brightness=np.array([quantize(np.ascontiguousarray(plane), scale) for plane in shaded]),
+        is_padding=padding_mask(around.sweep, around.input_rows, around.input_columns),
+    )
+
+
+def _window_position(
+    run: Run, x: Tensor, around: _Neighbourhood, output: Pair, equation: list[EquationPart]
+) -> WindowPosition:
+    row, column = output
+    rows = around.sweep.rows.taps(row)
+    columns = around.sweep.columns.taps(column)
+    caption = "its receptive field"
+    if x is run.tensor:
+        caption = f"rows {rows[0]} to {rows[-1]}, columns {columns[0]} to {columns[-1]}"
+    return WindowPosition(
+        rows=np.array(rows) - around.input_rows.start,
+        columns=np.array(columns) - around.input_columns.start,
+        on_photo=_receptive_field(run, around.step, output),
+        photo_caption=caption,
+        equation=equation,
+    )
+
+
+def _receptive_field(run: Run, step: Step, output: Pair) -> Edges:
+    """Find the part of the photo behind one output, in shares of the photo's width and height."""
+    row, column = output
+    placement = run.placement(step)
+    middle_y = placement.rows.middle(row)
+    middle_x = placement.columns.middle(column)
+    field_height, field_width = step.receptive_field or (1, 1)
+    _, height, width = run.tensor.shape
+    return Edges(
+        left=(middle_x - field_width / 2) / width,
+        top=(middle_y - field_height / 2) / height,
+        right=(middle_x + field_width / 2) / width,
+        bottom=(middle_y + field_height / 2) / height,
+    )
+
+
+def _cards(steps: Sequence[LaterStep]) -> list[StepCard]:
+    """Make a card for each later step. Of very many, those just before the last are left out."""
+    cards = []
+    for step in steps:
+        name = "output" if step is steps[-1] else step.function
+        label = _cell_name(name, step.at)
+        cards.append(StepCard(f"then {step.step}", step.window, step.followed, label, step.value))
+    if len(cards) <= _MOST_CARDS:
+        return cards
+    last = cards[-1]._replace(title=f"step {len(cards)}: {steps[-1].step}")
+    return [*cards[: _MOST_CARDS - 1], last]
+
+
+def _cell_name(name: str, position: Pair) -> str:
+    row, column = position
+    return f"{name}[{row}, {column}]"
+
+
+def _filter_facts(conv_filter: ConvFilter) -> list[str]:
+    """Describe a filter's geometry, for the subtitle."""
+    conv, sides = conv_filter.conv, conv_filter.sweep.sides
+    kernel = f"kernel {format_shape(conv_filter.weights.shape)}"
+    if conv.flip:
+        kernel += " (flipped)"
+    amounts = [sides.top] if len(set(sides)) == 1 else sides
+    padding = f"padding {','.join(map(str, amounts))}"
+    if any(sides):
+        padding += f" ({conv.border})"
     facts = [
-        f"input {format_shape(chosen.x.shape)}",
-        f"kernel {format_shape(chosen.weights.shape)}" + (" (flipped)" if conv.flip else ""),
-        f"padding {','.join(map(str, sides))}" + (f" ({conv.border})" if any(sides) else ""),
-        f"stride {format_shape(dict.fromkeys(conv.window.stride))}",
-        f"dilation {format_shape(dict.fromkeys(conv.window.dilation))}",
+        f"input {format_shape(conv_filter.x.shape)}",
+        kernel,
+        padding,
+        f"stride {_one_or_both(*conv.window.stride)}",
+        f"dilation {_one_or_both(*conv.window.dilation)}",
     ]
-    if chosen.run.recipe.preparation.linear:
-        facts.append("linear light")
-    if chosen.run.recipe.untrained:
-        facts.append("untrained")
     if conv.groups > 1:
         facts.append(f"{conv.groups} groups")
-    return f"{', '.join(facts)} → output {format_shape(sweep.output_size)}"
+    return facts
 
 
-def _nearby(axis: Axis, output: int) -> range:
-    if axis.span > _CELLS:
+def _step_facts(step: LaterStep, sweep: Sweep) -> list[str]:
+    """Describe the geometry of a step without weights, for the subtitle."""
+    facts = [f"input {format_shape(axis.length for axis in sweep)}"]
+    if step.is_pool:
+        facts.append(f"window {format_shape(axis.kernel for axis in sweep)}")
+        facts.append(f"stride {_one_or_both(sweep.rows.stride, sweep.columns.stride)}")
+    return facts
+
+
+def _one_or_both(down: int, across: int) -> str:
+    return str(down) if down == across else format_shape((down, across))
+
+
+def _neighbourhood(step: Step, output: Pair) -> _Neighbourhood:
+    row, column = output
+    sweep = sweep_of(step)
+    output_rows = _outputs_to_show(sweep.rows, row)
+    output_columns = _outputs_to_show(sweep.columns, column)
+    input_rows = _inputs_to_show(sweep.rows, output_rows)
+    input_columns = _inputs_to_show(sweep.columns, output_columns)
+    return _Neighbourhood(step, sweep, output_rows, output_columns, input_rows, input_columns)
+
+
+def _outputs_to_show(axis: Axis, output: int) -> range:
+    """Choose as many outputs around one as leave the numbers of their input readable."""
+    if axis.span > _DRAWABLE_CELLS:
         raise UsageError(f"a window {axis.span} pixels wide is too large to draw")
-    if axis.before + axis.length + axis.after <= _CRAMPED:
+    if axis.before + axis.length + axis.after <= _WHOLE_INPUT_CELLS:
         return range(axis.outputs)
-    readable, drawable = ((cells - axis.span) // axis.stride + 1 for cells in (_READABLE, _CELLS))
+    readable = (_READABLE_CELLS - axis.span) // axis.stride + 1
+    drawable = (_DRAWABLE_CELLS - axis.span) // axis.stride + 1
     return nearby(axis.outputs, output, min(max(readable, _FEWEST_OUTPUTS), drawable))
 
 
 def nearby(outputs: int, output: int, most: int) -> range:
-    """
+    """Choose up to `most` of so many outputs, with `output` as near their middle as it can be.
+
     >>> nearby(10, 5, 4), nearby(10, 9, 4), nearby(2, 0, 4)
     (range(3, 7), range(6, 10), range(0, 2))
     """
@@ -112,8 +311,10 @@ def nearby(outputs: int, output: int, most: int) -> range:
     return range(first, min(first + most, outputs))
 
 
-def _shown(axis: Axis, outputs: range) -> range:
-    """The input under these outputs; at the far edge, also what the stride leaves unvisited."""
+def _inputs_to_show(axis: Axis, outputs: range) -> range:
+    """Return the input under these outputs. At the far edge, add what the stride leaves out."""
     reach = axis.reach(outputs)
-    end = min(axis.length + axis.after, reach.start + _CELLS)
-    return range(reach.start, end) if outputs.stop == axis.outputs else reach
+    if outputs.stop < axis.outputs:
+        return reach
+    end = min(axis.length + axis.after, reach.start + _DRAWABLE_CELLS)
+    return range(reach.start, max(end, reach.stop))

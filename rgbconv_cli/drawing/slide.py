@@ -1,188 +1,352 @@
-"""One output's arithmetic as a slide: a column for each channel, and one for the output."""
+"""One output's arithmetic as a slide.
 
-from collections.abc import Sequence
+Each channel has a column with its input, its weights and their products. The last column has the
+output and the photo. Below them come the sum, and a card for each later step.
+"""
+
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.drawing.paper import FAINT, INK, MARGIN, RULE, Paper, shown_size
-from rgbconv_cli.drawing.tiles import signed_pixels, signed_shares
+from rgbconv_cli.drawing.paper import FAINT, INK, MARGIN, RULE, Paper, ink_on, shown_size
+from rgbconv_cli.drawing.tiles import signed_pixels
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.planning.geometry import Pair
 from rgbconv_cli.words import format_number
 
-Box = tuple[float, float, float, float]  # Left, top, right and bottom.
-
 MARK = "#ffb800"
-INKS = {"red": "#cf2f33", "green": "#16814a", "blue": "#2563d9"}
-_SIDE, _GAP = 392, 40  # Of a column.
-_TOP, _LABEL = 136, 40
-_ROW = 36  # Of weights.
-_LONGEST_NUMBERED = 7
-_NUMBERED_FROM = 39  # A cell's width.
+CHANNEL_INKS = {"red": "#cf2f33", "green": "#16814a", "blue": "#2563d9"}
+# As in the photo, a low value is black. The highest has this colour, or else is white.
+_BRIGHTEST = {"red": (255, 160, 160), "green": (160, 240, 180), "blue": (165, 195, 255)}
+_WHITE = (255, 255, 255)
+_PADDING_COLOUR = (247, 238, 214)
+_NOT_YET_COMPUTED_COLOUR = (246, 246, 246)
+
+# All lengths are in pixels of the slide.
+_COLUMN_WIDTH = 392
+_NARROW_COLUMN_WIDTH = 352  # With four channels, this keeps the slide under 2,000 pixels.
+_GAP = 40
+_NARROWEST_SLIDE = 1100
+_INPUT_TOP = 136
+_LABEL_HEIGHT = 40
+_EQUATION_HEIGHT = 104
+_SMALL_FONT = 19
+_LARGE_FONT = 36
+_SMALLEST_PHOTO_MARK = 18  # A smaller mark would not be noticed.
+
+_CELL_HEIGHT = 36  # With the next: the smallest cell that has room for a number.
+_NARROWEST_NUMBERED_CELL = 39
+_NARROWEST_OUTLINED_CELL = 12  # In a narrower one, the lines would hide the colours.
+_WEIGHT_CELL_WIDTH = 131
+_MOST_NUMBERED_WEIGHTS = 7  # Along one side. A larger kernel is shown by its colours alone.
+
+_CARD_CELL_WIDTH = 88
+_MOST_NUMBERED_CARD_CELLS = 9  # Along one side. More would not fit on the narrowest slide.
+_CARD_PICTURE_BOX = (144, 288)  # For a window that is too large for numbers.
+_CARD_RESULT_WIDTH = 230
+_CARD_RESULT_HEIGHT = 44
 
 
-class Stop(NamedTuple):
-    """The window at one output."""
+class Edges(NamedTuple):
+    """A rectangle."""
 
-    at: Pair
-    taps: tuple[Array, Array]  # Rows and columns of the scene's inputs.
-    on_photo: Box  # In shares of its width and height.
-    covers: str  # What is marked on the photo.
-    products: Array
-    terms: Sequence[tuple[str, float]]
-    total: float
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+class InputGrids(NamedTuple):
+    """The shown part of the input, with a grid for each shown channel."""
+
+    names: Sequence[str]
+    values: Array  # Channels × height × width.
+    brightness: Array  # For each value, from 0 to 255.
+    is_padding: Array  # Height × width.
+
+
+class EquationPart(NamedTuple):
+    """One labelled number of the equation below the columns."""
+
+    sign: str  # Between it and the part before.
+    label: str
     value: float
 
 
-class Scene(NamedTuple):
+class WindowPosition(NamedTuple):
+    """The sliding window at one output."""
+
+    rows: Array  # With `columns`: the cells of the input grids that it covers.
+    columns: Array
+    on_photo: Edges  # In shares of the photo's width and height.
+    photo_caption: str
+    equation: Sequence[EquationPart]  # Its last part is the output.
+    products: Array | None = None  # Channels × height × width, if there are weights.
+
+
+class StepCard(NamedTuple):
+    """A step after the sliding window, such as a pool."""
+
     title: str
-    geometry: str
+    inputs: Array  # Height × width.
+    followed: Pair  # The input that comes from the step before.
+    label: str
+    value: float
+
+
+class SlideContent(NamedTuple):
+    """All the numbers and words of a slide."""
+
+    title: str
+    subtitle: str
     photo: Array
-    channels: Sequence[str]
-    inputs: Array  # With `weights`: a plane for each of the channels.
-    weights: Array
-    is_padding: Array
-    activation: str
+    inputs: InputGrids
+    weights: Array | None  # Channels × height × width. A pool has none.
+    output_name: str
     output_size: Pair
-    stops: Sequence[Stop]  # Row by row.
+    positions: Sequence[WindowPosition]  # One for each shown output, row by row.
+    focus: int  # Which of the positions is the explained one.
+    cards: Sequence[StepCard]
+
+
+class _Grid(NamedTuple):
+    """Where a matrix lies on the slide."""
+
+    x: int
+    y: int
+    size: Pair  # Its height and width in pixels.
+    shape: Sequence[int]  # Its rows and columns.
+
+    def cell(self, row: int, column: int) -> Edges:
+        cell_height, cell_width = self.cell_size
+        left = self.x + column * cell_width
+        top = self.y + row * cell_height
+        return Edges(round(left), round(top), round(left + cell_width), round(top + cell_height))
+
+    @property
+    def cell_size(self) -> tuple[float, float]:
+        height, width = self.size
+        rows, columns = self.shape
+        return height / rows, width / columns
 
 
 class Slide:
-    """What stays in place is drawn once; `at` adds what moves with the window."""
+    """Lays a slide out. What stays in place is drawn once, and each frame adds what moves."""
 
-    def __init__(self, scene: Scene) -> None:
-        self.scene = scene
-        rows, columns = scene.weights.shape[1:]
-        is_numbered = max(rows, columns) <= _LONGEST_NUMBERED
-        self.kernel_size = (rows * _ROW, min(columns * 131, _SIDE))
-        if not is_numbered:
-            self.kernel_size = shown_size((rows, columns), (_SIDE // 2, _SIDE))
-        self.input_size = shown_size(scene.inputs.shape[1:], (_SIDE, _SIDE))
-        self.output_size = shown_size(scene.output_size, (_SIDE, _SIDE))
-        self.weights_top = _TOP + max(self.input_size[0], self.output_size[0]) + _LABEL + 6
-        self.products_top = self.weights_top + self.kernel_size[0] + _LABEL
-        bottom = max(self.products_top + self.kernel_size[0], self.weights_top + _SIDE // 2)
-        self.photo_box = (bottom - self.weights_top, _SIDE)
-        self.sum_top, self.right = bottom + 30, _left(len(scene.channels))
-        self.page = Paper(self.sum_top + 104, max(self.right + _SIDE + MARGIN, 1100))
-        self.page.heading(scene.title, scene.geometry, 1.25)
-        for index, name in enumerate(scene.channels):
-            self._draw_channel(index, name)
-        _label(self.page, self.right, _TOP, "output", INK)
-        self.photo_size = self.page.picture(
-            self.right, self.weights_top, scene.photo, self.photo_box
+    def __init__(self, content: SlideContent) -> None:
+        self.content = content
+        channel_count = len(content.inputs.names)
+        self.column_width = _COLUMN_WIDTH if channel_count <= 3 else _NARROW_COLUMN_WIDTH
+        square = (self.column_width, self.column_width)
+        self.output_left = self._left_of(channel_count)
+        width = max(self.output_left + self.column_width + MARGIN, _NARROWEST_SLIDE)
+
+        self.input_size = shown_size(content.inputs.is_padding.shape, square)
+        self.output_size = shown_size(content.output_size, square)
+        self.kernel_size = _kernel_size(content.weights, self.column_width)
+        grids_height = max(self.input_size[0], self.output_size[0])
+        kernel_height = self.kernel_size[0]
+        self.weights_top = _INPUT_TOP + grids_height + _LABEL_HEIGHT + 6
+        self.products_top = self.weights_top + kernel_height + _LABEL_HEIGHT
+        photo_height = max(2 * kernel_height + _LABEL_HEIGHT, self.column_width // 2)
+        self.equation_top = self.weights_top + photo_height + 30
+        self.cards_top = self.equation_top + _EQUATION_HEIGHT
+        self.card_grids, height = _lay_out_cards(content.cards, self.cards_top, width)
+
+        self.background = Paper(height, width)
+        self.background.heading(content.title, content.subtitle, zoom=1.25)
+        for channel in range(channel_count):
+            self._draw_channel(channel)
+        self._label(self.background, self.output_left, _INPUT_TOP, content.output_name, INK)
+        self.photo_size = self.background.picture(
+            self.output_left, self.weights_top, content.photo, (photo_height, self.column_width)
         )
-        rule = (MARGIN, self.sum_top, self.page.image.width - MARGIN, self.sum_top)
-        self.page.draw.line(rule, RULE)
+        _draw_rule(self.background, self.equation_top)
 
-    def at(self, output: Pair, *, hides_later: bool) -> Paper:
-        index = [stop.at for stop in self.scene.stops].index(output)
-        page, stop = self.page.copy(), self.scene.stops[index]
-        for column, products in enumerate(stop.products):
-            self._mark_window(page, _left(column), stop)
-            box = _box(_left(column), self.products_top, self.kernel_size)
-            _draw_grid(page, box, signed_pixels(products, stop.products), products)
-        self._draw_output(page, index, index + 1 if hides_later else len(self.scene.stops))
-        self._mark_photo(page, stop)
-        _label(page, self.right, self.weights_top, stop.covers)
-        self._draw_sum(page, stop)
-        return page
+    def finished(self) -> Paper:
+        """Draw the whole slide: the window at the explained output, and the later steps."""
+        paper = self._with_window_at(self.content.focus, len(self.content.positions))
+        if self.content.cards:
+            _draw_rule(paper, self.cards_top)
+        for card, grid in zip(self.content.cards, self.card_grids, strict=True):
+            _draw_card(paper, card, grid)
+        return paper
 
-    def _draw_channel(self, index: int, name: str) -> None:
-        scene, x, ink = self.scene, _left(index), INKS.get(name, INK)
-        _label(self.page, x, _TOP, name, ink)
-        pixels = _tinted(scene.inputs[index], scene.inputs, ink)
-        pixels[scene.is_padding] = 225
-        _draw_grid(self.page, _box(x, _TOP, self.input_size), pixels, scene.inputs[index])
-        _label(self.page, x, self.weights_top, "× weights")
-        weights, box = scene.weights[index], _box(x, self.weights_top, self.kernel_size)
-        _draw_grid(self.page, box, signed_pixels(weights, scene.weights), weights)
-        _label(self.page, x, self.products_top, "= products")
+    def frames(self) -> Iterator[Paper]:
+        """Draw the window at each output in turn. If there are later steps, end with those."""
+        for index in range(len(self.content.positions)):
+            yield self._with_window_at(index, computed_outputs=index + 1)
+        if self.content.cards:
+            yield self.finished()
 
-    def _mark_window(self, page: Paper, x: int, stop: Stop) -> None:
-        box, shape = _box(x, _TOP, self.input_size), self.scene.is_padding.shape
-        rows, columns = stop.taps
-        if all(len(taps) > taps[-1] - taps[0] for taps in stop.taps):
-            first = _cell(box, shape, rows[0], columns[0])
-            last = _cell(box, shape, rows[-1], columns[-1])
-            page.draw.rectangle((*first[:2], *last[2:]), outline=MARK, width=5)
-            return
-        for row in rows:  # It is dilated.
-            for column in columns:
-                page.draw.rectangle(_cell(box, shape, row, column), outline=MARK, width=3)
+    def _with_window_at(self, index: int, computed_outputs: int) -> Paper:
+        paper = self.background.copy()
+        position = self.content.positions[index]
+        for channel in range(len(self.content.inputs.names)):
+            _mark_window(paper, self._input_grid(channel), position)
+            if position.products is not None:
+                self._draw_kernel_sized(paper, channel, self.products_top, position.products)
+        self._draw_output(paper, index, computed_outputs)
+        self._mark_photo(paper, position)
+        self._draw_equation(paper, position.equation)
+        return paper
 
-    def _draw_output(self, page: Paper, index: int, done: int) -> None:
-        shape, box = self.scene.output_size, _box(self.right, _TOP, self.output_size)
-        values = np.reshape([stop.value for stop in self.scene.stops], shape)
+    def _left_of(self, column: int) -> int:
+        return MARGIN + column * (self.column_width + _GAP)
+
+    def _input_grid(self, channel: int) -> _Grid:
+        shape = self.content.inputs.is_padding.shape
+        return _Grid(self._left_of(channel), _INPUT_TOP, self.input_size, shape)
+
+    def _label(self, paper: Paper, x: int, y: int, text: str, colour: str = FAINT) -> None:
+        """Write a label above the point (x, y)."""
+        room = self.column_width + MARGIN
+        paper.text(x, y - 8, text, _SMALL_FONT, colour, anchor="ld", room=room)
+
+    def _draw_channel(self, channel: int) -> None:
+        """Draw the parts of a channel's column that do not move."""
+        paper, inputs = self.background, self.content.inputs
+        name = inputs.names[channel]
+        left = self._left_of(channel)
+        self._label(paper, left, _INPUT_TOP, name, CHANNEL_INKS.get(name, INK))
+        brightest = np.array(_BRIGHTEST.get(name, _WHITE))
+        pixels = (inputs.brightness[channel, ..., None] * brightest // 255).astype(np.uint8)
+        pixels[inputs.is_padding] = _PADDING_COLOUR
+        _draw_grid(paper, self._input_grid(channel), pixels, inputs.values[channel])
+        if self.content.weights is not None:
+            self._label(paper, left, self.weights_top, "× weights")
+            self._draw_kernel_sized(paper, channel, self.weights_top, self.content.weights)
+            self._label(paper, left, self.products_top, "= products")
+
+    def _draw_kernel_sized(self, paper: Paper, channel: int, top: int, planes: Array) -> None:
+        """Draw one channel's weights or products, on the scale of all the channels."""
+        plane = planes[channel]
+        grid = _Grid(self._left_of(channel), top, self.kernel_size, plane.shape)
+        _draw_grid(paper, grid, signed_pixels(plane, planes), plane)
+
+    def _draw_output(self, paper: Paper, index: int, computed_outputs: int) -> None:
+        rows, columns = self.content.output_size
+        grid = _Grid(self.output_left, _INPUT_TOP, self.output_size, (rows, columns))
+        values = np.array([position.equation[-1].value for position in self.content.positions])
         pixels = signed_pixels(values, values)
-        pixels.reshape(-1, 3)[done:] = 246
-        _draw_grid(page, box, pixels, values.ravel()[:done])
-        cell = _cell(box, shape, *divmod(index, shape[1]))
-        page.draw.rectangle(cell, outline=INK, width=7)  # Or the mark is lost on orange.
-        page.draw.rectangle(cell, outline=MARK, width=5)
+        pixels[computed_outputs:] = _NOT_YET_COMPUTED_COLOUR
+        _draw_grid(paper, grid, pixels.reshape(rows, columns, 3), values[:computed_outputs])
+        _mark_cell(paper, grid.cell(*divmod(index, columns)), thickness=5)
 
-    def _mark_photo(self, page: Paper, stop: Stop) -> None:
-        corners = np.reshape(stop.on_photo, (2, 2)).clip(0, 1) * self.photo_size[::-1]
-        # A window of a few pixels gets a mark that can be seen.
-        half = np.maximum((corners[1] - corners[0]) / 2, 9)
-        middle = corners.mean(0) + np.array([self.right, self.weights_top])
-        page.draw.rectangle((*(middle - half), *(middle + half)), outline=MARK, width=4)
+    def _mark_photo(self, paper: Paper, position: WindowPosition) -> None:
+        height, width = self.photo_size
+        left, top, right, bottom = np.clip(position.on_photo, 0, 1) * (width, height, width, height)
+        x = self.output_left + (left + right) / 2
+        y = self.weights_top + (top + bottom) / 2
+        half_width = max(right - left, _SMALLEST_PHOTO_MARK) / 2
+        half_height = max(bottom - top, _SMALLEST_PHOTO_MARK) / 2
+        mark = Edges(x - half_width, y - half_height, x + half_width, y + half_height)
+        paper.draw.rectangle(mark, outline=MARK, width=4)
+        self._label(paper, self.output_left, self.weights_top, position.photo_caption)
 
-    def _draw_sum(self, page: Paper, stop: Stop) -> None:
-        output = f"output[{stop.at[0]}, {stop.at[1]}]"
-        parts = [("+", name, value) for name, value in stop.terms]
-        if self.scene.activation and len(parts) > 1:
-            parts.append(("=", "sum", stop.total))
-        if self.scene.activation:
-            parts.append(("→", f"{output}, after {self.scene.activation}", stop.value))
-        elif len(parts) > 1:
-            parts.append(("=", output, stop.value))
-        else:
-            parts = [("", f"{output}, the sum of the products", stop.value)]
-        pitch = (page.image.width - 2 * MARGIN + _GAP) / len(parts)
-        for index, (sign, label, value) in enumerate(parts):
-            x, ink = MARGIN + (index + 0.5) * pitch - _GAP / 2, INKS.get(label, INK)
+    def _draw_equation(self, paper: Paper, parts: Sequence[EquationPart]) -> None:
+        """Spread the parts evenly over the slide's width."""
+        part_width = (paper.image.width - 2 * MARGIN + _GAP) / len(parts)
+        label_y = self.equation_top + 24
+        number_y = self.equation_top + 62
+        for index, part in enumerate(parts):
+            left = MARGIN - _GAP / 2 + index * part_width
+            middle = left + part_width / 2
+            ink = CHANNEL_INKS.get(part.label, INK)
             if index:
-                page.text(x - pitch / 2, self.sum_top + 62, sign, 36, FAINT, anchor="mm")
-            page.text(x, self.sum_top + 24, label, 19, ink, anchor="mm", room=pitch)
-            page.text(x, self.sum_top + 62, format_number(value), 36, ink, anchor="mm")
+                paper.text(left, number_y, part.sign, _LARGE_FONT, FAINT, anchor="mm")
+            paper.text(middle, label_y, part.label, _SMALL_FONT, ink, anchor="mm", room=part_width)
+            paper.text(middle, number_y, format_number(part.value), _LARGE_FONT, ink, anchor="mm")
 
 
-def _label(page: Paper, x: int, y: int, text: str, colour: str = FAINT) -> None:
-    page.text(x, y - 8, text, 19, colour, anchor="ld", room=_SIDE + MARGIN)
+def _kernel_size(weights: Array | None, column_width: int) -> Pair:
+    """Return the height and width at which one channel's weights are drawn."""
+    if weights is None:
+        return 0, 0
+    _, rows, columns = weights.shape
+    if max(rows, columns) > _MOST_NUMBERED_WEIGHTS:
+        return shown_size((rows, columns), (column_width // 2, column_width))
+    return rows * _CELL_HEIGHT, min(columns * _WEIGHT_CELL_WIDTH, column_width)
 
 
-def _left(column: int) -> int:
-    return MARGIN + column * (_SIDE + _GAP)
+def _lay_out_cards(
+    cards: Sequence[StepCard], top: int, slide_width: int
+) -> tuple[list[_Grid], int]:
+    """Place the cards like words on lines. Return where their inputs go, and where they end."""
+    grids = []
+    x = MARGIN
+    line_top = bottom = top
+    for card in cards:
+        rows, columns = card.inputs.shape
+        height, width = rows * _CELL_HEIGHT, columns * _CARD_CELL_WIDTH
+        if max(rows, columns) > _MOST_NUMBERED_CARD_CELLS:
+            height, width = shown_size((rows, columns), _CARD_PICTURE_BOX)
+        if x + width + _CARD_RESULT_WIDTH > slide_width - MARGIN:
+            x = MARGIN
+            line_top = bottom
+        y = line_top + _LABEL_HEIGHT + 8
+        grids.append(_Grid(x, y, (height, width), (rows, columns)))
+        x += width + _CARD_RESULT_WIDTH + _GAP
+        bottom = max(bottom, y + max(height, _CARD_RESULT_HEIGHT) + MARGIN)
+    return grids, bottom
 
 
-def _box(x: int, y: int, size: Pair) -> Box:
-    return x, y, x + size[1], y + size[0]
+def _draw_card(paper: Paper, card: StepCard, grid: _Grid) -> None:
+    """Draw a step's inputs, an arrow and its value."""
+    _, width = grid.size
+    label_y = grid.y - 8
+    arrow_x = grid.x + width + _GAP * 0.75
+    value_x = grid.x + width + _GAP * 1.5
+    value_y = grid.y + _CELL_HEIGHT / 2
+    title_room = value_x - grid.x - 8
+    label_room = _CARD_RESULT_WIDTH - _GAP
+    paper.text(grid.x, label_y, card.title, _SMALL_FONT, FAINT, anchor="ld", room=title_room)
+    _draw_grid(paper, grid, signed_pixels(card.inputs, card.inputs), card.inputs)
+    _mark_cell(paper, grid.cell(*card.followed), thickness=3)
+    paper.text(arrow_x, value_y, "→", _LARGE_FONT, FAINT, anchor="mm")
+    paper.text(value_x, label_y, card.label, _SMALL_FONT, anchor="ld", room=label_room)
+    paper.text(value_x, value_y, format_number(card.value), _LARGE_FONT, anchor="lm")
 
 
-def _cell(box: Box, shape: Sequence[int], row: int, column: int) -> Box:
-    down, across = (box[3] - box[1]) / shape[0], (box[2] - box[0]) / shape[1]
-    x, y = box[0] + column * across, box[1] + row * down
-    return round(x), round(y), round(x + across), round(y + down)
+def _draw_rule(paper: Paper, y: int) -> None:
+    paper.draw.line((MARGIN, y, paper.image.width - MARGIN, y), RULE)
 
 
-def _tinted(values: Array, among: Array, ink: str) -> Array:
-    """White for 0, and half way to the ink for the largest size among them."""
-    share = abs(signed_shares(values, among)) / 2
-    full = np.frombuffer(bytes.fromhex(ink[1:]), np.uint8)
-    return np.asarray(255 - share[..., None] * (255 - full), np.uint8)
+def _mark_cell(paper: Paper, cell: Edges, thickness: int) -> None:
+    # Without a dark line inside it, the mark would be lost on an orange cell.
+    paper.draw.rectangle(cell, outline=INK, width=thickness + 2)
+    paper.draw.rectangle(cell, outline=MARK, width=thickness)
 
 
-def _draw_grid(page: Paper, box: Box, pixels: Array, numbers: Array) -> None:
-    """There may be fewer numbers than cells."""
-    shape = pixels.shape[:2]
-    across, down = (box[2] - box[0]) / shape[1], (box[3] - box[1]) / shape[0]
-    size = int(min(across / 4.2, down / 1.7, 26))
-    for index, (row, column) in enumerate(np.ndindex(shape)):
-        cell, colour = _cell(box, shape, row, column), pixels[row, column]
-        page.draw.rectangle(cell, tuple(colour.tolist()), "white" if across >= 12 else None)
-        if across >= _NUMBERED_FROM and down >= _ROW and index < numbers.size:
-            middle = (cell[0] + cell[2]) / 2, (cell[1] + cell[3]) / 2
-            page.text(*middle, format_number(float(numbers.flat[index])), size, anchor="mm")
-    page.draw.rectangle(box, outline=RULE)
+def _mark_window(paper: Paper, grid: _Grid, position: WindowPosition) -> None:
+    """Outline the window on an input grid. A dilated one has each of its cells outlined."""
+    rows, columns = position.rows, position.columns
+    is_dilated = (np.diff(rows) > 1).any() or (np.diff(columns) > 1).any()
+    if is_dilated:
+        for row in rows:
+            for column in columns:
+                paper.draw.rectangle(grid.cell(row, column), outline=MARK, width=3)
+        return
+    first = grid.cell(rows[0], columns[0])
+    last = grid.cell(rows[-1], columns[-1])
+    paper.draw.rectangle((first.left, first.top, last.right, last.bottom), outline=MARK, width=5)
+
+
+def _draw_grid(paper: Paper, grid: _Grid, pixels: Array, numbers: Array) -> None:
+    """Draw coloured cells, with numbers where they fit. There may be fewer numbers than cells."""
+    cell_height, cell_width = grid.cell_size
+    font_size = int(min(cell_width / 4.2, cell_height / 1.7, 26))
+    has_numbers = cell_width >= _NARROWEST_NUMBERED_CELL and cell_height >= _CELL_HEIGHT
+    outline = "white" if cell_width >= _NARROWEST_OUTLINED_CELL else None
+    for index, (row, column) in enumerate(np.ndindex(*grid.shape)):
+        cell = grid.cell(row, column)
+        colour = pixels[row, column]
+        paper.draw.rectangle(cell, tuple(colour.tolist()), outline)
+        if has_numbers and index < numbers.size:
+            x = (cell.left + cell.right) / 2
+            y = (cell.top + cell.bottom) / 2
+            number = format_number(float(numbers.flat[index]))
+            paper.text(x, y, number, font_size, ink_on(colour), anchor="mm")
+    height, width = grid.size
+    paper.draw.rectangle((grid.x, grid.y, grid.x + width, grid.y + height), outline=RULE)

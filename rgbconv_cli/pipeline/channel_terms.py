@@ -1,21 +1,54 @@
-"""One filter's map as the sum that it is: a term for each channel, and the bias."""
+"""One filter's map as a sum: a term for each channel, and the bias.
+
+This module alone chooses which channels are shown when there are too many to show them all.
+"""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
 from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.maps import Array, Maps
+from rgbconv_cli.engine.padding import gather
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.planning.geometry import Border, Sweep
+from rgbconv_cli.words import counted
 
-_MOST_TERMS = 4
+MOST_SHOWN_CHANNELS = 4  # A slide has room for so many columns beside the output.
+_SAMPLES_PER_AXIS = 128  # Enough to tell a strong channel from a weak one.
 
 
-class Terms(NamedTuple):
+class ChannelMaps(NamedTuple):
+    """What each channel adds to a filter's map."""
+
     names: list[str]
     maps: Maps  # One for each name, and then their sum with the bias.
+
+
+def channels_to_show(x: Tensor, channels: range, weights: Array) -> list[int]:
+    """Choose the slices of a filter that contribute most to its map, and keep their order.
+
+    `weights` has one slice for each of the `channels` of `x`. A slice counts by the size of its
+    weights times the mean size of its input. So the choice is the same at every position, and the
+    channels stay in place while the window moves.
+    """
+    if len(channels) <= MOST_SHOWN_CHANNELS:
+        return list(range(len(channels)))
+    rows, columns = (
+        np.arange(0, length, ceil(length / _SAMPLES_PER_AXIS)) for length in x.shape[1:]
+    )
+    sample = gather(x, rows, columns, "zeros")[channels]
+    input_sizes = np.nan_to_num(np.abs(sample), posinf=0).mean((1, 2), dtype=np.float64)
+    weight_sizes = np.abs(weights).sum((1, 2), dtype=np.float64)
+    largest_first = np.argsort(-input_sizes * weight_sizes, kind="stable")
+    return sorted(largest_first[:MOST_SHOWN_CHANNELS].tolist())
+
+
+def name_of_others(count: int) -> str:
+    """Name the one term that stands for all the channels that are not shown."""
+    return counted(count, "other")
 
 
 def channel_terms(
@@ -26,15 +59,23 @@ def channel_terms(
     bias: float,
     sweep: Sweep,
     border: Border,
-) -> Terms:
-    """`weights` has a slice for each of `channels`. Of many, the later ones make a single term."""
-    count = min(len(channels), _MOST_TERMS)
-    # Each term is the filter with zeros for the other channels.
-    bank = np.zeros((count + 1, x.shape[0], *weights.shape[1:]), np.float32)
-    for place, channel in enumerate(channels):
-        bank[[min(place, count - 1), count], channel] = weights[place]
-    shown = [names[channel] for channel in channels[:count]]
-    if len(channels) > count:
-        shown[-1] = f"{len(channels) - count + 1} others"
-    biases = np.array([0] * count + [bias], np.float32)
-    return Terms(shown, Convolution(x, bank, biases, sweep, border))
+) -> ChannelMaps:
+    """Split a filter's map into a map for each shown channel, and one for all the others.
+
+    `weights` has one slice for each of the `channels` of `x`. `names` names every channel of `x`.
+    """
+    shown = channels_to_show(x, channels, weights)
+    others = [index for index in range(len(channels)) if index not in shown]
+    term_names = [names[channels[index]] for index in shown]
+    slices_of_maps = [[index] for index in shown]
+    if others:
+        term_names.append(name_of_others(len(others)))
+        slices_of_maps.append(others)
+    slices_of_maps.append(shown + others)  # The sum.
+
+    # Each map comes from a copy of the filter that has zeros in its other slices.
+    filters = np.zeros((len(slices_of_maps), x.shape[0], *weights.shape[1:]), np.float32)
+    for copy, slices in zip(filters, slices_of_maps, strict=True):
+        copy[[channels[index] for index in slices]] = weights[slices]
+    biases = np.array([0] * len(term_names) + [bias], np.float32)
+    return ChannelMaps(term_names, Convolution(x, filters, biases, sweep, border))

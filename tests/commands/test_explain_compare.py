@@ -34,7 +34,7 @@ def test_explains_the_worked_example(rgbconv):
 def test_explain_gives_the_value_that_apply_writes(rgbconv, maps, flags):
     image = save_image("in.png", noise(11, 14, 3))
     result = maps(image, *flags.split())
-    for index, row, column in [(0, 0, 0), (1, 2, 3), np.array(result.shape) - 1]:
+    for index, row, column in [(0, 0, 0), (3, 2, 1), np.array(result.shape) - 1]:
         arguments = ("explain", image, *flags.split(), "--filter", index, "--at", f"{row},{column}")
         assert rgbconv(*arguments, "--json").record["value"] == pytest.approx(
             result[index, row, column], abs=1e-4
@@ -102,10 +102,10 @@ def test_the_slide_tells_the_whole_story(rgbconv, written):
 
 @pytest.mark.parametrize(("at", "place"), [("20,30", (0.07, 0.07)), ("270,220", (0.9, 0.49))])
 def test_the_slide_marks_the_place_on_the_photo(rgbconv, at, place):
-    photo = save_image("in.png", np.full((300, 450, 3), (1, 2, 3)))
+    photo = save_image("in.png", np.full((300, 450, 3), (3, 2, 1)))
     rgbconv("explain", photo, "-k", "green", "--at", at, "-o", "slide.png")
     slide = read_pixels("slide.png")
-    where = np.argwhere((slide == (1, 2, 3)).all(2))
+    where = np.argwhere((slide == (3, 2, 1)).all(2))
     (top, left), (bottom, right) = where.min(0), where.max(0)
     mark = np.argwhere((slide[top:bottom, left:right] == (255, 184, 0)).all(2))
     assert mark.mean(0) / (bottom - top, right - left) == pytest.approx(place, abs=0.01)

@@ -1,0 +1,142 @@
+"""The arithmetic of one filter at one position: patch × weights, summed, plus the bias."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rgbconv_cli.engine.forward import applied_weights
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.padding import gather
+from rgbconv_cli.engine.pointwise import activate
+from rgbconv_cli.engine.tensor import Tensor
+from rgbconv_cli.pipeline.channel_terms import (
+    ChannelMaps,
+    channel_terms,
+    channels_to_show,
+    name_of_others,
+)
+from rgbconv_cli.pipeline.run import Run
+from rgbconv_cli.planning.geometry import Pair, Sweep
+from rgbconv_cli.planning.layers import Conv, Layer
+from rgbconv_cli.words import channel_names
+
+
+class ChannelSum(NamedTuple):
+    """One term of a filter's sum: one channel, or all those that are not shown."""
+
+    name: str
+    value: float
+    size: float  # The absolute value. For several channels, the sum of their absolute values.
+    channel: int | None  # Its place in the patch and the weights. None for several channels.
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FilterSum:
+    """How a filter computes one value of its map."""
+
+    conv: Conv
+    at: Pair  # The position in the filter's map.
+    rows: range  # With `columns`: the positions of the input that are under the window.
+    columns: range
+    channels: tuple[str, ...]
+    shown_channels: list[int]
+    patch: Array  # Like `weights` and `products`: channels × height × width.
+    weights: Array
+    products: Array
+    is_padding: Array  # Height × width.
+    channel_sums: list[float]
+    bias: float
+    total: float  # The channel sums plus the bias.
+    activated: float  # The total after the layer's activation, if it has one.
+
+    def terms(self) -> list[ChannelSum]:
+        """List the sums of the shown channels, and then the other channels as one term."""
+        sums = self.channel_sums
+        sizes = np.nan_to_num(np.abs(sums), posinf=0)
+        terms = [
+            ChannelSum(self.channels[index], sums[index], sizes[index], index)
+            for index in self.shown_channels
+        ]
+        if other_sums := np.delete(sums, self.shown_channels).tolist():
+            other_size = np.delete(sizes, self.shown_channels).sum()
+            name = name_of_others(len(other_sums))
+            terms.append(ChannelSum(name, sum(other_sums), other_size, None))
+        return terms
+
+
+class ConvFilter:
+    """One filter of a conv layer, with the tensor that the layer reads."""
+
+    def __init__(self, run: Run, layer_name: str, index: int) -> None:
+        conv = run.conv(layer_name)
+        step = run.plan.step(layer_name)
+        assert conv and step.sweep
+        self.conv = conv
+        self.sweep = step.sweep
+        self.index = index
+        self.x, self.names = layer_input(run, conv)
+
+        filter_count = step.output_shape[0]
+        weights, biases = applied_weights(conv, filter_count)
+        self.weights = weights[index].astype(np.float64)
+        self.bias = 0.0 if biases is None else float(biases[index])
+
+        # In a layer with groups, a filter reads only the channels of its own group.
+        channels_per_group = len(self.weights)
+        group_count = self.x.shape[0] // channels_per_group
+        group = index // (filter_count // group_count)
+        self.channels = range(group * channels_per_group, (group + 1) * channels_per_group)
+        self.shown_channels = channels_to_show(self.x, self.channels, self.weights)
+
+    def explain(self, position: Pair) -> FilterSum:
+        """Work out the value at one position of the filter's map."""
+        row, column = position
+        rows = self.sweep.rows.taps(row)
+        columns = self.sweep.columns.taps(column)
+        patch = gather(self.x, np.array(rows), np.array(columns), self.conv.border)[self.channels]
+        with np.errstate(all="ignore"):  # The input may hold NaN or infinity.
+            products = patch * self.weights
+            channel_sums = products.sum((1, 2)).tolist()
+            total = sum(channel_sums) + self.bias
+            (activated,) = activate(np.array([total], np.float32), self.conv.activation)
+        return FilterSum(
+            conv=self.conv,
+            at=position,
+            rows=rows,
+            columns=columns,
+            channels=tuple(self.names[channel] for channel in self.channels),
+            shown_channels=self.shown_channels,
+            patch=patch,
+            weights=self.weights,
+            products=products,
+            is_padding=padding_mask(self.sweep, rows, columns),
+            channel_sums=channel_sums,
+            bias=self.bias,
+            total=total,
+            activated=float(activated),
+        )
+
+    def channel_maps(self) -> ChannelMaps:
+        """Split the filter's whole map into the same terms as each of its values."""
+        return channel_terms(
+            self.x, self.channels, self.names, self.weights, self.bias, self.sweep, self.conv.border
+        )
+
+
+def layer_input(run: Run, layer: Layer) -> tuple[Tensor, tuple[str, ...]]:
+    """Return the tensor that a layer reads, and a name for each of its channels."""
+    if run.recipe.network.reads_image(layer):
+        order = run.recipe.preparation.channel_order
+        return run.tensor, channel_names(run.tensor.shape[0], order)
+    source = layer.sources[0]
+    content = run.plan.step(source).content
+    names = tuple(content.label(index) or f"map {index}" for index in range(content.maps))
+    return Tensor(run.result(source).compute(run.threads)), names
+
+
+def padding_mask(sweep: Sweep, rows: range, columns: range) -> Array:
+    """Mark which cells of these rows and columns lie outside the input."""
+    row_is_outside = [not 0 <= row < sweep.rows.length for row in rows]
+    column_is_outside = [not 0 <= column < sweep.columns.length for column in columns]
+    return np.logical_or.outer(row_is_outside, column_is_outside)
