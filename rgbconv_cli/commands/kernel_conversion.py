@@ -84,8 +84,8 @@ def _conv_to_import(network: Network, layer_name: str) -> Conv:
             "This model has none. If it is quantised, import from the model that it was made from."
         )
     raise UsageError(
-        f"layer {layer.name}: it is a {layer.type}, "
-        "and only a 2-D conv layer with float weights can become a kernel",
+        f"layer {layer.name}: {network.why_no_conv(layer.name)}; "
+        "only a 2-D conv layer with float weights can become a kernel",
         fix,
     )
 
