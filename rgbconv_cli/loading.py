@@ -222,6 +222,9 @@ def _load_chains(request: Request) -> list[Network]:
     if not later_kernels and not request.kernels.kernel:
         request.kernels.refuse(f"without {spell('kernel')}", "normalize")
     if not first_kernels:
+        if not later_kernels and any(isinstance(step, Pool) for step in steps):
+            fix = f"It holds for a pool that stands alone, as in {spell('pool', 'max:2')}."
+            request.conv.refuse(f"for a pool in {spell('then')}", *_POOL_OPTIONS, fix=fix)
         _refuse_kernel_options(request, *(CHAIN_OPTIONS if later_kernels else ()))
         if normalize:
             check_normalizable(later_kernels)

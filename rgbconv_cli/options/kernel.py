@@ -48,7 +48,7 @@ class Geometry(Settings):
     )
     stride: Pair = option(kinds.PAIR, (1, 1), "Step of the window: N or H,W. Default: 1.", "H,W")
     dilation: Pair = option(
-        kinds.PAIR, (1, 1), "Step between weights: N or H,W. Default: 1.", "H,W"
+        kinds.PAIR, (1, 1), "Step between taps: N or H,W. Default: 1.", "H,W"
     )
     groups: int = option(kinds.COUNT, 1, "Split channels and filters into N groups.", "N")
 
