@@ -17,6 +17,7 @@ from rgbconv_cli.diagnosis.whole import SCALED_MAPS
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.images.picture import Picture
+from rgbconv_cli.kernels.building import spec_of_layer
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.options.kernel import ConvSpec, KernelSpec
@@ -145,7 +146,7 @@ class Layers:
         conv = None if layer.name == INPUT else self.network.conv(layer.name)
         if not conv or (conv.name != name and (conv.activation or conv.per_channel)):
             return None
-        spec = replace(ConvSpec.of_layer(conv), activation=activation or conv.activation)
+        spec = replace(spec_of_layer(conv), activation=activation or conv.activation)
         if norm is layer:
             return conv, spec
         # What the batch norm does shows in its results, whatever computes them.
