@@ -35,7 +35,15 @@ class Found(NamedTuple):
 
 def read_kernel(text: str) -> KernelSpec:
     with showing_an_example():
-        found = _from_stdin() if text == STDIN else find_kernel(text)
+        return _as_spec(_from_stdin()) if text == STDIN else resolve_kernel(text)
+
+
+def resolve_kernel(text: str, *, beside: str = "") -> KernelSpec:
+    """Return the kernel that a file name, a built-in name, a formula or typed numbers stand for."""
+    return _as_spec(find_kernel(text, beside=beside))
+
+
+def _as_spec(found: Found) -> KernelSpec:
     title = Title.from_values(found.keys)
     return KernelSpec(
         name=title.name or found.name,
