@@ -1,47 +1,148 @@
-"""GIF, still or animated."""
+"""GIF, still or animated. Each frame is a patch, which is laid on the screen as browsers do it.
 
-import re
+Pillow only decompresses the patches. It would fill a wiped area with a colour, and it judges by
+the first frame alone whether an animation has colour or transparency.
+"""
+
+import io
+from itertools import pairwise
 from typing import IO
 
-from PIL.GifImagePlugin import GifImageFile
+import numpy as np
 
-from rgbconv_cli.images.read.common import Film, all_bytes, several_in_a_row
-from rgbconv_cli.images.read.pillow import film_of
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.images import gif_blocks as gif
+from rgbconv_cli.images.gif_blocks import GifContents, GifFrame
+from rgbconv_cli.images.picture import Picture
+from rgbconv_cli.images.read.pillow import load_whole, open_with_pillow
+from rgbconv_cli.images.read.reader import Check, FrameReader, all_bytes, several_in_a_row
 
-# The control block of a frame that has a transparent colour, and is wiped after its time.
-_WIPED_CLEAR = rb"(?s)!\xf9\x04[\x09\x0b]...\0"
+_ALL_GREYS = bytes(level for level in range(256) for _ in "RGB")  # Each index is its own grey.
 
 
-def read_gif(file: IO[bytes]) -> Film:
-    data = all_bytes(file)
-    if re.search(rb"\0;GIF8[79]a", data):
+def read_gif(file: IO[bytes]) -> FrameReader:
+    """Open a GIF, or raise an error if it has lost frames."""
+    contents = gif.read_gif_blocks(all_bytes(file))
+    if contents.following in (b"GIF87a", b"GIF89a"):
         raise several_in_a_row()
-    may_turn_clear = bool(re.search(_WIPED_CLEAR, data))
+    if not contents.frames:
+        raise ValueError("it has no picture")
+    # No GIF says how many frames it has, so only the end marker shows that none is lost.
+    if contents.following is None and _is_animation(contents):
+        raise ValueError("it ends early")
+    screen = _Screen(contents)
 
-    class Gif(GifImageFile):
-        """Pillow drops a palette of plain greys, and then fails if a later frame has another."""
+    def read_frame(number: int, check: Check) -> Picture:
+        pixels = screen.pixels_of(number, check)
+        delay = contents.frames[number].control.delay
+        duration = None if delay is None else 10 * delay
+        return Picture(
+            pixels, 255, has_alpha=screen.has_alpha, profile=contents.profile, duration=duration
+        )
 
-        has_palette = may_turn_clear
+    return FrameReader(read_frame, len(contents.frames), _plays(contents.repeats))
 
-        def _is_palette_needed(self, p: bytes) -> bool:
-            Gif.has_palette |= super()._is_palette_needed(p)
-            return Gif.has_palette
 
-        def _seek(self, frame: int, update_image: bool = True) -> None:
-            super()._seek(frame, update_image)
-            if may_turn_clear and self.mode == "RGB":  # Pillow goes by the first frame alone.
-                self.im, self._mode = self.im.convert("RGBA"), "RGBA"
+def _is_animation(contents: GifContents) -> bool:
+    has_timing = contents.repeats is not None or bool(contents.frames[0].control.delay)
+    return has_timing or len(contents.frames) > 1
 
-        @property
-        def has_transparency_data(self) -> bool:
-            return may_turn_clear or super().has_transparency_data
 
-    file.seek(0)
-    image = Gif(file)
-    if image.mode == "L" and image.n_frames > 1:  # Counting the frames has shown it all palettes.
-        file.seek(0)
-        image = Gif(file)
-    repeats = image.info.get("loop")  # After the first play; 0 is for ever.
+def _plays(repeats: int | None) -> int:
     if repeats is None:
-        return film_of(image, plays=1)
-    return film_of(image, plays=repeats + 1 if repeats else 0)
+        return 1
+    return repeats + 1 if repeats else 0
+
+
+class _Screen:
+    """Draws the frames of one file. It is fastest when they are asked for in order."""
+
+    def __init__(self, contents: GifContents) -> None:
+        self._frames = contents.frames
+        # Browsers make room for a first frame that is too large, and cut off later ones.
+        first = self._frames[0]
+        self._height = max(contents.height, first.top + first.height)
+        self._width = max(contents.width, first.left + first.width)
+        is_grey = all(_ALL_GREYS.startswith(frame.palette) for frame in self._frames)
+        self._colours = 1 if is_grey else 3
+        self.has_alpha = self._can_be_transparent()
+        self._pixels: Array = np.empty(0)
+        self._next_frame = 0
+
+    def _can_be_transparent(self) -> bool:
+        """Tell whether the empty screen can show in any frame."""
+        first = self._frames[0]
+        whole_screen = first._replace(left=0, top=0, width=self._width, height=self._height)
+        if not _hides(first, whole_screen):
+            return True
+        is_empty_behind = True
+        for frame, next_frame in pairwise(self._frames):
+            disposal = frame.control.disposal
+            leaves_a_hole = disposal == gif.WIPE or (disposal == gif.PUT_BACK and is_empty_behind)
+            if leaves_a_hole and not _hides(next_frame, frame):
+                return True
+            is_empty_behind = leaves_a_hole
+        return False
+
+    def pixels_of(self, number: int, check: Check) -> Array:
+        """Return the whole screen as it looks while this frame is shown."""
+        check((self._colours, self._height, self._width))
+        if number < self._next_frame:
+            self._next_frame = 0
+        while self._next_frame < number:
+            self._draw_next_frame(check)
+        return self._draw_next_frame(check)
+
+    def _draw_next_frame(self, check: Check) -> Array:
+        frame = self._frames[self._next_frame]
+        if frame.height > self._height or frame.width > self._width:
+            check((self._colours, frame.height, frame.width))
+        colours = self._colour_table(frame)
+        transparent_index = frame.control.transparent_index
+        empty_pixel = colours[transparent_index or 0].copy()
+        empty_pixel[self._colours :] = 0
+        if self._next_frame == 0:
+            self._pixels = np.tile(empty_pixel, (self._height, self._width, 1))
+
+        area = np.s_[frame.top : frame.top + frame.height, frame.left : frame.left + frame.width]
+        shown = self._pixels.copy()
+        rows, columns, _ = shown[area].shape
+        if rows and columns:
+            indices = _decompress(frame)[:rows, :columns]
+            patch = colours.take(indices, axis=0)
+            if transparent_index is None:
+                shown[area] = patch
+            else:
+                np.copyto(shown[area], patch, where=(indices != transparent_index)[..., None])
+        if frame.control.disposal == gif.WIPE:
+            self._pixels[area] = empty_pixel
+        elif frame.control.disposal != gif.PUT_BACK:
+            self._pixels[area] = shown[area]
+        self._next_frame += 1
+        return shown
+
+    def _colour_table(self, frame: GifFrame) -> Array:
+        """Make the opaque pixel for each of the 256 indices. Those past the palette are black."""
+        palette = (frame.palette or _ALL_GREYS).ljust(len(_ALL_GREYS), b"\0")
+        table = np.frombuffer(palette, np.uint8).reshape(256, 3)[:, : self._colours]
+        if self.has_alpha:
+            return np.column_stack([table, np.full(256, 255, np.uint8)])
+        return table
+
+
+def _hides(upper: GifFrame, lower: GifFrame) -> bool:
+    """Tell whether a frame is opaque, and covers all of another one's area."""
+    return (
+        upper.control.transparent_index is None
+        and upper.left <= lower.left
+        and upper.top <= lower.top
+        and upper.left + upper.width >= lower.left + lower.width
+        and upper.top + upper.height >= lower.top + lower.height
+    )
+
+
+def _decompress(frame: GifFrame) -> Array:
+    """Return a patch's indices. Pillow gives those as the greys of a file without a palette."""
+    alone = frame._replace(left=0, top=0, palette=b"")
+    data = gif.file_header(frame.width, frame.height) + alone.as_bytes() + gif.END
+    return load_whole(open_with_pillow("Gif", io.BytesIO(data))).pixels[..., 0]

@@ -1,5 +1,6 @@
-"""AVIF and HEIC, which share a container."""
+"""AVIF and HEIC, which share the container HEIF."""
 
+import struct
 from functools import cache
 from typing import IO, Any
 
@@ -8,64 +9,115 @@ import numpy as np
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.read.common import Check, Film, all_bytes, described, still, straighten
+from rgbconv_cli.images.read.alpha import unpremultiply
+from rgbconv_cli.images.read.heif_boxes import (
+    Box,
+    all_properties,
+    main_properties,
+    track_properties,
+)
 from rgbconv_cli.images.read.orientation import turn_back
-from rgbconv_cli.images.read.pillow import read_with_pillow
+from rgbconv_cli.images.read.pillow import nclx_colour_space, picture_with_info, read_with_pillow
+from rgbconv_cli.images.read.reader import Check, FrameReader, all_bytes, single_frame
 from rgbconv_cli.planning import limits
 
-_HEADER_BYTES = 1 << 20  # The boxes that describe the picture come first.
+_OVER_8_BITS, _HAS_12_BITS = 0x40, 0x20  # Flags in the third byte of an av1C box.
+# The EXIF code for 0, 1, 2 and 3 quarter turns to the left; and for those after a mirror that
+# swaps left and right.
+_TURNED = (1, 8, 3, 6)
+_MIRRORED_AND_TURNED = (2, 5, 4, 7)
 
 
-def read_avif(file: IO[bytes]) -> Film:
-    """Pillow knows the metadata and the timing, but gives only 8 bits."""
-    shallow, data = read_with_pillow(file, "Avif"), all_bytes(file)
-    # No library tells the depth. An av1C box has a flag for more than 8 bits, and one for 12.
-    flags = [box[1] for box in data[:_HEADER_BYTES].split(b"av1C\x81")[1:] if box[1:]]
-    if not any(flag & 0x40 for flag in flags):
-        return shallow
+def read_avif(file: IO[bytes]) -> FrameReader:
+    """Open an AVIF. Pillow knows the metadata and the timing, but gives only 8 bits."""
+    by_pillow = read_with_pillow(file, "Avif")
+    data = all_bytes(file)
+    properties = track_properties(data) or main_properties(data)
+    # A picture that is made of tiles leaves its depth to them.
+    bits = _avif_bits(properties) or _avif_bits(all_properties(data)) or 8
 
     @cache
     def deep_frames() -> Array:
         import imagecodecs
 
         pixels = imagecodecs.avif_decode(data, numthreads=1)
-        return pixels if shallow.length > 1 else pixels[None]
+        return pixels if by_pillow.length > 1 else pixels[None]
 
-    def frame(number: int, check: Check) -> Picture:
-        picture = shallow.frame(number, check)
-        size = shallow.length * picture.pixels.size
-        limits.check("values in a deep AVIF", size, limits.HELD_VALUES, "Make it shorter.")
-        pixels = np.atleast_3d(deep_frames()[number])
-        if pixels.dtype == np.uint8:
+    def read_frame(number: int, check: Check) -> Picture:
+        picture = _with_colour_space(by_pillow.read_frame(number, check), properties)
+        if bits == 8:
             return picture
-        return picture._replace(pixels=pixels, white=4095 if any(f & 0x20 for f in flags) else 1023)
+        values = by_pillow.length * picture.pixels.size
+        limits.check("values in a deep AVIF", values, limits.HELD_VALUES, "Make it shorter.")
+        pixels = np.atleast_3d(deep_frames()[number])
+        if pixels.dtype == np.uint8:  # The deep picture was another one, such as a gain map.
+            return picture
+        return picture._replace(pixels=pixels, white=2**bits - 1)
 
-    return shallow._replace(frame=frame)
+    return by_pillow._replace(read_frame=read_frame)
 
 
-@still
+@single_frame
 def read_heic(file: IO[bytes], check: Check) -> Picture:
-    """Its other pictures, such as the second eye of a spatial photo, are not frames."""
+    """Read a HEIC's main picture. Others, such as a spatial photo's second eye, are not frames."""
     try:
         import pillow_heif
     except ImportError:
         raise InputError("reading HEIC needs pillow-heif", "pip install pillow-heif") from None
-    whole: Any = pillow_heif.open_heif(file, convert_hdr_to_8bit=False, hdr_to_16bit=False)
-    image = whole[whole.primary_index]
-    check((1 if image.mode[0] in "LI" else 3, image.size[1], image.size[0]))
-    # A copy, because the library frees its pixels with the image, whatever still points at them.
-    pixels, orientation = np.atleast_3d(np.array(image))[:, : image.size[0]], _orientation(image)
-    pixels, white = turn_back(pixels, orientation), 2 ** image.info["bit_depth"] - 1
-    pixels = straighten(pixels, white) if image.premultiplied_alpha else pixels
-    notes = ("its main picture is used; the others in it are not frames",) if len(whole) > 1 else ()
-    return described(pixels, white, image.info)._replace(orientation=orientation, notes=notes)
+    data = all_bytes(file)
+    images: Any = pillow_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    image = images[images.primary_index]
+    width, height = image.size
+    check((1 if image.mode.startswith(("L", "I")) else 3, height, width))
+
+    # This copies, because the library frees its pixels with the image. Its rows may be padded.
+    pixels = np.atleast_3d(np.array(image))[:, :width]
+    orientation = _orientation(main_properties(data))
+    pixels = turn_back(pixels, orientation)  # The library has turned them upright.
+    white = 2 ** image.info["bit_depth"] - 1
+    if image.premultiplied_alpha:
+        pixels = unpremultiply(pixels, white)
+    picture = picture_with_info(pixels, white, image.info)._replace(orientation=orientation)
+    if len(images) > 1:
+        note = "its main picture is used; the others in it are not frames"
+        return picture._replace(notes=(note,))
+    return picture
 
 
-def _orientation(image: Any) -> int:
-    """The quarter turns and the mirror that the decoder has applied, as an EXIF code."""
-    steps = [step for step in image._c_image.transformations if step[0] in ("irot", "imir")]
-    turns = sum(amount // 90 for name, amount in steps if name == "irot")
-    mirrors = [axis for name, axis in steps if name == "imir"]
-    if not mirrors:
-        return (1, 8, 3, 6)[turns % 4]
-    return (4, 5, 2, 7)[(turns + 2 * mirrors[0]) % 4]
+def _avif_bits(properties: list[Box]) -> int | None:
+    depths = []
+    for box in properties:
+        if box.kind == b"av1C":
+            flags = box.body[2]
+            if not flags & _OVER_8_BITS:
+                depths.append(8)
+            else:
+                depths.append(12 if flags & _HAS_12_BITS else 10)
+    return max(depths, default=None)
+
+
+def _with_colour_space(picture: Picture, properties: list[Box]) -> Picture:
+    """Add the colour space of an `nclx` property, unless an ICC profile overrules it."""
+    for box in properties:
+        if box.kind == b"colr" and bytes(box.body[:4]) == b"nclx" and not picture.profile:
+            colour_space = nclx_colour_space(*struct.unpack_from(">4xHH", box.body))
+            return picture._replace(metadata=picture.metadata._replace(colour_space=colour_space))
+    return picture
+
+
+def _orientation(properties: list[Box]) -> int:
+    """Combine the turns and mirrors into one EXIF code."""
+    is_mirrored = False
+    quarter_turns = 0
+    for box in properties:
+        if box.kind == b"irot":
+            quarter_turns += box.body[0] % 4
+        elif box.kind == b"imir":
+            # A mirror after some turns is the same as a mirror first, and the opposite turns.
+            is_mirrored = not is_mirrored
+            quarter_turns = -quarter_turns
+            swaps_top_and_bottom = box.body[0] % 2 == 0
+            if swaps_top_and_bottom:
+                quarter_turns += 2
+    codes = _MIRRORED_AND_TURNED if is_mirrored else _TURNED
+    return codes[quarter_turns % 4]

@@ -2,19 +2,21 @@
 
 import re
 import struct
-from itertools import pairwise
-from typing import IO, Any, NamedTuple
+from typing import IO
 
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.images import exif, photoshop
+from rgbconv_cli.images import jpeg_segments as jpeg
+from rgbconv_cli.images.jpeg_segments import Segment
+from rgbconv_cli.images.metadata import Metadata, Resolution, stated_resolution
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.read.common import (
+from rgbconv_cli.images.read.reader import (
     Check,
     all_bytes,
-    described,
     several_in_a_row,
-    still,
+    single_frame,
     unreadable,
 )
 
@@ -23,95 +25,115 @@ try:
 except ImportError:  # It has no wheel for the newest Python.
     simplejpeg = None
 
-_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}  # By the number of channels.
-_LOSSES = "premature end|bad .* code|instead of RST"
-_AFTER_DATA = rb"\xff[\xd0-\xd7\xd9\xda\xc4]"  # A restart, the end, or the next scan's header.
-_NOISE = bytes(range(37, 250, 3))
-_ARITHMETIC_FRAME = rb"\xff[\xc9\xca]\0[\x0b\x11\x14]\x08"
-# The header of an 8-bit grey or colour file whose only metadata is JFIF's resolution.
-_PLAIN_HEADER = rb"""(?xs)
-    \xff\xd8 (?: \xff\xe0\0\x10 JFIF\0 .. (?P<resolution> .{5}) .. )?
-    (?: (?!\xff[\xe0-\xef]) . )*?  \xff[\xc0\xc2]\0[\x0b\x11]\x08 (?P<frame> .{4}[\x01\x03])
-    (?: (?!\xff[\xe0-\xef]) . )*?  \xff\xda\0[\x08\x0c]
-"""
+_COLOUR_MODELS = {1: "GRAY", 3: "RGB", 4: "CMYK"}  # By the number of channels.
+_COMPLAINTS_OF_LOST_DATA = "premature end|bad .* code|instead of RST"
+_LONGEST_NEXT_HEADER = 1 << 18  # How far to look for the size of a file that follows this one.
 
 
-class _Header(NamedTuple):
-    height: int
-    width: int
-    channels: int
-    length: int  # In bytes.
-    info: dict[str, Any]  # Under Pillow's keys.
-
-
-@still
+@single_frame
 def read_jpeg(file: IO[bytes], check: Check) -> Picture:
-    header = _plain_header(file) or _any_header(file)
-    check((min(header.channels, 3), header.height, header.width))
+    """Read a JPEG's main picture, or raise an error if any of its data is lost."""
+    header = list(jpeg.header_segments(file))
+    header_length = file.tell()
+    frame = jpeg.frame_in(header)
+    channels = len(frame.sampling)
+    if frame.bits != 8:
+        raise unreadable(f"a {frame.bits}-bit JPEG")
+    if channels not in _COLOUR_MODELS:
+        raise unreadable(f"a JPEG of {channels} channels")
+    check((min(channels, 3), frame.height, frame.width))
+
     data = all_bytes(file)
-    if not (end := re.compile(rb"\xff\xd9").search(data, header.length)):
-        raise ValueError("it ends early")
-    _refuse_more_after_it(header, data[end.end() : end.end() + (1 << 18)])
-    pixels = _decode(data, slice(header.length, end.end()), _SPACES[header.channels])
-    if header.channels == 4:
-        from PIL import Image
+    end_marker = re.compile(jpeg.END_OF_IMAGE).search(data, header_length)
+    pixels = None
+    if end_marker:
+        following = data[end_marker.end() : end_marker.end() + _LONGEST_NEXT_HEADER]
+        _refuse_another_file(following, header, frame)
+        pixels = _decode_strictly(data, _COLOUR_MODELS[channels])
+    if pixels is None:
+        from rgbconv_cli.images.read.jpeg_losses import decode_if_whole
 
-        inks = Image.frombytes("CMYK", pixels.shape[1::-1], pixels.tobytes(), "raw", "CMYK;I")
-        pixels = np.asarray(inks.convert("RGB"))
-    return described(pixels, 255, header.info)
+        pixels = decode_if_whole(data, frame, _COLOUR_MODELS[channels])
+    if channels == 4:
+        pixels = _inks_as_rgb(pixels)
+
+    metadata = _metadata(header)
+    orientation = exif.orientation_in(metadata.exif)
+    return Picture(
+        pixels, 255, orientation=orientation, profile=_profile(header), metadata=metadata
+    )
 
 
-def _plain_header(file: IO[bytes]) -> _Header | None:
-    """Loading Pillow would take longer than decoding a small file does."""
-    if not (found := re.match(_PLAIN_HEADER, file.read(2048))):
+def _decode_strictly(data: bytes, colour_model: str) -> Array | None:
+    """Decode a file about which libjpeg has no complaint. None means that it needs a closer look.
+
+    simplejpeg stops at the first complaint, which may only be of stray bytes or unusual sampling.
+    """
+    if simplejpeg is None:
         return None
-    height, width, channels = struct.unpack(">2HB", found["frame"])
-    unit, *density = struct.unpack(">B2H", found["resolution"] or bytes(5))
-    per_inch = {1: 1, 2: 2.54}.get(unit)
-    info = {"dpi": [dots * per_inch for dots in density]} if per_inch else {}
-    return _Header(height, width, channels, found.end(), info)
-
-
-def _any_header(file: IO[bytes]) -> _Header:
-    from rgbconv_cli.images.read.pillow import open_with_pillow
-
     try:
-        image = open_with_pillow("Jpeg", file)
-    except SyntaxError as error:
-        if str(error).startswith("cannot handle"):
-            raise unreadable(f"a {str(error).split()[2]} JPEG") from None
-        raise
-    return _Header(image.height, image.width, image.layers, file.tell(), image.info)
+        return np.asarray(simplejpeg.decode_jpeg(data, colour_model))
+    except ValueError as complaint:
+        if re.search(_COMPLAINTS_OF_LOST_DATA, str(complaint), re.IGNORECASE):
+            raise
+        return None
 
 
-def _refuse_more_after_it(header: _Header, rest: bytes) -> None:
-    """A gain map or a preview is announced in the header, or is of another size."""
-    is_announced = "mp" in header.info or b"Container" in header.info.get("xmp", b"")
-    frame = struct.pack(">B2H", 8, header.height, header.width)
-    if rest.startswith(b"\xff\xd8\xff") and frame in rest and not is_announced:
+def _inks_as_rgb(inks: Array) -> Array:
+    """Convert CMYK, which a JPEG stores inverted."""
+    from PIL import Image
+
+    height, width, _ = inks.shape
+    image = Image.frombytes("CMYK", (width, height), inks.tobytes(), "raw", "CMYK;I")
+    return np.asarray(image.convert("RGB"))
+
+
+def _refuse_another_file(following: bytes, header: list[Segment], frame: jpeg.JpegFrame) -> None:
+    """Refuse a second photo after the first. A gain map or a preview is not one.
+
+    Those are announced in the header, or have another size.
+    """
+    if not following.startswith(jpeg.START_OF_IMAGE + b"\xff"):
+        return
+    lists_more_pictures = bool(_bodies(header, jpeg.APP2, b"MPF\0"))
+    names_a_container = any(
+        b"Container" in xmp for xmp in _bodies(header, jpeg.APP1, jpeg.XMP_PREFIX)
+    )
+    has_same_size = struct.pack(">BHH", frame.bits, frame.height, frame.width) in following
+    if has_same_size and not lists_more_pictures and not names_a_container:
         raise several_in_a_row()
 
 
-def _decode(data: bytes, scans: slice, space: str) -> Array:
-    if simplejpeg:
-        try:
-            return np.asarray(simplejpeg.decode_jpeg(data, space))
-        except ValueError as complaint:
-            # It stops at the first complaint, which may be of stray bytes or unusual sampling.
-            if re.search(_LOSSES, str(complaint), re.IGNORECASE):
-                raise
-    import imagecodecs
+def _bodies(header: list[Segment], marker: int, prefix: bytes) -> list[bytes]:
+    """Find the segments of one kind, and return what follows their prefix."""
+    return [
+        segment.body.removeprefix(prefix)
+        for segment in header
+        if segment.marker == marker and segment.body.startswith(prefix)
+    ]
 
-    pixels = imagecodecs.jpeg8_decode(data, outcolorspace=space)
-    head, body = data[: scans.start], data[scans]
-    restarts = [marker[1] for marker in re.findall(rb"\xff[\xd0-\xd7\xda]", body)]
-    if any(0xDA not in pair and (pair[1] - pair[0]) % 8 != 1 for pair in pairwise(restarts)):
-        raise ValueError("part of its data is missing")
-    # Noise after whole data is passed over, but after cut data it is taken for pixels.
-    padded = re.sub(_AFTER_DATA, lambda marker: _NOISE + marker[0], body)
-    reads_past_its_end = re.search(_ARITHMETIC_FRAME, head)
-    if not reads_past_its_end and not np.array_equal(
-        pixels, imagecodecs.jpeg8_decode(head + padded, outcolorspace=space)
-    ):
-        raise ValueError("part of its data is missing")
-    return np.atleast_3d(pixels)
+
+def _metadata(header: list[Segment]) -> Metadata:
+    xmp_packets = _bodies(header, jpeg.APP1, jpeg.XMP_PREFIX)
+    return Metadata(
+        exif=b"".join(_bodies(header, jpeg.APP1, exif.PREFIX)) or None,
+        xmp=xmp_packets[0] if xmp_packets else None,
+        resolution=_jfif_resolution(header),
+        iptc=photoshop.iptc_in(b"".join(_bodies(header, jpeg.APP13, photoshop.JPEG_PREFIX))),
+    )
+
+
+def _jfif_resolution(header: list[Segment]) -> Resolution | None:
+    for body in _bodies(header, jpeg.APP0, jpeg.JFIF_PREFIX):
+        if len(body) >= jpeg.JFIF_FORMAT.size:
+            _, unit, across, down = jpeg.JFIF_FORMAT.unpack_from(body)
+            return stated_resolution(across, down, jpeg.JFIF_UNITS.get(unit))
+    return None
+
+
+def _profile(header: list[Segment]) -> bytes | None:
+    """Join the parts of the ICC profile. Each starts with its number and the number of parts."""
+    parts = sorted(_bodies(header, jpeg.APP2, jpeg.PROFILE_PREFIX))
+    if not parts or int.from_bytes(parts[0][1:2]) != len(parts):
+        return None
+    return b"".join(part[2:] for part in parts)

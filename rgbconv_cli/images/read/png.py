@@ -1,181 +1,121 @@
-"""PNG of every colour type and depth, still or animated."""
+"""PNG of every colour type and depth."""
 
 import io
-import struct
-import zlib
-from contextlib import suppress
-from functools import cache
-from typing import IO, Any
+from typing import IO
 
+import imagecodecs
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.images import png_chunks as png
+from rgbconv_cli.images.exif import orientation_in
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.png_chunks import SIGNATURE, Chunk, chunk, read_chunks
-from rgbconv_cli.images.read.common import (
+from rgbconv_cli.images.png_chunks import Chunk, PngHeader
+from rgbconv_cli.images.read.library_logs import complaints_of
+from rgbconv_cli.images.read.png_inflate import decode_in_bands
+from rgbconv_cli.images.read.png_metadata import metadata_in, profile_in
+from rgbconv_cli.images.read.reader import (
     Check,
-    Film,
+    FrameReader,
     all_bytes,
-    complaints_of,
-    described,
     several_in_a_row,
     unreadable,
 )
-from rgbconv_cli.images.read.png_inflate import decode_in_bands
 
-_STILL = (b"IHDR", b"PLTE", b"tRNS", b"IDAT")
-_LARGEST_UNPACKED = 64 << 20
-_LONGEST_IN_LIBPNG = 1_000_000
+_HEADER_KIND, _HEADER_BODY = slice(12, 16), slice(16, 29)  # Their places in the file.
+# A decoder gets only these. Editors leave megabytes of history in others, more than it allows.
+_PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT")
+_LONGEST_SIDE_IN_LIBPNG = 1_000_000
 
 
-def read_png(file: IO[bytes]) -> Film:
-    header = file.read(26)
-    if header[12:16] != b"IHDR" or len(header) < 26:
+def read_png(file: IO[bytes]) -> FrameReader:
+    """Open a still or animated PNG."""
+    start = file.read(_HEADER_BODY.stop)
+    if start[_HEADER_KIND] != b"IHDR" or len(start) < _HEADER_BODY.stop:
         raise ValueError("it has no header")
-    width, height, bits, colour_type = struct.unpack(">IIBB", header[16:])
-    shape = (3 if colour_type & 2 else 1, height, width)
+    header = png.read_header(start[_HEADER_BODY])
+    colours = 1 if header.colour_type in (png.GREY, png.GREY_AND_ALPHA) else 3
+    shape = (colours, header.height, header.width)
+    if _is_animated(file):
+        return _open_animation(_checked_chunks(file), header, shape)
 
-    @cache
-    def contents() -> tuple[list[Chunk], dict[str, Any]]:
-        data = all_bytes(file)
-        chunks = list(read_chunks(data))
-        if data.startswith(SIGNATURE, len(SIGNATURE) + sum(len(one.whole) for one in chunks)):
-            raise several_in_a_row()
-        return chunks, _info(chunks)
-
-    def picture(pixels: Array, duration: float | None = None) -> Picture:
-        whole = described(np.atleast_3d(pixels), 65535 if bits == 16 else 255, contents()[1])
-        stored_white = 2**bits - 1 if bits < 8 and colour_type == 0 else None
-        return whole._replace(stored_white=stored_white, duration=duration)
-
-    def frame(number: int, check: Check) -> Picture:
+    def read_frame(number: int, check: Check) -> Picture:
         check(shape)  # Before a huge file is read in.
-        if film:
-            drawn = film.frame(number, check)
-            return picture(drawn.pixels, drawn.duration)
-        chunks = contents()[0]
+        chunks = _checked_chunks(file)
         pixels = decode_in_bands(chunks)
-        return picture(
-            _decode(_only(chunks, _STILL), max(shape), bits) if pixels is None else pixels
+        if pixels is None:
+            kept = (chunk.whole for chunk in chunks if chunk.kind in _PIXEL_CHUNKS)
+            pixels = _decode(b"".join([png.SIGNATURE, *kept, png.chunk(b"IEND", b"")]))
+        return _as_picture(pixels, header, chunks)
+
+    return FrameReader(read_frame)
+
+
+def _open_animation(
+    chunks: list[Chunk], header: PngHeader, shape: tuple[int, int, int]
+) -> FrameReader:
+    from rgbconv_cli.images.read.png_animation import PngAnimation
+
+    animation = PngAnimation(chunks, _decode)
+    without_pixels = _as_picture(np.empty((0, 0, 0)), header, chunks)
+
+    def read_frame(number: int, check: Check) -> Picture:
+        check(shape)
+        pixels = animation.pixels_of(number)
+        duration = animation.frames[number].duration
+        return without_pixels._replace(
+            pixels=pixels, has_alpha=_has_alpha(pixels), duration=duration
         )
 
-    film = _animation(contents()[0], bits) if _is_animated(file) else None
-    return Film(frame, *film[1:]) if film else Film(frame)
+    return FrameReader(read_frame, len(animation.frames), animation.plays, animation.has_cover)
 
 
 def _is_animated(file: IO[bytes]) -> bool:
-    file.seek(len(SIGNATURE))
-    while (head := file.read(8))[4:] not in (b"IDAT", b"acTL", b""):
-        file.seek(int.from_bytes(head[:4]) + 4, io.SEEK_CUR)
-    return head[4:] == b"acTL"
+    """Look for the chunk that announces an animation. It comes before the pixels."""
+    file.seek(len(png.SIGNATURE))
+    while True:
+        length = int.from_bytes(file.read(4))
+        kind = file.read(4)
+        if kind in (b"acTL", b"IDAT", b""):
+            return kind == b"acTL"
+        file.seek(length + 4, io.SEEK_CUR)  # Past the body and the checksum.
 
 
-def _only(chunks: list[Chunk], kinds: tuple[bytes, ...]) -> bytes:
-    """Editors leave megabytes of history in text chunks, which is more than decoders allow."""
-    kept = (one.whole for one in chunks if one.kind in kinds)
-    return b"".join([SIGNATURE, *kept, chunk(b"IEND", b"")])
+def _checked_chunks(file: IO[bytes]) -> list[Chunk]:
+    data = all_bytes(file)
+    chunks = list(png.read_chunks(data))
+    end = len(png.SIGNATURE) + sum(len(chunk.whole) for chunk in chunks)
+    if data.startswith(png.SIGNATURE, end):
+        raise several_in_a_row()
+    return chunks
 
 
-def _decode(data: bytes, longest_side: int, bits: int) -> Array:
-    import imagecodecs
-
-    if longest_side <= _LONGEST_IN_LIBPNG:
+def _decode(data: bytes) -> Array:
+    """Decode a whole file to height × width × channels."""
+    header = png.read_header(data[_HEADER_BODY])
+    if max(header.width, header.height) <= _LONGEST_SIDE_IN_LIBPNG:
         with complaints_of("imagecodecs"):
-            return imagecodecs.png_decode(data)
-    if bits == 16:
+            return np.atleast_3d(imagecodecs.png_decode(data))
+    if header.bits == 16:
         raise unreadable("a 16-bit PNG over a million pixels long", "Save it as a TIFF.")
     from rgbconv_cli.images.read.pillow import load_whole, open_with_pillow
 
     return load_whole(open_with_pillow("Png", io.BytesIO(data))).pixels
 
 
-def _animation(chunks: list[Chunk], bits: int) -> Film:
-    """Each frame is a picture of its own, to be laid on the canvas as its control chunk says.
-
-    Pillow keeps only 8 bits, and departs from the standard in how it wipes the first frame.
-    """
-    header = chunks[0].body
-    shared = b"".join(one.whole for one in chunks if one.kind in (b"PLTE", b"tRNS"))
-    width, height = struct.unpack(">II", header[:8])
-    frames: list[tuple[tuple[int, ...], list[memoryview]]] = []
-    has_cover = False
-    for one in chunks:
-        if one.kind == b"IDAT" and not frames:  # It is wiped before the animation starts.
-            has_cover = True
-            frames.append(((width, height, 0, 0, 0, 0, 1, 0), []))
-        if one.kind == b"acTL":
-            announced, plays = struct.unpack(">II", one.body)
-        elif one.kind == b"fcTL":
-            frames.append((struct.unpack(">4I2H2B", one.body[4:]), []))
-        elif one.kind in (b"IDAT", b"fdAT"):
-            frames[-1][1].append(one.body if one.kind == b"IDAT" else one.body[4:])
-    if len(frames) - has_cover != announced:
-        raise ValueError(f"it should have {announced} frames")
-    canvas, upcoming = np.zeros(0), len(frames)
-
-    def draw(number: int) -> Picture:
-        nonlocal canvas
-        (across, down, left, top, delay, per_second, disposal, blends), data = frames[number]
-        if left + across > width or top + down > height:
-            raise ValueError("a frame lies outside the picture")
-        own_header = chunk(b"IHDR", struct.pack(">II", across, down) + header[8:])
-        parts = shared + chunk(b"IDAT", b"".join(data))
-        file = SIGNATURE + own_header + parts + chunk(b"IEND", b"")
-        patch = np.atleast_3d(_decode(file, max(across, down), bits))
-        if not number:
-            canvas = np.zeros((height, width, patch.shape[2]), patch.dtype)
-        shown, area = canvas.copy(), np.s_[top : top + down, left : left + across]
-        shown[area] = _over(patch, canvas[area]) if blends and number else patch
-        if disposal != 2:  # Which puts back what was there.
-            canvas[area] = 0 if disposal else shown[area]
-        return Picture(shown, None, duration=1000 * delay / (per_second or 100))
-
-    def frame(number: int, _: Check) -> Picture:
-        nonlocal upcoming
-        for earlier in range(upcoming if upcoming <= number else 0, number):
-            draw(earlier)
-        upcoming = number + 1
-        return draw(number)
-
-    return Film(frame, len(frames), plays, has_cover)
+def _as_picture(pixels: Array, header: PngHeader, chunks: list[Chunk]) -> Picture:
+    metadata = metadata_in(chunks)
+    is_widened = header.bits < 8 and header.colour_type == png.GREY
+    return Picture(
+        pixels,
+        65535 if header.bits == 16 else 255,
+        has_alpha=_has_alpha(pixels),
+        orientation=orientation_in(metadata.exif),
+        profile=profile_in(chunks),
+        stored_white=2**header.bits - 1 if is_widened else None,
+        metadata=metadata,
+    )
 
 
-def _over(upper: Array, lower: Array) -> Array:
-    if upper.shape[2] not in (2, 4):
-        return upper
-    white = np.float32(np.iinfo(upper.dtype).max)
-    cover = upper[..., -1:] / white
-    showing = lower[..., -1:] / white * (1 - cover)
-    total = cover + showing
-    colour = (upper[..., :-1] * cover + lower[..., :-1] * showing) / np.where(total, total, 1)
-    return np.asarray(np.rint(np.dstack([colour, total * white])), upper.dtype)
-
-
-def _info(chunks: list[Chunk]) -> dict[str, Any]:
-    """The metadata, under Pillow's keys."""
-    info: dict[str, Any] = {}
-    for kind, body, _ in chunks:
-        with suppress(ValueError, zlib.error, struct.error):  # Viewers show a picture all the same.
-            if kind == b"eXIf":
-                info["exif"] = bytes(body)
-            elif kind == b"pHYs" and bytes(body[8:]) == b"\1":
-                info["dpi"] = [dots * 0.0254 for dots in struct.unpack(">II", body[:8])]
-            elif kind in (b"iCCP", b"tEXt", b"zTXt", b"iTXt"):
-                info = _named_info(kind, *bytes(body).split(b"\0", 1)) | info
-    if "exif" in info:
-        info["exif"] = b"Exif\0\0" + info["exif"].removeprefix(b"Exif\0\0")
-    return info
-
-
-def _named_info(kind: bytes, name: bytes, rest: bytes = b"") -> dict[str, bytes]:
-    keys = {b"XML:com.adobe.xmp": "xmp", b"exif": "exif", b"Raw profile type exif": "exif"}
-    if not (key := "icc_profile" if kind == b"iCCP" else keys.get(name)):
-        return {}
-    is_packed, text = kind != b"tEXt", rest if kind == b"tEXt" else rest[1:]
-    if kind == b"iTXt":  # A flag, a method and two names come first.
-        is_packed, text = rest.startswith(b"\1"), rest[2:].split(b"\0", 2)[-1]
-    if is_packed:
-        text = zlib.decompressobj().decompress(text, _LARGEST_UNPACKED)
-    if name.startswith(b"Raw profile"):  # ImageMagick's: a name, a length, and hex digits.
-        text = bytes.fromhex(b"".join(text.split()[2:]).decode())
-    return {key: text}
+def _has_alpha(pixels: Array) -> bool:
+    return pixels.shape[2] in (2, 4)

@@ -1,45 +1,62 @@
-"""PGM, PPM and PFM."""
+"""PGM, PPM and PFM. OpenCV ignores such a file's maximum, and Pillow rounds to its own."""
 
 import re
+from math import prod
 from typing import IO
 
 import numpy as np
 
+from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.read.common import Check, several_in_a_row, still
+from rgbconv_cli.images.read.reader import Check, several_in_a_row, single_frame
+
+_GAP = rb"(?:\s|#[^\r\n]*+)++"  # Spaces and comments.
+_HEADER = _GAP.join(
+    [rb"P(?P<kind>.)", rb"(?P<width>\d+)", rb"(?P<height>\d+)", rb"(?P<maximum>[-+.\deE]+)\s"]
+)
+_LONGEST_HEADER = 1 << 16
+_COLOUR_KINDS, _TEXT_KINDS, _FLOAT_KINDS = b"36F", b"23", b"fF"
 
 
-@still
+@single_frame
 def read_pnm(file: IO[bytes], check: Check) -> Picture:
-    """Read here, because OpenCV ignores the file's maximum and Pillow rounds to its own."""
-    gap = rb"(?:\s|#[^\r\n]*+)++"
-    header = re.match(rb"P(.)%b(\d+)%b(\d+)%b([-+.\deE]+)\s" % (gap, gap, gap), file.read(1 << 16))
+    """Read a picture, with the file's own maximum as its white."""
+    header = re.match(_HEADER, file.read(_LONGEST_HEADER))
     if not header:
         raise ValueError("bad PNM header")
-    kind, width, height, maximum = header[1], int(header[2]), int(header[3]), float(header[4])
-    channels = 3 if kind in b"36F" else 1
+    height, width = int(header["height"]), int(header["width"])
+    channels = 3 if header["kind"] in _COLOUR_KINDS else 1
     check((channels, height, width))
+    shape = (height, width, channels)
+    maximum = float(header["maximum"])
     file.seek(header.end())
-    size = height * width * channels
-    if kind in b"fF":  # The sign gives the byte order, and the rows run upwards.
-        floats = np.frombuffer(file.read(4 * size), "<f4" if maximum < 0 else ">f4", size)
-        _refuse_more_after_it(file)
-        return Picture(floats.reshape(height, width, channels)[::-1].astype(np.float32), 1)
+
+    if header["kind"] in _FLOAT_KINDS:  # The sign gives the byte order, and the rows run upwards.
+        floats = _binary_samples(file, np.dtype("<f4" if maximum < 0 else ">f4"), prod(shape))
+        return Picture(_in_shape(floats, shape)[::-1].astype(np.float32), 1)
+
     if not 1 <= maximum <= 65535:
         raise ValueError("bad PNM maximum")
     dtype = np.dtype(np.uint8 if maximum < 256 else np.uint16)
-    if kind in b"23":
-        samples = np.fromstring(re.sub(rb"#.*", b"", file.read()), np.int64, sep=" ")[:size]
+    if header["kind"] in _TEXT_KINDS:
+        without_comments = re.sub(rb"#.*", b"", file.read())
+        samples = np.fromstring(without_comments, np.int64, sep=" ")
     else:
-        samples = np.frombuffer(file.read(dtype.itemsize * size), dtype.newbyteorder(">"))
-        _refuse_more_after_it(file)
-    if len(samples) < size:
-        raise ValueError("the pixel data ends early")
-    if samples.max() > maximum or samples.min() < 0:
+        samples = _binary_samples(file, dtype.newbyteorder(">"), prod(shape))
+    pixels = _in_shape(samples, shape)
+    if pixels.max() > maximum or pixels.min() < 0:
         raise ValueError("a sample is above the PNM maximum")
-    return Picture(samples.astype(dtype, copy=False).reshape(height, width, channels), maximum)
+    return Picture(pixels.astype(dtype, copy=False), maximum)
 
 
-def _refuse_more_after_it(file: IO[bytes]) -> None:
+def _binary_samples(file: IO[bytes], dtype: np.dtype[np.generic], count: int) -> Array:
+    samples = np.frombuffer(file.read(dtype.itemsize * count), dtype)
     if re.match(rb"\s*P[1-7fF]\s", file.read(16)):
         raise several_in_a_row()
+    return samples
+
+
+def _in_shape(samples: Array, shape: tuple[int, int, int]) -> Array:
+    if len(samples) < prod(shape):
+        raise ValueError("the pixel data ends early")
+    return samples[: prod(shape)].reshape(shape)

@@ -1,36 +1,41 @@
-"""Reading the resolution, EXIF and XMP of one TIFF page."""
+"""Reading the resolution, EXIF, XMP and IPTC of one TIFF page."""
 
-from contextlib import suppress
 from typing import IO, Any
 
+from rgbconv_cli.images import exif
 from rgbconv_cli.images.metadata import Metadata
-from rgbconv_cli.images.read.common import DESCRIPTIVE_TAGS, keeping_text, metadata_of
 
-_DESCRIPTION_TAG = 270
+_DESCRIPTION, _XMP = 270, 700
 
 
 def tiff_page_metadata(file: IO[bytes], page: Any) -> Metadata:
     """Read the metadata of a `tifffile.TiffPage`. Each page has its own."""
-    per_inch = {2: 1, 3: 2.54}.get(page.resolutionunit) if "XResolution" in page.tags else None
-    info = {"xmp": page.tags.valueof("XMP")}
-    with suppress(Exception):  # Viewers show a photo with broken metadata.
-        info["dpi"] = per_inch and [dots * per_inch for dots in page.resolution]
-        if any(name in page.tags for name in ("ExifTag", "GPSTag", "Make", "Artist", "Copyright")):
-            info["exif"] = _exif_of(file, page)
-    return metadata_of(info)
-
-
-def _exif_of(file: IO[bytes], page: Any) -> bytes:
-    from PIL import Image
-
-    tags = Image.Exif()
-    tags.endian = page.parent.byteorder
-    tags.bigtiff = page.parent.is_bigtiff
-    tags.load_from_fp(file, page.offset)
-    for tag in set(tags) - DESCRIPTIVE_TAGS:
-        del tags[tag]
+    wanted = set(exif.DESCRIPTIVE_TAGS)
     # Such a description gives the shape of this file's pixels, so it is wrong in any other file.
     if page.is_shaped or page.is_imagej or page.is_ome:
-        tags.pop(_DESCRIPTION_TAG, None)
-    tags.bigtiff = False
-    return bytes(keeping_text(tags).tobytes())
+        wanted.remove(_DESCRIPTION)
+    exif_tags = _undamaged_tags(file, page, wanted)
+    other_tags = _undamaged_tags(file, page, {*exif.RESOLUTION_TAGS, _XMP, exif.IPTC})
+    return Metadata(
+        exif=exif.write_block(exif_tags, page.parent.byteorder) if exif_tags else None,
+        xmp=_bytes_of(other_tags, _XMP),
+        resolution=exif.resolution_in(other_tags),
+        iptc=_bytes_of(other_tags, exif.IPTC),
+    )
+
+
+def _undamaged_tags(file: IO[bytes], page: Any, wanted: set[int]) -> exif.TagList:
+    """Read some of a page's tags, or none if they are damaged. Viewers show such a page."""
+    if not any(tag.code in wanted for tag in page.tags):
+        return {}
+    try:
+        return exif.TagReader(file).tags(page.offset, wanted)
+    except ValueError:
+        return {}
+
+
+def _bytes_of(tags: exif.TagList, number: int) -> bytes | None:
+    tag = tags.get(number)
+    if isinstance(tag, exif.Tag) and isinstance(tag.values, bytes):
+        return tag.values
+    return None
