@@ -19,7 +19,7 @@ def shapes(request: Request) -> None:
         return
     # Scripts that ask for JSON need not wait for rich.
     from rgbconv_cli.cli.report.console import make_console
-    from rgbconv_cli.cli.report.plans import print_shapes
+    from rgbconv_cli.cli.report.shapes import print_shapes
 
     print_shapes(make_console(), records)
 

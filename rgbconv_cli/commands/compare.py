@@ -17,7 +17,7 @@ from rgbconv_cli.engine.maps import Array, Selected
 from rgbconv_cli.engine.ranges import ValueRange
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.options.output import Output
-from rgbconv_cli.pipeline.channel_swap import ORDERS, BothOrders, Change
+from rgbconv_cli.pipeline.channel_swap import ORDERS, BothOrders, MapChange
 from rgbconv_cli.pipeline.prediction import Prediction, top_predictions
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.records.record import Record, detail
@@ -31,7 +31,7 @@ class Comparison(Record):
     input: str
     kernel: str
     max_abs_diff: float
-    filters: Sequence[Change]  # Worst first.
+    filters: Sequence[MapChange]  # Worst first.
     top: dict[str, list[Prediction]]  # By order, for a vector result.
     outputs: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

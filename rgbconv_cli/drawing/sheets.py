@@ -9,20 +9,42 @@ from rgbconv_cli.drawing.tiles import Tile
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.planning.geometry import Pair
 
+# With more than these, a sheet would be too large to look at.
 MOST_TILES = 256
 MOST_STAGES = 100
-STAGE_TILES = 9
+_STAGE_TILES_PER_ROW = 3
+STAGE_TILES = _STAGE_TILES_PER_ROW**2
 
-_HEADING = 100
-_GAP = 24
-_ABOVE, _BELOW = 48, 36  # Room for a tile's words, and for its colour bar.
-_NARROWEST_TILE = 160
-_CARD, _CARD_GAP = 250, 5
+# All lengths are in pixels of the sheet.
+_HEADING_HEIGHT = 100
+_TITLE_HEIGHT = 48  # A title and a caption, above a tile or a stage.
+
+_TILE_GAP = 24
+_NARROWEST_TILE = 160  # A caption needs this much.
+_TILE_SIDES = {3: 480, 12: 340, 36: 240}  # For up to so many tiles, each may have this side.
+_COLOUR_BAR_ROOM = 36
+_THUMBNAIL_SIDE = 36
+_NARROWEST_CONTACT_SHEET = 640  # The heading needs this much.
+_CONTACT_SHEET_ASPECT = 1.5  # Width over height: about that of a slide.
+_FEWEST_COLUMNS = 3
+
+_STAGE_SIDE = 250
+_STAGE_GAP = 44  # It holds an arrow.
+_STAGE_TILE_GAP = 5
+_FOOTNOTE_HEIGHT = 48
+_NARROWEST_NETWORK_SHEET = 760
+_NETWORK_SHEET_ASPECT = 1.6  # Columns over rows.
+_MOST_STAGES_IN_ONE_ROW = 5
+_BAR_ROW_HEIGHT = _STAGE_SIDE // 5  # A prediction has five classes.
+_BAR_COLOUR = "#3b6fd4"
+_EMPTY_BAR_COLOUR = "#eceef2"
 
 
 class Bar(NamedTuple):
+    """One entry of a vector, such as a class with its probability."""
+
     label: str
-    share: float
+    share: float  # Of the full length.
     text: str
 
 
@@ -38,104 +60,141 @@ class Stage(NamedTuple):
 
 
 def tile_box(tiles: int) -> Pair:
-    side = 480 if tiles <= 3 else 340 if tiles <= 12 else 240 if tiles <= 36 else _NARROWEST_TILE
-    return side, side
+    """Return the room for each tile on a contact sheet of so many tiles."""
+    for most_tiles, side in _TILE_SIDES.items():
+        if tiles <= most_tiles:
+            return side, side
+    return _NARROWEST_TILE, _NARROWEST_TILE
 
 
 def contact_sheet(
     title: str, subtitle: str, tiles: Sequence[Tile], box: Pair, columns: int | None = None
 ) -> Array:
-    sizes = [shown_size((tile.pixels.shape[0], tile.pixels.shape[1]), box) for tile in tiles]
-    height = max(size[0] for size in sizes)
-    width = max(_NARROWEST_TILE, *(size[1] for size in sizes))
-    down, across = _ABOVE + height + _BELOW + _GAP, width + _GAP
+    """Draw tiles in rows under a heading. Each picture is fitted into `box`."""
+    sizes = [_shown_size_of(tile, box) for tile in tiles]
+    tile_height = max(height for height, _ in sizes)
+    tile_width = max(_NARROWEST_TILE, *(width for _, width in sizes))
+    row_height = _TITLE_HEIGHT + tile_height + _COLOUR_BAR_ROOM + _TILE_GAP
+    column_width = tile_width + _TILE_GAP
     if columns is None:
-        # About the shape of a slide, with a last row that is as full as can be.
-        columns = min(len(tiles), max(3, round(sqrt(len(tiles) * 1.5 * down / across))))
-        columns = ceil(len(tiles) / ceil(len(tiles) / columns))
-    rows = ceil(len(tiles) / columns)
-    page = Paper(_HEADING + rows * down, max(2 * MARGIN + columns * across - _GAP, 640))
-    page.heading(title, subtitle)
+        columns = _column_count(len(tiles), row_height, column_width)
+    height = _HEADING_HEIGHT + ceil(len(tiles) / columns) * row_height
+    width = 2 * MARGIN + columns * column_width - _TILE_GAP
+    paper = Paper(height, max(width, _NARROWEST_CONTACT_SHEET))
+    paper.heading(title, subtitle)
     for index, tile in enumerate(tiles):
         row, column = divmod(index, columns)
-        _draw_tile(page, MARGIN + column * across, _HEADING + row * down, tile, box, width)
-    return page.pixels()
+        x = MARGIN + column * column_width
+        y = _HEADING_HEIGHT + row * row_height
+        _draw_tile(paper, x, y, tile, box, tile_width)
+    return paper.pixels()
 
 
-def _draw_tile(page: Paper, x: int, y: int, tile: Tile, box: Pair, width: int) -> None:
-    room = width
+def _shown_size_of(tile: Tile, box: Pair) -> Pair:
+    height, width, _ = tile.pixels.shape
+    return shown_size((height, width), box)
+
+
+def _column_count(tile_count: int, row_height: int, column_width: int) -> int:
+    """Choose columns that give about the shape of a slide, with the last row as full as can be."""
+    ideal = round(sqrt(tile_count * _CONTACT_SHEET_ASPECT * row_height / column_width))
+    rows = ceil(tile_count / max(ideal, _FEWEST_COLUMNS))
+    return ceil(tile_count / rows)
+
+
+def _draw_tile(paper: Paper, x: int, y: int, tile: Tile, box: Pair, tile_width: int) -> None:
+    text_x = x
     if tile.thumbnail is not None:
-        page.picture(x, y + 3, tile.thumbnail, (36, 36))
-        room -= 44
-    left = x + width - room
-    page.text(left, y, tile.title, 16, room=room)
+        paper.picture(x, y + 3, tile.thumbnail, (_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+        text_x += _THUMBNAIL_SIDE + 8
+    room = x + tile_width - text_x
+    paper.text(text_x, y, tile.title, 16, room=room)
     caption = f"{tile.remark}: {tile.caption}" if tile.remark else tile.caption
-    page.text(left, y + 23, caption, 13, ALERT if tile.remark else FAINT, room=room + _GAP - 4)
-    height, shown_width = page.picture(x, y + _ABOVE, tile.pixels, box, tile.numbers)
-    page.text(x - _GAP / 2, y + _ABOVE + height / 2, tile.sign, 26, anchor="mm")
+    caption_colour = ALERT if tile.remark else FAINT
+    paper.text(text_x, y + 23, caption, 13, caption_colour, room=room + _TILE_GAP - 4)
+
+    top = y + _TITLE_HEIGHT
+    height, width = paper.picture(x, top, tile.pixels, box, tile.numbers)
+    paper.text(x - _TILE_GAP / 2, top + height / 2, tile.sign, 26, anchor="mm")
     if tile.scale and tile.colours is not None and tile.scale.flat is None:
-        bar_width = max(shown_width, _NARROWEST_TILE)
-        page.colour_bar(x, y + _ABOVE + height + 8, bar_width, tile.colours, tile.scale.bounds)
+        ends = tile.scale.low, tile.scale.high
+        paper.colour_bar(x, top + height + 8, max(width, _NARROWEST_TILE), tile.colours, ends)
 
 
 def stage_box(maps: int) -> Pair:
-    """The room for each of a stage's maps, of which up to three by three are shown."""
-    across = min(ceil(sqrt(maps)), 3)
-    side = (_CARD - _CARD_GAP * (across - 1)) // across
+    """Return the room for each of a stage's maps, of which up to three by three are shown."""
+    per_row = min(ceil(sqrt(maps)), _STAGE_TILES_PER_ROW)
+    side = (_STAGE_SIDE - _STAGE_TILE_GAP * (per_row - 1)) // per_row
     return side, side
 
 
 def network_sheet(
     title: str, subtitle: str, stages: Sequence[Stage], columns: int | None = None
 ) -> Array:
-    """A card per layer, to be read like text."""
-    columns = columns or (len(stages) if len(stages) <= 5 else ceil(sqrt(len(stages) * 1.6)))
-    across, down = _CARD + 44, _ABOVE + _CARD + 48
-    width = max(2 * MARGIN + columns * across - 44, 760)
-    page = Paper(_HEADING + ceil(len(stages) / columns) * down, width)
-    page.heading(title, subtitle)
+    """Draw a card for each layer, in rows that are read like text."""
+    if columns is None:
+        columns = len(stages)
+        if len(stages) > _MOST_STAGES_IN_ONE_ROW:
+            columns = ceil(sqrt(len(stages) * _NETWORK_SHEET_ASPECT))
+    column_width = _STAGE_SIDE + _STAGE_GAP
+    row_height = _TITLE_HEIGHT + _STAGE_SIDE + _FOOTNOTE_HEIGHT
+    height = _HEADING_HEIGHT + ceil(len(stages) / columns) * row_height
+    width = 2 * MARGIN + columns * column_width - _STAGE_GAP
+    paper = Paper(height, max(width, _NARROWEST_NETWORK_SHEET))
+    paper.heading(title, subtitle)
     for index, stage in enumerate(stages):
         row, column = divmod(index, columns)
-        x, y = MARGIN + column * across, _HEADING + row * down
-        page.text(x, y, stage.name, 17, room=across - 10)
-        page.text(x, y + 24, stage.caption, 13, FAINT, room=across - 10)
-        y += _ABOVE
-        if column:
-            middle = y + _CARD // 2
-            page.draw.polygon([(x - 28, middle - 9), (x - 14, middle), (x - 28, middle + 9)], RULE)
-        bottom = (
-            _draw_maps(page, x, y, stage.tiles)
-            if stage.tiles
-            else _draw_bars(page, x, y, stage.bars)
-        )
-        page.text(x, bottom + 6, stage.footnote, 13, FAINT, room=across - 10)
-        page.text(x, bottom + 23, stage.remark, 13, ALERT)
-    return page.pixels()
+        x = MARGIN + column * column_width
+        y = _HEADING_HEIGHT + row * row_height
+        _draw_stage(paper, x, y, stage)
+        if column > 0:
+            _draw_arrow(paper, x - 14, y + _TITLE_HEIGHT + _STAGE_SIDE // 2)
+    return paper.pixels()
 
 
-def _draw_maps(page: Paper, x: int, y: int, tiles: Sequence[Tile]) -> int:
-    """Returns where they end."""
+def _draw_stage(paper: Paper, x: int, y: int, stage: Stage) -> None:
+    room = _STAGE_SIDE + _STAGE_GAP - 10
+    paper.text(x, y, stage.name, 17, room=room)
+    paper.text(x, y + 24, stage.caption, 13, FAINT, room=room)
+    if stage.tiles:
+        bottom = _draw_maps(paper, x, y + _TITLE_HEIGHT, stage.tiles)
+    else:
+        bottom = _draw_bars(paper, x, y + _TITLE_HEIGHT, stage.bars)
+    paper.text(x, bottom + 6, stage.footnote, 13, FAINT, room=room)
+    paper.text(x, bottom + 23, stage.remark, 13, ALERT)
+
+
+def _draw_arrow(paper: Paper, tip_x: int, tip_y: int) -> None:
+    paper.draw.polygon([(tip_x - 14, tip_y - 9), (tip_x, tip_y), (tip_x - 14, tip_y + 9)], RULE)
+
+
+def _draw_maps(paper: Paper, x: int, y: int, tiles: Sequence[Tile]) -> int:
+    """Draw a stage's maps in a square, and return the y at which they end."""
     box = stage_box(len(tiles))
-    height, width = shown_size((tiles[0].pixels.shape[0], tiles[0].pixels.shape[1]), box)
+    height, width = _shown_size_of(tiles[0], box)
+    per_row = ceil(sqrt(len(tiles)))
     for index, tile in enumerate(tiles):
-        row, column = divmod(index, ceil(sqrt(len(tiles))))
-        left, top = x + column * (width + _CARD_GAP), y + row * (height + _CARD_GAP)
-        page.picture(left, top, tile.pixels, box, tile.numbers)
+        row, column = divmod(index, per_row)
+        left = x + column * (width + _STAGE_TILE_GAP)
+        top = y + row * (height + _STAGE_TILE_GAP)
+        paper.picture(left, top, tile.pixels, box, tile.numbers)
         if tile.remark:
-            page.draw.rectangle((left, top, left + width - 1, top + 15), "white")
-            page.text(left + 2, top + 1, tile.remark, 12, ALERT, room=box[1])
+            paper.draw.rectangle((left, top, left + width - 1, top + 15), "white")
+            paper.text(left + 2, top + 1, tile.remark, 12, ALERT, room=box[1])
     return top + height
 
 
-def _draw_bars(page: Paper, x: int, y: int, bars: Sequence[Bar]) -> int:
-    pitch = _CARD // 5
-    page.draw.rectangle((x - 1, y - 1, x + _CARD, y + _CARD), outline=RULE)
+def _draw_bars(paper: Paper, x: int, y: int, bars: Sequence[Bar]) -> int:
+    """Draw a stage's bars in a frame, and return the y at which it ends."""
+    paper.draw.rectangle((x - 1, y - 1, x + _STAGE_SIDE, y + _STAGE_SIDE), outline=RULE)
+    left = x + 10
+    right = x + _STAGE_SIDE - 10
+    first_top = y + (_STAGE_SIDE - len(bars) * _BAR_ROW_HEIGHT) // 2 + 6
     for index, bar in enumerate(bars):
-        top = y + (_CARD - len(bars) * pitch) // 2 + index * pitch + 6
-        page.text(x + 10, top, bar.label, 15, room=_CARD - 90)
-        page.text(x + _CARD - 10, top, bar.text, 15, anchor="ra")
-        page.draw.rectangle((x + 10, top + 22, x + _CARD - 10, top + 32), "#eceef2")
-        page.draw.rectangle(
-            (x + 10, top + 22, x + 10 + round((_CARD - 20) * bar.share), top + 32), "#3b6fd4"
-        )
-    return y + _CARD
+        top = first_top + index * _BAR_ROW_HEIGHT
+        paper.text(left, top, bar.label, 15, room=_STAGE_SIDE - 90)
+        paper.text(right, top, bar.text, 15, anchor="ra")
+        filled_to = left + round((right - left) * bar.share)
+        paper.draw.rectangle((left, top + 22, right, top + 32), _EMPTY_BAR_COLOUR)
+        paper.draw.rectangle((left, top + 22, filled_to, top + 32), _BAR_COLOUR)
+    return y + _STAGE_SIDE

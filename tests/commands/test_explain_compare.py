@@ -34,7 +34,7 @@ def test_explains_the_worked_example(rgbconv):
 def test_explain_gives_the_value_that_apply_writes(rgbconv, maps, flags):
     image = save_image("in.png", noise(11, 14, 3))
     result = maps(image, *flags.split())
-    for index, row, column in [(0, 0, 0), (3, 2, 1), np.array(result.shape) - 1]:
+    for index, row, column in [(0, 0, 0), (1, 2, 3), np.array(result.shape) - 1]:
         arguments = ("explain", image, *flags.split(), "--filter", index, "--at", f"{row},{column}")
         assert rgbconv(*arguments, "--json").record["value"] == pytest.approx(
             result[index, row, column], abs=1e-4

@@ -1,167 +1,229 @@
-"""A plan as facts and tables: the report of `shapes`, and the head of that of `apply`."""
+"""A plan as facts and as a table of layers. The reports of `apply` and `shapes` start with it."""
 
 from collections.abc import Sequence
-from math import prod
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.segment import Segment, Segments
-from rich.table import Table
 
-from rgbconv_cli.cli.report.console import facts, heading, table
-from rgbconv_cli.commands.shapes import Shapes
+from rgbconv_cli.cli.report.console import table
+from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.pipeline.recipe import Recipe
-from rgbconv_cli.planning.geometry import Axis
-from rgbconv_cli.planning.layers import EDGE_GAIN, Conv, Layer, Pool
+from rgbconv_cli.planning.geometry import Sides
+from rgbconv_cli.planning.layers import Content, Conv, Layer, Pool
 from rgbconv_cli.planning.plan import Plan, Step
+from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import counted, format_number, format_shape, printable
 
-Facts = list[tuple[str, str]]
+if TYPE_CHECKING:
+    from rgbconv_cli.commands.shapes import Shapes
+
+Facts = list[tuple[str, str]]  # Each is a name and a text. A row with no name continues the last.
+
+_VALUE_SCALES = {"unit": "0..1", "byte": "0..255", "raw": "as stored"}
+_MOST_SUMMED_KERNELS = 8
+_MOST_SUMS_OF_A_KERNEL = 4
+_SUM_DECIMALS = 6  # Beyond these, a sum of float32 weights shows only their rounding.
+_LAYER_HEADERS = ("Layer", "Type", "Output\nC×H×W", "Params", "Mult-adds", "Field\nH×W")
+_COLUMN_GAP = 2
 
 
 def lone_conv(recipe: Recipe) -> Conv | None:
-    """The conv of a network so small that a few lines say more about it than a table does."""
+    """Return the conv of a network that has no other layer, or only a pool after it.
+
+    A few lines say more about such a network than a table does.
+    """
     first, *others = recipe.network.layers
-    is_small = len(others) < 2 and all(isinstance(one, Pool) and one.window for one in others)
-    return first if isinstance(first, Conv) and is_small and not recipe.asked else None
+    if recipe.asked or not isinstance(first, Conv) or len(others) > 1:
+        return None
+    has_only_a_pool = all(isinstance(layer, Pool) and layer.window for layer in others)
+    return first if has_only_a_pool else None
 
 
 def input_facts(
     recipe: Recipe, plan: Plan, *, as_stored: bool = False, is_turned: bool = True
 ) -> Facts:
-    how = recipe.preparation
-    settings = [f"grey ({how.gray})" if how.gray else how.channel_order.upper()]
-    if plan.input_shape[0] != 3 and not how.gray:
-        settings = ["grey" if plan.input_shape[0] == 1 else "channels as stored"]
-    scale = {"unit": "0..1", "byte": "0..255", "raw": "as stored"}[how.values]
-    settings.append(f"values {'as stored' if as_stored else scale}")
-    rows = [
-        (
-            "Input",
-            f"{format_shape(plan.input_shape)} (channels × height × width), {', '.join(settings)}",
-        )
-    ]
-    size = format_shape(how.resize) if isinstance(how.resize, tuple) else how.resize
-    steps = [f"{how.resample} resize to {size}"] if size else []
-    place = f" at {how.offset[0]},{how.offset[1]}" if how.offset else ""
-    if box := how.letterbox:
-        fill = ",".join(f"{one:g}" for one in box.fill)
-        steps.append(f"letterbox {format_shape(box.size)}{place}, filled with {fill}")
-    elif how.crop:
-        steps.append(
-            f"crop {format_shape(how.crop)}{place}"
-            if place
-            else f"centre crop {format_shape(how.crop)}"
-        )
-    steps += [f"axes {how.axes}"] if how.axes else []
-    steps += ["linear light"] if how.linear else []
-    steps += [f"alpha {how.alpha}"] if how.alpha else []
-    steps += [] if is_turned else ["orientation ignored"]
-    for name, numbers in (("mean", how.mean), ("std", how.std)):
-        steps += [f"{name} {' '.join(f'{number:g}' for number in numbers)}"] if numbers else []
-    rows += [("", "; ".join(steps))] if steps else []
+    """Describe the tensor that the first layer gets, and how the image is made into it."""
+    preparation = recipe.preparation
+    shape = f"{format_shape(plan.input_shape)} (channels × height × width)"
+    channels = _channels(preparation, plan.input_shape[0])
+    scale = _VALUE_SCALES["raw" if as_stored else preparation.values]
+    rows = [("Input", f"{shape}, {channels}, values {scale}")]
+    if steps := _preprocessing_steps(preparation, is_turned):
+        rows.append(("", "; ".join(steps)))
     return rows + [("Config", path) for path in recipe.network.configs]
 
 
+def _channels(preparation: Preparation, count: int) -> str:
+    if preparation.gray:
+        return f"grey ({preparation.gray})"
+    if count == 1:
+        return "grey"
+    return preparation.channel_order.upper() if count == 3 else "channels as stored"
+
+
+def _preprocessing_steps(preparation: Preparation, is_turned: bool) -> list[str]:
+    steps = []
+    if resize := preparation.resize:
+        size = format_shape(resize) if isinstance(resize, tuple) else resize
+        steps.append(f"{preparation.resample} resize to {size}")
+    place = ""
+    if preparation.offset:
+        row, column = preparation.offset
+        place = f" at {row},{column}"
+    if letterbox := preparation.letterbox:
+        fill = ",".join(f"{value:g}" for value in letterbox.fill)
+        steps.append(f"letterbox {format_shape(letterbox.size)}{place}, filled with {fill}")
+    elif preparation.crop:
+        crop = "crop" if place else "centre crop"
+        steps.append(f"{crop} {format_shape(preparation.crop)}{place}")
+    if preparation.axes:
+        steps.append(f"axes {preparation.axes}")
+    if preparation.linear:
+        steps.append("linear light")
+    if preparation.alpha:
+        steps.append(f"alpha {preparation.alpha}")
+    if not is_turned:
+        steps.append("orientation ignored")
+    for name, numbers in (("mean", preparation.mean), ("std", preparation.std)):
+        if numbers:
+            steps.append(f"{name} {' '.join(f'{number:g}' for number in numbers)}")
+    return steps
+
+
 def kernel_facts(recipe: Recipe, conv: Conv, plan: Plan) -> Facts:
-    step = plan.steps[0]
-    assert step.sweep
-    kernel = f"{format_shape(step.weight_shape)} (filters × channels × height × width)"
-    if conv.per_channel and conv.filters == 1:
-        kernel = f"{format_shape(conv.window.size)} (height × width), on each channel apart"
-    elif conv.per_channel:
-        slices = format_shape((conv.filters, *conv.window.size))
-        kernel = f"{slices} (channels × height × width), kept apart"
-    if conv.in_channels == 3:
-        kernel += f", for {recipe.network.preparation.channel_order.upper()}"
-    if step.untrained:
-        kernel += ", untrained"
-    if conv.flip:
-        kernel += ", flipped"
-    padding = ", ".join(f"{side} {amount}" for side, amount in step.sweep.sides._asdict().items())
-    kinds: list[str] = [conv.window.padding] if isinstance(conv.window.padding, str) else []
-    kinds += [conv.border] if any(step.sweep.sides) else []
-    moves = f"{format_shape(conv.window.stride)}, dilation {format_shape(conv.window.dilation)}"
-    rows = [
-        ("Kernel", kernel),
+    """Describe a lone conv: its weights, how it moves, and what it gives."""
+    return [
+        ("Kernel", _kernel(recipe, conv, plan.steps[0])),
         *sum_facts([conv]),
-        ("Padding", f"{padding} ({', '.join(kinds)})" if kinds else padding),
-        ("Stride", f"{moves}, {conv.groups} groups" if conv.groups > 1 else moves),
+        *geometry_facts(conv, plan),
+        ("Output", f"{format_shape(plan.steps[-1].output_shape)} (maps × height × width)"),
+        parameters_fact(plan),
     ]
+
+
+def _kernel(recipe: Recipe, conv: Conv, step: Step) -> str:
+    if not conv.per_channel:
+        words = [f"{format_shape(step.weight_shape)} (filters × channels × height × width)"]
+    elif conv.filters == 1:
+        words = [f"{format_shape(conv.window.size)} (height × width)", "on each channel apart"]
+    else:
+        shape = format_shape((conv.filters, *conv.window.size))
+        words = [f"{shape} (channels × height × width)", "kept apart"]
+    if conv.in_channels == 3:
+        words.append(f"for {recipe.network.preparation.channel_order.upper()}")
+    if step.untrained:
+        words.append("untrained")
+    if conv.flip:
+        words.append("flipped")
+    return ", ".join(words)
+
+
+def geometry_facts(conv: Conv, plan: Plan) -> Facts:
+    """Describe a lone conv's padding and stride, and the activation and the pool after it."""
+    conv_step, *pool_steps = plan.steps
+    assert conv_step.sweep
+    stride = f"{format_shape(conv.window.stride)}, dilation {format_shape(conv.window.dilation)}"
+    if conv.groups > 1:
+        stride += f", {conv.groups} groups"
+    rows = [("Padding", _padding(conv, conv_step.sweep.sides)), ("Stride", stride)]
+
     then = [str(conv.activation)] if conv.activation else []
-    then += [
-        f"{later.type} {format_shape(axis.kernel for axis in later.sweep)}, "
-        f"stride {format_shape(axis.stride for axis in later.sweep)}"
-        for later in plan.steps[1:]
-        if later.sweep
-    ]
+    for pool in pool_steps:
+        assert pool.sweep
+        size = format_shape(axis.kernel for axis in pool.sweep)
+        pool_stride = format_shape(axis.stride for axis in pool.sweep)
+        then.append(f"{pool.type} {size}, stride {pool_stride}")
     if then:
         rows.append(("Then", ", ".join(then)))
-    return [
-        *rows,
-        ("Output", f"{format_shape(plan.steps[-1].output_shape)} (maps × height × width)"),
-        ("Parameters", _parameters(plan.steps)),
-    ]
+    return rows
+
+
+def _padding(conv: Conv, sides: Sides) -> str:
+    amounts = ", ".join(f"{side} {amount}" for side, amount in sides._asdict().items())
+    kinds: list[str] = []
+    if isinstance(conv.window.padding, str):
+        kinds.append(conv.window.padding)
+    if any(sides):
+        kinds.append(conv.border)
+    return f"{amounts} ({', '.join(kinds)})" if kinds else amounts
+
+
+def parameters_fact(plan: Plan) -> tuple[str, str]:
+    """Write the number of parameters as the sum of the weights and the biases."""
+    weights = counted(sum(step.weights for step in plan.steps), "weight")
+    biases = counted(sum(step.biases for step in plan.steps), "bias", "biases")
+    return "Parameters", f"{weights} + {biases} = {plan.total_params:,}"
 
 
 def sum_facts(layers: Sequence[Layer]) -> Facts:
-    """What the sums of the filters that make a picture do to it."""
+    """Give the sum of each kernel that filters a picture, and say what it does to the picture."""
     convs = [layer for layer in layers if isinstance(layer, Conv) and layer.per_channel]
-    words = []
-    for conv in convs:
+    rows: Facts = []
+    for conv in convs[:_MOST_SUMMED_KERNELS]:
         assert conv.weights is not None
-        sums = conv.weights.sum((1, 2, 3), dtype="float64").round(6).tolist()
-        text = ", ".join(map(format_number, sums[:4])) + (", …" if len(sums) > 4 else "")
-        if abs(sums[0]) <= EDGE_GAIN and len(sums) == 1 and conv.weights.min() < 0:
-            text += ": it finds edges, and flat areas come out 0"
-        elif abs(sums[0] - 1) > 0.005 and len(sums) == 1:
-            effect = "inverts" if sums[0] < 0 else "brightens" if sums[0] > 1 else "darkens"
-            text += f": it {effect} the picture"
-            text += (
-                "; --normalize makes it 1"
-                if conv is layers[0]
-                else f"; type it as [...] / {sums[0]:g}"
-            )
-        words.append(text if len(layers) == 1 else f"{conv.name}: {text}")
-    return [("" if index else "Sum", text) for index, text in enumerate(words[:8])]
+        sums = conv.weights.sum((1, 2, 3), dtype="float64").round(_SUM_DECIMALS).tolist()
+        text = ", ".join(map(format_number, sums[:_MOST_SUMS_OF_A_KERNEL]))
+        if len(sums) > _MOST_SUMS_OF_A_KERNEL:
+            text += ", …"
+        if len(sums) == 1 and (effect := _effect_on_picture(conv, sums[0], len(layers) == 1)):
+            text += f": {effect}"
+        if len(layers) > 1:
+            text = f"{conv.name}: {text}"
+        rows.append(("" if rows else "Sum", text))
+    return rows
 
 
-def _parameters(steps: Sequence[Step]) -> str:
-    weights, biases = sum(step.weights for step in steps), sum(step.biases for step in steps)
-    return (
-        f"{counted(weights, 'weight')} + {counted(biases, 'bias', 'biases')} = {weights + biases:,}"
-    )
-
-
-def _mult_adds(conv: Step) -> str:
-    """Textbooks count only the products; torchinfo counts adding the bias too."""
-    if not conv.biases:
-        return f"{conv.mult_adds:,}"
-    additions = prod(conv.output_shape)
-    return f"{conv.mult_adds - additions:,} + {additions:,} for the bias = {conv.mult_adds:,}"
+def _effect_on_picture(conv: Conv, weight_sum: float, is_alone: bool) -> str:
+    """Put into words what the plan knows of a kernel. The drawing follows the same knowledge."""
+    flat_areas = conv.content(Content("picture")).flat_areas
+    if flat_areas == "kept":
+        return ""
+    if flat_areas == "shifted":
+        return "the bias is added to the weighted sum"
+    if flat_areas == "inverted":
+        return "it inverts the picture"
+    if flat_areas in ("cancelled", "cancelled_to_bias"):
+        level = "as the bias" if flat_areas == "cancelled_to_bias" else "0"
+        nearly = "nearly " if weight_sum else ""
+        before = f" before {conv.activation}" if conv.activation else ""
+        return f"it finds edges, and flat areas come out {nearly}{level}{before}"
+    effect = "it darkens the picture" if flat_areas == "darkened" else "it brightens the picture"
+    if not weight_sum:  # Nothing can be divided by it.
+        return effect
+    if is_alone:
+        return f"{effect}; {spell('normalize', True)} makes it 1"
+    return f"{effect}; divide it by {weight_sum:g}, as {spell('normalize', True)} does"
 
 
 def print_layers(console: Console, plan: Plan) -> None:
+    """Print a table with each layer's output shape, parameters and receptive field."""
     rows = [_layer_row(step) for step in plan.steps if not step.is_hidden]
     total = ("Total", "", "", f"{plan.total_params:,}", f"{plan.total_mult_adds:,}", "")
-    headers = ("Layer", "Type", "Output\nC×H×W", "Params", "Mult-adds", "Field\nH×W")
-    titles = [header.splitlines()[0] for header in headers]
+    titles = [header.splitlines()[0] for header in _LAYER_HEADERS]
     widths = [max(map(len, column)) for column in zip(titles, *rows, total, strict=True)]
-    room = console.width - sum(width + 2 for width in widths[1:])
-    # A name is for copying, so one that does not fit gets a line of its own, above its numbers.
-    layers, long_names = table(*headers, text_columns=(0, 1)), []
+    room_for_names = console.width - sum(width + _COLUMN_GAP for width in widths[1:])
+
+    # A name is for copying, so it is never folded. One that does not fit gets an empty row above
+    # its numbers, and is printed in place of that row.
+    layers = table(*_LAYER_HEADERS, text_columns=(0, 1))
+    long_names = []
     for name, *cells in rows:
-        if cell_len(name) > room:
+        if cell_len(name) > room_for_names:
             long_names.append(name)
             layers.add_row()
-            name = ""
-        layers.add_row(name, *cells)
+            layers.add_row("", *cells)
+        else:
+            layers.add_row(name, *cells)
     layers.add_row(*total, style="bold")
     for line in console.render_lines(layers, pad=False):
-        if long_names and not any(segment.text.strip() for segment in line):
+        is_empty = not any(segment.text.strip() for segment in line)
+        if is_empty and long_names:
             console.print(long_names.pop(0), soft_wrap=True)
         else:
             console.print(Segments([*line, Segment.line()]))
+
     legend = "Field is the receptive field in input pixels, padding included."
     if any(step.untrained for step in plan.steps):
         legend += " * is untrained."
@@ -171,10 +233,14 @@ def print_layers(console: Console, plan: Plan) -> None:
 
 
 def _layer_row(step: Step) -> tuple[str, ...]:
-    mark = "*" if step.untrained else "+bn" if step.is_folded else ""
+    layer_type = step.type.replace("global_", "global ")
+    if step.untrained:
+        layer_type += "*"
+    elif step.is_folded:
+        layer_type += "+bn"
     return (
         printable(step.name),
-        step.type.replace("global_", "global ") + mark,
+        layer_type,
         format_shape(step.output_shape),
         f"{step.params:,}" if step.params else "",
         f"{step.mult_adds:,}" if step.mult_adds else "",
@@ -182,66 +248,8 @@ def _layer_row(step: Step) -> tuple[str, ...]:
     )
 
 
-def print_shapes(console: Console, records: Sequence[Shapes]) -> None:
-    plans = [(record.recipe, record.plan) for record in records]
-    recipe, plan = plans[0]
-    conv = lone_conv(recipe)
-    if not conv:
-        heading(console, recipe.name, recipe.network.description)
-        console.print(facts([*input_facts(recipe, plan), ("Parameters", _parameters(plan.steps))]))
-        console.print()
-        print_layers(console, plan)
-        return
-    rows = input_facts(recipe, plan)
-    if len(plans) == 1:
-        rows += kernel_facts(recipe, conv, plan)
-        rows.append(("Mult-adds", _mult_adds(plan.steps[0])))
-        field = format_shape(plan.steps[-1].receptive_field or ())
-        rows.append(("Field", f"{field} (receptive field, height × width)"))
-    elif len({tuple(step.sweep for step in plan.steps) for _, plan in plans}) == 1:
-        rows += [
-            row
-            for row in kernel_facts(recipe, conv, plan)
-            if row[0] in ("Padding", "Stride", "Then")
-        ]
-    console.print(facts(rows))
-    if len(plans) > 1:
-        console.print()
-        console.print(_sweep_table(plans))
-    console.print(
-        "\nsize = floor((input + padding - dilation × (kernel - 1) - 1) / stride) + 1", style="dim"
-    )
-    sweeps = dict.fromkeys(step.sweep for _, plan in plans for step in plan.steps if step.sweep)
-    for sweep in sweeps:
-        console.print(facts([("Height", _formula(sweep.rows)), ("Width", _formula(sweep.columns))]))
+def print_shapes(console: Console, records: Sequence["Shapes"]) -> None:
+    """Print the report of `shapes`, which is in shapes.py."""
+    from rgbconv_cli.cli.report import shapes
 
-
-def _formula(axis: Axis) -> str:
-    return (
-        f"floor(({axis.length} + {axis.before} + {axis.after} - {axis.dilation} × "
-        f"({axis.kernel} - 1) - 1) / {axis.stride}) + 1 = {axis.outputs}"
-    )
-
-
-def _sweep_table(plans: Sequence[tuple[Recipe, Plan]]) -> Table:
-    headers = (
-        "Kernel\nF×C×H×W",
-        "Output\nC×H×W",
-        "Weights",
-        "Biases",
-        "Params",
-        "Mult-adds",
-        "Field\nH×W",
-    )
-    sweep = table(*headers)
-    for recipe, plan in plans:
-        conv, last = plan.steps[0], plan.steps[-1]
-        name = "" if conv.untrained else f"{printable(recipe.name)} "
-        numbers = (conv.weights, conv.biases, plan.total_params, plan.total_mult_adds)
-        sweep.add_row(
-            name + format_shape(conv.weight_shape),
-            format_shape(last.output_shape),
-            *(f"{number:,}" for number in numbers),
-            format_shape(last.receptive_field or ()),
-        )
-    return sweep
+    shapes.print_shapes(console, records)

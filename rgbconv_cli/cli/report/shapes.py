@@ -1,0 +1,113 @@
+"""The report of `shapes`."""
+
+from collections.abc import Sequence
+from math import prod
+
+from rich.console import Console
+from rich.table import Table
+
+from rgbconv_cli.cli.report.console import facts, heading, table
+from rgbconv_cli.cli.report.plans import (
+    geometry_facts,
+    input_facts,
+    kernel_facts,
+    lone_conv,
+    parameters_fact,
+    print_layers,
+)
+from rgbconv_cli.commands.shapes import Shapes
+from rgbconv_cli.planning.geometry import Axis
+from rgbconv_cli.planning.layers import Conv
+from rgbconv_cli.planning.plan import Step
+from rgbconv_cli.words import format_shape, printable
+
+_SIZE_FORMULA = "size = floor((input + padding - dilation × (kernel - 1) - 1) / stride) + 1"
+
+
+def print_shapes(console: Console, records: Sequence[Shapes]) -> None:
+    """Print one kernel as facts, several side by side, and a network or a chain layer by layer."""
+    conv = lone_conv(records[0].recipe)
+    if not conv:
+        for index, record in enumerate(records):
+            if index:
+                console.print()
+            _print_network(console, record)
+        return
+    if len(records) == 1:
+        _print_kernel(console, records[0], conv)
+    else:
+        _print_kernels(console, records, conv)
+    _print_size_formulas(console, records)
+
+
+def _print_network(console: Console, record: Shapes) -> None:
+    recipe, plan = record.recipe, record.plan
+    heading(console, recipe.name, recipe.network.description)
+    console.print(facts([*input_facts(recipe, plan), parameters_fact(plan)]))
+    console.print()
+    print_layers(console, plan)
+
+
+def _print_kernel(console: Console, record: Shapes, conv: Conv) -> None:
+    recipe, plan = record.recipe, record.plan
+    field = format_shape(plan.steps[-1].receptive_field or ())
+    rows = [
+        *input_facts(recipe, plan),
+        *kernel_facts(recipe, conv, plan),
+        ("Mult-adds", _mult_adds(plan.steps[0])),
+        ("Field", f"{field} (receptive field, height × width)"),
+    ]
+    console.print(facts(rows))
+
+
+def _mult_adds(conv: Step) -> str:
+    """Write both counts: textbooks count only the products, and torchinfo also adds the bias."""
+    if not conv.biases:
+        return f"{conv.mult_adds:,}"
+    additions = prod(conv.output_shape)
+    return f"{conv.mult_adds - additions:,} + {additions:,} for the bias = {conv.mult_adds:,}"
+
+
+def _print_kernels(console: Console, records: Sequence[Shapes], first_conv: Conv) -> None:
+    """Print what several kernels have in common, and then a row for each."""
+    first = records[0]
+    rows = input_facts(first.recipe, first.plan)
+    geometries = {tuple(step.sweep for step in record.plan.steps) for record in records}
+    if len(geometries) == 1:
+        rows += geometry_facts(first_conv, first.plan)
+    console.print(facts(rows))
+    console.print()
+    console.print(_kernel_table(records))
+
+
+def _kernel_table(records: Sequence[Shapes]) -> Table:
+    kernels = table(
+        "Kernel\nF×C×H×W", "Output\nC×H×W", "Weights", "Biases", "Params", "Mult-adds", "Field\nH×W"
+    )
+    for record in records:
+        conv, last = record.plan.steps[0], record.plan.steps[-1]
+        name = "" if conv.untrained else f"{printable(record.kernel)} "
+        counts = (conv.weights, conv.biases, record.total_params, record.total_mult_adds)
+        kernels.add_row(
+            name + format_shape(conv.weight_shape),
+            format_shape(last.output_shape),
+            *(f"{count:,}" for count in counts),
+            format_shape(last.receptive_field or ()),
+        )
+    return kernels
+
+
+def _print_size_formulas(console: Console, records: Sequence[Shapes]) -> None:
+    """Print the size formula, and fill it in once for each different window."""
+    console.print(f"\n{_SIZE_FORMULA}", style="dim")
+    sweeps = [step.sweep for record in records for step in record.plan.steps if step.sweep]
+    for sweep in dict.fromkeys(sweeps):
+        rows = [("Height", _filled_formula(sweep.rows)), ("Width", _filled_formula(sweep.columns))]
+        console.print(facts(rows))
+
+
+def _filled_formula(axis: Axis) -> str:
+    return (
+        f"floor(({axis.length} + {axis.before} + {axis.after} - {axis.dilation} × "
+        f"({axis.kernel} - 1) - 1) / {axis.stride}) + 1 = {axis.outputs}"
+    )
