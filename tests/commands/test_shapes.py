@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from support import PHOTO
+from support import PHOTO, read_pixels, save_image
 
 
 def test_64_filters(rgbconv):
@@ -69,3 +69,31 @@ def test_needs_no_array_library():
         "run(['shapes', '--filters', '64']); sys.exit('numpy' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_pool_needs_no_convolution(rgbconv):
+    flags = ("--input", "112x112", "--channels", 64, "--pool", "max:3:2")
+    record = rgbconv("shapes", *flags, "--json").record
+    assert (record["output_shape"], record["total_params"]) == ([64, 55, 55], 0)
+
+
+def test_a_sweep_of_chains_prints_each(rgbconv):
+    report = rgbconv("shapes", "--filters", "8,16", "--then", "relu").out
+    assert "8×222×222" in report and "16×222×222" in report
+
+
+@pytest.mark.parametrize(
+    ("flags", "words", "grey"),
+    [
+        (["[[1,-1]]"], "it finds edges, and flat areas come out 0", 0),
+        (["[[1,-1]]", "--bias", 0.5], "it finds edges, and flat areas come out as the bias", 128),
+        (["[[0.02,0.02]]"], "it darkens the picture", 4),
+        (["[[0.25,0.25]]", "--bias", 0.6], "the bias is added", 203),
+        (["[[1,1]]"], "it brightens the picture", 200),
+    ],
+)
+def test_what_the_report_says_of_a_sum_agrees_with_the_picture(rgbconv, flags, words, grey):
+    image = save_image("in.png", [[100, 100, 100, 100, 50, 50]] * 2)
+    report = rgbconv("apply", image, "-k", *flags, "-o", "out.png").out
+    assert words in " ".join(report.split())
+    assert read_pixels("out.png")[0, 1] == pytest.approx(grey, abs=1)
