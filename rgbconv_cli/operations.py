@@ -18,7 +18,6 @@ from rgbconv_cli.pipeline.recipe import Recipe, check_limits
 if TYPE_CHECKING:
     from rgbconv_cli.commands.compare import Comparison
     from rgbconv_cli.commands.explain import Explanation
-    from rgbconv_cli.commands.kernels import KernelView
     from rgbconv_cli.commands.shapes import Shapes
     from rgbconv_cli.images.picture import Picture
     from rgbconv_cli.images.read.sources import Source
@@ -78,17 +77,3 @@ def compare(
     for path in paths:
         save_pixels(comparison.picture, partial(stamped, path, output.format, b"compare"), output)
     return replace(comparison, outputs=tuple(paths), notes=picture.notes)
-
-
-def draw_kernel(kernel: "KernelView", request: Request) -> str:
-    """Returns the path that was written."""
-    from rgbconv_cli.output.atomic import writing
-    from rgbconv_cli.output.destination import Destination, protect
-    from rgbconv_cli.output.pictures import save_pixels
-
-    destination = Destination(request.output)
-    if not destination.file or destination.output.format == "npy":
-        raise UsageError(f"-o {request.output.output}: expected a picture file, such as kernel.png")
-    protect(destination.file, kernel.sample.recipe.network.files)
-    save_pixels(kernel.draw(), partial(writing, destination.file), destination.output)
-    return destination.file

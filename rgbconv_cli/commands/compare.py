@@ -11,32 +11,37 @@ from rgbconv_cli.drawing import sheets
 from rgbconv_cli.drawing.colormaps import colormap
 from rgbconv_cli.drawing.reduce import shrink_maps
 from rgbconv_cli.drawing.result_tiles import input_tile, prediction_bars
-from rgbconv_cli.drawing.scales import choose_scales, merge_ranges
-from rgbconv_cli.drawing.tiles import map_tile
+from rgbconv_cli.drawing.scales import choose_scales
+from rgbconv_cli.drawing.tiles import Tile, map_tile
 from rgbconv_cli.engine.maps import Array, Selected
 from rgbconv_cli.engine.ranges import ValueRange
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.pipeline.channel_swap import ORDERS, BothOrders, MapChange
-from rgbconv_cli.pipeline.prediction import Prediction, top_predictions
+from rgbconv_cli.pipeline.prediction import Prediction
 from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.planning.geometry import Pair
 from rgbconv_cli.records.record import Record, detail
 from rgbconv_cli.words import format_number
 
-_DRAWN = 4  # The filters that suffer most.
+_MOST_DRAWN_MAPS = 4  # Each takes a row of the picture.
+_BOX_OF_ONE_MAP = (400, 400)
+_BOX_OF_SEVERAL_MAPS = (300, 300)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Comparison(Record):
+    """How a result differs between an image in RGB and the same image in BGR."""
+
     input: str
     kernel: str
     max_abs_diff: float
-    filters: Sequence[MapChange]  # Worst first.
-    top: dict[str, list[Prediction]]  # By order, for a vector result.
+    filters: Sequence[MapChange]  # The largest change comes first.
+    top: dict[str, list[Prediction]]  # For each order, if the result is a vector.
     outputs: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     recipe: Recipe = detail()
-    verdict: str = detail()
+    summary: str = detail()
     picture: Array = detail()
 
     def _pictures(self) -> list[Any]:
@@ -46,63 +51,88 @@ class Comparison(Record):
 def compare(
     picture: Picture, recipe: Recipe, name: str, output: Output, threads: int
 ) -> Comparison:
+    """Run a picture in both orders, measure the difference and draw it."""
     both = BothOrders(recipe, picture, threads)
-    top: dict[str, list[Prediction]] = {}
-    if both.is_vector:
-        top = {o: top_predictions(recipe, both.layer, both.maps[o].compute(1)) for o in ORDERS}
+    predictions = both.predictions()
     title = f"{os.path.basename(name)} through {recipe.title}: RGB against BGR"
+    summary = _summary(both)
+    if both.is_vector:
+        stages = _prediction_stages(both, predictions)
+        drawing = sheets.network_sheet(title, summary, stages, columns=2)
+    else:
+        changes = both.changes[:_MOST_DRAWN_MAPS]
+        box = _BOX_OF_ONE_MAP if len(changes) == 1 else _BOX_OF_SEVERAL_MAPS
+        tiles = _difference_tiles(both, changes, box, output)
+        drawing = sheets.contact_sheet(title, summary, tiles, box, columns=3)
     return Comparison(
         input=name,
         kernel=recipe.name,
         max_abs_diff=both.largest,
         filters=() if both.is_vector else both.changes,
-        top=top,
+        top=predictions,
         recipe=recipe,
-        verdict=both.verdict(),
-        picture=_draw(both, title, top, output),
+        summary=summary,
+        picture=drawing,
     )
 
 
-def _draw(
-    both: BothOrders, title: str, guesses: dict[str, list[Prediction]], output: Output
-) -> Array:
-    subtitle = (
-        f"The weights are for {both.right_order.upper()}; in the other order {both.verdict()}."
-    )
-    if guesses:
-        stages = []
-        for order in ORDERS:
-            tile = input_tile(
-                both.runs[order], sheets.stage_box(1), "rgb" if order == both.right_order else "bgr"
-            )
-            stages.append(
-                sheets.Stage(f"from {order.upper()}", "as the weights see it", tiles=[tile])
-            )
-            stages.append(sheets.Stage(both.layer, "", bars=prediction_bars(guesses[order])))
-        return sheets.network_sheet(title, subtitle, stages, columns=2)
-    worst = both.changes[:_DRAWN]
-    box = (400, 400) if len(worst) == 1 else (300, 300)
-    chosen = [change.index for change in worst]
-    (rgb, rgb_extents), (bgr, bgr_extents) = (
+def _summary(both: BothOrders) -> str:
+    summary = f"In the other order {both.verdict()}."
+    if any(step.weight_shape for step in both.runs["rgb"].plan.steps):
+        return f"The weights are for {both.right_order.upper()}. {summary}"
+    return summary
+
+
+def _prediction_stages(
+    both: BothOrders, predictions: dict[str, list[Prediction]]
+) -> list[sheets.Stage]:
+    """Make a row for each order: the photo as the weights see it, and the prediction."""
+    stages = []
+    for order in ORDERS:
+        is_right = order == both.right_order
+        photo = input_tile(both.runs[order], sheets.stage_box(1), "rgb" if is_right else "bgr")
+        stages += [
+            sheets.Stage(f"from {order.upper()}", "as the weights see it", tiles=[photo]),
+            sheets.Stage(both.layer, "", bars=prediction_bars(predictions[order])),
+        ]
+    return stages
+
+
+def _difference_tiles(
+    both: BothOrders, changes: Sequence[MapChange], box: Pair, output: Output
+) -> list[Tile]:
+    """Make a row for each map: from RGB, from BGR and their difference, all on one scale."""
+    chosen = [change.index for change in changes]
+    (rgb_maps, rgb_ranges), (bgr_maps, bgr_ranges) = (
         shrink_maps(Selected(both.maps[order], chosen), len(chosen), box, both.threads)
         for order in ORDERS
     )
+    colours = output.colormap
     tiles = []
-    for row, change in enumerate(worst):
-        gap = rgb[row] - bgr[row] if change.max_abs_diff else np.zeros_like(rgb[row])
-        panels = [rgb[row], bgr[row], gap]
-        drawn = [ValueRange(float(panel.min()), float(panel.max())) for panel in panels]
-        whole = merge_ranges(drawn)._replace(
-            constant=rgb_extents[row].constant and not change.max_abs_diff
+    for row, change in enumerate(changes):
+        rgb, bgr = rgb_maps[row], bgr_maps[row]
+        # A difference that is only rounding is not drawn.
+        difference = rgb - bgr if change.max_abs_diff else np.zeros_like(rgb)
+        row_range = _range_of(np.stack([rgb, bgr, difference]))
+        is_constant = rgb_ranges[row].constant and not change.max_abs_diff
+        row_range = row_range._replace(constant=is_constant)
+        (scale,) = choose_scales([row_range], output.range, colormap(colours).diverging)
+
+        prefix = ""
+        if len(both.changes) > 1:
+            prefix = f"{change.index} {change.label}".strip() + ": "
+        caption = (
+            f"up to {format_number(change.max_abs_diff)}, "
+            f"mean {format_number(change.mean_abs_diff)}"
         )
-        scale = choose_scales([whole], output.range, colormap(output.colormap).diverging)[0]
-        name = f"{change.index} {change.label}".strip() + ": " if len(both.changes) > 1 else ""
+        last = map_tile(f"{prefix}RGB - BGR", difference, _range_of(difference), scale, colours)
         tiles += [
-            map_tile(f"{name}from RGB", rgb[row], rgb_extents[row], scale, output.colormap),
-            map_tile(f"{name}from BGR", bgr[row], bgr_extents[row], scale, output.colormap),
-            map_tile(f"{name}RGB - BGR", gap, drawn[2], scale, output.colormap)._replace(
-                caption=f"up to {format_number(change.max_abs_diff)}, "
-                f"mean {format_number(change.mean_abs_diff)}"
-            ),
+            map_tile(f"{prefix}from RGB", rgb, rgb_ranges[row], scale, colours),
+            map_tile(f"{prefix}from BGR", bgr, bgr_ranges[row], scale, colours),
+            last._replace(caption=caption),
         ]
-    return sheets.contact_sheet(title, subtitle, tiles, box, columns=3)
+    return tiles
+
+
+def _range_of(values: Array) -> ValueRange:
+    return ValueRange(float(values.min()), float(values.max()))

@@ -13,7 +13,7 @@ from rgbconv_cli.options.image import ChannelOrder
 from rgbconv_cli.pipeline.prediction import Prediction, top_predictions
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.pipeline.run import Run
-from rgbconv_cli.planning.layers import INPUT, Conv, Layer
+from rgbconv_cli.planning.layers import INPUT, Add, Conv, Layer, Magnitude, Pointwise, Pool, Softmax
 from rgbconv_cli.records.record import Record, detail
 from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import format_number
@@ -160,14 +160,29 @@ def _treats_red_and_blue_alike(run: Run) -> bool:
         return False
     if any(numbers and numbers != numbers[::-1] for numbers in (preparation.mean, preparation.std)):
         return False
-    return all(_ignores_channel_order(layer) for layer in run.layers if INPUT in layer.sources)
+
+    # These results are still pictures. Swapping the image's red and blue only swaps theirs.
+    pictures = {INPUT}
+    for layer in run.layers:
+        if pictures.isdisjoint(layer.sources):
+            continue
+        if pictures.issuperset(layer.sources) and _filters_each_channel_alike(layer):
+            pictures.add(layer.name)
+        elif not _merges_channels_alike(layer):
+            return False
+    return True
 
 
-def _ignores_channel_order(layer: Layer) -> bool:
-    """Tell whether a layer is a convolution with the same weights for red and for blue."""
-    if not isinstance(layer, Conv) or layer.weights is None:
-        return False
-    if layer.groups > 1 and not layer.per_channel:
-        return False
-    channel_axis = 0 if layer.per_channel else 1
-    return np.array_equal(layer.weights, np.flip(layer.weights, channel_axis))
+def _filters_each_channel_alike(layer: Layer) -> bool:
+    """Tell whether a layer keeps the channels apart, and does the same to red as to blue."""
+    if isinstance(layer, Conv) and layer.per_channel and layer.weights is not None:
+        biases = list(layer.bias or ())
+        return np.array_equal(layer.weights, layer.weights[::-1]) and biases == biases[::-1]
+    return isinstance(layer, Pool | Pointwise | Softmax | Add)
+
+
+def _merges_channels_alike(layer: Layer) -> bool:
+    """Tell whether a layer combines the channels, with the same weights for red as for blue."""
+    if isinstance(layer, Conv) and not layer.per_channel and layer.weights is not None:
+        return layer.groups == 1 and np.array_equal(layer.weights, layer.weights[:, ::-1])
+    return isinstance(layer, Magnitude)

@@ -175,3 +175,18 @@ def test_a_window_too_wide_to_print_is_not_laid_out(rgbconv, monkeypatch):
     monkeypatch.delattr("rgbconv_cli.cli.report.arithmetic._laid_out")
     for command in (("explain", PHOTO, "-k"), ("kernels", "show")):
         assert "Too wide" in rgbconv(*command, "gaussian:9").out
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--pool avg:2", "treats red and blue alike"),
+        ("--then avg:2 --then sobel", "treats red and blue alike"),
+        ("-k gaussian:1 --then magnitude", "treats red and blue alike"),
+        ("-k gaussian:1 --then red", "would not be on others"),
+    ],
+)
+def test_compare_judges_a_whole_chain(rgbconv, flags, words):
+    report = rgbconv("compare", save_image("grey.png", noise(9, 9)), *flags.split()).out
+    assert words in " ".join(report.split())
+    assert ("The weights are for RGB" in report) == (flags != "--pool avg:2")

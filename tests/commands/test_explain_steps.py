@@ -103,13 +103,19 @@ def test_the_shown_convolution_is_the_one_under_the_pool(pool):
         {"type": "maxpool", "size": 3, "stride": 2, "padding": 1},
         {"type": "maxpool", "size": 2, "stride": 2, "dilation": 2, "ceil_mode": True},
         {"type": "avgpool", "size": 3, "stride": 2, "padding": 1, "ceil_mode": True},
-        {"type": "avgpool", "size": 3, "stride": 2, "padding": 1, "count_include_pad": False},
+        {
+            "type": "avgpool",
+            "kernel_size": 3,
+            "stride": 2,
+            "padding": 1,
+            "count_include_pad": False,
+        },
         {"type": "global_avgpool"},
     ],
 )
 def test_a_networks_pool_counts_only_the_padding_that_it_should(pool):
     x = np.random.default_rng(1).standard_normal((3, 8, 10), np.float32)
-    layers = [{"type": "conv", "filters": 2, "size": 3}, {**pool, "name": pool["type"]}]
+    layers = [{"type": "conv", "filters": 2, "kernel_size": 3}, {**pool, "name": pool["type"]}]
     settings = {"network": save_json("n.json", {"layers": layers}), "layer": pool["type"]}
     result = feature_maps(x, **settings)
     for position in np.ndindex(result.shape[1:]):
