@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.engine.forward import applied_weights
-from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.forward import applied_weights, convolve
+from rgbconv_cli.engine.maps import Array, Piece
 from rgbconv_cli.engine.padding import gather
 from rgbconv_cli.engine.pointwise import activate
 from rgbconv_cli.engine.tensor import Tensor
@@ -99,6 +99,8 @@ class ConvFilter:
             products = patch * self.weights
             channel_sums = products.sum((1, 2)).tolist()
             total = sum(channel_sums) + self.bias
+            if self.conv.activation and self.conv.activation.rounds:
+                total = self._exact_total(position)
             (activated,) = activate(np.array([total], np.float32), self.conv.activation)
         return FilterSum(
             conv=self.conv,
@@ -116,6 +118,12 @@ class ConvFilter:
             total=total,
             activated=float(activated),
         )
+
+    def _exact_total(self, position: Pair) -> float:
+        """Ask the engine for the sum. Ours can lie just under a whole number, and round down."""
+        row, column = position
+        piece = Piece(range(self.index, self.index + 1), range(row, row + 1))
+        return float(convolve(self.conv, self.x, self.sweep).read(piece)[0, 0, column])
 
     def channel_maps(self) -> ChannelMaps:
         """Split the filter's whole map into the same terms as each of its values."""

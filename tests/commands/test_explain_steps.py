@@ -105,7 +105,7 @@ def test_the_shown_convolution_is_the_one_under_the_pool(pool):
         {"type": "avgpool", "size": 3, "stride": 2, "padding": 1, "ceil_mode": True},
         {
             "type": "avgpool",
-            "kernel_size": 3,
+            "size": 3,
             "stride": 2,
             "padding": 1,
             "count_include_pad": False,
