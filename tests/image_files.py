@@ -3,6 +3,7 @@
 import io
 import struct
 import zlib
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -122,3 +123,13 @@ def one_of_each():
         "heic": (DATA / "turned.heic").read_bytes(),
         "npy": npy(colour.transpose(2, 0, 1)),
     }
+
+
+def png_chunks_of(path):
+    """Read the body of each kind of chunk."""
+    data, found, start = Path(path).read_bytes(), {}, 8
+    while start < len(data):
+        length, kind = struct.unpack_from(">I4s", data, start)
+        found[kind.decode()] = data[start + 8 : start + 8 + length]
+        start += length + 12
+    return found

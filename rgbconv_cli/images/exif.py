@@ -56,6 +56,7 @@ _VALUE_FORMATS = {
     18: "Q",
     129: "s",
 }
+_POINTER_TYPES = (13, 18)
 _LISTS_IN_FIRST_LIST = (CAMERA_LIST, GPS_LIST)
 _LISTS_IN_CAMERA_LIST = (INTEROPERABILITY_LIST,)
 # A maker note can hold a preview of the unfiltered photo, and its offsets break when it is moved.
@@ -142,7 +143,8 @@ class TagReader:
             if tag is None:
                 continue
             if number not in inner_lists:
-                tags[number] = tag
+                if tag.type not in _POINTER_TYPES:  # In a copy it would point at nothing.
+                    tags[number] = tag
             elif inner_start := _first_whole_number(tag):
                 further = _LISTS_IN_CAMERA_LIST if number == CAMERA_LIST else ()
                 tags[number] = self._list(inner_start, ALL_TAGS, further)
@@ -166,7 +168,7 @@ class TagReader:
 
     def _read(self, position: int, size: int) -> bytes:
         self._bytes_allowed -= size
-        if position + size > self._file_length or self._bytes_allowed < 0:
+        if not 0 <= position <= self._file_length - size or self._bytes_allowed < 0:
             raise ValueError("a tag points outside it")
         self._file.seek(position)
         return self._file.read(size)

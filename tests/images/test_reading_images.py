@@ -497,3 +497,5 @@ def test_a_plain_file_loads_only_its_own_decoder(name, unneeded):
     loaded = subprocess.check_output([sys.executable, "-c", script, *arguments, "-q"], text=True)
     assert Path("b.png").exists()
     assert not {"PIL", "tifffile", "pillow_heif", unneeded} & set(loaded.split())
+    other_writers = ("write.jpeg_bands", "write.tiff_bands", "write.webp_and_gif", "write.icc")
+    assert not any(writer in loaded for writer in other_writers)

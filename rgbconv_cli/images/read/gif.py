@@ -18,6 +18,7 @@ from rgbconv_cli.images.read.pillow import load_whole, open_with_pillow
 from rgbconv_cli.images.read.reader import Check, FrameReader, all_bytes, several_in_a_row
 
 _ALL_GREYS = bytes(level for level in range(256) for _ in "RGB")  # Each index is its own grey.
+_BAND_ROWS = 256  # NumPy widens indices to 8 bytes each, so a large frame is painted in bands.
 
 
 def read_gif(file: IO[bytes]) -> FrameReader:
@@ -108,12 +109,7 @@ class _Screen:
         shown = self._pixels.copy()
         rows, columns, _ = shown[area].shape
         if rows and columns:
-            indices = _decompress(frame)[:rows, :columns]
-            patch = colours.take(indices, axis=0)
-            if transparent_index is None:
-                shown[area] = patch
-            else:
-                np.copyto(shown[area], patch, where=(indices != transparent_index)[..., None])
+            _paint(shown[area], _decompress(frame)[:rows, :columns], colours, transparent_index)
         if frame.control.disposal == gif.WIPE:
             self._pixels[area] = empty_pixel
         elif frame.control.disposal != gif.PUT_BACK:
@@ -139,6 +135,17 @@ def _hides(upper: GifFrame, lower: GifFrame) -> bool:
         and upper.left + upper.width >= lower.left + lower.width
         and upper.top + upper.height >= lower.top + lower.height
     )
+
+
+def _paint(area: Array, indices: Array, colours: Array, transparent_index: int | None) -> None:
+    """Put the colour of each index into an area, except where the index is the transparent one."""
+    for top in range(0, len(area), _BAND_ROWS):
+        rows = slice(top, top + _BAND_ROWS)
+        patch = colours.take(indices[rows], axis=0)
+        if transparent_index is None:
+            area[rows] = patch
+        else:
+            np.copyto(area[rows], patch, where=(indices[rows] != transparent_index)[..., None])
 
 
 def _decompress(frame: GifFrame) -> Array:

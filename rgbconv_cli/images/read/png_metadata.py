@@ -21,6 +21,7 @@ from rgbconv_cli.images.png_chunks import Chunk
 _DAMAGE = (ValueError, zlib.error, struct.error)
 _LARGEST_UNPACKED = 64 << 20  # Bytes of one chunk. A small one could unpack to gigabytes.
 _METRES_PER_INCH = 0.0254
+_LOWEST_USUAL_DPI = 10  # Below this, a match with a whole number is more likely to be chance.
 _TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
 _COLOUR_CHUNKS = (b"cICP", b"sRGB", b"gAMA", b"cHRM")
 # The field of `Metadata` for each keyword of a text chunk.
@@ -77,7 +78,8 @@ def metadata_in(chunks: list[Chunk]) -> Metadata:
 def _resolution(across: int, down: int) -> Resolution | None:
     """Convert pixels per metre. Most files mean whole pixels per inch, such as 11,811 for 300."""
     per_inch = [round(pixels * _METRES_PER_INCH) for pixels in (across, down)]
-    if [round(pixels / _METRES_PER_INCH) for pixels in per_inch] == [across, down]:
+    is_whole = [round(pixels / _METRES_PER_INCH) for pixels in per_inch] == [across, down]
+    if is_whole and min(per_inch) >= _LOWEST_USUAL_DPI:
         return stated_resolution(per_inch[0], per_inch[1], "inch")
     return stated_resolution(across / 100, down / 100, "cm")
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.images import exif
-from rgbconv_cli.images.metadata import ColourSpace, Metadata, Resolution
+from rgbconv_cli.images.metadata import ColourSpace, Metadata, Resolution, stated_resolution
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.write.canvas import Canvas
 from rgbconv_cli.planning.placement import Placement
@@ -83,7 +83,7 @@ def exif_with_resolution(metadata: Metadata) -> bytes | None:
     if not metadata.resolution or exif.resolution_in(tags):
         return metadata.exif
     tags |= exif.resolution_tags(metadata.resolution)
-    return exif.write_block(tags, exif.byte_order_of(metadata.exif or b""))
+    return exif.write_block(tags, exif.byte_order_of(metadata.exif or b"")) if tags else None
 
 
 def _resolution_of(metadata: Metadata) -> Resolution | None:
@@ -102,7 +102,7 @@ def _on_result(
     across, down, unit = stored
     if picture.orientation in _SIDEWAYS_ORIENTATIONS:
         across, down = down, across
-    return Resolution(across / abs(placement.columns.step), down / abs(placement.rows.step), unit)
+    return stated_resolution(across / placement.columns.step, down / placement.rows.step, unit)
 
 
 def _exif_of_result(
