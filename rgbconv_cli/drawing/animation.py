@@ -16,6 +16,7 @@ _LAST_FRAME = 2500
 
 _PALETTE_COLOURS = 255  # A GIF has 256. Pillow uses one for the pixels that stay as they were.
 _NEARLY_WHITE = 248
+_PALE_GREY = "#f5f5f5"  # Of cells that hold 0, or nothing yet.
 
 
 def save_animation(file: IO[bytes], slide: Slide) -> None:
@@ -38,7 +39,7 @@ def _shared_palette(frame: Image.Image) -> Image.Image:
     """Choose one palette for all the frames, so that no colour flickers and the file is small."""
     # Text has too few pixels to win its colours a place.
     text_colours = ("white", INK, FAINT, MARK, *CHANNEL_INKS.values())
-    fixed = [ImageColor.getrgb(colour) for colour in text_colours]
+    fixed = [ImageColor.getrgb(colour) for colour in (*text_colours, _PALE_GREY)]
     commonest = frame.quantize(_PALETTE_COLOURS - len(fixed)).getpalette() or []
     colours = np.reshape(commonest, (-1, 3))
     # Pillow matches colours roughly, and would paint the paper in a colour that is nearly white.
