@@ -15,7 +15,6 @@ from rgbconv_cli.planning.geometry import Border, Padding, Pair
 from rgbconv_cli.planning.layers import (
     ACTIVATIONS,
     Activation,
-    Conv,
     Layer,
     Magnitude,
     Pointwise,
@@ -47,9 +46,7 @@ class Geometry(Settings):
         "KIND",
     )
     stride: Pair = option(kinds.PAIR, (1, 1), "Step of the window: N or H,W. Default: 1.", "H,W")
-    dilation: Pair = option(
-        kinds.PAIR, (1, 1), "Step between taps: N or H,W. Default: 1.", "H,W"
-    )
+    dilation: Pair = option(kinds.PAIR, (1, 1), "Step between taps: N or H,W. Default: 1.", "H,W")
     groups: int = option(kinds.COUNT, 1, "Split channels and filters into N groups.", "N")
 
 
@@ -87,23 +84,6 @@ class ConvSpec(ConvOptions):
     filters: int = option(kinds.COUNT, 1, "How many maps it makes.")
     in_channels: int | None = option(kinds.COUNT, None, "How many channels it must be given.")
     has_bias: bool = False  # True if it has a bias even though `bias` gives no numbers.
-
-    @classmethod
-    def of_layer(cls, conv: Conv) -> "ConvSpec":
-        """What builds this layer again."""
-        assert conv.weights is not None
-        return cls(
-            given=frozenset(["padding", "border", "stride", "dilation", "groups"]),
-            weights=conv.weights[0, 0] if conv.per_channel else conv.weights,
-            bias=None if conv.bias is None else tuple(conv.bias),
-            labels=conv.labels,
-            padding=conv.window.padding,
-            border=conv.border,
-            stride=conv.window.stride,
-            dilation=conv.window.dilation,
-            groups=conv.groups,
-            activation=conv.activation,
-        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

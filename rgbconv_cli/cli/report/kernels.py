@@ -9,7 +9,8 @@ from rich.table import Table
 from rgbconv_cli.cli.report.arithmetic import Matrix, print_matrices
 from rgbconv_cli.cli.report.console import facts, heading, make_console, path_line, table
 from rgbconv_cli.cli.report.lines import print_json
-from rgbconv_cli.cli.report.plans import input_facts, kernel_facts, lone_conv, print_shapes
+from rgbconv_cli.cli.report.plans import input_facts, kernel_facts, lone_conv
+from rgbconv_cli.cli.report.shapes import print_shapes
 from rgbconv_cli.commands.kernels import Entry, WeightsReport
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.output.atomic import STDOUT
