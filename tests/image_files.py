@@ -47,7 +47,7 @@ def chunk(kind, data):
 
 
 def png(samples, bits, colour_type, *, interlaced=False, size=None, **chunks):
-    """`samples` are height × width × samples. `size` is what the header claims instead."""
+    """Make a PNG of height × width × samples. `size` is what its header claims instead."""
 
     def packed(row):
         if bits == 16:
@@ -63,20 +63,27 @@ def png(samples, bits, colour_type, *, interlaced=False, size=None, **chunks):
         "IDAT": zlib.compress(b"".join(b"\0" + packed(row) for row in rows if row.size)),
         "IEND": b"",
     }
-    return b"\x89PNG\r\n\x1a\n" + b"".join(chunk(k.encode(), v) for k, v in chunks.items())
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        chunk(kind.encode(), body) for kind, body in chunks.items()
+    )
 
 
 def tiff(pixels, *, planar=False, orientation=1, **settings):
-    """`pixels` are height × width × samples."""
+    """Make a TIFF of height × width × samples."""
     samples, file = pixels.shape[2], io.BytesIO()
+    layout = "separate" if planar else "contig"
     settings = {
         "photometric": "rgb" if samples > 2 else "minisblack",
-        "planarconfig": None if samples == 1 else "separate" if planar else "contig",
+        "planarconfig": None if samples == 1 else layout,
         "extrasamples": ["unassalpha"] if samples in (2, 4) else None,
         "extratags": [(274, "H", 1, orientation)],
         **settings,
     }
-    stored = pixels[..., 0] if samples == 1 else pixels.transpose(2, 0, 1) if planar else pixels
+    stored = pixels
+    if samples == 1:
+        stored = pixels[..., 0]
+    elif planar:
+        stored = pixels.transpose(2, 0, 1)
     tifffile.imwrite(file, stored, **settings)
     return file.getvalue()
 

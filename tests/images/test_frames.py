@@ -20,7 +20,7 @@ DURATIONS = [50, 100, 150]
 FRAMES = noise(3, 8, 10, 3) // 4 * np.array([1, 2, 4], np.uint8)[:, None, None, None]
 
 
-def film(name, frames=FRAMES, **settings):
+def animation(name, frames=FRAMES, **settings):
     first, *rest = map(Image.fromarray, frames)
     settings = {"duration": DURATIONS, "lossless": True, "loop": 0, **settings}
     first.save(name, save_all=True, append_images=rest, **settings)
@@ -35,7 +35,7 @@ def stack(pages, **settings):
 
 
 def played(path, mode="RGB"):
-    """By Pillow: the frames, and how long each is shown."""
+    """Read the frames with Pillow, and how long each is shown."""
     with Image.open(path) as image:
         pairs = [
             (np.array(frame.convert(mode)), frame.info.get("duration"))
@@ -53,7 +53,7 @@ def only_result(*arguments, **options):
 @pytest.mark.parametrize("source", ["gif", "png", "webp", "avif"])
 @pytest.mark.parametrize("format", ["gif", "png", "webp"])
 def test_frames_keep_their_pixels_and_timing(source, format):
-    name = film(f"in.{source}")
+    name = animation(f"in.{source}")
     result = only_result(name, "identity", format=format)
     frames, durations = played(result.outputs[0])
     assert_array_equal(frames, played(name)[0])
@@ -62,7 +62,7 @@ def test_frames_keep_their_pixels_and_timing(source, format):
 
 @pytest.mark.parametrize("format", ["gif", "png", "webp"])
 def test_equal_frames_are_not_merged_and_the_plays_are_kept(format):
-    (path,) = only_result(film("in.png", loop=3), [[0]], format=format).outputs
+    (path,) = only_result(animation("in.png", loop=3), [[0]], format=format).outputs
     with Image.open(path) as image:
         assert (image.n_frames, image.info["loop"]) == (3, 2 if format == "gif" else 3)
 
@@ -72,7 +72,9 @@ def test_a_moving_sprite_leaves_no_trail(format):
     frames = np.zeros((3, 4, 6, 4), np.uint8)
     for number in range(3):
         frames[number, :, number] = 250, 20, 90, 255
-    (path,) = only_result(film("in.gif", frames, disposal=2), "identity", format=format).outputs
+    (path,) = only_result(
+        animation("in.gif", frames, disposal=2), "identity", format=format
+    ).outputs
     assert_array_equal(np.array(played(path, "RGBA")[0])[..., 3], frames[..., 3])
 
 
@@ -83,9 +85,11 @@ def test_png_frames_are_composed_as_by_pillow(disposal, blend, cover):
     for number in range(1, 4):
         frames[number, number, 1 : 2 + number] = 0, 9 * number, 0, 255 * (number % 2)
     disposals = [0, disposal, disposal, 0]
-    name = film("in.png", frames, duration=70, disposal=disposals, blend=blend, default_image=cover)
+    name = animation(
+        "in.png", frames, duration=70, disposal=disposals, blend=blend, default_image=cover
+    )
     (path,) = only_result(name, [[1]]).outputs
-    ours, theirs = (np.array(played(one, "RGBA")[0]).astype(int) for one in (path, name))
+    ours, theirs = (np.array(played(file, "RGBA")[0]).astype(int) for file in (path, name))
     assert_array_equal(ours * (ours[..., 3:] > 0), theirs * (theirs[..., 3:] > 0))
     assert played(path)[1] == played(name)[1]
 
@@ -93,7 +97,7 @@ def test_png_frames_are_composed_as_by_pillow(disposal, blend, cover):
 def test_a_png_frame_can_be_taken_back():
     frames = np.zeros((3, 1, 3, 4), np.uint8)
     frames[[0, 1, 2], 0, [0, 1, 2]] = 255
-    name = film("in.png", frames, disposal=[0, 2, 0], blend=1)
+    name = animation("in.png", frames, disposal=[0, 2, 0], blend=1)
     drawn = feature_maps(name, [[1]], alpha="black")[:, 0, 0]
     assert drawn.tolist() == [[1, 0, 0], [1, 1, 0], [1, 0, 1]]
 
@@ -109,7 +113,7 @@ def test_deep_animations():
 def test_an_array_gains_a_leading_axis_and_a_tiff_pages():
     weights = np.full((3, 3), 1 / 9)
     expected = ndimage.correlate(FRAMES / 255, weights[None, :, :, None])[:, 1:-1, 1:-1]
-    only_result(film("in.png"), weights, output="out.npy")
+    only_result(animation("in.png"), weights, output="out.npy")
     only_result("in.png", weights, output="out.tif", depth="float")
     assert_allclose(np.load("out.npy"), expected.transpose(0, 3, 1, 2), atol=1e-6)
     assert_allclose(tifffile.imread("out.tif"), expected, atol=1e-6)
@@ -119,7 +123,7 @@ def test_an_array_gains_a_leading_axis_and_a_tiff_pages():
 @pytest.mark.parametrize("range", ["auto", "shared", "symmetric", "10%", "batch"])
 @pytest.mark.parametrize("kernel", ["sobel_x", "laplacian"])
 def test_all_frames_share_one_range(range, kernel):
-    values = feature_maps(film("in.png"), kernel)
+    values = feature_maps(animation("in.png"), kernel)
     low, high = np.percentile(values, [10, 90] if range == "10%" else [0, 100])
     low, high = (-abs(values).max(), abs(values).max()) if range == "symmetric" else (low, high)
     result = only_result("in.png", kernel, range=range)
@@ -131,8 +135,8 @@ def test_all_frames_share_one_range(range, kernel):
 def test_the_strongest_map_is_chosen_over_all_frames():
     frames = np.zeros((2, 4, 4, 3), np.uint8)
     frames[0, ..., 0], frames[1, ..., 2] = 100, 200
-    result = only_result(film("in.png", frames), np.eye(3).reshape(3, 3, 1, 1), top=1)
-    assert [one.index for one in result.maps] == [2]
+    result = only_result(animation("in.png", frames), np.eye(3).reshape(3, 3, 1, 1), top=1)
+    assert [shown.index for shown in result.maps] == [2]
     assert [frame.max() for frame in played(result.outputs[0])[0]] == [0, 255]
 
 
@@ -144,7 +148,7 @@ def test_a_stack_of_floats_has_one_range_though_one_page_lies_in_0_to_1():
 
 
 def test_jpeg_takes_one_frame_or_a_file_for_each(rgbconv):
-    refused = rgbconv("apply", film("in.gif"), "-k", "sharpen", "--format", "jpg")
+    refused = rgbconv("apply", animation("in.gif"), "-k", "sharpen", "--format", "jpg")
     assert refused.status and "--frame" in refused.err and not Path("rgbconv-out").exists()
     assert only_result("in.gif", "sharpen", format="jpg", frame=1).frame == 1
     options = {"name": "{frame:02}.jpg", "output": "out", "skip_existing": True}
@@ -157,7 +161,7 @@ def test_jpeg_takes_one_frame_or_a_file_for_each(rgbconv):
 @pytest.mark.parametrize("format", ["gif", "png", "webp", "tiff", "npy"])
 def test_resuming(format):
     options = {"format": format, "skip_existing": True}
-    name = film("in.png")
+    name = animation("in.png")
     statuses = [only_result(name, "sobel", **options, frame=n).status for n in (None, None, 0)]
     assert statuses == ["ok", "skipped", "ok"]
 
@@ -190,7 +194,7 @@ def test_a_stack_that_lost_its_last_page_is_refused():
 
 
 def test_a_vector_gives_a_line_per_frame(rgbconv):
-    records = rgbconv("apply", film("in.png"), "--network", "pipeline", "--json").records
+    records = rgbconv("apply", animation("in.png"), "--network", "pipeline", "--json").records
     assert [record["frame"] for record in records] == [0, 1, 2]
     for record, frame in zip(records, FRAMES, strict=True):
         alone = feature_maps(frame, network="pipeline", input_layout="hwc")
@@ -199,11 +203,11 @@ def test_a_vector_gives_a_line_per_frame(rgbconv):
 
 
 def test_stats_take_in_all_frames():
-    assert stats(film("in.png"))[0].maps[1].std == pytest.approx(FRAMES[..., 1].std() / 255)
+    assert stats(animation("in.png"))[0].maps[1].std == pytest.approx(FRAMES[..., 1].std() / 255)
 
 
 def test_the_others_take_one_frame_and_say_which():
-    name = film("in.png")
+    name = animation("in.png")
     with pytest.warns(UserWarning, match="frame 0 of its 3"):
         assert_array_equal(load_image(name, values="raw"), FRAMES[0].transpose(2, 0, 1))
     assert "frame 2 of" in explain(name, "green", frame=2).notes[0]
@@ -213,7 +217,7 @@ def test_the_others_take_one_frame_and_say_which():
 
 def test_the_limit_on_all_frames(monkeypatch):
     monkeypatch.setattr(limits, "FILM_PIXELS", 200)
-    assert "over the limit" in apply(film("in.gif"), "identity")[0].error
+    assert "over the limit" in apply(animation("in.gif"), "identity")[0].error
     assert only_result("in.gif", "identity", frame=1).outputs
 
 
@@ -232,7 +236,7 @@ def test_memory_follows_one_frame():
 def test_a_gif_whose_first_frame_alone_has_every_grey():
     ramp = np.arange(256, dtype=np.uint8).reshape(16, 16)
     frames = np.stack([ramp, ramp.T // 2 * 2, ramp[::-1]])
-    maps = feature_maps(film("in.gif", frames), "identity", values="raw")
+    maps = feature_maps(animation("in.gif", frames), "identity", values="raw")
     assert_array_equal(maps[:, 0], frames)
     only_result(stack(frames), "identity", output="out.gif")
     assert_array_equal(played("out.gif", "L")[0], frames)
@@ -244,8 +248,10 @@ def test_a_gif_that_turns_transparent_after_its_first_frame():
     frames[0], frames[1], frames[2, :, 0] = (200, 0, 0, 255), (0, 200, 0, 255), (0, 0, 200, 255)
     frames[1, 0, 0] = 0
     # Pillow's writer gives every frame a transparent colour or none, so two files are spliced.
-    first = Path(film("first.gif", frames[:1, ..., :3], duration=50)).read_bytes()
-    rest = Path(film("rest.gif", frames[1:], duration=50, disposal=2, include_color_table=True))
+    first = Path(animation("first.gif", frames[:1, ..., :3], duration=50)).read_bytes()
+    rest = Path(
+        animation("rest.gif", frames[1:], duration=50, disposal=2, include_color_table=True)
+    )
     later = rest.read_bytes()
     Path("in.gif").write_bytes(first[:-1] + later[later.index(b"!\xf9\x04") :])
     (path,) = only_result("in.gif", "identity").outputs

@@ -48,7 +48,7 @@ UPRIGHT = {
 
 
 def read(data, **options):
-    """Height × width × channels. The file's name is wrong on purpose: only the content counts."""
+    """Load height × width × channels. The name is wrong on purpose: only the content counts."""
     Path("image.gif").write_bytes(data)
     options = {"values": "raw", "alpha": "drop", **options}
     return load_image("image.gif", **options).transpose(1, 2, 0)
@@ -276,7 +276,7 @@ def turned_ten_bit_avif(code):
 
 
 def turned_heic(code):
-    """The sample has both boxes. One that is not wanted is made to do nothing, or renamed."""
+    """Change the sample's turn and mirror. A box that is not wanted does nothing, or is renamed."""
     turns = {3: 2, 5: 3, 6: 3, 7: 3, 8: 1}.get(code, 0)
     mirror = {2: b"imir\1", 4: b"imir\0", 5: b"imir\1", 7: b"imir\0"}.get(code, b"free\0")
     return EACH["heic"].replace(b"irot\3", b"irot%c" % turns).replace(b"imir\0", mirror)
@@ -403,7 +403,7 @@ def test_other_kinds_are_refused_with_their_cause(cause):
 
 
 def cut(data):
-    """Half of the last scan is gone, but the file ends properly."""
+    """Remove half of the last scan, but let the file end properly."""
     scan = data.rindex(b"\xff\xda")
     return data[: (scan + len(data)) // 2] + data[-2:]
 

@@ -113,13 +113,15 @@ def test_npy_is_float32_with_maps_first(maps):
 def test_a_png_of_many_bands_is_one_valid_stream(written):
     pixels = noise(1200, 700, 3)
     data = Path(written(save_image("a.bmp", pixels), "b.png", "--padding", "same")).read_bytes()
-    at, parts = 8, []
-    while at < len(data):
-        size, kind = struct.unpack_from(">I4s", data, at)
-        body, checksum = data[at + 8 : at + 8 + size], data[at + 8 + size : at + 12 + size]
+    start, parts = 8, []
+    while start < len(data):
+        size, kind = struct.unpack_from(">I4s", data, start)
+        body_end = start + 8 + size
+        body, checksum = data[start + 8 : body_end], data[body_end : body_end + 4]
         assert zlib.crc32(kind + body) == int.from_bytes(checksum)
-        parts += [body] * (kind == b"IDAT")
-        at += size + 12
+        if kind == b"IDAT":
+            parts.append(body)
+        start = body_end + 4
     assert len(parts) > 3
     assert len(zlib.decompress(b"".join(parts))) == 1200 * (1 + 700 * 3)
     assert_array_equal(read_pixels("b.png"), pixels)
