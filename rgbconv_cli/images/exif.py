@@ -127,6 +127,8 @@ class TagReader:
         if length > len(ALL_TAGS):
             raise ValueError("a list of tags is too long")
         entry = self.layout.entry
+        # Viewers use what there is of a list that is cut short.
+        length = min(length, (self._file_length - start - length_size) // entry.size)
         stored = self._read(start + length_size, length * entry.size)
         return {fields[0]: entry.pack(*fields) for fields in entry.iter_unpack(stored)}
 
@@ -286,12 +288,10 @@ def _ratio(tag: "Tag | TagList | None") -> float:
 
 
 def resolution_tags(resolution: Resolution | None) -> TagList:
-    """Make the tags that state a resolution. There are none if a rational cannot hold it."""
+    """Make the tags that state a resolution."""
     if resolution is None:
         return {}
     across, down, unit = resolution
-    if min(across, down) < 1 / _LARGEST_LONG or max(across, down) > _LARGEST_LONG:
-        return {}
     return {
         X_RESOLUTION: Tag(RATIONAL, as_rational(across)),
         Y_RESOLUTION: Tag(RATIONAL, as_rational(down)),

@@ -1,11 +1,11 @@
 """What a file says about its picture, beside the pixels."""
 
-from math import inf
 from typing import Literal, NamedTuple
 
 LengthUnit = Literal["inch", "cm"]
 
 _CENTIMETRES: dict[LengthUnit, float] = {"inch": 2.54, "cm": 1}
+_FINEST = 2**32 - 1  # Pixels in a unit. No format can hold more, or less than its inverse.
 
 
 class Resolution(NamedTuple):
@@ -26,8 +26,8 @@ class Resolution(NamedTuple):
 
 
 def stated_resolution(across: float, down: float, unit: LengthUnit | None) -> Resolution | None:
-    """Make a resolution from a file's numbers. Files write zeros, or no unit, if they have none."""
-    if unit and 0 < across < inf and 0 < down < inf:
+    """Make a resolution of these numbers. Files write zeros, or no unit, if they have none."""
+    if unit and all(1 / _FINEST <= pixels <= _FINEST for pixels in (across, down)):
         return Resolution(across, down, unit)
     return None
 

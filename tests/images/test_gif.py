@@ -4,7 +4,6 @@ import struct
 from pathlib import Path
 
 import imagecodecs
-import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageSequence

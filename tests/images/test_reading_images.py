@@ -328,6 +328,11 @@ def test_a_meaningless_orientation_is_ignored(rgbconv, kind, code):
     assert shapes.record["layers"][0]["output_shape"] == [1, 9, 11]
 
 
+def test_the_orientation_is_found_in_a_list_of_tags_that_is_cut_short():
+    announces_nine_tags = b"Exif\0\0II*\0" + struct.pack("<IHHHII", 8, 9, 274, 3, 1, 6)
+    assert read(by_pillow(COLOUR, "JPEG", exif=announces_nine_tags)).shape == (13, 11, 3)
+
+
 def test_broken_exif_leaves_the_photo_as_stored():
     data = by_pillow(COLOUR, "JPEG", exif=b"Exif\0\0not a TIFF header")
     assert_reads(data, decoded(by_pillow(COLOUR, "JPEG")))
