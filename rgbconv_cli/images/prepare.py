@@ -1,134 +1,152 @@
-"""From a picture to the tensor that the first layer reads."""
+"""Preprocessing: from a picture to the tensor that the first layer reads.
+
+`frame` does the steps that move pixels, and `to_tensor` those that change their values.
+"""
 
 from functools import partial
 
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.tensor import Conversion, Tensor, range_of, without_last_plane
+from rgbconv_cli.engine.tensor import Conversion, Tensor, without_last_plane
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.light import to_linear, to_srgb
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.resampling import like, resize
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.planning.geometry import Pair
+from rgbconv_cli.spelling import spell
 
-_OVERSHOOT = 1e-3  # What rounding in an earlier program may have added to 0..1.
 _GREY_WEIGHTS = {"luma": (0.299, 0.587, 0.114), "mean": (1 / 3, 1 / 3, 1 / 3)}
 
+# A float photo has a few values outside 0..1: highlights, or the overshoot of a sharpening.
+_PERCENT_OUTSIDE_IN_A_PHOTO = 5
+_ROUNDING_ERROR = 1e-3  # A value this near to 0..1 counts as inside.
+_VALUES_COUNTED_AT_ONCE = 1 << 18  # So many stay in the processor's cache.
 
-def frame(picture: Picture, how: Preparation, *, keep_alpha: bool = False) -> Picture:
-    """The steps that move pixels: resizing, then cropping or letterboxing."""
-    if how.linear and not has_white(picture):
+
+def frame(picture: Picture, preparation: Preparation, *, keep_alpha: bool = False) -> Picture:
+    """Resize the picture, and then crop it or put it in a letterbox."""
+    if preparation.linear and not has_white(picture):
         raise InputError(
-            "--linear needs sRGB values, but these floats go beyond 0..1", "Leave it out."
+            f"{spell('linear', True)} needs sRGB values, but these numbers go beyond 0..1",
+            "Leave it out.",
         )
     size = picture.shape[1:]
-    resized, framed, corner = how.resized(size), how.framed(size), how.corner(size)
-    is_within = all(
-        0 <= start <= whole - length
-        for start, length, whole in zip(corner, framed, resized, strict=True)
-    )
-    if resized != size or not is_within:
-        picture = resize(_flatten(picture, how, keep_alpha), resized, how.resample)
-        if how.linear:  # The tensor decodes it again, as it would any picture.
-            to_srgb(picture.white or 1, picture.pixels[..., : picture.shape[0]])
-    if is_within:
-        (top, left), (height, width) = corner, framed
+    resized_height, resized_width = preparation.resized(size)
+    height, width = preparation.framed(size)
+    top, left = preparation.corner(size)
+    lies_inside = 0 <= top <= resized_height - height and 0 <= left <= resized_width - width
+    if (resized_height, resized_width) != size or not lies_inside:
+        picture = _resized(picture, preparation, keep_alpha)
+    if lies_inside:
         return picture._replace(pixels=picture.pixels[top : top + height, left : left + width])
-    return _on_canvas(picture, framed, corner, how.letterbox.fill if how.letterbox else None)
+    fill = preparation.letterbox.fill if preparation.letterbox else None
+    return _on_background(picture, (height, width), (top, left), fill)
 
 
 def to_tensor(
-    picture: Picture, how: Preparation, channels: int, *, keep_alpha: bool = False
+    picture: Picture, preparation: Preparation, channels: int, *, keep_alpha: bool = False
 ) -> Tensor:
-    """The steps that change values. They happen a block at a time, as the engine reads."""
-    conversions = _colour_conversions(picture, how, keep_alpha)
-    if channels == 3 and (how.gray or picture.shape[0] == 1):
-        conversions.append(lambda grey: np.broadcast_to(grey, (3, *grey.shape[1:])))
-    elif channels == 3 and how.channel_order == "bgr":
-        conversions.append(lambda rgb: rgb[::-1])
-    x = Tensor(picture.pixels.transpose(2, 0, 1), tuple(conversions), has_opacity=keep_alpha)
-    if how.axes == "reshaped-first":
-        x = Tensor(mixed_up(x.compute(1), how.axes))
-    scale, rescaling = value_scale(picture, how), []
-    if how.mean or how.std:
-        # A mean cannot be folded into the weights: zero padding comes after it.
-        mean, std = np.array(how.mean or 0.0), np.array(how.std or 1.0)
-        rescaling.append(partial(_rescale, _column(scale / std), _column(-mean / std)))
+    """List the steps that change values. They happen a block at a time, as the engine reads."""
+    conversions = _colour_conversions(picture, preparation, keep_alpha)
+    if channels == 3 and (preparation.gray or picture.shape[0] == 1):
+        conversions.append(_repeat_grey)
+    elif channels == 3 and preparation.channel_order == "bgr":
+        conversions.append(_reverse_channels)
+    stored = picture.pixels.transpose(2, 0, 1)
+    if preparation.axes == "reshaped-first":
+        stored = _computed_with_wrong_axes(Tensor(stored, tuple(conversions)), preparation.axes)
+        conversions = []
+    scale = value_scale(picture, preparation)
+    if preparation.mean or preparation.std:
+        # A convolution folds a scale into its weights. It cannot do so with a mean, because zero
+        # padding comes after that.
+        mean, std = np.array(preparation.mean or 0.0), np.array(preparation.std or 1.0)
+        conversions.append(partial(_rescale, _per_channel(scale / std), _per_channel(-mean / std)))
         scale = 1.0
-    x = Tensor(x.stored, (*x.conversions, *rescaling), scale, has_opacity=keep_alpha)
-    if how.axes in (None, "reshaped-first"):
-        return x
-    return Tensor(mixed_up(x.compute(1), how.axes))
+    tensor = Tensor(stored, tuple(conversions), scale, has_opacity=keep_alpha)
+    if preparation.axes in (None, "reshaped-first"):
+        return tensor
+    return Tensor(_computed_with_wrong_axes(tensor, preparation.axes))
 
 
 def mixed_up(planes: Array, fault: str | None) -> Array:
-    """Channels × height × width, as a port that gets its axes wrong arranges them."""
+    """Rearrange channels × height × width as a program does that gets its axes wrong."""
     channels, height, width = planes.shape
+    if not fault:
+        return planes
     if fault == "swapped":
         return planes.swapaxes(1, 2)
     if fault == "reshaped-back":
         return planes.reshape(height, width, channels).transpose(2, 0, 1)
-    return planes.transpose(1, 2, 0).reshape(planes.shape) if fault else planes
+    return planes.transpose(1, 2, 0).reshape(planes.shape)
 
 
 def has_white(picture: Picture) -> bool:
-    """Floats outside 0..1 are measurements, not shades."""
+    """Tell whether the values are shades from black to white, and not measurements.
+
+    Floats are shades if 95% of them lie in 0..1. Signed and wide integers are if all of them do.
+    """
     if picture.depth != "float":
         return True
-    low, high, _ = range_of(picture.pixels[..., : picture.shape[0]])
-    return low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT
+    values = picture.pixels[..., : picture.shape[0]]
+    percent_allowed = _PERCENT_OUTSIDE_IN_A_PHOTO if picture.is_stored_as_floats else 0
+    rows_at_once = max(_VALUES_COUNTED_AT_ONCE // values[0].size, 1)
+    outside, missing = 0, 0
+    for top in range(0, len(values), rows_at_once):
+        block = values[top : top + rows_at_once]
+        if block.min() >= -_ROUNDING_ERROR and block.max() <= 1 + _ROUNDING_ERROR:
+            continue
+        is_finite = np.isfinite(block)
+        is_outside = (block < -_ROUNDING_ERROR) | (block > 1 + _ROUNDING_ERROR)
+        outside += int(np.count_nonzero(is_outside & is_finite))
+        missing += block.size - int(np.count_nonzero(is_finite))
+        if 100 * outside > percent_allowed * (values.size - missing):
+            return False
+    return True
 
 
-def shades(picture: Picture, how: Preparation, channels: int) -> list[tuple[float, float]] | None:
-    """What black and white become in each of the tensor's channels, if the picture has them."""
+def shades(
+    picture: Picture, preparation: Preparation, channels: int
+) -> list[tuple[float, float]] | None:
+    """Find what black and white become in each channel of the tensor, if the picture has them."""
     if not has_white(picture):
         return None
-    white = (picture.white or 1) * value_scale(picture, how)
-    means, stds = ((some * channels)[:channels] for some in (how.mean or (0.0,), how.std or (1.0,)))
+    white = (picture.white or 1) * value_scale(picture, preparation)
+    # A single number stands for every channel.
+    means = ((preparation.mean or (0.0,)) * channels)[:channels]
+    stds = ((preparation.std or (1.0,)) * channels)[:channels]
     return [((0 - mean) / std, (white - mean) / std) for mean, std in zip(means, stds, strict=True)]
 
 
-def value_scale(picture: Picture, how: Preparation) -> float:
-    """What the decoded numbers are multiplied by."""
+def value_scale(picture: Picture, preparation: Preparation) -> float:
+    """Find what the decoded numbers are multiplied by. Those with no white are used as stored."""
     if picture.white is None:
-        if not picture.stored_type.startswith("float") and how.values != "raw":
-            raise InputError(
-                f"values of type {picture.stored_type} do not say which is white",
-                "Add --values raw to use them as they are.",
-            )
         return 1.0
-    wanted = {"unit": 1, "byte": 255, "raw": picture.stored_white or picture.white}[how.values]
-    return wanted / picture.white
+    whites = {"unit": 1, "byte": 255, "raw": picture.stored_white or picture.white}
+    return whites[preparation.values] / picture.white
 
 
-def _column(values: Array) -> Array:
-    with np.errstate(over="ignore"):  # Infinities are reported with the range.
-        return values.astype(np.float32).reshape(-1, 1, 1)
-
-
-def _rescale(gain: Array, offset: Array, block: Array) -> Array:
-    values = block.astype(np.float32)
-    values *= gain
-    values += offset
-    return values
-
-
-def _colour_conversions(picture: Picture, how: Preparation, keep_alpha: bool) -> list[Conversion]:
-    conversions: list[Conversion] = [partial(_decode, picture)] if how.linear else []
-    if picture.has_alpha and (keep_alpha or how.alpha == "drop"):
+def _colour_conversions(
+    picture: Picture, preparation: Preparation, keep_alpha: bool
+) -> list[Conversion]:
+    """List the steps for linear light, alpha and grey."""
+    conversions: list[Conversion] = []
+    if preparation.linear:
+        conversions.append(partial(_decode_srgb, picture))
+    if picture.has_alpha and (keep_alpha or preparation.alpha == "drop"):
         conversions.append(without_last_plane)
     elif picture.has_alpha:
         white = picture.white or 1
-        conversions.append(partial(_composite, white, 0 if how.alpha == "black" else white))
-    if how.gray and picture.shape[0] == 3:
-        weights = np.array(_GREY_WEIGHTS[how.gray], np.float32)
-        conversions.append(lambda rgb: np.tensordot(weights, rgb.astype(np.float32), 1)[None])
+        background = 0 if preparation.alpha == "black" else white
+        conversions.append(partial(_composite, white, background))
+    if preparation.gray and picture.shape[0] == 3:
+        weights = np.array(_GREY_WEIGHTS[preparation.gray], np.float32)
+        conversions.append(partial(_mix_to_grey, weights))
     return conversions
 
 
-def _decode(picture: Picture, block: Array) -> Array:
+def _decode_srgb(picture: Picture, block: Array) -> Array:
     values = to_linear(picture.white or 1, block)
     if picture.has_alpha:
         values[-1] = block[-1]
@@ -144,38 +162,72 @@ def _composite(white: float, background: float, block: Array) -> Array:
     return colour
 
 
-def _flatten(picture: Picture, how: Preparation, keep_alpha: bool) -> Picture:
-    """Do the alpha and grey steps now, because resizing comes after them."""
-    conversions = _colour_conversions(picture, how, keep_alpha)
-    if not conversions:
-        return picture
-    stored = picture.pixels.transpose(2, 0, 1)
-    values = Tensor(stored, tuple(conversions)).compute(1)
-    has_alpha = picture.has_alpha and keep_alpha
-    if has_alpha:
-        values = np.concatenate([values, stored[-1:]], dtype=np.float32)
-    pixels = values.transpose(1, 2, 0)  # Whole numbers would be too coarse for dark, linear ones.
-    return picture._replace(
-        pixels=pixels if how.linear else like(picture, pixels), has_alpha=has_alpha
-    )
+def _mix_to_grey(weights: Array, rgb: Array) -> Array:
+    return np.tensordot(weights, rgb.astype(np.float32), 1)[None]
 
 
-def _on_canvas(
+def _repeat_grey(grey: Array) -> Array:
+    return np.broadcast_to(grey, (3, *grey.shape[1:]))
+
+
+def _reverse_channels(rgb: Array) -> Array:
+    return rgb[::-1]
+
+
+def _rescale(gain: Array, offset: Array, block: Array) -> Array:
+    values = block.astype(np.float32)
+    values *= gain
+    values += offset
+    return values
+
+
+def _per_channel(numbers: Array) -> Array:
+    with np.errstate(over="ignore"):  # Infinities are reported with the range.
+        return numbers.astype(np.float32).reshape(-1, 1, 1)
+
+
+def _computed_with_wrong_axes(tensor: Tensor, fault: str | None) -> Array:
+    return mixed_up(tensor.compute(1), fault)
+
+
+def _resized(picture: Picture, preparation: Preparation, keep_alpha: bool) -> Picture:
+    """Do the steps for light, alpha and grey now, because they come before resizing."""
+    from rgbconv_cli.images.resampling import resize, rounded_like
+
+    if conversions := _colour_conversions(picture, preparation, keep_alpha):
+        stored = picture.pixels.transpose(2, 0, 1)
+        values = Tensor(stored, tuple(conversions)).compute(1)
+        has_alpha = picture.has_alpha and keep_alpha
+        if has_alpha:
+            values = np.concatenate([values, stored[-1:]], dtype=np.float32)
+        pixels = values.transpose(1, 2, 0)
+        if not preparation.linear:  # Whole numbers would be too coarse for dark, linear values.
+            pixels = rounded_like(picture, pixels)
+        picture = picture._replace(pixels=pixels, has_alpha=has_alpha)
+    picture = resize(picture, preparation.resized(picture.shape[1:]), preparation.resample)
+    if preparation.linear:  # The tensor decodes it again, as it would any picture.
+        to_srgb(picture.white or 1, picture.pixels[..., : picture.shape[0]])
+    return picture
+
+
+def _on_background(
     picture: Picture, size: Pair, corner: Pair, fill: tuple[float, ...] | None
 ) -> Picture:
-    """Without a fill, the rest is black and transparent."""
+    """Cut out a frame that reaches past the picture. With no fill, the rest is clear black."""
     pixels, channels = picture.pixels, picture.shape[0]
     colour = np.zeros(pixels.shape[2])
     if fill:
-        shades = list(np.broadcast_to(fill, max(channels, len(fill))))
         if len(fill) > channels:  # A grey picture takes on colour.
             pixels = np.dstack([pixels[..., :1].repeat(len(fill), 2), pixels[..., 1:]])
+        levels = list(np.broadcast_to(fill, max(channels, len(fill))))
         if picture.has_alpha:
-            shades.append(255)
-        colour = np.array(shades) * (picture.white or 1) / 255
-    dtype = pixels.dtype if (colour == colour.round()).all() else np.dtype(np.float32)
-    canvas = np.full((*size, len(colour)), colour, dtype)
+            levels.append(255)
+        colour = np.array(levels) * (picture.white or 1) / 255
+    is_whole = (colour == colour.round()).all()
+    background = np.full((*size, len(colour)), colour, pixels.dtype if is_whole else np.float32)
+    height, width = size
     top, left = corner
-    shown = pixels[max(top, 0) : max(top + size[0], 0), max(left, 0) : max(left + size[1], 0)]
-    canvas[max(-top, 0) :, max(-left, 0) :][: shown.shape[0], : shown.shape[1]] = shown
-    return picture._replace(pixels=canvas)
+    visible = pixels[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
+    visible_height, visible_width, _ = visible.shape
+    background[max(-top, 0) :, max(-left, 0) :][:visible_height, :visible_width] = visible
+    return picture._replace(pixels=background)

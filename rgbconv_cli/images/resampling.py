@@ -6,14 +6,16 @@ from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.planning.geometry import Pair
 
+# The methods of frameworks, which sample on a grid that starts at the first pixel's centre.
 ON_A_GRID = ("align-corners", "asymmetric", "torch-nearest")
 
 
 def keeps_fractions(method: str) -> bool:
+    """Tell whether a method works on floats, and so does not round its result."""
     return method.endswith("-float") or method in ON_A_GRID
 
 
-def like(picture: Picture, values: Array) -> Array:
+def rounded_like(picture: Picture, values: Array) -> Array:
     """Round to the picture's own type, as an image library does after each step."""
     if picture.pixels.dtype.kind == "f" or picture.white is None:
         return values
@@ -21,49 +23,66 @@ def like(picture: Picture, values: Array) -> Array:
 
 
 def resize(picture: Picture, size: Pair, method: str) -> Picture:
-    pixels, channels = picture.pixels, picture.shape[0]
+    """Resize a picture to this height and width."""
     if size == picture.shape[1:]:
         return picture
-    whole_types = ("uint8", "uint16") if method.startswith("opencv") else ("uint8",)
-    is_plain = pixels.shape[2] == channels and channels in (1, 3) and not keeps_fractions(method)
-    if is_plain and pixels.dtype.name in whole_types and picture.white in (255, 65535):
-        return picture._replace(pixels=_resized(pixels, size, method))
-    # Pillow has no deep colour mode, so each plane goes alone, weighted by its opacity.
-    weight = pixels[..., -1:] / np.float32(picture.white or 1) if picture.has_alpha else 1
-    planes = np.split(pixels[..., :channels], channels, axis=2)
+    if _library_takes_it_whole(picture, method):
+        return picture._replace(pixels=_resize_pixels(picture.pixels, size, method))
+    values = _resize_each_channel(picture, size, method)
+    if not keeps_fractions(method):
+        values = rounded_like(picture, values)
+    return picture._replace(pixels=values)
+
+
+def _library_takes_it_whole(picture: Picture, method: str) -> bool:
+    """Libraries resize grey and RGB in whole numbers, though Pillow has only 8 bits for that."""
+    if picture.has_alpha or picture.shape[0] not in (1, 3) or keeps_fractions(method):
+        return False
+    types = ("uint8", "uint16") if method.startswith("opencv") else ("uint8",)
+    return picture.pixels.dtype.name in types and picture.white in (255, 65535)
+
+
+def _resize_each_channel(picture: Picture, size: Pair, method: str) -> Array:
+    """Resize in floats. Each pixel counts by its opacity, so hidden colour does not spread."""
+    channels, opaque = picture.shape[0], np.float32(picture.white or 1)
+    opacity = picture.pixels[..., -1:] / opaque if picture.has_alpha else 1
+    planes = np.split(picture.pixels[..., :channels], channels, axis=2)
     values = np.dstack(
-        [_resized((one * weight).astype(np.float32), size, method) for one in planes]
+        [_resize_pixels((plane * opacity).astype(np.float32), size, method) for plane in planes]
     )
-    if picture.has_alpha:
-        alpha = _resized(np.asarray(weight, np.float32), size, method)
-        np.divide(values, alpha, out=values, where=alpha > 0)
-        values = np.dstack([values, alpha * np.float32(picture.white or 1)])
-    return picture._replace(pixels=values if keeps_fractions(method) else like(picture, values))
+    if not picture.has_alpha:
+        return values
+    new_opacity = _resize_pixels(np.asarray(opacity, np.float32), size, method)
+    np.divide(values, new_opacity, out=values, where=new_opacity > 0)
+    return np.dstack([values, new_opacity * opaque])
 
 
-def _resized(pixels: Array, size: Pair, method: str) -> Array:
+def _resize_pixels(pixels: Array, size: Pair, method: str) -> Array:
+    height, width = size
     if method in ON_A_GRID:
-        for axis, length in enumerate(size):
-            pixels = _interpolated(pixels, axis, length, method)
-        return pixels
+        return _sample_on_grid(_sample_on_grid(pixels, 0, height, method), 1, width, method)
     name = method.removesuffix("-float").removeprefix("opencv-").upper()
     if method.startswith("opencv"):
         import cv2
 
         code = cv2.INTER_LANCZOS4 if name == "LANCZOS" else getattr(cv2, f"INTER_{name}")
-        return np.atleast_3d(cv2.resize(pixels, size[::-1], interpolation=code))
+        return np.atleast_3d(cv2.resize(pixels, (width, height), interpolation=code))
     from PIL import Image
 
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-    return np.atleast_3d(np.array(image.resize(size[::-1], Image.Resampling[name])))
+    return np.atleast_3d(np.array(image.resize((width, height), Image.Resampling[name])))
 
 
-def _interpolated(pixels: Array, axis: int, length: int, method: str) -> Array:
-    """On a float32 grid that starts at the first pixel's centre, which no image library has."""
-    last = pixels.shape[axis] - 1
-    step = last / max(length - 1, 1) if method == "align-corners" else (last + 1) / length
-    share, before = np.modf(np.arange(length, dtype=np.float32) * np.float32(step))
-    first, second = (pixels.take(before.astype(int) + n, axis, mode="clip") for n in (0, 1))
+def _sample_on_grid(pixels: Array, axis: int, new_length: int, method: str) -> Array:
+    """Resize one axis. The positions are float32, as they are in the frameworks."""
+    length = pixels.shape[axis]
+    step = length / new_length
+    if method == "align-corners":
+        step = (length - 1) / max(new_length - 1, 1)
+    fractions, whole_parts = np.modf(np.arange(new_length, dtype=np.float32) * np.float32(step))
+    before = pixels.take(whole_parts.astype(int), axis, mode="clip")
     if method == "torch-nearest":
-        return np.asarray(first)
-    return np.asarray(first + (second - first) * share.reshape(-1, *[1] * (2 - axis)))
+        return np.asarray(before)
+    after = pixels.take(whole_parts.astype(int) + 1, axis, mode="clip")
+    along_axis = (-1, 1, 1) if axis == 0 else (-1, 1)
+    return np.asarray(before + (after - before) * fractions.reshape(along_axis))

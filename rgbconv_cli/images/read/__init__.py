@@ -1,4 +1,5 @@
-"""One reader per image format.
+"""Reading images: `frames.py` is the way in, and each format has a reader of its own.
 
-Each library returns wrong pixels for some ordinary files without a word, so the header decides.
+Every library returns wrong pixels for some ordinary files, and does not say so. That is why a
+file's header decides which library reads it.
 """

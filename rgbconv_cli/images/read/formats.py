@@ -1,28 +1,44 @@
-"""The kinds of image file: the first bytes choose the reader, and no other is tried after it."""
+"""The kinds of image file. A file's first bytes choose its reader, and no other is tried."""
 
 import re
 from importlib import import_module
-from typing import IO
+from typing import IO, NamedTuple
 
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.images.read import npy
-from rgbconv_cli.images.read.common import SAVE_AGAIN, Film, still, unreadable
+from rgbconv_cli.images.read.reader import SAVE_AGAIN, FrameReader, unreadable
 
-# A module, its function, and any arguments after the file. Only the one that is needed is imported.
+NPY_SIGNATURE = b"\x93NUMPY"
+IMAGE_EXTENSIONS = frozenset(
+    ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .gif .bmp .dib .tif .tiff .pnm .pbm .pgm .ppm "
+    ".pfm .avif .heic .heif .hif .qoi .npy".split()
+)
+
+_SIGNATURE_BYTES = 64  # Enough to tell every kind below.
+
+
+class _Reader(NamedTuple):
+    """Where a format's reader is. Only the one that a file needs is imported."""
+
+    module: str
+    function: str
+    arguments: tuple[str, ...] = ()  # They follow the file.
+
+
+# Both tables go by a regular expression for the first bytes.
 _READERS = {
-    rb"\xff\xd8\xff": ("jpeg", "read_jpeg"),
-    rb"\x89PNG(?!........CgBI)": ("png", "read_png"),
-    rb"RIFF....WEBP": ("pillow", "read_with_pillow", "WebP"),
-    rb"GIF8": ("gif", "read_gif"),
-    rb"BM": ("pillow", "read_with_pillow", "Bmp"),
-    rb"qoif": ("pillow", "read_with_pillow", "Qoi"),
-    rb"P[14]\s": ("pillow", "read_with_pillow", "Ppm"),
-    rb"P[2356fF]\s": ("pnm", "read_pnm"),
-    rb"II[*+]\0(?!....CR)|MM\0[*+]": ("tiff", "read_tiff"),
-    rb"....ftyp(....){0,10}avi[fs]": ("heif", "read_avif"),
-    rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)": ("heif", "read_heic"),
+    rb"\xff\xd8\xff": _Reader("jpeg", "read_jpeg"),
+    rb"\x89PNG(?!........CgBI)": _Reader("png", "read_png"),
+    rb"RIFF....WEBP": _Reader("pillow", "read_with_pillow", ("WebP",)),
+    rb"GIF8": _Reader("gif", "read_gif"),
+    rb"BM": _Reader("pillow", "read_with_pillow", ("Bmp",)),
+    rb"qoif": _Reader("pillow", "read_with_pillow", ("Qoi",)),
+    rb"P[14]\s": _Reader("pillow", "read_with_pillow", ("Ppm",)),
+    rb"P[2356fF]\s": _Reader("pnm", "read_pnm"),
+    rb"II[*+]\0(?!....CR)|MM\0[*+]": _Reader("tiff", "read_tiff"),
+    rb"....ftyp(....){0,10}avi[fs]": _Reader("heif", "read_avif"),
+    rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)": _Reader("heif", "read_heic"),
 }
-_REFUSED = {
+_REFUSED_KINDS = {
     rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILM|FOVb|....ftypcrx ": "a camera raw file",
     rb"\xff\x0a|....JXL ": "JPEG XL",
     rb"....jP  |\xff\x4f\xff\x51": "JPEG 2000",
@@ -36,37 +52,42 @@ _REFUSED = {
     rb"PK\x03\x04": "a zip or .npz archive",
     rb"version https://git-lfs": "a Git LFS pointer",
 }
-_KINDS = "JPEG, PNG, WebP, GIF, BMP, TIFF, PNM, AVIF, HEIC, QOI or .npy"
+_GIVE_A_KNOWN_KIND = "Give it JPEG, PNG, WebP, GIF, BMP, TIFF, PNM, AVIF, HEIC, QOI or .npy."
 
 
-IMAGE_EXTENSIONS = frozenset(
-    ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .gif .bmp .dib .tif .tiff .pnm .pbm .pgm .ppm "
-    ".pfm .avif .heic .heif .hif .qoi .npy".split()
-)
-
-
-def open_film(file: IO[bytes], layout: str | None) -> Film:
-    start = file.read(64)
+def open_reader(file: IO[bytes], array_layout: str | None) -> FrameReader:
+    """Start the reader that a file's first bytes ask for, or refuse the file."""
+    start = file.read(_SIGNATURE_BYTES)
     file.seek(0)
-    if start.startswith(npy.MAGIC):
-        return still(lambda file, check: npy.read_array_picture(file, check, layout))(file)
-    for pattern, (module, function, *arguments) in _READERS.items():
-        if re.match(pattern, start, re.DOTALL):
-            reader = getattr(import_module(f"{__package__}.{module}"), function)
-            film: Film = reader(file, *arguments)
-            return film
-    raise _refusal(start)
+    if start.startswith(NPY_SIGNATURE):
+        from rgbconv_cli.images.read.npy import read_npy
+
+        return read_npy(file, array_layout)
+    reader = _reader_for(start)
+    if reader is None:
+        raise _refusal(start)
+    read = getattr(import_module(f"{__package__}.{reader.module}"), reader.function)
+    frames: FrameReader = read(file, *reader.arguments)
+    return frames
 
 
 def is_readable_kind(file: IO[bytes]) -> bool:
-    start = file.read(64)
-    return start.startswith(npy.MAGIC) or any(re.match(one, start, re.DOTALL) for one in _READERS)
+    """Tell from its first bytes whether rgbconv has a reader for a file."""
+    start = file.read(_SIGNATURE_BYTES)
+    return start.startswith(NPY_SIGNATURE) or _reader_for(start) is not None
+
+
+def _reader_for(start: bytes) -> _Reader | None:
+    for pattern, reader in _READERS.items():
+        if re.match(pattern, start, re.DOTALL):
+            return reader
+    return None
 
 
 def _refusal(start: bytes) -> InputError:
     if not start:
         return InputError("the file is empty", SAVE_AGAIN)
-    for pattern, kind in _REFUSED.items():
+    for pattern, kind in _REFUSED_KINDS.items():
         if re.match(pattern, start, re.DOTALL):
-            return unreadable(kind, f"Give it {_KINDS}.")
-    return InputError("not an image of a kind that rgbconv reads", f"Give it {_KINDS}.")
+            return unreadable(kind, _GIVE_A_KNOWN_KIND)
+    return InputError("not an image of a kind that rgbconv reads", _GIVE_A_KNOWN_KIND)

@@ -1,20 +1,16 @@
-"""From a source to its upright pictures, one frame at a time."""
+"""From an input to its upright pictures, one frame at a time. A photo has one frame."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from math import prod
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 from xxhash import xxh3_128
 
 from rgbconv_cli.errors import InputError, LimitError
-from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.read import npy
-from rgbconv_cli.images.read.common import Check, Film
-from rgbconv_cli.images.read.formats import open_film
-from rgbconv_cli.images.read.orientation import turn
+from rgbconv_cli.images.picture import Gaps, Picture, turn
+from rgbconv_cli.images.read.formats import open_reader
+from rgbconv_cli.images.read.reader import Check, FrameReader
 from rgbconv_cli.images.read.sources import (
     Source,
     checksum_of,
@@ -25,114 +21,160 @@ from rgbconv_cli.images.read.sources import (
 from rgbconv_cli.options.image import Reading
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.geometry import Shape
+from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import counted
+
+if TYPE_CHECKING:
+    from rgbconv_cli.images.stack import Stack
 
 
 class Frames:
-    def __init__(self, film: Film, how: Reading, file: IO[bytes] | None) -> None:
-        self._film, self._how, self._file = film, how, file
-        self._last: tuple[int, Picture] | None = None
-        _, self.length, self.plays, self.has_cover = film
-        if how.frame is not None and how.frame >= film.length:
-            raise InputError(
-                f"--frame {how.frame}: it has only {counted(film.length, 'frame')}",
-                "They are counted from 0.",
-            )
-        # Those that were asked for.
-        self.numbers = range(film.length) if how.frame is None else range(how.frame, how.frame + 1)
+    """The frames of one open input. Only the one that was read last stays in memory."""
+
+    def __init__(self, reader: FrameReader, reading: Reading, file: IO[bytes] | None) -> None:
+        self._reader = reader
+        self._reading = reading
+        self._file = file
+        self._last_read: dict[int, Picture] = {}
+        self.length = reader.length
+        self.plays = reader.plays
+        self.has_cover = reader.has_cover
+        self.numbers = _chosen_frames(reading.frame, reader.length)
+        # The stack that each frame read so far belongs to, if the file declares its axes.
+        self.stacks: dict[int, Stack] = {}
 
     def picture(self, number: int, check: Check | None = None) -> Picture:
-        if self._last and self._last[0] == number:
-            return self._last[1]
-        self._last, refusals = None, []
-
-        def check_header(shape: Shape) -> None:
-            _check_size(shape, number + 1)
-            try:
-                if check:
-                    check(shape)
-            except LimitError as refusal:
-                refusals.append(refusal)
-                raise
-
-        try:
-            with decoding():
-                picture = self._film.frame(number, check_header)
-        except LimitError as error:  # A file past a limit is that input's fault alone.
-            raise error if refusals else InputError(error.problem, error.fix) from None
-        if self._how.ignore_orientation:
-            picture = picture._replace(orientation=1)
-        self._last = number, picture._replace(pixels=turn(picture.pixels, picture.orientation))
-        return self._last[1]
+        """Read one frame. `check` sees its shape before any pixel is decoded."""
+        if number in self._last_read:
+            return self._last_read[number]
+        self._last_read.clear()
+        picture = _with_nan_as_gaps(self._decode(number, check))
+        orientation = 1 if self._reading.ignore_orientation else picture.orientation
+        upright = turn(picture.pixels, orientation)
+        self._last_read[number] = picture._replace(pixels=upright, orientation=orientation)
+        if picture.stack:
+            self.stacks[number] = picture.stack
+        return self._last_read[number]
 
     def each(self, check: Check | None = None) -> Iterator[Picture]:
+        """Read the frames that were asked for, in order."""
         for number in self.numbers:
             picture = self.picture(number, check)
             _check_size(picture.shape, len(self.numbers))
             yield picture
 
     def one(self, check: Check | None = None) -> Picture:
-        """For work that takes a single frame."""
+        """Read the first frame that was asked for, with a note if the input has others."""
         picture = self.picture(self.numbers[0], check)
         if self.length == 1:
             return picture
         note = f"this is frame {self.numbers[0]} of its {self.length:,}, counted from 0"
-        note += "; --frame N takes another" if len(self.numbers) > 1 else ""
+        if len(self.numbers) > 1:
+            note += f"; {spell('frame', 1)} takes the next"
         return picture._replace(notes=(*picture.notes, note))
 
     def checksum(self) -> bytes:
-        """Of the very contents that are being read."""
+        """Compute a checksum of what is being read, even if its path has another file by now."""
         if self._file:
             position = self._file.tell()
             checksum = checksum_of(self._file)
-            self._file.seek(position, os.SEEK_SET)
+            self._file.seek(position)
             return checksum
-        picture = self.picture(0)
-        digest = xxh3_128(repr((picture.pixels.shape, picture.pixels.dtype, picture[1:])).encode())
-        digest.update(np.ascontiguousarray(picture.pixels).data)
+        pixels, *meaning = self.picture(0)
+        digest = xxh3_128(repr((pixels.shape, pixels.dtype, meaning)).encode())
+        digest.update(np.ascontiguousarray(pixels).data)
         return digest.digest()
+
+    def _decode(self, number: int, check: Check | None) -> Picture:
+        """Decode a frame. A file that is past a limit fails alone, but a request ends the run."""
+        request_is_too_large = False
+
+        def check_header(shape: Shape) -> None:
+            nonlocal request_is_too_large
+            _check_size(shape, number + 1)
+            try:
+                if check:
+                    check(shape)
+            except LimitError:
+                request_is_too_large = True
+                raise
+
+        try:
+            with decoding():
+                return self._reader.read_frame(number, check_header)
+        except LimitError as error:
+            if request_is_too_large:
+                raise
+            raise InputError(error.problem, error.fix) from None
 
 
 @contextmanager
-def open_frames(source: Source, how: Reading) -> Iterator[Frames]:
-    with ExitStack() as stack:
-        file, data = None, source.data
-        if data is None or isinstance(data, bytes):
-            try:
-                with decoding():
-                    file = stack.enter_context(open_source(source))
-                    film = open_film(file, how.input_layout)
-                limits.check("frames", film.length, limits.FRAMES, "Split the file.")
-            except LimitError as error:
-                raise InputError(error.problem, error.fix) from None
-        elif is_pillow_image(data):
-            from rgbconv_cli.images.read.pillow import from_any_pillow
-
-            film = Film(lambda _, check: from_any_pillow(data, check))
-        else:
-            film = Film(
-                lambda _, check: npy.array_picture(npy.as_array(data), check, how.input_layout)
-            )
-        yield Frames(film, how, file)
+def open_frames(source: Source, reading: Reading) -> Iterator[Frames]:
+    """Open an input and find its frames. No pixel is decoded yet."""
+    if source.is_object:
+        yield Frames(_reader_of_object(source.data, reading), reading, None)
+        return
+    with ExitStack() as open_files:
+        try:
+            with decoding():
+                file = open_files.enter_context(open_source(source))
+                reader = open_reader(file, reading.input_layout)
+            limits.check("frames", reader.length, limits.FRAMES, "Split the file.")
+        except LimitError as error:
+            raise InputError(error.problem, error.fix) from None
+        yield Frames(reader, reading, file)
 
 
-def read_picture(source: Source, how: Reading, check: Check | None = None) -> Picture:
-    with open_frames(source, how) as frames:
+def read_picture(source: Source, reading: Reading, check: Check | None = None) -> Picture:
+    """Read a single frame of an input."""
+    with open_frames(source, reading) as frames:
         return frames.one(check)
 
 
+def _reader_of_object(value: object, reading: Reading) -> FrameReader:
+    if is_pillow_image(value):
+        from rgbconv_cli.images.read.pillow import from_any_pillow
+
+        return FrameReader(lambda _, check: from_any_pillow(value, check))
+    from rgbconv_cli.images.read.npy import object_picture
+
+    return FrameReader(lambda _, check: object_picture(value, check, reading.input_layout))
+
+
+def _chosen_frames(frame: int | None, length: int) -> range:
+    if frame is None:
+        return range(length)
+    if frame >= length:
+        raise InputError(
+            f"{spell('frame', frame)}: it has only {counted(length, 'frame')}",
+            "They are counted from 0.",
+        )
+    return range(frame, frame + 1)
+
+
+def _with_nan_as_gaps(picture: Picture) -> Picture:
+    """Take NaN for a missing cell, even where no tag says so."""
+    pixels = picture.pixels
+    if picture.gaps or pixels.dtype.kind != "f":
+        return picture
+    if np.isnan(pixels.min()):  # One NaN makes the minimum NaN.
+        return picture._replace(gaps=Gaps(pixels.dtype.name))
+    return picture
+
+
 def _check_size(shape: Shape, frames: int) -> None:
+    _, height, width = shape
     if min(shape) < 1:
         raise InputError("the image has no pixels")
-    if prod(shape[1:]) > limits.IMAGE_PIXELS:
+    if height * width > limits.IMAGE_PIXELS:
         raise InputError(
-            f"the image is {shape[1]:,}×{shape[2]:,}, "
+            f"the image is {height:,}×{width:,}, "
             f"which is over the limit of {limits.IMAGE_PIXELS:,} pixels",
             "Reduce it or cut it into tiles first.",
         )
-    if frames * prod(shape[1:]) > limits.FILM_PIXELS:
+    if frames * height * width > limits.FILM_PIXELS:
         raise InputError(
-            f"{frames:,} frames of {shape[1]:,}×{shape[2]:,} are "
+            f"{frames:,} frames of {height:,}×{width:,} are "
             f"over the limit of {limits.FILM_PIXELS:,} pixels",
-            "Split the file, or take an early one with --frame N.",
+            f"Split the file, or take an early one with {spell('frame', 0)}.",
         )
