@@ -1,11 +1,10 @@
-"""Whatever can stand for a kernel: a file, a built-in name, a formula, stdin or the numbers."""
+"""Find the kernel that the user means: a file, a built-in name, a formula, stdin or the numbers."""
 
-import json
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64
@@ -13,139 +12,164 @@ from xxhash import xxh3_64
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError, UsageError, located
 from rgbconv_cli.kernels import library
-from rgbconv_cli.kernels.documents import parse_document, read_bounded
-from rgbconv_cli.kernels.fields import read_array
-from rgbconv_cli.kernels.kernel_file import Title, kernel_keys, preparation_of
-from rgbconv_cli.options.kernel import ConvSpec, KernelSpec
+from rgbconv_cli.kernels.documents import is_document, parse_document, read_bounded
+from rgbconv_cli.kernels.fields import as_weights
+from rgbconv_cli.kernels.kernel_file import kernel_keys, preparation_of
+from rgbconv_cli.options.kernel import TYPED_TITLE, ConvSpec, KernelSpec
+from rgbconv_cli.options.kinds import FLOAT32_MAX
 from rgbconv_cli.options.settings import Parsed
 from rgbconv_cli.planning import limits
+from rgbconv_cli.spelling import spell
+
+# A built-in kernel needs neither the generators nor the reader of typed numbers. So the functions
+# that use those import them.
+if TYPE_CHECKING:
+    from rgbconv_cli.typed_numbers import TypedNumbers
 
 STDIN = "-"
-EXAMPLE = "A valid kernel is '[[0,-1,0],[-1,5,-1],[0,-1,0]]', or a name such as gaussian:2."
-# A key, or one of YAML's block lists.
-_DOCUMENT = r"""(?m)^[ \t]*+(?:-\s+[-\[&]|---|\{?[ \t]*["']?[A-Za-z$_]+["']?[ \t]*:)"""
-
-
-class Found(NamedTuple):
-    keys: Parsed  # As in a kernel file.
-    name: str  # Unless the keys have one.
-    label: str
-    files: tuple[str, ...] = ()
+EXAMPLE = "A valid kernel is '[[0,-1,0],[-1,5,-1],[0,-1,0]]', or a name such as box:5."
 
 
 def read_kernel(text: str) -> KernelSpec:
-    with showing_an_example():
-        return _as_spec(_from_stdin()) if text == STDIN else resolve_kernel(text)
+    """Return the kernel that an argument stands for, where `-` means stdin."""
+    if text != STDIN:
+        return resolve_kernel(text)
+    label = "the kernel on stdin"
+    with showing_an_example(), located(label):
+        data = sys.stdin.buffer.read(limits.DOCUMENT_BYTES + 1)
+        limits.check("bytes", len(data), limits.DOCUMENT_BYTES)
+        return _kernel_from_keys(_parse_keys(data), label=label)
 
 
 def resolve_kernel(text: str, *, beside: str = "") -> KernelSpec:
-    """Return the kernel that a file name, a built-in name, a formula or typed numbers stand for."""
-    return _as_spec(find_kernel(text, beside=beside))
+    """Return the kernel that a file name, a built-in name, a formula or typed numbers stand for.
 
-
-def _as_spec(found: Found) -> KernelSpec:
-    title = Title.from_values(found.keys)
-    return KernelSpec(
-        name=title.name or found.name,
-        conv=ConvSpec.from_values(found.keys),
-        description=title.description,
-        preparation=preparation_of(found.keys),
-        label=found.label,
-        files=found.files,
-    )
-
-
-@contextmanager
-def showing_an_example() -> Iterator[None]:
-    try:
-        yield
-    except RgbconvError as error:
-        if "For example" in error.fix or "\n" in error.fix:  # It has a better one.
-            raise
-        kind = type(error) if isinstance(error, UsageError) else UsageError
-        raise kind(error.problem, f"{error.fix}\n{EXAMPLE}".strip()) from None
-
-
-def find_kernel(text: str, *, beside: str = "") -> Found:
+    A relative path starts from the folder `beside`.
+    """
     if text.lower().endswith(library.MODEL_EXTENSIONS):
         raise UsageError(
             f"{text} is a model, not a kernel file",
-            "Use --network or --weights, or extract a layer with `rgbconv kernels import`.",
+            f"Use {spell('network', text)}, or give it as {spell('weights')} of a network file. "
+            "`rgbconv kernels import` extracts one layer.",
         )
     if path := library.look_up(text, beside=beside):
         label = library.label(text, path)
-        with located(label):
-            return Found(_read_file(path), library.stem(path), label, (path,))
+        with showing_an_example(), located(label):
+            keys = _parse_keys(read_bounded(path), path)
+        return _kernel_from_keys(keys, label=label, name=library.stem(path), files=(path,))
+
     from rgbconv_cli.kernels.generators import generate, is_generated
-    from rgbconv_cli.typed_numbers.kernel_text import is_typed
 
     if is_generated(text):
         with located(text):
             name, weights, description = generate(text)
         keys = {"description": description, "padding": "same", "border": "replicate"}
-        return Found({**keys, "weights": weights}, name, name)
-    if not is_typed(text) or is_generated(text.partition("(")[0]):
-        raise library.not_found(text, "kernel")
-    with located("the typed kernel"):
-        return _nameless(_parse(text.encode(errors="replace"), ""), "the typed kernel")
+        return _kernel_from_keys({**keys, "weights": weights}, label=name, name=name)
+
+    from rgbconv_cli.typed_numbers import looks_like_numbers
+
+    _refuse_whole_number(text.strip())
+    is_misspelled_formula = is_generated(text.partition("(")[0])  # As in gaussian(2).
+    with showing_an_example():
+        if is_misspelled_formula or not looks_like_numbers(text):
+            raise library.not_found(text, "kernel")
+        label = "the typed kernel"
+        with located(label):
+            return _kernel_from_keys(_parse_keys(text.encode(errors="replace")), label=label)
+
+
+def parse_typed_weights(text: str, file_name: str = "") -> "TypedNumbers":
+    """Read typed numbers as weights: at least two axes, and nothing that float32 cannot hold."""
+    from rgbconv_cli.typed_numbers import as_matrix, parse_numbers
+
+    weights = as_matrix(parse_numbers(text, file_name))
+    is_too_large = ~(np.abs(weights.values) <= FLOAT32_MAX)  # This is also true of NaN.
+    if is_too_large.any():
+        index = np.unravel_index(is_too_large.argmax(), is_too_large.shape)
+        place = "weights" + "".join(f"[{position}]" for position in index)
+        raise UsageError(f"{place}: found {weights.values[index]:g}, expected a finite number")
+    if abs(weights.factor) > FLOAT32_MAX:
+        raise UsageError("the factor is too large for float32")
+    return weights
 
 
 def name_after(weights: Array, scale: float = 1) -> str:
-    """Different weights get different names, and so different result files."""
+    """Name a kernel after a checksum, so that different weights give different result files."""
     with np.errstate(over="ignore"):
-        plain = np.ascontiguousarray(weights * np.float64(scale) + 0.0, np.float32)
-    return f"kernel-{xxh3_64(repr(plain.shape).encode() + plain.tobytes()).hexdigest()[:8]}"
+        # Adding 0.0 turns -0.0 into 0.0, whose bytes differ.
+        scaled = np.ascontiguousarray(weights * np.float64(scale) + 0.0, np.float32)
+    checksum = xxh3_64(repr(scaled.shape).encode() + scaled.tobytes()).hexdigest()
+    return f"kernel-{checksum[:8]}"
 
 
-def _nameless(keys: Parsed, label: str) -> Found:
-    spec = ConvSpec.from_values(keys)
-    assert spec.weights is not None
-    return Found(keys, name_after(spec.weights, spec.scale), label)
-
-
-def _from_stdin() -> Found:
-    with located("the kernel on stdin"):
-        data = sys.stdin.buffer.read(limits.DOCUMENT_BYTES + 1)
-        limits.check("bytes", len(data), limits.DOCUMENT_BYTES)
-        return _nameless(_parse(data, ""), "the kernel on stdin")
-
-
-def _read_file(path: str) -> Parsed:
-    return _parse(read_bounded(path), path)
-
-
-def _parse(data: bytes, path: str) -> Parsed:
-    if data.startswith(b"\x93NUMPY"):
-        from rgbconv_cli.images.read import sources
-        from rgbconv_cli.kernels.fields import as_weights
-
-        return {"weights": as_weights(sources.read_array(sources.Source(path, data)), "the array")}
-    if not path.lower().endswith(library.EXTENSIONS):
-        text = _decoded(data)
-        if re.search(_DOCUMENT, text) or not text.strip():
-            return kernel_keys(parse_document(data, path))
-        return _parse_text(text, is_table=path.lower().endswith((".csv", ".tsv")))
+@contextmanager
+def showing_an_example() -> Iterator[None]:
+    """Add a valid kernel to any error raised inside, unless it already offers kernels to copy."""
     try:
+        yield
+    except RgbconvError as error:
+        from rgbconv_cli.typed_numbers import AmbiguousNumbersError
+
+        if isinstance(error, AmbiguousNumbersError):
+            raise
+        error_type = type(error) if isinstance(error, UsageError) else UsageError
+        raise error_type(error.problem, f"{error.fix}\n{EXAMPLE}".strip()) from None
+
+
+def _refuse_whole_number(text: str) -> None:
+    """Refuse a kernel such as `5`. Other tools take that as a size, or as a number of filters."""
+    if re.fullmatch(r"\+?[0-9]+", text) and float(text) > 1:
+        number = text.lstrip("+")[:20]
+        raise UsageError(
+            f"the kernel {number} is ambiguous: it may be a size or a weight",
+            f"Write '[[{number}]]' for the weight, or box:{number} for a blur of that size. "
+            f"For random filters, use {spell('kernel_size', int(number))} "
+            f"or {spell('filters', int(number))}.",
+        )
+
+
+def _parse_keys(data: bytes, path: str = "") -> Parsed:
+    """Read a .npy array, a JSON or YAML document, or typed numbers, as a kernel file's keys."""
+    if data.startswith(np.lib.format.MAGIC_PREFIX):
+        from rgbconv_cli.images.read.sources import Source, read_array
+
+        return {"weights": as_weights(read_array(Source(path, data)), "the array")}
+    if is_document(data, path):
         return kernel_keys(parse_document(data, path))
-    except UsageError as error:
-        # What was pasted into a .json or .yaml file may be neither.
-        try:
-            if type(error) is UsageError and not re.search(_DOCUMENT, text := _decoded(data)):
-                return _parse_text(text)
-        except UsageError:
-            pass
-        raise error from None
+
+    from rgbconv_cli.typed_numbers import decode_text
+
+    weights = parse_typed_weights(decode_text(data), path)
+    if weights.factor == 1:
+        return {"weights": weights.values}
+    return {"weights": weights.values, "scale": float(weights.factor)}
 
 
-def _decoded(data: bytes) -> str:
-    try:
-        return data.decode(json.detect_encoding(data))  # Excel and PowerShell save UTF-16.
-    except UnicodeError:
-        raise UsageError("it is not UTF-8 text", "Save it as UTF-8.") from None
+def _kernel_from_keys(
+    keys: Parsed, *, label: str, name: str = "", files: tuple[str, ...] = ()
+) -> KernelSpec:
+    """Make the kernel. Its name is the one in its keys, or else `name`, or else a checksum."""
+    conv = ConvSpec.from_values(keys)
+    name = keys.get("name") or name
+    return KernelSpec(
+        name=name or name_after(keys["weights"], conv.scale),
+        title="" if name else TYPED_TITLE,
+        conv=conv,
+        description=keys.get("description", ""),
+        preparation=preparation_of(keys),
+        label=label,
+        files=files,
+    )
 
 
-def _parse_text(text: str, *, is_table: bool = False) -> Parsed:
-    from rgbconv_cli.typed_numbers.kernel_text import parse_kernel_text
+class _StatedKeys(NamedTuple):
+    keys: Parsed
+    files: tuple[str, ...]
 
-    rows, scale = parse_kernel_text(text, is_table=is_table)
-    return {"weights": read_array(rows), **({"scale": scale} if scale != 1 else {})}
+
+def find_kernel(text: str, *, beside: str = "") -> _StatedKeys:
+    """Return what a kernel states, as the keys of a layer in a network file."""
+    kernel = resolve_kernel(text, beside=beside)
+    parts = (kernel.conv, kernel.preparation)
+    keys = {name: getattr(part, name) for part in parts for name in part.given}
+    return _StatedKeys(keys, kernel.files)

@@ -77,7 +77,8 @@ def test_the_sharpening_kernel(text, name):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("2", [[2]]),
+        ("0.5", [[0.5]]),
+        ("[[2]]", [[2]]),
         ("-1 0 1", [[-1, 0, 1]]),
         ("[1 2 1]/4", [[0.25, 0.5, 0.25]]),
         ("1; 2; 1", [[1], [2], [1]]),
