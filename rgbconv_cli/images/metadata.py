@@ -57,7 +57,3 @@ class Metadata(NamedTuple):
     resolution: Resolution | None = None  # Of the pixels as they are stored, before any turn.
     iptc: bytes | None = None  # Captions, keywords and credits, as IPTC's own records.
     colour_space: ColourSpace = ColourSpace()
-
-    @property
-    def dpi(self) -> tuple[float, float] | None:
-        return self.resolution.per("inch")[:2] if self.resolution else None

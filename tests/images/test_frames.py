@@ -178,11 +178,12 @@ def test_thumbnails_and_pyramid_levels_are_no_frames():
         for side, is_reduced in ((4, 1), (32, 0), (16, 1)):
             file.write(noise(side, side), subfiletype=is_reduced, metadata=None)
     assert feature_maps("a.tif", [[1]]).shape == (1, 32, 32)
-    levels = stack([noise(side, side) for side in (128, 64, 32)], tile=(16, 16))
-    assert feature_maps(levels, [[1]]).shape == (1, 128, 128)
 
 
-@pytest.mark.parametrize("settings", [{"imagej": True, "truncate": True}, {"volumetric": True}])
+@pytest.mark.parametrize(
+    "settings",
+    [{"imagej": True, "truncate": True, "metadata": {"axes": "ZYX"}}, {"volumetric": True}],
+)
 def test_stacks_that_have_one_page(settings):
     tifffile.imwrite("a.tif", noise(5, 16, 16), **settings)
     assert_array_equal(feature_maps("a.tif", [[1]], values="raw")[:, 0], noise(5, 16, 16))

@@ -121,7 +121,7 @@ def test_text_beyond_ascii_is_kept(format):
         assert owner in file.read()
 
 
-def test_a_tiff_of_several_pages_keeps_its_tags_or_is_refused(rgbconv):
+def test_a_tiff_of_several_pages_keeps_its_tags(rgbconv):
     first, second = (Image.fromarray(noise(5, 6, 3, seed=seed)) for seed in (1, 2))
     exif, plain = Image.Exif(), {270: "A stack", 305: "A program", 315: "An artist"}
     exif.update(plain)
@@ -132,5 +132,6 @@ def test_a_tiff_of_several_pages_keeps_its_tags_or_is_refused(rgbconv):
         assert image.n_frames == 2 and plain.items() <= dict(image.getexif()).items()
     exif.get_ifd(0x8825)[1] = "N"
     first.save("in.png", save_all=True, append_images=[second], exif=exif)
-    outcome = rgbconv(*command)
-    assert outcome.status and "GPS" in outcome.err
+    assert rgbconv(*command).status == 0
+    with tifffile.TiffFile("out.tif") as tiff:
+        assert [page.tags["GPSTag"].value["GPSLatitudeRef"] for page in tiff.pages] == ["N", "N"]

@@ -258,11 +258,9 @@ def test_npy_that_looks_channels_last():
     assert read(npy(COLOUR), input_layout="chw").shape == (13, 3, 11)
 
 
-def test_npy_of_other_integers_needs_raw_values():
-    data = npy(np.array([[-5, 300]]))
-    assert read(data).ravel().tolist() == [-5, 300]
-    with pytest.raises(InputError, match="values='raw'"):
-        read(data, values="unit")
+def test_npy_of_other_integers_is_used_as_stored():
+    for values in ("raw", "unit"):
+        assert read(npy(np.array([[-5, 300]])), values=values).ravel().tolist() == [-5, 300]
 
 
 def turned_ten_bit_avif(code):

@@ -8,7 +8,7 @@ import numpy as np
 
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.images.picture import Picture
+from rgbconv_cli.images.picture import Picture, turn_back
 from rgbconv_cli.images.read.alpha import unpremultiply
 from rgbconv_cli.images.read.heif_boxes import (
     Box,
@@ -16,7 +16,6 @@ from rgbconv_cli.images.read.heif_boxes import (
     main_properties,
     track_properties,
 )
-from rgbconv_cli.images.read.orientation import turn_back
 from rgbconv_cli.images.read.pillow import nclx_colour_space, picture_with_info, read_with_pillow
 from rgbconv_cli.images.read.reader import Check, FrameReader, all_bytes, single_frame
 from rgbconv_cli.planning import limits

@@ -24,10 +24,6 @@ class FrameReader(NamedTuple):
     plays: int = 0  # How often an animation is played. 0 is for ever.
     has_cover: bool = False  # Whether frame 0 is only for viewers that do not animate.
 
-    @property
-    def frame(self) -> Callable[[int, Check], Picture]:
-        return self.read_frame
-
 
 def single_frame(read: Callable[[IO[bytes], Check], Picture]) -> Callable[[IO[bytes]], FrameReader]:
     """Turn a function that reads one picture into one that opens a file of one frame."""
