@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from math import prod
 
 from rgbconv_cli.errors import LimitError
-from rgbconv_cli.planning.geometry import LEAST_SIDE_FOR_LARGE_KERNELS, Shape
+from rgbconv_cli.planning import geometry
+from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import INPUT, Conv, Layer
 from rgbconv_cli.planning.plan import Plan, Step
 from rgbconv_cli.spelling import spell
@@ -80,6 +81,6 @@ def _is_picture_filter(layer: Layer, step: Step) -> bool:
         return False
     has_few_channels = step.output_shape[0] <= len("RGBA")
     return has_few_channels and all(
-        axis.stride_in_phase == 1 and axis.outputs_in_phase >= LEAST_SIDE_FOR_LARGE_KERNELS
+        axis.stride_in_phase == 1 and axis.outputs_in_phase >= geometry.LEAST_SIDE_FOR_LARGE_KERNELS
         for axis in step.sweep
     )
