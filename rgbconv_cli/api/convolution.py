@@ -1,13 +1,15 @@
 """`conv2d`: the engine on plain arrays."""
 
 from collections.abc import Sequence
-from math import ceil
+from functools import lru_cache
+from math import ceil, prod
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rgbconv_cli.api.messages import speaks_python
-from rgbconv_cli.engine.convolution import Convolution
+from rgbconv_cli.engine.convolution import Convolution, im2col_convolution, is_small
 from rgbconv_cli.engine.maps import Array, Floats, as_slice, split
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.tensor import Tensor
@@ -16,13 +18,24 @@ from rgbconv_cli.options import kinds
 from rgbconv_cli.parallel.cores import usable_cores
 from rgbconv_cli.parallel.threads import for_each
 from rgbconv_cli.planning import limits
-from rgbconv_cli.planning.geometry import Border, Shape, Window
+from rgbconv_cli.planning.geometry import Border, Shape, Sweep, Window
 from rgbconv_cli.planning.layers import Conv
 from rgbconv_cli.words import format_shape
 
 Sizes = int | Sequence[int] | str
 
-_VALUES_TOGETHER = 100_000  # Of small images, which alone would cost mostly Python's time.
+# Small images of a batch are convolved together, up to this many values. One by one, most of the
+# time would go to Python's own calls.
+_VALUES_TOGETHER = 100_000
+
+
+class _Geometry(NamedTuple):
+    """What follows from the shapes and the options of a call, whatever the values are."""
+
+    sweep: Sweep
+    border: Border
+    result_shape: Shape
+    is_small: bool  # True for a single image that the textbook im2col is fastest for.
 
 
 @speaks_python
@@ -46,59 +59,117 @@ def conv2d(
     >>> conv2d([[[1, 2, 3, 4]]], [[[[1, 10]]]], padding="same").tolist()
     [[[21.0, 32.0, 43.0, 4.0]]]
     """
-    x = _real(x, "x", "channels × height × width, or a batch of those", (3, 4))
-    weights = _real(weights, "weights", "filters × channels × height × width", (4,))
-    groups, border = kinds.COUNT.read(groups, "groups"), kinds.BORDER.read(border, "border")
-    if x.shape[-3] != weights.shape[1] * groups:
+    x = _real_array(x, "x", "channels × height × width, or a batch of those", (3, 4))
+    weights = _real_array(weights, "weights", "filters × channels × height × width", (4,))
+    options = (stride, padding, dilation, groups, border)
+    try:
+        geometry = _remembered_geometry(x.shape, weights.shape, *options)
+    except TypeError:  # A list or an array cannot be the key of a cache.
+        geometry = _geometry(x.shape, weights.shape, *options)
+    bank = weights.astype(np.float32, copy=False)
+    biases = None if bias is None else _biases(bias, len(bank))
+    if out is not None:
+        _check_out(out, geometry.result_shape)
+
+    if geometry.is_small:
+        result = _convolve_small(x, bank, biases, geometry)
+    else:
+        can_fill_out = out is not None and _can_write_into(out, x, bank)
+        result = out if out is not None and can_fill_out else aligned(geometry.result_shape)
+        _convolve_large(x, bank, biases, geometry, result)
+
+    if out is None:
+        return result
+    if out is not result:
+        out[...] = result
+    return out
+
+
+@np.errstate(all="ignore")
+def _convolve_small(x: Array, bank: Floats, biases: Floats | None, geometry: _Geometry) -> Floats:
+    image = x if x.ndim == 3 else x[0]
+    maps = im2col_convolution(image, bank, geometry.sweep, geometry.border)
+    if biases is not None:
+        maps += biases[:, None, None]
+    return maps if x.ndim == 3 else maps[None]
+
+
+def _convolve_large(
+    x: Array, bank: Floats, biases: Floats | None, geometry: _Geometry, result: Floats
+) -> None:
+    """Convolve a large image or a batch into `result`, on all cores."""
+    images = x if x.ndim == 4 else x[None]
+    results = result if x.ndim == 4 else result[None]
+
+    def convolve(indices: range, threads: int = 1) -> None:
+        # Several images are convolved as one image with several groups of channels.
+        count = len(indices)
+        channels = Tensor(images[as_slice(indices)].reshape(-1, *x.shape[-2:]))
+        filters = bank if count == 1 else np.tile(bank, (count, 1, 1, 1))
+        bias = None if biases is None else np.tile(biases, count)
+        maps = Convolution(channels, filters, bias, geometry.sweep, geometry.border)
+        maps.compute(threads, out=results[as_slice(indices)].reshape(maps.shape))
+
+    cores = usable_cores()
+    images_that_fit = _VALUES_TOGETHER // max(images[0].size, bank.size)
+    parts = split(range(len(images)), min(images_that_fit, ceil(len(images) / cores)))
+    if len(images) > cores:
+        for_each(convolve, parts, cores)
+    else:
+        for indices in parts:
+            convolve(indices, cores)
+
+
+def _geometry(
+    x_shape: Shape,
+    weight_shape: Shape,
+    stride: Sizes,
+    padding: Sizes,
+    dilation: Sizes,
+    groups: int,
+    border: Border,
+) -> _Geometry:
+    """Read the options, check that they fit the shapes, and place the window."""
+    groups = kinds.COUNT.read(groups, "groups")
+    border = kinds.BORDER.read(border, "border")
+    filters, channels_in_group, kernel_height, kernel_width = weight_shape
+    batch_shape = x_shape[:-3]
+    image_shape = x_shape[-3:]
+    if image_shape[0] != channels_in_group * groups:
         raise UsageError(
-            f"x is {format_shape(x.shape)}, "
-            f"but the weights are for {weights.shape[1] * groups} channels",
+            f"x is {format_shape(x_shape)}, "
+            f"but the weights are for {channels_in_group * groups} channels",
             "Channels come first: pass photo.transpose(2, 0, 1).",
         )
     window = Window(
-        weights.shape[2:],
+        (kernel_height, kernel_width),
         kinds.PAIR.read(stride, "stride"),
         kinds.PAIR.read(dilation, "dilation"),
         kinds.PADDING.read(padding, "padding"),
     )
     try:
-        effect = Conv(filters=len(weights), window=window, groups=groups).effect(x.shape[-3:])
+        effect = Conv(filters=filters, window=window, groups=groups).effect(image_shape)
     except RgbconvError as error:
         raise UsageError(error.problem, error.fix) from None
-    limits.check("pixels in a map", effect.shape[1] * effect.shape[2], limits.MAP_PIXELS)
-    bank, biases = weights.astype(np.float32, copy=False), _biases(bias, len(weights))
-    shape = (*x.shape[:-3], *effect.shape)
-    result = out if out is not None and _can_fill(out, shape, x, bank) else aligned(shape)
-    images, maps = (x, result) if x.ndim == 4 else (x[None], result[None])
-
-    def convolve(some: range, threads: int = 1) -> None:
-        # Several images at once are as many groups of channels.
-        assert effect.sweep
-        planes = Tensor(images[as_slice(some)].reshape(-1, *x.shape[-2:]))
-        filters, shifts = bank, biases
-        if len(some) > 1:
-            filters = np.tile(bank, (len(some), 1, 1, 1))
-            shifts = None if biases is None else np.tile(biases, len(some))
-        sums = Convolution(planes, filters, shifts, effect.sweep, border)
-        sums.compute(threads, out=maps[as_slice(some)].reshape(sums.shape))
-
-    cores = usable_cores()
-    together = _VALUES_TOGETHER // max(images[0].size, bank.size)
-    parts = split(range(len(images)), min(together, ceil(len(images) / cores)))
-    if len(images) > cores:
-        for_each(convolve, parts, cores)
-    else:
-        for some in parts:
-            convolve(some, cores)
-    if out is not None and out is not result:
-        out[...] = result
-    return result if out is None else out
+    assert effect.sweep
+    limits.check("pixels in a map", prod(effect.sweep.output_size), limits.MAP_PIXELS)
+    return _Geometry(
+        effect.sweep,
+        border,
+        result_shape=(*batch_shape, *effect.shape),
+        is_small=prod(batch_shape) == 1 and is_small(image_shape[0], weight_shape, effect.sweep),
+    )
 
 
-def _real(given: ArrayLike, name: str, axes: str, ranks: tuple[int, ...]) -> Array:
+# Reading the options takes longer than a small convolution, and a loop passes the same ones again.
+_remembered_geometry = lru_cache(maxsize=64, typed=True)(_geometry)
+
+
+def _real_array(given: ArrayLike, name: str, axes: str, ranks: tuple[int, ...]) -> Array:
+    """Turn an argument into an array of real numbers, with one of these numbers of axes."""
     try:
         array = np.asarray(given)
-    except Exception as error:  # Each library's tensors have their own kinds.
+    except Exception as error:  # Each library's tensors raise errors of their own.
         raise UsageError(f"{name}: it makes no array: {error}") from None
     if array.dtype.kind not in "buif" or array.ndim not in ranks or not array.size:
         raise UsageError(
@@ -107,17 +178,16 @@ def _real(given: ArrayLike, name: str, axes: str, ranks: tuple[int, ...]) -> Arr
     return array
 
 
-def _biases(bias: ArrayLike | None, filters: int) -> Floats | None:
-    if bias is None:
-        return None
-    numbers = _real(bias, "bias", "one per filter", (0, 1, 2, 3, 4)).ravel()
+def _biases(bias: ArrayLike, filters: int) -> Floats:
+    """Read one bias for each filter. A single number serves them all."""
+    numbers = _real_array(bias, "bias", "one per filter", (0, 1, 2, 3, 4)).ravel()
     if len(numbers) not in (1, filters):
         raise UsageError(f"bias: found {len(numbers)} numbers, expected 1 or {filters}")
-    return np.broadcast_to(numbers.astype(np.float32), filters)
+    return np.full(filters, numbers, np.float32)
 
 
-def _can_fill(out: object, shape: Shape, *inputs: Array) -> bool:
-    """Whether the engine can write straight into it; if not, the result is copied there."""
+def _check_out(out: object, shape: Shape) -> None:
+    """Refuse an `out` that cannot take the result."""
     if not isinstance(out, np.ndarray):
         raise UsageError(f"out: found {type(out).__name__}, expected a NumPy array")
     if out.dtype != np.float32 or out.shape != shape:
@@ -125,4 +195,9 @@ def _can_fill(out: object, shape: Shape, *inputs: Array) -> bool:
         raise UsageError(f"out: found {found}, expected float32 of shape {shape}")
     if not out.flags.writeable:
         raise UsageError("out: the array is read-only")
-    return out.flags.c_contiguous and not any(np.may_share_memory(out, one) for one in inputs)
+
+
+def _can_write_into(out: Floats, *inputs: Array) -> bool:
+    """True if the engine can write straight into `out`. If not, the result is copied there."""
+    overlaps_an_input = any(np.may_share_memory(out, array) for array in inputs)
+    return out.flags.c_contiguous and not overlaps_an_input

@@ -1,68 +1,76 @@
-"""One small filter on every channel alike. OpenCV does that without pulling the pixels apart."""
+"""One small kernel on every channel alike, such as a sharpen on a colour photo.
 
+OpenCV does that on the pixels as they lie in memory, without pulling their channels apart.
+"""
+
+import cv2
 import numpy as np
 
-from rgbconv_cli.engine.maps import Floats, as_slice, split
+from rgbconv_cli.engine.maps import Floats, Piece, as_slice, split
+from rgbconv_cli.engine.method import Method, Region
 from rgbconv_cli.engine.padding import read_padded
 from rgbconv_cli.engine.scratch import scratch
-from rgbconv_cli.engine.separable import factors
-from rgbconv_cli.engine.tensor import Tensor, is_interleaved
+from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.planning.geometry import Border, Sweep
 
-# From 50 taps OpenCV may turn to its FFT, and from 21 a side the banded products are faster.
-_MOST_TAPS, _LONGEST_SEPARABLE = 49, 19
-_TILE_VALUES = 1 << 19
-_WIDEST = 1 << 16
+# A strip of this many values stays in the cache.
+_STRIP_VALUES = 1 << 19
+# Neighbouring strips both filter the rows where they meet. This height keeps that share small.
+_STRIP_HEIGHT_IN_KERNELS = 8
+# Up to this many taps, one pass is faster than two.
+_MOST_TAPS_IN_ONE_PASS = 9
 
 
-def suits_channel_filter(x: Tensor, weights: Floats, sweep: Sweep) -> bool:
-    """`weights` are groups × filters in a group × channels in a group × height × width."""
-    kernel = weights[0, 0, 0]
-    return bool(
-        weights.shape[1:3] == (1, 1)
-        and (len(weights) == 1 or (len(weights) == 3 and is_interleaved(x.stored)))
-        and all(axis.stride == axis.dilation == 1 for axis in sweep)
-        and sweep.columns.outputs <= _WIDEST
-        and (weights == kernel).all()
-        and (
-            kernel.size <= _MOST_TAPS
-            or (max(kernel.shape) <= _LONGEST_SEPARABLE and factors(kernel))
-        )
-        and x.is_finite  # It passes over weights of 0, where a NaN would spread.
-    )
+class ChannelFilter(Method):
+    """Filter strips of whole pixels with OpenCV's `filter2D` or `sepFilter2D`."""
 
-
-class ChannelFilter:
-    def __init__(self, x: Tensor, weights: Floats, sweep: Sweep, border: Border) -> None:
-        self.x, self.sweep, self.border = x, sweep, border
+    def __init__(self, weights: Floats, sweep: Sweep, border: Border) -> None:
+        self.sweep = sweep
+        self.border = border
         self.kernel = np.ascontiguousarray(weights[0, 0, 0])
-        self.factors = factors(self.kernel) if self.kernel.size > 9 else None
-        self.least_rows, self.most_filters = 8 * sweep.rows.kernel, len(weights)
+        self.factors = None
+        if self.kernel.size > _MOST_TAPS_IN_ONE_PASS:
+            from rgbconv_cli.engine.separable import factors
 
-    def fill(self, groups: slice, filters: slice, rows: range, out: Floats) -> None:
-        import cv2
+            self.factors = factors(self.kernel)
+        self.least_rows = _STRIP_HEIGHT_IN_KERNELS * sweep.rows.kernel
+        self.most_filters = len(weights)
 
-        most = max(self.least_rows, _TILE_VALUES // out[:, 0, 0].size)
-        for strip in split(range(len(rows)), most):
-            pixels, planes = self.pixels(groups, rows[as_slice(strip)]), out[:, 0, as_slice(strip)]
+    def can_take(self, x: Tensor) -> bool:
+        # OpenCV skips weights of 0, but 0 × NaN must be NaN.
+        return x.is_finite
+
+    def fill(self, x: Tensor, region: Region, out: Floats) -> None:
+        values_in_row = out[:, 0, 0].size
+        most_rows = max(self.least_rows, _STRIP_VALUES // values_in_row)
+        for strip in map(as_slice, split(range(len(region.rows)), most_rows)):
+            pixels = self._filter(x, region.groups, region.rows[strip], region.columns)
+            planes = out[:, 0, strip]
             if len(planes) == 1 or not planes[0].flags.c_contiguous:
                 planes[...] = pixels.transpose(2, 0, 1)
             else:
                 cv2.split(pixels, list(planes))
 
-    def pixels(self, channels: slice, rows: range) -> Floats:
-        """Rows × width × channels, in memory of its own."""
-        import cv2
+    def read(self, x: Tensor, piece: Piece) -> Floats:
+        # The channels stay interleaved, which is how an encoder wants them.
+        columns = range(self.sweep.columns.outputs)
+        return self._filter(x, as_slice(piece.maps), piece.rows, columns).transpose(2, 0, 1)
 
+    def _filter(self, x: Tensor, channels: slice, rows: range, columns: range) -> Floats:
+        """Compute rows × columns × channels, in new memory."""
         down, across = self.sweep
-        from_rows, from_columns = down.reach(rows), across.reach(range(across.outputs))
-        tile = scratch("tile", (len(from_rows), len(from_columns), channels.stop - channels.start))
-        read_padded(self.x, channels, from_rows, from_columns, self.border, tile.transpose(2, 0, 1))
+        input_rows = down.reach(rows)
+        input_columns = across.reach(columns)
+        channel_count = channels.stop - channels.start
+        tile = scratch("tile", (len(input_rows), len(input_columns), channel_count))
+        read_padded(x, channels, input_rows, input_columns, self.border, tile.transpose(2, 0, 1))
         if self.factors:
-            sums = cv2.sepFilter2D(tile, -1, *self.factors)
+            filtered = cv2.sepFilter2D(tile, -1, self.factors.row, self.factors.column)
         else:
-            sums = cv2.filter2D(tile, -1, self.kernel)
-        # OpenCV anchors a kernel in its middle, and only there makes use of its symmetry.
-        top, left = down.kernel // 2, across.kernel // 2
-        whole = np.asarray(sums, np.float32).reshape(tile.shape)
-        return whole[top : top + len(rows), left : left + across.outputs]
+            filtered = cv2.filter2D(tile, -1, self.kernel)
+        # OpenCV puts each sum under the middle of the kernel. It could put it elsewhere, but then
+        # it would not make use of a kernel's symmetry.
+        top = down.kernel // 2
+        left = across.kernel // 2
+        sums = np.asarray(filtered, np.float32).reshape(tile.shape)
+        return sums[top : top + len(rows), left : left + len(columns)]

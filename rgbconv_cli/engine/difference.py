@@ -1,9 +1,11 @@
-"""One result less another."""
+"""The difference between two results."""
 
 from rgbconv_cli.engine.maps import Derived, Floats, Maps, Piece
 
 
 class Difference(Derived):
+    """`source` minus `subtracted`, which has the same shape."""
+
     def __init__(self, source: Maps, subtracted: Maps) -> None:
         super().__init__(source)
         self.subtracted = subtracted

@@ -1,4 +1,4 @@
-"""Layers that change each value where it stands."""
+"""Layers that compute each value from the values at the same place alone."""
 
 from collections.abc import Callable, Sequence
 
@@ -15,11 +15,13 @@ def _leaky_relu(values: Floats, slope: float) -> None:
 
 
 def _sigmoid(values: Floats) -> None:
-    small = np.exp(-np.abs(values))  # At most 1, so nothing overflows.
-    np.divide(np.where(values < 0, small, 1), 1 + small, out=values)
+    # For a negative x, 1 / (1 + exp(-x)) is written as exp(x) / (1 + exp(x)), so nothing overflows.
+    powers = np.exp(-np.abs(values))
+    np.divide(np.where(values < 0, powers, 1), 1 + powers, out=values)
 
 
-_IN_PLACE: dict[str, Callable[..., object]] = {
+# Each function changes its values in place. exact_sums.py prepares the sums for the last two.
+_ACTIVATION_FUNCTIONS: dict[str, Callable[..., object]] = {
     "relu": lambda values: np.maximum(values, 0, out=values),
     "leaky_relu": _leaky_relu,
     "sigmoid": _sigmoid,
@@ -32,19 +34,22 @@ _IN_PLACE: dict[str, Callable[..., object]] = {
 
 
 def activate(values: Floats, activation: Activation | None) -> Floats:
-    """Apply an activation in place."""
+    """Apply an activation in place, and return the same array."""
     if activation:
-        _IN_PLACE[activation.name](values, *activation.arguments)
+        _ACTIVATION_FUNCTIONS[activation.name](values, *activation.arguments)
     return values
 
 
 def softmax(values: Floats, axis: int | tuple[int, ...]) -> Floats:
+    """Turn scores into probabilities that add up to 1 along `axis`."""
     powers: Floats = np.exp(values - values.max(axis, keepdims=True))
     powers /= powers.sum(axis, keepdims=True)
     return powers
 
 
 class Activated(Derived):
+    """A result after an activation function."""
+
     def __init__(self, source: Maps, activation: Activation) -> None:
         super().__init__(source)
         self.activation = activation
@@ -54,27 +59,29 @@ class Activated(Derived):
         activate(out, self.activation)
 
     def rounding(self, piece: Piece) -> Array:
-        sums, slack = self.source.read(piece), self.source.rounding(piece)
-        lower, middle, upper = (
-            activate((sums + sign * slack).astype(np.float32), self.activation)
-            for sign in (-1, 0, 1)
-        )
+        # See how far the activation moves when its input moves by the rounding error.
+        sums = self.source.read(piece)
+        error = self.source.rounding(piece)
+        lower = activate((sums - error).astype(np.float32), self.activation)
+        middle = activate(sums.copy(), self.activation)
+        upper = activate((sums + error).astype(np.float32), self.activation)
         return np.asarray(np.maximum(abs(upper - middle), abs(lower - middle)))
 
 
 class Normalized(Derived):
-    """Batch normalisation as one gain and one offset per map."""
+    """A result after batch normalisation, which comes to one gain and one offset for each map."""
 
     def __init__(self, source: Maps, layer: BatchNorm) -> None:
         super().__init__(source)
 
-        def column(values: Floats | Sequence[float] | None, default: float) -> Array:
+        def per_map(values: Floats | Sequence[float] | None, default: float) -> Array:
             given = np.full(self.shape[0], default) if values is None else values
             return np.array(given, np.float64)[:, None, None]
 
-        gain = column(layer.weights, 1) / np.sqrt(column(layer.variance, 1) + layer.eps)
+        gain = per_map(layer.weights, 1) / np.sqrt(per_map(layer.variance, 1) + layer.eps)
+        offset = per_map(layer.bias, 0) - per_map(layer.mean, 0) * gain
         self.gain = gain.astype(np.float32)
-        self.offset = (column(layer.bias, 0) - column(layer.mean, 0) * gain).astype(np.float32)
+        self.offset = offset.astype(np.float32)
 
     def fill(self, piece: Piece, out: Floats) -> None:
         self.source.fill(piece, out)
@@ -88,14 +95,16 @@ class Normalized(Derived):
         return self.source.rounding(piece) * np.abs(self.gain[as_slice(piece.maps)])
 
     def strengths(self) -> Array:
-        """A gain can revive a weak filter."""
+        # A large gain can make a weak filter strong again.
         strengths: Array = self.source.strengths() * np.abs(self.gain.ravel())
         return np.maximum(self.source.strengths(), strengths / (strengths.max() or 1))
 
 
 class Summed(Derived):
+    """The sum of several results of the same shape."""
+
     def __init__(self, terms: Sequence[Maps]) -> None:
-        # The dearest term decides how the sum is cut into pieces.
+        # The term that takes the most work decides how the sum is cut into pieces.
         first, *self.others = sorted(terms, key=lambda term: -term.mult_adds_per_value)
         super().__init__(first)
 

@@ -1,72 +1,104 @@
-"""Max and average pooling."""
+"""Max and average pooling.
+
+The maximum of a window is the maximum of its columns' maxima, and the same holds for a sum. So a
+pool runs down the columns first, and then along the rows.
+"""
 
 from math import ceil
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, Rounding, as_slice, split
+from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, as_slice, split
 from rgbconv_cli.engine.padding import inside
 from rgbconv_cli.planning.geometry import Axis, Sweep
 from rgbconv_cli.planning.layers import Pool
 
+# A strip of this many input values stays in the cache.
 _STRIP_VALUES = 1 << 20
+# Neighbouring pieces both read the rows where they meet. A piece is made this many times as high
+# as that overlap, so that it wastes little.
+_HEIGHT_IN_OVERLAPS = 4
 
 
 class Pooled(Derived):
+    """A result after max or average pooling."""
+
     def __init__(self, source: Maps, layer: Pool, sweep: Sweep) -> None:
         super().__init__(source)
-        self.layer, self.sweep, self.opacity = layer, sweep, None
+        self.layer = layer
+        self.sweep = sweep
+        self.opacity = None
         self.shape = (source.shape[0], *sweep.output_size)
-        down = sweep.rows
-        # Down a chain of pools the overlaps add up, and pieces must grow to outweigh them.
+        down, across = sweep
+        # Down a chain of pools, the overlaps add up.
         self.overlap = (source.overlap + max(down.span - down.stride, 0)) / down.stride
-        least = max(source.least_rows, 2 * down.span) / down.stride
-        self.least_rows = ceil(max(least, 4 * self.overlap))
-        self.mult_adds_per_value *= sweep.rows.stride * sweep.columns.stride
+        least_input_rows = max(source.least_rows, 2 * down.span)
+        self.least_rows = ceil(
+            max(least_input_rows / down.stride, _HEIGHT_IN_OVERLAPS * self.overlap)
+        )
+        self.mult_adds_per_value *= down.stride * across.stride
 
     def fill(self, piece: Piece, out: Floats) -> None:
-        per_map = min(2 * self.least_rows, len(piece.rows)) * self.sweep.rows.stride
-        fitting = _STRIP_VALUES // (per_map * self.sweep.columns.length)
-        for some in split(range(len(piece.maps)), max(fitting, self.least_maps)):
-            self._fill_strips(Piece(piece.maps[as_slice(some)], piece.rows), out[as_slice(some)])
-
-    def _fill_strips(self, piece: Piece, out: Floats) -> None:
         down, across = self.sweep
-        per_row = len(piece.maps) * across.length * down.stride
-        for rows in split(piece.rows, max(2 * self.least_rows, _STRIP_VALUES // per_row)):
-            reach = down.reach(rows)
-            needed = reach[inside(reach, down.length)]
-            values = self.source.read(Piece(piece.maps, needed))
-            values = self._along(values.swapaxes(1, 2), down, rows, needed.start).swapaxes(1, 2)
-            values = self._along(values, across, range(across.outputs), 0)
-            if self.layer.kind == "avg":
-                values /= np.outer(self._counts(down, rows), self._counts(across, None))
-            out[:, rows.start - piece.rows.start : rows.stop - piece.rows.start] = values
+        # Splitting into equal parts can halve them, so this keeps each at `least_rows` or more.
+        strip_rows = 2 * self.least_rows
+        values_per_row = down.stride * across.length  # The input behind one output row of a map.
+        maps_that_fit = _STRIP_VALUES // (min(strip_rows, len(piece.rows)) * values_per_row)
+        for batch in split(range(len(piece.maps)), max(maps_that_fit, self.least_maps)):
+            rows_that_fit = _STRIP_VALUES // (len(batch) * values_per_row)
+            for strip in split(range(len(piece.rows)), max(strip_rows, rows_that_fit)):
+                part = Piece(piece.maps[as_slice(batch)], piece.rows[as_slice(strip)])
+                out[as_slice(batch), as_slice(strip)] = self._pool(part)
 
     def rounding(self, piece: Piece) -> Array:
-        return Pooled(Rounding(self.source), self.layer, self.sweep).read(piece)
+        return Pooled(_RoundingErrors(self.source), self.layer, self.sweep).read(piece)
 
-    def _along(self, values: Floats, axis: Axis, outputs: range, first: int) -> Floats:
-        """Pool the last axis, which starts at position `first`. Padding is left out, not made."""
+    def _pool(self, piece: Piece) -> Floats:
+        """Read the input under a piece, and pool it."""
+        down, across = self.sweep
+        columns = range(across.outputs)
+        reach = down.reach(piece.rows)
+        input_rows = reach[inside(reach, down.length)]
+        values = self.source.read(Piece(piece.maps, input_rows))
+        values = self._pool_last_axis(values.swapaxes(1, 2), down, piece.rows, input_rows.start)
+        values = self._pool_last_axis(values.swapaxes(1, 2), across, columns, 0)
+        if self.layer.kind == "avg":
+            values /= np.outer(self._counts(down, piece.rows), self._counts(across, columns))
+        return values
+
+    def _pool_last_axis(self, values: Floats, axis: Axis, outputs: range, start: int) -> Floats:
+        """Take the maximum or the sum along the last axis, which begins at input position `start`.
+
+        No padding is made. A tap that falls outside the input is simply left out.
+        """
         is_max = self.layer.kind == "max"
         combine = np.maximum if is_max else np.add
         shape = (*values.shape[:2], len(outputs))
         pooled = np.full_like(values, -np.inf if is_max else 0, shape=shape)
         for tap in axis.taps(outputs.start):
+            # Where this tap lies for each of the outputs.
             positions = range(tap, tap + len(outputs) * axis.stride, axis.stride)
-            within = inside(positions, axis.length)
-            if used := positions[within]:
-                taken = values[..., used.start - first : used.stop - first : used.step]
-                combine(pooled[..., within], taken, out=pooled[..., within])
+            in_input = inside(positions, axis.length)
+            if used := positions[in_input]:
+                taken = values[..., used.start - start : used.stop - start : used.step]
+                combine(pooled[..., in_input], taken, out=pooled[..., in_input])
         return pooled
 
-    def _counts(self, axis: Axis, outputs: range | None) -> Array:
-        """How many cells each average is over. Ceil mode's overhang never counts."""
-        low, high = 0, axis.length
+    def _counts(self, axis: Axis, outputs: range) -> Array:
+        """Count the cells of each average. What hangs over the end in ceil mode never counts."""
+        counted = range(axis.length)
         if self.layer.count_include_pad:
-            low, high = -axis.before, axis.length + axis.after
-        starts = np.array(outputs or range(axis.outputs)) * axis.stride
-        counts = np.zeros(len(starts), np.float32)
+            counted = range(-axis.before, axis.length + axis.after)
+        offsets = np.arange(outputs.start, outputs.stop) * axis.stride
+        counts = np.zeros(len(outputs), np.float32)
         for tap in axis.taps(0):
-            counts += (low <= starts + tap) & (starts + tap < high)
+            positions = offsets + tap
+            counts += (counted.start <= positions) & (positions < counted.stop)
         return counts
+
+
+class _RoundingErrors(Derived):
+    """The bounds on a result's rounding errors, as maps that can be pooled like its values."""
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        out[...] = self.source.rounding(piece)

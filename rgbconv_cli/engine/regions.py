@@ -1,4 +1,4 @@
-"""Less of a result, or more of a tensor: a crop, and a padded input."""
+"""A part of a result, and an input with its padding, as maps that can be shown."""
 
 import numpy as np
 
@@ -9,10 +9,15 @@ from rgbconv_cli.planning.geometry import Border, Sides
 
 
 class Cropped(Maps):
+    """Some rows and columns of a result."""
+
     def __init__(self, source: Maps, rows: range, columns: range) -> None:
-        self.source, self.rows, self.columns = source, rows, columns
+        self.source = source
+        self.rows = rows
+        self.columns = columns
         self.shape = (source.shape[0], len(rows), len(columns))
-        self.least_rows, self.least_maps = source.least_rows, source.least_maps
+        self.least_rows = source.least_rows
+        self.least_maps = source.least_maps
 
     def read(self, piece: Piece) -> Floats:
         whole_rows = self.source.read(Piece(piece.maps, self.rows[as_slice(piece.rows)]))
@@ -23,8 +28,11 @@ class Cropped(Maps):
 
 
 class Padded(Maps):
+    """An input with the padding that a convolution sees around it."""
+
     def __init__(self, x: Tensor, sides: Sides, border: Border) -> None:
-        self.x, self.border = x, border
+        self.x = x
+        self.border = border
         self.rows = range(-sides.top, x.shape[1] + sides.bottom)
         self.columns = range(-sides.left, x.shape[2] + sides.right)
         self.shape = (x.shape[0], len(self.rows), len(self.columns))

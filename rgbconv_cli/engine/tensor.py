@@ -1,4 +1,7 @@
-"""A tensor that lies in memory in any type and order, and becomes float32 a block at a time."""
+"""Values that lie in memory in any type and order, and become float32 a block at a time.
+
+A photo stays as its decoder left it: 8-bit, and interleaved (RGBRGB...). It is never copied whole.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,32 +11,44 @@ import numpy as np
 from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, as_slice
 from rgbconv_cli.engine.scratch import scratch
 
-Selection = slice | Array
+Selection = slice | Array  # Some rows or some columns.
+# Changes a block of channels × height × width pixel by pixel, for example from RGB to grey.
 Conversion = Callable[[Array], Array]
+
+_MOST_INTERLEAVED_CHANNELS = 4
+# For a block of fewer values than this, calling OpenCV takes longer than NumPy's copy.
+_LEAST_VALUES_TO_SPLIT = 4096
+_SPLITTABLE_TYPES = {np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.float32)}
 
 
 class StoredRange(NamedTuple):
-    low: float  # Of the finite values; for unsigned integers, 0.
+    """Bounds on the finite values of an array."""
+
+    low: float  # For unsigned integers, this is always 0.
     high: float
-    is_finite: bool = True
+    is_finite: bool = True  # False if there is a NaN or an infinity.
 
 
 def range_of(stored: Array) -> StoredRange:
+    """Find bounds on the finite values of an array."""
     if stored.dtype == np.uint8:
-        return StoredRange(0, 255)  # Near enough, and it saves a pass over the photo.
+        return StoredRange(0, 255)  # This is near enough, and it saves a pass over the photo.
     low = 0 if stored.dtype.kind in "ub" else stored.min()
     high = stored.max()
     if np.isfinite(low) and np.isfinite(high):
         return StoredRange(float(low), float(high))
-    usable = np.isfinite(stored)
-    low, high = stored.min(where=usable, initial=np.inf), stored.max(where=usable, initial=-np.inf)
-    return StoredRange(float(low), float(high), False) if low <= high else StoredRange(0, 0, False)
+    is_finite = np.isfinite(stored)
+    if not is_finite.any():
+        return StoredRange(0, 0, is_finite=False)
+    low = stored.min(where=is_finite, initial=np.inf)
+    high = stored.max(where=is_finite, initial=-np.inf)
+    return StoredRange(float(low), float(high), is_finite=False)
 
 
 class Tensor(Maps):
-    """`stored` (channels first), passed through `conversions`, times `scale`.
+    """Maps in memory: `stored` (channels first), passed through `conversions`, times `scale`.
 
-    The scale is kept apart so that a convolution can fold it into its weights.
+    The scale is kept apart so that a convolution can multiply its weights by it instead.
     """
 
     def __init__(
@@ -44,18 +59,22 @@ class Tensor(Maps):
         *,
         has_opacity: bool = False,
     ) -> None:
-        """With `has_opacity`, that is the last stored plane, which the conversions must drop."""
+        """With `has_opacity`, the last stored plane is the opacity. A conversion must drop it."""
         self.opacity: Tensor | None = Tensor(stored, (_last_plane,)) if has_opacity else None
         self.stored = stored
         self.conversions = conversions
         self.scale = scale
         self.known_range: StoredRange | None = None
-        channels = len(self.convert(stored[:, :1, :1]))
+        channels = len(self.convert(stored[:, :1, :1]) if conversions else stored)
         self.shape = (channels, stored.shape[1], stored.shape[2])
         self.least_maps = channels if conversions or is_interleaved(stored) else 1
 
     def block(self, rows: Selection, columns: Selection, *, as_planes: bool = True) -> Array:
-        """All channels, unscaled, in any real type; valid until this thread reads another."""
+        """Read some rows and columns of all channels, unscaled and in any real type.
+
+        The block is valid until this thread reads another. Without `as_planes`, its channels may
+        stay interleaved.
+        """
         if isinstance(rows, slice) or isinstance(columns, slice):
             stored = self.stored[:, rows, columns]
             return self.convert(_planar(stored) if as_planes or self.conversions else stored)
@@ -64,7 +83,7 @@ class Tensor(Maps):
     def fill(self, piece: Piece, out: Floats) -> None:
         out[...] = self.block(as_slice(piece.rows), slice(None))[as_slice(piece.maps)]
         if self.scale != 1:
-            # Dividing gives exactly the float32 that `pixels / 255` gives elsewhere.
+            # Dividing gives exactly the float32 that `pixels / 255` gives in other programs.
             out /= np.float32(1 / self.scale)
 
     def read(self, piece: Piece) -> Floats:
@@ -78,34 +97,37 @@ class Tensor(Maps):
 
     @property
     def is_finite(self) -> bool:
+        """True if it has no NaN and no infinity."""
         return self.stored.dtype.kind != "f" or self.stored_range.is_finite
 
     @property
     def stored_range(self) -> StoredRange:
-        # Python 3.11's cached_property holds a lock, on which a forked child could hang.
+        # In Python 3.11, `cached_property` holds a lock, on which a forked child could hang.
         if self.known_range is None:
             self.known_range = range_of(self.stored)
         return self.known_range
 
     @property
     def peak(self) -> float:
-        """A bound on the size of the finite values."""
+        """A bound on the absolute value of every finite value."""
         low, high, _ = self.stored_range
         if not self.conversions:
             return max(-low, high) * self.scale
-        # Conversions are linear in each channel, so the extremes lie at corners: here, with the
-        # last stored channel (alpha, if there is one) at either end.
+        # A conversion is linear in each channel, so its extremes come from extreme inputs. Try four
+        # pixels: the darkest and the brightest, each with the last channel (alpha) at both ends.
         corners = np.tile(np.array([low, high, low, high], np.float32), (len(self.stored), 1, 1))
         corners[-1] = [low, low, high, high]
         return float(np.abs(self.convert(corners)).max()) * self.scale
 
     def convert(self, block: Array) -> Array:
+        """Pass a block of stored values through the conversions."""
         for conversion in self.conversions:
             block = conversion(block)
         return block
 
 
 def without_last_plane(block: Array) -> Array:
+    """Drop the opacity from a block."""
     return block[:-1]
 
 
@@ -114,30 +136,35 @@ def _last_plane(block: Array) -> Array:
 
 
 def is_interleaved(block: Array) -> bool:
-    channels, item = len(block), block.itemsize
-    between_channels, _, between_pixels = block.strides
-    return 1 < channels <= 4 and abs(between_channels) == item and between_pixels == channels * item
+    """True if the channels of each pixel lie side by side in memory, as in a decoded photo."""
+    channels = len(block)
+    channel_step, _, pixel_step = block.strides
+    return (
+        1 < channels <= _MOST_INTERLEAVED_CHANNELS
+        and abs(channel_step) == block.itemsize
+        and pixel_step == channels * block.itemsize
+    )
 
 
 def _planar(block: Array) -> Array:
-    """Pull interleaved pixels apart, which OpenCV does seven times as fast as NumPy."""
-    if block.size < 4096 or block.dtype not in _SPLITTABLE or not is_interleaved(block):
+    """Pull interleaved pixels apart into planes. OpenCV does that seven times as fast as NumPy."""
+    is_worthwhile = block.size >= _LEAST_VALUES_TO_SPLIT and is_interleaved(block)
+    if not is_worthwhile or block.dtype not in _SPLITTABLE_TYPES:
         return block
     import cv2
 
-    order = slice(None, None, 1 if block.strides[0] > 0 else -1)
+    # A BGR view of RGB pixels runs backwards through memory, and OpenCV cannot.
+    forwards = slice(None, None, 1 if block.strides[0] > 0 else -1)
     planes = scratch("planar", block.shape, block.dtype)
-    cv2.split(block[order].transpose(1, 2, 0), list(planes))
-    return planes[order]
-
-
-_SPLITTABLE = {np.dtype(kind) for kind in (np.uint8, np.uint16, np.float32)}
+    cv2.split(block[forwards].transpose(1, 2, 0), list(planes))
+    return planes[forwards]
 
 
 class PlainArray(Tensor):
-    """Neither maps nor a vector. It is saved as it is, and otherwise seen as one map."""
+    """A result that is neither maps nor a vector. It is saved as it is, and shown as one map."""
 
     def __init__(self, array: Array) -> None:
         self.array = array
-        rows = array.reshape(1, -1, (1, *array.shape)[-1]) if array.size else np.zeros((1, 1, 1))
-        super().__init__(rows.astype(np.float32, copy=False))
+        width = array.shape[-1] if array.ndim else 1
+        as_map = array.reshape(1, -1, width) if array.size else np.zeros((1, 1, 1))
+        super().__init__(as_map.astype(np.float32, copy=False))

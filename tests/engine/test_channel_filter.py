@@ -1,11 +1,14 @@
 """OpenCV's filters stand in for im2col on small per-channel kernels, and must agree with it."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rgbconv_cli import conv2d
+from rgbconv_cli.engine import convolution
 from rgbconv_cli.engine.channel_filter import ChannelFilter
 from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.maps import Piece
@@ -32,9 +35,9 @@ def test_against_the_engine_and_a_plain_loop(size, border, padding, dtype, has_b
         np.float32([1, 2, 3]) if has_bias else None,
     )
     x, sweep = pixels.transpose(2, 0, 1), Window(size, padding=Sides(*padding)).place((21, 26))
-    interleaved, planar = (
-        Convolution(Tensor(one), weights, bias, sweep, border) for one in (x, x.copy())
-    )
+    with mock.patch.object(convolution, "_SMALL_VALUES", 0):
+        interleaved = Convolution(Tensor(x), weights, bias, sweep, border)
+        planar = Convolution(Tensor(x.copy()), weights, bias, sweep, border)
     assert isinstance(interleaved.method, ChannelFilter)
     assert not isinstance(planar.method, ChannelFilter)
     expected = [
@@ -46,8 +49,9 @@ def test_against_the_engine_and_a_plain_loop(size, border, padding, dtype, has_b
     assert_close(interleaved.read(Piece(range(1, 3), range(2, 7))), np.array(expected)[1:, 2:7])
 
 
-def test_nan_spreads_under_a_weight_of_zero():
-    x = np.ones((5, 5, 3), np.float32)
+@pytest.mark.parametrize("side", [5, 200])
+def test_nan_spreads_under_a_weight_of_zero(side):
+    x = np.ones((side, side, 3), np.float32)
     x[2, 2, 1] = np.nan
     weights = np.tile(np.float32([[0, 0, 0], [0, 1, 0], [0, 0, 0]]), (3, 1, 1, 1))
     result = conv2d(x.transpose(2, 0, 1), weights, groups=3)

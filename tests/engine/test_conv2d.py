@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rgbconv_cli import UsageError, conv2d
-from rgbconv_cli.engine import im2col
+from rgbconv_cli.engine import convolution, tiled_im2col
 from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.fourier import Fourier
 from rgbconv_cli.engine.ranges import measure_ranges
@@ -52,11 +52,25 @@ def convolutions(draw):
     }
 
 
-def lazy(x, weights, bias=None, *, stride=(1, 1), padding=(0, 0, 0, 0), dilation=(1, 1), groups=1):
-    sweep = Window(weights.shape[2:], stride, dilation, Sides(*padding)).place(x.shape[1:])
-    return Convolution(
-        Tensor(x), weights, None if bias is None else np.float32(bias), sweep, "zeros"
-    )
+def lazy(x, weights, bias=None, *, padding=(0, 0, 0, 0), groups=1, border="zeros", **steps):
+    sweep = Window(weights.shape[2:], **steps, padding=Sides(*padding)).place(x.shape[1:])
+    bias = None if bias is None else np.float32(bias)
+    return Convolution(Tensor(x), weights, bias, sweep, border)
+
+
+def without_shortcuts():
+    """Even a small input gets a tiled method, and that is chosen anew."""
+    return mock.patch.multiple(convolution, _SMALL_VALUES=0, _MOST_REMEMBERED_WEIGHTS=0)
+
+
+@settings(max_examples=300)
+@given(convolutions(), st.sampled_from(list(NUMPY_MODES)))
+def test_the_tiled_methods_equal_a_plain_loop(case, border):
+    arrays, geometry = case
+    with without_shortcuts():
+        result = lazy(*arrays, **geometry, border=border)
+    assert result.method
+    assert_close(result.compute(1), plain_conv(*arrays, **geometry, border=border))
 
 
 @settings(max_examples=300)
@@ -82,7 +96,7 @@ def test_tiles_threads_and_filter_batches_change_nothing(case, tile_values, thre
     expected = conv2d(*arrays, **geometry)
     first = data.draw(st.integers(0, len(expected) - 1))
     last = data.draw(st.integers(first + 1, len(expected)))
-    with mock.patch.object(im2col, "TILE_VALUES", tile_values):
+    with mock.patch.object(tiled_im2col, "TILE_VALUES", tile_values), without_shortcuts():
         result = lazy(*arrays, **geometry)
     result.mult_adds_per_value = 10**9  # Worth any number of threads.
     some = result.compute(threads, range(first, last))

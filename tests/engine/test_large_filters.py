@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import ndimage, signal
 
 from rgbconv_cli import conv2d
-from rgbconv_cli.engine import fourier, im2col
+from rgbconv_cli.engine import convolution, fourier, tiled_im2col
 from rgbconv_cli.engine.pooling import Pooled
 
 from graphs import normal, save_array
@@ -52,7 +52,10 @@ def test_a_hot_pixel_costs_only_its_own_tiles(hot):
     with spy(fourier.Fourier, "_sums") as calm:
         conv2d(x, weights)
     x[0, 700, 700] = hot
-    with spy(fourier.Fourier, "_sums") as transforms, spy(im2col.Im2col, "fill") as direct:
+    with (
+        spy(fourier.Fourier, "_sums") as transforms,
+        spy(tiled_im2col.TiledIm2col, "fill") as direct,
+    ):
         conv2d(x, weights)
     assert 16 <= transforms.call_count <= calm.call_count + 4 and not direct.called
 
@@ -61,6 +64,7 @@ def test_a_bank_past_the_memory_bound_costs_about_the_same_per_filter(monkeypatc
     x, weights = noise(3, 800, 800), normal(24, 3, 15, 15)
     with mock.patch.object(cv2, "dft", wraps=cv2.dft) as within:
         expected = conv2d(x, weights)
+    monkeypatch.setattr(convolution, "_MOST_REMEMBERED_WEIGHTS", 0)
     monkeypatch.setattr(fourier, "SPECTRA_BYTES", 16 * 3 * 384 * 384 * 4)
     with mock.patch.object(cv2, "dft", wraps=cv2.dft) as past:
         assert_close(conv2d(x, weights), expected)
