@@ -19,7 +19,7 @@ def picture_depth(picture: Picture, output: Output) -> str:
 
 
 def map_depth(picture: Picture, output: Output) -> str:
-    """Choose the depth of a feature map: 8, unless floats can stay floats or another is asked."""
+    """Choose the depth of a feature map: 8 by default, but floats stay floats in a TIFF."""
     can_stay_float = output.format == "tiff" and output.range == "auto" and not output.overlay
     return output.depth_for("float" if picture.depth == "float" and can_stay_float else "8")
 
@@ -65,7 +65,9 @@ def map_canvas(run: Run, step: Step, output: Output) -> Canvas:
         canvas = Canvas(output.format, (*size, samples), depth, quality=output.quality)
     else:
         canvas = Canvas(output.format, (*size, 1), depth, colours, quality=output.quality)
-    if output.format == "tiff" and colours is None:
+    if output.format != "tiff":
+        return canvas
+    if colours is None:
         canvas = canvas._replace(no_data=_no_data_value(run.original, depth))
     return _as_drawn_from(canvas, run.original, run.placement_on_image(step))
 
@@ -105,9 +107,7 @@ def _no_data_value(original: Picture, depth: str) -> float | None:
 
 
 def _as_drawn_from(canvas: Canvas, original: Picture, placement: Placement | None) -> Canvas:
-    """Give the TIFF of a map or an overlay its pixel size and place. Other formats only show it."""
-    if canvas.format != "tiff":
-        return canvas
+    """Give a map or an overlay its pixel size and its place."""
     height, width, _ = canvas.shape
     metadata = carried_over(original, (height, width), placement, keeps_all=False)
     return _located(canvas._replace(metadata=metadata), original, placement, keeps_channels=False)
@@ -116,7 +116,9 @@ def _as_drawn_from(canvas: Canvas, original: Picture, placement: Placement | Non
 def _located(
     canvas: Canvas, original: Picture, placement: Placement | None, *, keeps_channels: bool
 ) -> Canvas:
-    """Add the input's map coordinates and microscope scale, moved to where the result lies."""
+    """Give a TIFF its input's map coordinates and microscope scale, for where the result lies."""
+    if canvas.format != "tiff":
+        return canvas
     if original.georeference and placement:
         moved = original.georeference.of_result(placement, original.orientation, original.shape[1:])
         canvas = canvas._replace(georeference=moved)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image, TiffImagePlugin
+from PIL import Image, ImageSequence, TiffImagePlugin
 from scipy import ndimage
 
 from rgbconv_cli import apply, feature_maps, load_image, stats
@@ -267,3 +267,44 @@ def test_a_stack_keeps_its_axes_along_with_its_artist(convention, axes):
     assert_array_equal(result, pixels)
     with tifffile.TiffFile("out.tif") as file:
         assert file.pages.first.tags["Artist"].value == "Ada"
+
+
+@pytest.mark.parametrize("frame_with_nan", [0, 2])
+def test_nan_in_one_frame_of_a_stack(frame_with_nan):
+    values = np.full((3, 6, 8), 0.5, np.float32)
+    values[frame_with_nan, 1, 1] = np.nan
+    tifffile.imwrite("in.tif", values, imagej=True, metadata={"axes": "ZYX"})
+    filtered([[1]], output="out.png", depth=8, range="0:1")
+    with Image.open("out.png") as image:
+        alpha = [np.array(frame)[..., -1] for frame in ImageSequence.Iterator(image)]
+    assert_array_equal(alpha, np.isfinite(values) * 255)
+    filtered([[1]], colormap="magma")
+    assert_array_equal(tifffile.imread("out.tif")[..., 3], np.isfinite(values) * 255)
+
+
+@pytest.mark.parametrize("axes", ["ZHYX", "TCHYX", "CEZYX"])
+def test_ome_axes_beyond_the_usual_five(axes):
+    pixels = save_stack("ome", axes, lengths={**LENGTHS, "H": 5, "E": 2})
+    filtered()
+    ((_, new_axes, result),) = series_of("out.tif")
+    assert new_axes == axes
+    assert_array_equal(result, pixels)
+    filtered(np.ones((1, 3, 1, 1)))
+    assert tifffile.imread("out.tif").size == pixels.size // (3 if "C" in axes else 1)
+
+
+def test_a_damaged_ome_description():
+    save_stack("ome", "ZYX")
+    tifffile.tiffcomment("in.tif", tifffile.tiffcomment("in.tif").replace("</Pixels>", ""))
+    assert "does not match its pages" in filtered().notes[0]
+
+
+def test_imagej_pages_in_another_order_are_written_in_the_usual_one():
+    pixels = deep_noise(2, 4, 6, 8)
+    description = "ImageJ=1.53\nimages=8\nchannels=2\nslices=4\norder=zct\n"
+    settings = {"description": description, "metadata": None, "photometric": "minisblack"}
+    tifffile.imwrite("in.tif", pixels, **settings)
+    filtered()
+    ((_, axes, result),) = series_of("out.tif")
+    assert axes == "ZCYX"
+    assert_array_equal(result, pixels.swapaxes(0, 1))

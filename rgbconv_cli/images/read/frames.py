@@ -36,6 +36,7 @@ class Frames:
         self._reading = reading
         self._file = file
         self._last_read: dict[int, Picture] = {}
+        self._some_frame_has_nan: bool | None = None  # Not known until all have been read.
         self.length = reader.length
         self.plays = reader.plays
         self.has_cover = reader.has_cover
@@ -48,7 +49,7 @@ class Frames:
         if number in self._last_read:
             return self._last_read[number]
         self._last_read.clear()
-        picture = _with_nan_as_gaps(self._decode(number, check))
+        picture = self._with_nan_as_gaps(self._decode(number, check))
         orientation = 1 if self._reading.ignore_orientation else picture.orientation
         upright = turn(picture.pixels, orientation)
         self._last_read[number] = picture._replace(pixels=upright, orientation=orientation)
@@ -58,6 +59,10 @@ class Frames:
 
     def each(self, check: Check | None = None) -> Iterator[Picture]:
         """Read the frames that were asked for, in order."""
+        if len(self.numbers) > 1 and self._some_frame_has_nan is None:
+            self._some_frame_has_nan = self._find_nan(check)
+            if self._some_frame_has_nan:
+                self._last_read.clear()
         for number in self.numbers:
             picture = self.picture(number, check)
             _check_size(picture.shape, len(self.numbers))
@@ -84,6 +89,27 @@ class Frames:
         digest = xxh3_128(repr((pixels.shape, pixels.dtype, meaning)).encode())
         digest.update(np.ascontiguousarray(pixels).data)
         return digest.digest()
+
+    def _find_nan(self, check: Check | None) -> bool:
+        """Look for NaN in a stack of floats. If one frame needs transparency, all must have it."""
+        for number in self.numbers:
+            picture = self.picture(number, check)
+            _check_size(picture.shape, len(self.numbers))
+            if not picture.is_stored_as_floats:
+                return False
+            if picture.gaps:
+                return True
+        return False
+
+    def _with_nan_as_gaps(self, picture: Picture) -> Picture:
+        """Treat NaN as a missing cell, even where no tag says so."""
+        pixels = picture.pixels
+        if picture.gaps or pixels.dtype.kind != "f":
+            return picture
+        # One NaN makes the minimum NaN.
+        if self._some_frame_has_nan or np.isnan(pixels.min()):
+            return picture._replace(gaps=Gaps(pixels.dtype.name))
+        return picture
 
     def _decode(self, number: int, check: Check | None) -> Picture:
         """Decode a frame. A file that is past a limit fails alone, but a request ends the run."""
@@ -150,16 +176,6 @@ def _chosen_frames(frame: int | None, length: int) -> range:
             "They are counted from 0.",
         )
     return range(frame, frame + 1)
-
-
-def _with_nan_as_gaps(picture: Picture) -> Picture:
-    """Take NaN for a missing cell, even where no tag says so."""
-    pixels = picture.pixels
-    if picture.gaps or pixels.dtype.kind != "f":
-        return picture
-    if np.isnan(pixels.min()):  # One NaN makes the minimum NaN.
-        return picture._replace(gaps=Gaps(pixels.dtype.name))
-    return picture
 
 
 def _check_size(shape: Shape, frames: int) -> None:

@@ -38,13 +38,11 @@ class OmeDescription:
     """The XML of an OME-TIFF, without the images that lie in other files."""
 
     def __init__(self, xml: str, file: IO[bytes]) -> None:
-        try:
-            self._root = ElementTree.fromstring(xml)
-        except ElementTree.ParseError as error:
-            raise ValueError(f"its OME description is not XML: {error}") from None
+        self._root = ElementTree.fromstring(xml)
         self._leave_out_other_files(os.path.basename(str(getattr(file, "name", ""))))
         all_pixels = self._root.findall("{*}Image/{*}Pixels")
         self._pixels = [pixels for pixels in all_pixels if pixels.findall("{*}TiffData")]
+        self.image_count = len(self._pixels)
         for pixels in self._pixels:
             _check_size(pixels)
 

@@ -7,7 +7,8 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.errors import InputError
+from rgbconv_cli.errors import InputError, LimitError
+from rgbconv_cli.images.read.reader import unreadable
 from rgbconv_cli.images.read.tiff_calibration import OmeDescription, imagej_stack
 from rgbconv_cli.images.read.tiff_pixels import Plane
 from rgbconv_cli.images.stack import CHANNEL_AXIS, Stack
@@ -16,7 +17,7 @@ from rgbconv_cli.planning import limits
 # tifffile's names for the formats of slide scanners, and for their pictures of other things.
 _SLIDE_FORMATS = {"svs", "scn", "qpi", "bif", "ndpi", "philips"}
 _BESIDE_THE_SLIDE = {"thumbnail", "label", "macro", "overview", "map", "probability"}
-_STACK_FORMATS = {"imagej", "ome", "stk", "fluoview", "sis", "nih"}
+_STACK_FORMATS = {"imagej", "ome", "stk", "fluoview"}
 _AXES_OF_A_PAGE = "YXS"  # Rows, columns and samples.
 _UNNAMED_AXES = "IQ"
 
@@ -29,8 +30,8 @@ class Series(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-class _OtherPagesError(Exception):
-    """A file's description declares other pages than it has."""
+class _MismatchError(Exception):
+    """A file's description does not match its pages."""
 
 
 def open_tiff(file: IO[bytes], ome_xml: str | None = None) -> Any:
@@ -51,12 +52,12 @@ def open_tiff(file: IO[bytes], ome_xml: str | None = None) -> Any:
 
 def find_series(file: IO[bytes], tiff: Any, pages: list[Any]) -> list[Series]:
     """Group the pages as the file declares. Where it declares nothing, each page is a frame."""
-    formats = tiff.flags & (_STACK_FORMATS | _SLIDE_FORMATS)
-    if not formats and not any(map(_declares_more_than_itself, pages)):
+    has_known_format = any(getattr(tiff, f"is_{name}") for name in _STACK_FORMATS | _SLIDE_FORMATS)
+    if not has_known_format and not any(map(_declares_more_than_itself, pages)):
         return _page_by_page(pages)
     try:
         return _as_declared(file, tiff, pages)
-    except _OtherPagesError:
+    except _MismatchError:
         # This is one file of several, or a program has copied the description with some pages.
         note = "its description does not match its pages, so each page is a frame"
         return [series._replace(notes=(note,)) for series in _page_by_page(pages)]
@@ -86,15 +87,19 @@ def _is_full(page: Any) -> bool:
 
 
 def _as_declared(file: IO[bytes], tiff: Any, pages: list[Any]) -> list[Series]:
-    ome = OmeDescription(tiff.ome_metadata, file) if tiff.is_ome else None
-    # Finding the series replaces a file's pages with ones that have no tags, so it is opened anew.
     try:
+        ome = OmeDescription(tiff.ome_metadata, file) if tiff.is_ome else None
+        # Finding the series replaces a file's pages with ones without tags, so it is opened anew.
         declared = open_tiff(file, ome.of_this_file() if ome else None).series
-    except RuntimeError:  # Pages that should be alike are not.
-        raise _OtherPagesError from None
+    except LimitError:
+        raise
+    except (KeyError, RuntimeError, SyntaxError, ValueError):  # The description is damaged.
+        raise _MismatchError from None
+    if ome and declared[0].kind == "ome" and len(declared) != ome.image_count:
+        raise _MismatchError
     if declared[0].kind == "generic":  # That is tifffile's guess, after the description failed.
         _refuse_a_cut_stack(tiff, pages)
-        raise _OtherPagesError
+        raise _MismatchError
     is_slide = declared[0].kind in _SLIDE_FORMATS
     found: list[Series] = []
     used_pages: set[int] = set()
@@ -133,6 +138,8 @@ def _planes_of(series: Any, pages: list[Any]) -> list[Plane]:
     count = prod(series.shape) // (first.size // first.imagedepth)
     limits.check("images in a stack", count, limits.FRAMES, "Split the file.")
     if series.is_truncated:  # One header stands for all images, which follow each other.
+        if not first.is_final:
+            raise unreadable("a compressed stack with one header", "Save it as an OME-TIFF.")
         bytes_of_plane = first.nbytes // first.imagedepth
         if first.dataoffsets[0] + count * bytes_of_plane > first.parent.filehandle.size:
             raise ValueError("the pixel data ends early")
@@ -140,11 +147,11 @@ def _planes_of(series: Any, pages: list[Any]) -> list[Plane]:
     try:
         own_pages = [pages[page.index] for page in series if page is not None]
     except IndexError:
-        raise _OtherPagesError from None
+        raise _MismatchError from None
     planes = [Plane(page, index) for page in own_pages for index in range(page.imagedepth)]
     are_alike = all((page.shaped, page.dtype) == (first.shaped, first.dtype) for page in own_pages)
     if len(planes) < count or not are_alike:
-        raise _OtherPagesError
+        raise _MismatchError
     return planes[:count]
 
 
