@@ -10,7 +10,6 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rgbconv_cli import operations
 from rgbconv_cli.api.arguments import (
     ImageLike,
     KernelLike,
@@ -22,13 +21,12 @@ from rgbconv_cli.api.arguments import (
 )
 from rgbconv_cli.api.kernel import Kernel, kernel_of
 from rgbconv_cli.api.messages import in_python, speaks_python
-from rgbconv_cli.batch.apply import Batch
-from rgbconv_cli.batch.stats import Survey
+from rgbconv_cli.commands.apply.command import ApplyCommand
 from rgbconv_cli.commands.apply.result import Result
-from rgbconv_cli.commands.compare import Comparison
-from rgbconv_cli.commands.explain import Explanation
-from rgbconv_cli.commands.shapes import Shapes
-from rgbconv_cli.commands.stats import Stats
+from rgbconv_cli.commands.compare import Comparison, run_compare
+from rgbconv_cli.commands.explain import Explanation, run_explain
+from rgbconv_cli.commands.shapes import Shapes, run_shapes
+from rgbconv_cli.commands.stats import Stats, StatsCommand
 from rgbconv_cli.diagnosis.answer import Diagnosis
 from rgbconv_cli.diagnosis.diagnose import diagnose as find_causes
 from rgbconv_cli.engine.maps import Floats, Maps
@@ -40,8 +38,8 @@ from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.loading import load_networks, only_recipe
 from rgbconv_cli.options import commands, kinds
 from rgbconv_cli.options.image import ChannelOrder
-from rgbconv_cli.parallel.blas import one_blas_thread
 from rgbconv_cli.parallel.cores import usable_cores
+from rgbconv_cli.parallel.threads import one_blas_thread
 from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.pipeline.recipe import check_limits
 from rgbconv_cli.pipeline.run import Run
@@ -156,7 +154,7 @@ def apply(
     Bad options, kernels and networks raise. A bad input is a result whose status is "error".
     """
     sources = as_sources(inputs, "inputs")
-    batch = Batch(sources, *read_arguments({**options, "kernel": kernel}, commands.APPLY))
+    batch = ApplyCommand(sources, *read_arguments({**options, "kernel": kernel}, commands.APPLY))
     return _collected(batch)
 
 
@@ -168,16 +166,16 @@ def stats(
 ) -> list[Stats]:
     """One record per input and kernel; then one per kernel, whose `input` is None, for them all."""
     sources = as_sources(inputs, "inputs")
-    survey = Survey(sources, *read_arguments({**options, "kernel": kernel}, commands.STATS))
+    survey = StatsCommand(sources, *read_arguments({**options, "kernel": kernel}, commands.STATS))
     return [*_collected(survey), *(total.record() for total in survey.totals)]
 
 
-def _collected(batch: Batch | Survey) -> list[Any]:
+def _collected(batch: ApplyCommand | StatsCommand) -> list[Any]:
     """In the order of the inputs."""
     order = {source.name: index for index, source in enumerate(batch.workload.sources)}
     with one_blas_thread():
         outcomes: list[Any] = [one for some in batch.results(isolated=False) for one in some]
-    if isinstance(batch, Batch):
+    if isinstance(batch, ApplyCommand):
         outcomes = [line for one in outcomes for line in one.lines()]
     notes = tuple(note for recipe in batch.recipes for note in recipe.notes)
     return [
@@ -219,7 +217,7 @@ def shapes(
     elif given is not None and not is_path(given):
         image = as_source(options.pop("input"), "input")
     arguments = {**options, "kernel": kernel, "filters": filters}
-    records = operations.shapes(*read_arguments(arguments, commands.SHAPES), image)
+    records = run_shapes(*read_arguments(arguments, commands.SHAPES), image)
     return records if len(records) > 1 or isinstance(filters, list | tuple | range) else records[0]
 
 
@@ -227,9 +225,7 @@ def shapes(
 def explain(image: ImageLike, kernel: "KernelLike | None" = None, **options: Any) -> Explanation:
     """The arithmetic behind one output value, chosen with `at=(row, column)` and `filter=`."""
     source = as_source(image, "image")
-    return operations.explain(
-        source, *read_arguments({**options, "kernel": kernel}, commands.EXPLAIN)
-    )
+    return run_explain(source, *read_arguments({**options, "kernel": kernel}, commands.EXPLAIN))
 
 
 @speaks_python
@@ -237,7 +233,7 @@ def compare(image: ImageLike, kernel: "KernelLike | None" = None, **options: Any
     """The image run as RGB and as BGR. The picture of that is written only with `output=`."""
     source = as_source(image, "image")
     request, loaded = read_arguments({**options, "kernel": kernel}, commands.COMPARE)
-    return operations.compare(source, request, loaded, writes=bool(request.output.output))
+    return run_compare(source, request, loaded, writes=bool(request.output.output))
 
 
 @speaks_python

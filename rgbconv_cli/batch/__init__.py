@@ -1,1 +1,1 @@
-"""Many inputs: finding them, naming their results, and sharing the work out."""
+"""What many inputs need: finding them, and sharing the work among processes or machines."""

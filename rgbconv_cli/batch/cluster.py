@@ -13,6 +13,7 @@ from typing import Any
 
 from rgbconv_cli.batch.job import Job, Outcome, Task
 from rgbconv_cli.errors import InputError, UsageError
+from rgbconv_cli.spelling import spell
 
 _CONNECT_SECONDS = 3
 _FIRST_WORKER_SECONDS = 10
@@ -22,6 +23,7 @@ _TASKS_PER_THREAD = 4
 
 
 def on_cluster(job: Job[Outcome], tasks: Iterator[Task], address: str) -> Iterator[list[Outcome]]:
+    """Yield each input's outcomes as the cluster finishes it."""
     with _connect(address) as client:
         from distributed.client import ClosedClientError
 
@@ -38,32 +40,39 @@ def on_cluster(job: Job[Outcome], tasks: Iterator[Task], address: str) -> Iterat
             # Dask blames a death on every task that the worker held, so each now runs alone.
             died = InputError("several workers died on it", "If memory ran out, give them more.")
             for task, results in _feed(client, shared_job, iter(suspects), address, alone=True):
-                yield results or job.failed(task.source.name, died)
+                yield results or job.failures(task.source.name, died)
         except (OSError, CancelledError, ClosedClientError):
             raise InputError(
-                f"lost the scheduler at {address}", "Restart it, and resume with --skip-existing."
+                f"lost the scheduler at {address}",
+                f"Restart it, and resume with {spell('skip_existing', True)}.",
             ) from None
 
 
 def _feed(
     client: Any, shared_job: Any, tasks: Iterator[Task], address: str, *, alone: bool
 ) -> Iterator[tuple[Task, list[Any] | None]]:
-    """Each task as it ends, with its results; or with None, if Dask gave it up."""
+    """Yield each task as it ends, with its results, or with None if Dask gave it up.
+
+    With `alone`, only one task runs at a time.
+    """
     from distributed import KilledWorker
 
     running: dict[Any, Task] = {}
     finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    patience = time.monotonic() + (_NO_WORKER_SECONDS if alone else _FIRST_WORKER_SECONDS)
-    threads, next_count = 0, 0.0
+    deadline_for_workers = time.monotonic() + (
+        _NO_WORKER_SECONDS if alone else _FIRST_WORKER_SECONDS
+    )
+    threads = 0
+    next_count = 0.0  # When to count the workers' threads again.
     while True:
         if time.monotonic() >= next_count:
-            threads, next_count = _threads(client), time.monotonic() + 1
+            threads, next_count = _count_threads(client), time.monotonic() + 1
             if threads:
-                patience = time.monotonic() + _NO_WORKER_SECONDS
-            elif time.monotonic() > patience:
+                deadline_for_workers = time.monotonic() + _NO_WORKER_SECONDS
+            elif time.monotonic() > deadline_for_workers:
                 raise InputError(
                     f"the scheduler at {address} has no workers",
-                    f"Run `dask worker {address}`, and resume with --skip-existing.",
+                    f"Run `dask worker {address}`, and resume with {spell('skip_existing', True)}.",
                 )
         room = (1 if alone else _TASKS_PER_THREAD * max(threads, 1)) - len(running)
         for task in islice(tasks, max(room, 0)):
@@ -89,7 +98,7 @@ def _feed(
                 f"the cluster cannot run the job ({type(error).__name__}: {error})",
                 "The scheduler and every worker need this same rgbconv.",
             ) from None
-        patience = time.monotonic() + _NO_WORKER_SECONDS
+        deadline_for_workers = time.monotonic() + _NO_WORKER_SECONDS
         yield running.pop(future), results
 
 
@@ -99,7 +108,7 @@ def _connect(address: str) -> Any:
             from distributed import Client
     except ImportError:
         raise UsageError(
-            "--scheduler needs the cluster extra", "Add it with: pip install distributed"
+            f"{spell('scheduler')} needs the cluster extra", "Add it with: pip install distributed"
         ) from None
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -112,7 +121,7 @@ def _connect(address: str) -> Any:
 
 @contextmanager
 def _logging_kept() -> Iterator[None]:
-    """Importing Dask sets these loggers up its own way."""
+    """Put these loggers back as they were. Importing Dask sets them up its own way."""
     names = ("distributed", "distributed.client", "tornado", "tornado.application", "bokeh")
     loggers = list(map(logging.getLogger, names))
     before = [(logger.level, logger.handlers[:], logger.propagate) for logger in loggers]
@@ -124,7 +133,7 @@ def _logging_kept() -> Iterator[None]:
             logger.handlers, logger.propagate = handlers, propagate
 
 
-def _threads(client: Any) -> int:
+def _count_threads(client: Any) -> int:
     if client.status != "running":
         raise ConnectionError
     return int(sum(client.nthreads().values()))

@@ -1,4 +1,4 @@
-"""From the inputs as given to the list of image files."""
+"""From the inputs as the user gave them to the list of images."""
 
 import os
 import re
@@ -9,34 +9,42 @@ from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images.read.formats import IMAGE_EXTENSIONS
 from rgbconv_cli.images.read.sources import STDIN, Source, holds_image
 from rgbconv_cli.options.request import Batching
+from rgbconv_cli.output.destination import DEFAULT_FOLDER, absolute, is_within
+from rgbconv_cli.spelling import spell
+
+_WILDCARD = r"[*?[]"
+# The place in a pattern just before its first `**`.
+_BEFORE_TWO_STARS = r"(?:^|(?<=/))(?=\*\*(?:/|$))"
 
 
 class Inputs:
     """The images to read, each once, in the order given and by name within a folder."""
 
-    def __init__(self, given: Sequence[Source], how: Batching, output_folder: str | None) -> None:
-        self.given, self.recursive = [source.name for source in given], how.recursive
-        self.output_folder = output_folder and os.path.realpath(output_folder)
+    def __init__(
+        self, given: Sequence[Source], batching: Batching, output_folder: str | None
+    ) -> None:
+        self.given = [source.name for source in given]
+        self.recursive = batching.recursive
+        self.output_folder = os.path.realpath(output_folder) if output_folder else None
+        self.passed_over: set[str] = set()  # The files in folders that are no inputs.
+        self.unreadable: list[tuple[str, str]] = []  # Names, each with the cause.
+        self.has_subfolders = False
+        self.is_batch = len(given) != 1 or bool(batching.files_from)
         self._sources: dict[str, Source] = {}  # By absolute path.
         self._named: set[str] = set()
-        self.passed_over: set[str] = set()
-        self.unreadable: list[tuple[str, str]] = []  # Names, with the cause.
-        self.has_subfolders = False
-        self.is_batch = len(given) != 1 or bool(how.files_from)
 
         for source in given:
             if source.path:
-                self._add(source.path, may_be_glob=True)
+                self._add(source.path, may_be_pattern=True)
             else:
                 self._sources[source.name] = source
                 self._named.add(source.name)
-        if not how.files_from:
-            how.refuse("without --files-from", "null")
-        else:
-            for name in _read_list(how.files_from, how.null):
-                self._add(
-                    os.path.join(os.curdir, name) if name == STDIN else name, may_be_glob=False
-                )
+        if not batching.files_from:
+            batching.refuse(f"without {spell('files_from')}", "null")
+            return
+        for name in _read_list(batching.files_from, is_null_separated=batching.null):
+            path = os.path.join(os.curdir, name) if name == STDIN else name
+            self._add(path, may_be_pattern=False)
 
     @property
     def sources(self) -> list[Source]:
@@ -48,19 +56,21 @@ class Inputs:
         return [path for path in self._sources if path not in self._named]
 
     def pass_over(self, paths: Iterable[str]) -> None:
+        """Drop found files that have turned out not to be inputs."""
         for path in paths:
             del self._sources[path]
             self.passed_over.add(path)
 
-    def give_up(self, source: Source, cause: str) -> None:
+    def set_aside(self, source: Source, cause: str) -> None:
+        """Count an input as failed before any work is done on it."""
         del self._sources[absolute(source.name) if source.path else source.name]
         self.unreadable.append((source.name, cause))
 
-    def _add(self, name: str, *, may_be_glob: bool) -> None:
+    def _add(self, name: str, *, may_be_pattern: bool) -> None:
         if os.path.isdir(name):
             self.is_batch = True
-            self._add_found(self._walk(name, self.recursive))
-        elif may_be_glob and set(name) & set("*?[") and not os.path.lexists(name):
+            self._add_found(self._walk(name, self.recursive, name))
+        elif may_be_pattern and re.search(_WILDCARD, name) and not os.path.lexists(name):
             self.is_batch = True
             if not self._add_found(self._glob(name)):
                 self.unreadable.append((name, "no image has this name or matches this pattern"))
@@ -68,17 +78,19 @@ class Inputs:
             self._sources.setdefault(absolute(name), Source(name))
             self._named.add(absolute(name))
 
-    def _add_found(self, files: Iterable[str]) -> bool:
-        any_image = False
-        for path in files:
+    def _add_found(self, paths: Iterable[str]) -> bool:
+        """Add the images among these files, and tell whether there was any."""
+        has_image = False
+        for path in paths:
             if _looks_like_image(path):
                 self._sources.setdefault(absolute(path), Source(path))
-                any_image = True
+                has_image = True
             else:
                 self.passed_over.add(absolute(path))
-        return any_image
+        return has_image
 
-    def _walk(self, root: str, recursive: bool) -> Iterator[str]:
+    def _walk(self, root: str, recursive: bool, given: str) -> Iterator[str]:
+        """Yield the files in a folder. `given` is the folder or the pattern that the user wrote."""
         # Linked folders wait until the real ones are done, so that files keep their own names.
         pending = [root]
         linked: list[str] = []
@@ -86,7 +98,7 @@ class Inputs:
         while pending or linked:
             folder = pending.pop() if pending else linked.pop(0)
             real = os.path.realpath(folder)
-            if real in seen or (folder != root and self._is_output(real, root)):
+            if real in seen or (folder != root and self._holds_results(folder, root, given)):
                 continue
             seen.add(real)
             try:
@@ -94,66 +106,62 @@ class Inputs:
             except OSError as error:
                 self.unreadable.append((folder, f"cannot list it: {error.strerror}"))
                 continue
-            below: list[str] = []
+            subfolders: list[str] = []
             for entry in entries:
-                if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
+                is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+                if not is_folder:
                     yield entry.path
                 elif not entry.name.startswith("."):
-                    self.has_subfolders = True
-                    if recursive:
-                        (linked if entry.is_symlink() else below).append(entry.path)
-            pending += reversed(below)
+                    self.has_subfolders |= entry.name != DEFAULT_FOLDER
+                    if recursive and entry.is_symlink():
+                        linked.append(entry.path)
+                    elif recursive:
+                        subfolders.append(entry.path)
+            pending += reversed(subfolders)
 
     def _glob(self, pattern: str) -> Iterator[str]:
-        """As the shell would, except that `**` stops at a link loop and at the output folder."""
+        """Yield what the shell would match, but stop at link loops and at folders of results."""
         from glob import glob
 
         pattern = os.path.expanduser(pattern).replace(os.sep, "/")
-        fixed = os.path.dirname(re.split(r"[*?[]", pattern)[0])
-        head, *below = re.split(r"(?:^|(?<=/))(?=\*\*(?:/|$))", pattern, maxsplit=1)
-        if below:
-            from wcmatch.glob import DOTGLOB, GLOBSTAR, compile
-
-            # A folder that the pattern names stands for its images.
-            tail = below[0].rstrip("/")
-            matcher = compile(
-                [tail, f"{tail}/**" if self.recursive else f"{tail}/*"], flags=GLOBSTAR | DOTGLOB
-            )
-        for found in sorted(glob(head)) if head else [""]:
-            if self._is_output(os.path.realpath(found), fixed):
+        fixed_folder = os.path.dirname(re.split(_WILDCARD, pattern)[0])
+        head, *tail = re.split(_BEFORE_TWO_STARS, pattern, maxsplit=1)
+        for match in sorted(glob(head)) if head else [""]:
+            if self._holds_results(match, fixed_folder, pattern):
                 continue
-            if not below:
-                yield from self._walk(found, self.recursive) if os.path.isdir(found) else [found]
-                continue
-            root = found or os.curdir + os.sep
-            paths = (path[len(root) :] for path in self._walk(root, recursive=True))
-            yield from (found + path for path in paths if matcher.match(path))
+            if tail:
+                yield from self._match_below(match, tail[0].rstrip("/"), pattern)
+            elif os.path.isdir(match):
+                yield from self._walk(match, self.recursive, pattern)
+            else:
+                yield match
 
-    def _is_output(self, real: str, searched: str) -> bool:
-        """Whether a path is in the output folder, unless the user asked to look there."""
-        folder = self.output_folder
-        return bool(
-            folder and is_within(real, folder) and not is_within(os.path.realpath(searched), folder)
-        )
+    def _match_below(self, folder: str, tail: str, pattern: str) -> Iterator[str]:
+        """Yield the files below a folder that match the part of a pattern from `**` on."""
+        from wcmatch.glob import DOTGLOB, GLOBSTAR, compile
+
+        # A folder that the pattern matches stands for its images.
+        inside = f"{tail}/**" if self.recursive else f"{tail}/*"
+        matcher = compile([tail, inside], flags=GLOBSTAR | DOTGLOB)
+        root = folder or os.curdir + os.sep
+        for path in self._walk(root, True, pattern):
+            if matcher.match(path[len(root) :]):
+                yield folder + path[len(root) :]
+
+    def _holds_results(self, path: str, searched: str, given: str) -> bool:
+        """Tell whether a path lies in a folder of results that the user did not ask to search.
+
+        That is this run's output folder, and any folder with the default name.
+        """
+        if _parts(path).count(DEFAULT_FOLDER) > _parts(given).count(DEFAULT_FOLDER):
+            return True
+        if not self.output_folder or is_within(os.path.realpath(searched), self.output_folder):
+            return False
+        return is_within(os.path.realpath(path), self.output_folder)
 
 
-def current_folder() -> str:
-    try:
-        return os.getcwd()
-    except FileNotFoundError:
-        raise UsageError("the current folder no longer exists", "Change to another.") from None
-
-
-def absolute(path: str) -> str:
-    # Only the file system knows where `link/..` leads.
-    folder, name = os.path.split(path)
-    if os.pardir in folder.split(os.sep):
-        return os.path.join(os.path.realpath(folder), name)
-    return os.path.abspath(path)
-
-
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(os.path.join(folder, ""))
+def _parts(path: str) -> list[str]:
+    return path.replace(os.sep, "/").split("/")
 
 
 def _looks_like_image(path: str) -> bool:
@@ -163,21 +171,23 @@ def _looks_like_image(path: str) -> bool:
         return False
     if not extension:
         return os.path.isfile(path) and holds_image(path)
-    # A pipe would block for ever; a broken link is an image that went missing.
+    # Reading a pipe would block for ever. A broken link counts, as an image that has gone missing.
     return extension in IMAGE_EXTENSIONS and (os.path.isfile(path) or not os.path.exists(path))
 
 
-def _read_list(path: str, null: bool) -> list[str]:
+def _read_list(path: str, *, is_null_separated: bool) -> list[str]:
+    place = spell("files_from", path)
     try:
-        with open(
-            sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN
-        ) as file:
+        is_stdin = path == STDIN
+        with open(sys.stdin.fileno() if is_stdin else path, "rb", closefd=not is_stdin) as file:
             data = file.read()
     except OSError as error:
-        raise UsageError(f"--files-from {path}: cannot read it: {error.strerror}") from None
-    if not null and b"\0" in data:
-        raise UsageError(
-            f"--files-from {path}: the list holds NUL bytes", "Add --null, or save it as UTF-8."
-        )
-    names = data.split(b"\0") if null else data.removeprefix(b"\xef\xbb\xbf").splitlines()
+        raise UsageError(f"{place}: cannot read it: {error.strerror}") from None
+    if is_null_separated:
+        names = data.split(b"\0")
+    elif b"\0" in data:
+        fix = f"Add {spell('null', True)}, or save it as UTF-8."
+        raise UsageError(f"{place}: the list holds NUL bytes", fix)
+    else:
+        names = data.removeprefix("\N{BYTE ORDER MARK}".encode()).splitlines()
     return [os.fsdecode(name) for name in names if name]

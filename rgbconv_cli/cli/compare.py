@@ -2,7 +2,6 @@ import sys
 
 import typer
 
-from rgbconv_cli import operations
 from rgbconv_cli.cli.declare import Image, declare, examples
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.options import commands
@@ -11,9 +10,10 @@ from rgbconv_cli.options.request import Request
 
 def compare(request: Request, image: Image) -> None:
     """Run the image as RGB and as BGR, and show the difference."""
+    from rgbconv_cli.commands.compare import run_compare
     from rgbconv_cli.images.read.sources import Source
 
-    comparison = operations.compare(Source(image), request, writes=True)
+    comparison = run_compare(Source(image), request, writes=True)
     lines.notes(comparison.recipe.notes + comparison.notes)
     stream = sys.stderr if comparison.outputs == ("-",) else sys.stdout
     if request.reporting.json:

@@ -118,3 +118,13 @@ def _completer(name: str) -> Callable[[str], list[str]] | None:
 Image = Annotated[
     str, typer.Argument(metavar="IMAGE", help="An image or a .npy array.", show_default=False)
 ]
+
+
+Inputs = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="INPUT...",
+        help="Images, .npy arrays, folders, globs, or - for stdin.",
+        show_default=False,
+    ),
+]

@@ -1,21 +1,22 @@
+"""`rgbconv stats` on the command line."""
+
 import typer
 
-from rgbconv_cli.cli.apply import Inputs, report_on
-from rgbconv_cli.cli.declare import declare, examples
+from rgbconv_cli.cli.declare import Inputs, declare, examples
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
 
 
 def stats(request: Request, inputs: Inputs = None) -> None:
     """Measure images, or their feature maps: range, mean and standard deviation."""
-    from rgbconv_cli.batch.stats import Survey
     from rgbconv_cli.cli.report.stats import StatsReport
+    from rgbconv_cli.commands.stats import StatsCommand
     from rgbconv_cli.images.read.sources import Source
 
     if request.reporting.json:
         request.reporting.refuse("with --json", "csv")
-    survey = Survey([Source(name) for name in inputs or ()], request)
-    report_on(survey.results(isolated=True), StatsReport(survey, request))
+    command = StatsCommand([Source(name) for name in inputs or ()], request)
+    raise typer.Exit(StatsReport(command, request).follow(command.results(isolated=True)))
 
 
 def register(app: typer.Typer) -> None:

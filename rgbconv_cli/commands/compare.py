@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,28 @@ import numpy as np
 from rgbconv_cli.drawing import sheets
 from rgbconv_cli.drawing.colormaps import colormap
 from rgbconv_cli.drawing.reduce import shrink_maps
-from rgbconv_cli.drawing.result_tiles import input_tile, prediction_bars
 from rgbconv_cli.drawing.scales import choose_scales
 from rgbconv_cli.drawing.tiles import Tile, map_tile
 from rgbconv_cli.engine.maps import Array, Selected
 from rgbconv_cli.engine.ranges import ValueRange
+from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.images.picture import Picture
+from rgbconv_cli.images.read.sources import Source
+from rgbconv_cli.loading import only_recipe
 from rgbconv_cli.options.output import Output
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.output.destination import Destination
+from rgbconv_cli.output.drawings import drawing_path, save_drawing
+from rgbconv_cli.parallel.cores import usable_cores
 from rgbconv_cli.pipeline.channel_swap import ORDERS, BothOrders, MapChange
+from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.pipeline.prediction import Prediction
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.geometry import Pair
+from rgbconv_cli.reading import read_for
 from rgbconv_cli.records.record import Record, detail
+from rgbconv_cli.results.tiles import input_tile, prediction_bars
+from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import format_number
 
 _MOST_DRAWN_MAPS = 4  # Each takes a row of the picture.
@@ -46,6 +56,30 @@ class Comparison(Record):
 
     def _pictures(self) -> list[Any]:
         return [self.picture]
+
+
+def run_compare(
+    source: Source, request: Request, loaded: Network | None = None, *, writes: bool
+) -> Comparison:
+    """Compare the two orders on one image. With `writes`, the picture of that goes to a file."""
+    recipe = only_recipe(request, loaded)
+    if recipe.shows_several:
+        raise UsageError("compare looks at one layer", f"Name it with {spell('layer')}.")
+    destination = Destination(request.output.overriding(Output(colormap="coolwarm")))
+    output = destination.output
+    if output.format == "npy":
+        raise UsageError("compare draws a picture", "For arrays, run apply once in each order.")
+    if output.range == "batch" or output.percent is not None:
+        raise UsageError("compare shows its largest differences", f"Use another {spell('range')}.")
+    path = None
+    if writes:
+        path = drawing_path(destination, source, recipe.name, "compare", recipe.network.files)
+    picture = read_for(source, request.reading, recipe)
+    with located(source.name):
+        comparison = compare(picture, recipe, source.name, output, usable_cores())
+    if path:
+        save_drawing(comparison.picture, path, output, picture)
+    return replace(comparison, outputs=(path,) if path else (), notes=picture.notes)
 
 
 def compare(

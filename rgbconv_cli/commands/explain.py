@@ -14,7 +14,8 @@ from rgbconv_cli.loading import only_recipe
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.output.atomic import STDOUT, is_stream, writing
-from rgbconv_cli.output.destination import protect, with_stdout_named
+from rgbconv_cli.output.destination import with_stdout_named
+from rgbconv_cli.output.protection import protect
 from rgbconv_cli.parallel.cores import usable_cores
 from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.pipeline.recipe import Recipe, make_recipe
@@ -209,20 +210,11 @@ def _draw(
     from rgbconv_cli.commands.sliding_window import slide_content
     from rgbconv_cli.drawing.animation import save_animation
     from rgbconv_cli.drawing.slide import Slide
-    from rgbconv_cli.output.pictures import save_pixels
+    from rgbconv_cli.output.drawings import save_drawing
 
     slide = Slide(slide_content(run, conv_filter, explanation))
     if path.lower().endswith(".png"):
-        save_pixels(slide.finished().pixels(), partial(writing, path), output)
+        save_drawing(slide.finished().pixels(), path, output, run.original)
     else:
         with writing(path) as file:
             save_animation(file, slide)
-
-
-class Filter(ConvFilter):
-    """What web/ still calls a ConvFilter."""
-
-    def __init__(self, run: Run, layer_name: str, index: int, image_name: str) -> None:
-        super().__init__(run, layer_name, index)
-
-    terms = ConvFilter.channel_maps

@@ -5,7 +5,7 @@ from rgbconv_cli.kernels import library
 from rgbconv_cli.kernels.kernel_file import format_kernel
 from rgbconv_cli.options.kernel import KernelSpec
 from rgbconv_cli.output.atomic import STDOUT, is_stream, writing
-from rgbconv_cli.output.destination import protect
+from rgbconv_cli.output.protection import protect
 from rgbconv_cli.planning import limits
 from rgbconv_cli.spelling import spell
 

@@ -138,9 +138,9 @@ def _slice_names(conv: Conv, slices: int, channel_order: str) -> tuple[str, ...]
 
 def _save_picture(report: WeightsReport, request: Request) -> str:
     """Draw the weights in the request's output file, and return its path."""
-    from rgbconv_cli.output.atomic import writing
-    from rgbconv_cli.output.destination import Destination, protect
-    from rgbconv_cli.output.pictures import save_pixels
+    from rgbconv_cli.output.destination import Destination
+    from rgbconv_cli.output.drawings import save_drawing
+    from rgbconv_cli.output.protection import protect
 
     destination = Destination(request.output)
     if not destination.file or destination.output.format == "npy":
@@ -148,7 +148,7 @@ def _save_picture(report: WeightsReport, request: Request) -> str:
             f"{spell('output', request.output.output)}: expected a picture file, such as kernel.png"
         )
     protect(destination.file, report.sample.recipe.network.files)
-    save_pixels(report.draw(), partial(writing, destination.file), destination.output)
+    save_drawing(report.draw(), destination.file, destination.output)
     return destination.file
 
 

@@ -21,7 +21,7 @@ from rgbconv_cli.diagnosis.search import Search
 from rgbconv_cli.diagnosis.suspects import AS_GIVEN, Suspect, cost_of
 from rgbconv_cli.diagnosis.whole import Account, Whole
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.parallel.blas import one_blas_thread
+from rgbconv_cli.parallel.threads import one_blas_thread
 from rgbconv_cli.planning.geometry import Border
 
 _MOST_VARIANTS, _MOST_FULL_CHECKS, _MOST_MATCHES = 12, 6, 4

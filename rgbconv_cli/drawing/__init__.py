@@ -1,1 +1,1 @@
-"""Float maps in, pixels out."""
+"""Turning numbers into pictures: scales, colour maps, sheets and slides."""

@@ -1,7 +1,8 @@
-"""A map in colour over the photo that it came from."""
+"""A feature map in colour over the photo that it came from."""
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from rgbconv_cli.drawing.colormaps import colormap
@@ -16,58 +17,62 @@ from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning.geometry import Pair
 from rgbconv_cli.planning.plan import Step
 
-_MOST_COVER = 0.85
+_MOST_COVER = 0.85  # Even the largest value lets some of the photo show through.
 
 
 def photo_pixels(run: Run, box: Pair | None = None, order: ChannelOrder = "rgb") -> Array:
-    """The image as the first layer gets it, resized and cropped; reduced to fit `box`, if any."""
-    seen = run.as_seen(order)
-    small, extents = shrink_maps(
-        seen, photo_channels(run, seen), box or seen.shape[1:], run.threads
-    )
-    return colour_pixels(small, photo_scale(run, extents))
+    """Draw the image as the first layer gets it, resized and cropped. It shrinks to fit `box`."""
+    photo = run.as_seen(order)
+    channels = photo_channels(run, photo)
+    small, ranges = shrink_maps(photo, channels, box or photo.shape[1:], run.threads)
+    return colour_pixels(small, photo_scale(run, ranges))
 
 
-def photo_channels(run: Run, seen: Maps) -> int:
-    return 3 if seen.shape[0] == 3 or run.picture.starts_with_rgb else 1
+def photo_channels(run: Run, photo: Maps) -> int:
+    """Count the channels that show the photo: red, green and blue, or else just the first."""
+    return 3 if photo.shape[0] == 3 or run.picture.starts_with_rgb else 1
 
 
-def photo_scale(run: Run, extents: Sequence[ValueRange]) -> Scale:
-    wanted = (0, 1) if has_white(run.original) else "minmax"
-    return choose_scales([merge_ranges(extents)], wanted, False)[0]
+def photo_scale(run: Run, ranges: Sequence[ValueRange]) -> Scale:
+    """Choose the scale of the photo. Measurements, which have no white, are stretched."""
+    if has_white(run.original):
+        return Scale(0, 1)
+    return choose_scales([merge_ranges(ranges)], "minmax", diverging=False)[0]
 
 
 def places(run: Run, step: Step, photo_size: Pair, map_size: Pair) -> list[Array]:
-    """For each row, and each column, of the photo: the place in the map whose window is on it.
+    """Find for each row of the photo, and then for each column, its position in the map.
 
-    Either of the two may have been reduced.
+    The photo and the map may each have been shrunk to these sizes.
     """
-    found = []
+    positions = []
     for axis, grid in enumerate(run.placement(step)):
-        on_input = (np.arange(photo_size[axis]) + 0.5) * run.plan.input_shape[1 + axis]
-        place = (on_input / photo_size[axis] - grid.start) / grid.step * map_size[axis] / grid.cells
-        found.append((place - 0.5).clip(0, map_size[axis] - 1))
-    return found
+        photo_shrink = run.plan.input_shape[1 + axis] / photo_size[axis]
+        middles_on_input = (np.arange(photo_size[axis]) + 0.5) * photo_shrink
+        in_full_map = (middles_on_input - grid.start) / grid.step
+        in_small_map = in_full_map * map_size[axis] / grid.cells - 0.5
+        positions.append(in_small_map.clip(0, map_size[axis] - 1))
+    return positions
 
 
 def overlaid(
     photo: Array, values: Floats, rows: Array, columns: Array, scale: Scale, colours: str
 ) -> Array:
-    """The colour covers the photo as far as the value is from 0."""
-    import cv2
-
-    stretched = _between(_between(values, rows, 0), columns, 1)
-    levels = quantize(np.ascontiguousarray(stretched), scale)
-    sizes = np.abs(np.linspace(scale.low, scale.high, 256, dtype=np.float32))
-    cover = (_MOST_COVER * np.sqrt(sizes / sizes.max())).take(levels)
-    cover[np.isnan(stretched)] = 0
+    """Paint a map over a photo. The larger a value, the more its colour hides the photo."""
+    enlarged = _interpolated(_interpolated(values, rows, axis=0), columns, axis=1)
+    levels = quantize(np.ascontiguousarray(enlarged), scale)
+    size_by_level = np.abs(np.linspace(scale.low, scale.high, 256, dtype=np.float32))
+    cover = (_MOST_COVER * np.sqrt(size_by_level / size_by_level.max())).take(levels)
+    cover[np.isnan(enlarged)] = 0
     painted = colormap(colours).colours.take(levels, 0)
     return cv2.blendLinear(painted, np.ascontiguousarray(photo), cover, 1 - cover)
 
 
-def _between(values: Floats, positions: Array, axis: int) -> Floats:
+def _interpolated(values: Floats, positions: Array, axis: int) -> Floats:
+    """Read a map at positions between its rows, or between its columns."""
     before = positions.astype(np.intp)
     share = np.expand_dims(positions - before, 1 - axis).astype(np.float32)
-    first, second = (values.take(at, axis, mode="clip") for at in (before, before + 1))
+    first = values.take(before, axis, mode="clip")
+    second = values.take(before + 1, axis, mode="clip")
     with np.errstate(all="ignore"):
         return np.asarray(first + (second - first) * share)

@@ -1,96 +1,121 @@
-"""Which values become black and white, and turning floats into pixels accordingly."""
+"""Which values become black and white, and turning floats into pixels on such a scale."""
 
 from collections.abc import Sequence
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Floats
-from rgbconv_cli.engine.ranges import Bounds, ValueRange
+from rgbconv_cli.engine.ranges import ValueRange
 from rgbconv_cli.options.output import Range
+
+_NARROWEST_RANGE = 1e-35  # Dividing by less would overflow float32.
+# OpenCV scales in float32 and rounds through int32. It is right only within these bounds.
+_LARGEST_OFFSET = 1e6
+_LARGEST_LEVEL = 1e9
+_SMALLEST_GAIN, _LARGEST_GAIN = 1e-30, 1e30
 
 
 class Scale(NamedTuple):
+    """The values that are drawn black and white, or at the two ends of a colour map."""
+
     low: float
     high: float
     flat: float | None = None  # Drawn in place of every value of a constant map.
 
     @property
-    def bounds(self) -> Bounds:
+    def bounds(self) -> tuple[float, float]:
         return self.low, self.high
 
-
-class Drawing(NamedTuple):
-    """What was found out about a result on its way to a file."""
-
-    extents: Sequence[ValueRange] = ()  # Of each map.
-    scales: Sequence[Scale] = ()  # Of each map, unless it was written as computed.
+    @property
+    def clipping_limits(self) -> tuple[float, float]:
+        return self.bounds if self.flat is None else (-inf, inf)
 
 
-def merge_ranges(extents: Sequence[ValueRange]) -> ValueRange:
-    """Several maps as one, such as the channels of a picture."""
-    low, high = min(extent.low for extent in extents), max(extent.high for extent in extents)
-    # Constant maps make a constant whole only if they agree.
-    noise, dead = max(extent.noise for extent in extents), all(extent.dead for extent in extents)
-    constant = all(extent.constant for extent in extents) and (dead or high - low <= noise)
-    return ValueRange(low, high, constant, noise, all(extent.finite for extent in extents), dead)
+def merge_ranges(ranges: Sequence[ValueRange]) -> ValueRange:
+    """Find the range of several maps together, such as the channels of a picture."""
+    low = min(value_range.low for value_range in ranges)
+    high = max(value_range.high for value_range in ranges)
+    noise = max(value_range.noise for value_range in ranges)
+    dead = all(value_range.dead for value_range in ranges)
+    finite = all(value_range.finite for value_range in ranges)
+    # Constant maps make a constant whole only if they have the same value.
+    constant = all(value_range.constant for value_range in ranges) and (dead or high - low <= noise)
+    return ValueRange(low, high, constant, noise, finite, dead)
 
 
 def merge_ranges_by_map(
-    some: Sequence[ValueRange], others: Sequence[ValueRange]
+    first: Sequence[ValueRange], second: Sequence[ValueRange]
 ) -> list[ValueRange]:
-    """Map by map. A grey photo may give fewer maps than a colour one."""
-    fewer, more = sorted((some, others), key=len)
+    """Merge the ranges of two images, map by map. A grey image may give fewer maps."""
+    fewer, more = sorted((first, second), key=len)
     return [*map(merge_ranges, zip(fewer, more, strict=False)), *more[len(fewer) :]]
 
 
-def choose_scales(extents: Sequence[ValueRange], wanted: Range, diverging: bool) -> list[Scale]:
-    if isinstance(wanted, tuple):  # Drawn as they are, however faint.
-        return [Scale(*wanted)] * len(extents)
+def choose_scales(ranges: Sequence[ValueRange], wanted: Range, diverging: bool) -> list[Scale]:
+    """Choose a scale for each map. A `diverging` colour map has a neutral colour in its middle."""
+    if isinstance(wanted, tuple):
+        return [Scale(*wanted)] * len(ranges)
     if wanted == "shared":
-        shared = _own_scale(merge_ranges(extents), "auto", diverging)
-        return [shared._replace(flat=_flat(extent)) for extent in extents]
-    return [_own_scale(extent, wanted, diverging) for extent in extents]
+        shared = _scale_of_map(merge_ranges(ranges), "auto", diverging)
+        return [shared._replace(flat=_flat_value(value_range)) for value_range in ranges]
+    return [_scale_of_map(value_range, wanted, diverging) for value_range in ranges]
 
 
-def _flat(extent: ValueRange) -> float | None:
-    return extent.level if extent.constant else None
+def stretched_scale(value_range: ValueRange, diverging: bool) -> Scale:
+    """Choose a scale that spans this range, for values that need not be the measured ones."""
+    return _scale_of_map(value_range, "auto", diverging)._replace(flat=None)
 
 
-def _own_scale(extent: ValueRange, wanted: str, diverging: bool) -> Scale:
-    low, high = extent.low, extent.high
-    if extent.dead and wanted != "auto":  # A stated range is obeyed.
-        extent = extent._replace(constant=low == high)
-    if extent.constant or high - low < 1e-35:
-        level = extent.level
-        if level == 0:
-            low, high = -1 if diverging or wanted == "symmetric" else 0, 1
-        elif wanted == "symmetric":
-            low, high = -abs(level), abs(level)
-        else:
-            low, high = level - abs(level), level + abs(level)
+def _flat_value(value_range: ValueRange) -> float | None:
+    return value_range.level if value_range.constant else None
+
+
+def _scale_of_map(value_range: ValueRange, wanted: str, diverging: bool) -> Scale:
+    low, high = value_range.low, value_range.high
+    if value_range.dead and wanted != "auto":  # Even a dead map is stretched if the user asks.
+        value_range = value_range._replace(constant=low == high)
+    if value_range.constant or high - low < _NARROWEST_RANGE:
+        low, high = _bounds_around(value_range.level, wanted, diverging)
     elif wanted == "symmetric" or (wanted == "auto" and diverging and low < 0 < high):
-        low, high = -max(-low, high), max(-low, high)
-    return Scale(low, high, _flat(extent))
+        largest = max(-low, high)
+        low, high = -largest, largest
+    return Scale(low, high, _flat_value(value_range))
+
+
+def _bounds_around(level: float, wanted: str, diverging: bool) -> tuple[float, float]:
+    """Choose the ends of the scale for a map that has only one value."""
+    if level == 0:
+        return (-1, 1) if diverging or wanted == "symmetric" else (0, 1)
+    if wanted == "symmetric":
+        return -abs(level), abs(level)
+    return level - abs(level), level + abs(level)
 
 
 def quantize(values: Floats, scale: Scale, depth: str = "8") -> Array:
-    """One map's rows as pixels: rounded, with values beyond the scale at its ends."""
+    """Turn values into rounded pixels. Values beyond the scale are clipped to its ends."""
     if depth == "float":
         return values
     import cv2
 
-    low, high, flat = scale
-    white, dtype, code = (
-        (255, np.uint8, cv2.CV_8U) if depth == "8" else (65535, np.uint16, cv2.CV_16U)
-    )
-    gain = white / (high - low)
-    if flat is not None:
-        return np.full(values.shape, round(min(max((flat - low) * gain, 0), white)), dtype)
-    # OpenCV's one pass works in float32, and gets wrong what does not fit an int32.
-    largest = max(float(values.max()), -float(values.min()))  # NaN, if there is any.
-    if max(-low, high) * gain < 1e6 and 1e-30 < gain < 1e30 and largest * gain < 1e9:
-        pixels = cv2.addWeighted(values, gain, values, 0, -low * gain, dtype=code)
+    dtype, opencv_type = (np.uint8, cv2.CV_8U) if depth == "8" else (np.uint16, cv2.CV_16U)
+    white = 2 ** int(depth) - 1
+    gain = white / (scale.high - scale.low)
+    if scale.flat is not None:
+        level = min(max((scale.flat - scale.low) * gain, 0), white)
+        return np.full(values.shape, round(level), dtype)
+    if _opencv_is_exact(values, scale, gain):
+        pixels = cv2.addWeighted(values, gain, values, 0, -scale.low * gain, dtype=opencv_type)
         return pixels.reshape(values.shape)
-    levels = np.nan_to_num((values.astype(np.float64) - low) * gain)
+    levels = np.nan_to_num((values.astype(np.float64) - scale.low) * gain)
     return np.asarray(np.rint(levels.clip(0, white)), dtype)
+
+
+def _opencv_is_exact(values: Floats, scale: Scale, gain: float) -> bool:
+    largest = max(float(values.max()), -float(values.min()))  # NaN, if any value is NaN.
+    return (
+        max(-scale.low, scale.high) * gain < _LARGEST_OFFSET
+        and _SMALLEST_GAIN < gain < _LARGEST_GAIN
+        and largest * gain < _LARGEST_LEVEL
+    )

@@ -1,4 +1,4 @@
-"""The smallest and largest value of each map."""
+"""Measuring the smallest and the largest value of each map."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,184 +9,196 @@ from rgbconv_cli.engine.maps import ROUNDING, Array, Derived, Floats, Maps, Piec
 from rgbconv_cli.engine.tensor import is_interleaved
 from rgbconv_cli.parallel.threads import for_each
 
-# A filter this much weaker than the strongest of its bank has died in training.
+# A filter this much weaker than the strongest of its bank has died in training,
 DEAD_SHARE = 1e-8
-_DEAD_SPREAD = 1e-3  # Unless its map varies by more than this all the same.
-_CLIPPING_MARGIN = 1e-5  # White that rounding has made 1.0000001 is not clipped.
-
-
-Bounds = tuple[float, float]
+_DEAD_SPREAD = 1e-3  # unless its map varies by more than this all the same.
+_DEAD_LEVEL = 1e-6  # A dead map that is nearer to 0 than this is reported as 0.
+_CLIPPING_MARGIN = 1e-5  # White that rounding has made 1.0000001 does not count as clipped.
 
 
 class ValueRange(NamedTuple):
-    """One map's range, over its finite values."""
+    """The range of one map's finite values."""
 
     low: float
     high: float
-    constant: bool = False  # But for rounding.
-    noise: float = 0.0  # What rounding could account for.
-    finite: bool = True
+    constant: bool = False  # True if the values differ only by rounding.
+    noise: float = 0.0  # How far rounding could have moved the values.
+    finite: bool = True  # False if the map also holds NaN or infinity.
     dead: bool = False
-    clipped: float = 0.0  # The share of its values beyond the bounds that it is drawn between.
+    clipped: float = 0.0  # The share of the values that lie beyond the scale of the picture.
 
     @property
     def level(self) -> float:
-        """A constant map's value."""
+        """The value of a constant map."""
         middle = (self.low + self.high) / 2
-        return 0.0 if abs(middle) <= (1e-6 if self.dead else self.noise) else middle
+        negligible = _DEAD_LEVEL if self.dead else self.noise
+        return 0.0 if abs(middle) <= negligible else middle
 
     @property
     def remark(self) -> str:
         if not self.finite:
             return "has NaN or inf"
-        return "dead" if self.dead else "constant" if self.constant else ""
+        if self.dead:
+            return "dead"
+        return "constant" if self.constant else ""
 
 
 class Measured(NamedTuple):
-    """One piece, map by map."""
+    """What was measured in one piece. Each array has an entry for each of its maps."""
 
     low: Array
     high: Array
     finite: Array
-    beyond: Array
+    clipped_values: Array
 
 
 class RangeMeter:
-    """Collects the extents from pieces as they pass."""
+    """Finds the maps' ranges from their pieces, as these pass on their way to somewhere else."""
 
-    def __init__(self, maps: Maps, threads: int, bounds: Sequence[Bounds] | None = None) -> None:
+    def __init__(
+        self, maps: Maps, threads: int, limits: Sequence[tuple[float, float]] | None = None
+    ) -> None:
+        """With `limits`, each map's lowest and highest drawn value, clipped values are counted."""
         self._maps, self._threads = maps, threads
         self._limits: Array | None = None
-        if bounds:
-            black, white = np.array(bounds).T
+        if limits:
+            black, white = np.array(limits).T
             margin = _CLIPPING_MARGIN * (white - black)
             self._limits = np.array([black - margin, white + margin])
-        self._beyond = np.zeros(maps.shape[0], np.int64)
-        self._low = np.full(maps.shape[0], np.inf)
-        self._high = np.full(maps.shape[0], -np.inf)
-        self._finite = np.ones(maps.shape[0], bool)
+        count = maps.shape[0]
+        self._low, self._high = np.full(count, np.inf), np.full(count, -np.inf)
+        self._finite = np.ones(count, bool)
+        self._clipped_values = np.zeros(count, np.int64)
 
     def measure(self, piece: Piece, values: Floats) -> Measured:
-        """What cannot be seen in a transparent picture does not count."""
-        seen: Array | bool = True
+        """Measure one piece, on any thread. Transparent pixels are left out."""
+        visible: Array | bool = True
         if opacity := self._maps.opacity:
-            seen = opacity.read(Piece(range(1), piece.rows))[0] > 0
-        low, high = _ends(values, seen)
+            visible = opacity.read(Piece(range(1), piece.rows))[0] > 0
+        low, high = _lowest_and_highest(values, visible)
         finite = (low > -np.inf) & (high < np.inf)
         if not finite.all():
-            low, high = _ends(values, np.isfinite(values) & seen)
-        beyond = np.zeros(len(values), np.int64)
+            low, high = _lowest_and_highest(values, np.isfinite(values) & visible)
+        clipped = np.zeros(len(values), np.int64)
         if self._limits is not None:
             black, white = self._limits[:, as_slice(piece.maps)]
             if (low < black).any() or not finite.all():
-                beyond += _count(np.less, values, black, seen)
+                clipped += _count_beyond(np.less, values, black, visible)
             if (high > white).any() or not finite.all():
-                beyond += _count(np.greater, values, white, seen)
-        return Measured(low, high, finite, beyond)
+                clipped += _count_beyond(np.greater, values, white, visible)
+        return Measured(low, high, finite, clipped)
 
     def add(self, piece: Piece, measured: Measured) -> None:
-        some = as_slice(piece.maps)
-        np.minimum(self._low[some], measured.low, out=self._low[some])
-        np.maximum(self._high[some], measured.high, out=self._high[some])
-        self._finite[some] &= measured.finite
-        self._beyond[some] += measured.beyond
+        """Take in what `measure` found. Only one thread at a time may call this."""
+        maps = as_slice(piece.maps)
+        np.minimum(self._low[maps], measured.low, out=self._low[maps])
+        np.maximum(self._high[maps], measured.high, out=self._high[maps])
+        self._finite[maps] &= measured.finite
+        self._clipped_values[maps] += measured.clipped_values
 
     def extents(self, which: range | None = None) -> list[ValueRange]:
+        """Return the ranges of these maps, or of all, once their pieces have been added."""
         which = range(self._maps.shape[0]) if which is None else which
         noises, strengths = self._maps.noise().tolist(), self._maps.strengths().tolist()
-        extents = []
-        for index in which:
-            low, high = float(self._low[index]), float(self._high[index])
-            if low > high:
-                low = high = 0.0
-            finite = bool(self._finite[index])
-            dead = strengths[index] < DEAD_SHARE and high - low < _DEAD_SPREAD
-            last_digit = ROUNDING / 2 * max(-low, high)
-            noise = max(noises[index], last_digit)
-            constant = finite and (dead or high - low <= noise)
-            if constant and not dead and (low or high):
-                constant, noise = self._look_closely(index, last_digit)
-            elif not constant:
-                noise = min(noise, (high - low) / 2)
-            clipped = int(self._beyond[index]) / (self._maps.shape[1] * self._maps.shape[2])
-            extents.append(ValueRange(low, high, constant, noise, finite, dead, clipped))
-        return extents
+        return [self._range_of(index, noises[index], strengths[index]) for index in which]
+
+    def _range_of(self, index: int, noise: float, strength: float) -> ValueRange:
+        low, high = float(self._low[index]), float(self._high[index])
+        if low > high:  # The map has no finite value at all.
+            low = high = 0.0
+        finite = bool(self._finite[index])
+        dead = strength < DEAD_SHARE and high - low < _DEAD_SPREAD
+        last_digit = ROUNDING / 2 * max(-low, high)
+        noise = max(noise, last_digit)
+        constant = finite and (dead or high - low <= noise)
+        if not constant:
+            noise = min(noise, (high - low) / 2)
+        elif not dead and (low != 0 or high != 0):
+            constant, noise = self._look_closely(index, last_digit)
+        _, height, width = self._maps.shape
+        clipped = int(self._clipped_values[index]) / (height * width)
+        return ValueRange(low, high, constant, noise, finite, dead, clipped)
 
     def _look_closely(self, index: int, last_digit: float) -> tuple[bool, float]:
-        """Whether one number lies within the rounding of every value; and the noise to allow.
+        """Tell whether one number lies within the rounding of every value, and what noise to allow.
 
-        The quick bound goes by the input's largest value, and knows nothing of activations.
+        The quick bound on the noise goes by the input's largest value, so it may be far too large.
         """
-        bounds: list[tuple[float, float, float]] = []
+        floors, ceilings, errors = [], [], []
 
         def bound(piece: Piece, values: Floats) -> None:
-            slack = self._maps.rounding(piece) + last_digit
-            bounds.append(((values - slack).max(), (values + slack).min(), slack.max()))
+            error = self._maps.rounding(piece) + last_digit
+            floors.append((values - error).max())
+            ceilings.append((values + error).min())
+            errors.append(error.max())
 
         self._maps.visit(bound, self._maps.pieces(range(index, index + 1)), self._threads)
-        floors, ceilings, slacks = zip(*bounds, strict=True)
-        return (True, float(max(slacks))) if max(floors) <= min(ceilings) else (False, last_digit)
+        if max(floors) <= min(ceilings):
+            return True, float(max(errors))
+        return False, last_digit
 
 
-def _ends(values: Floats, where: Array | bool) -> tuple[Array, Array]:
+def measure_ranges(
+    maps: Maps,
+    threads: int,
+    which: range | None = None,
+    limits: Sequence[tuple[float, float]] | None = None,
+) -> list[ValueRange]:
+    """Compute some maps, or all, only to find their ranges."""
+    meter = RangeMeter(maps, threads, limits)
+    maps.visit(meter.measure, maps.pieces(which), threads, meter.add)
+    return meter.extents(which)
+
+
+class Held(Derived):
+    """Some of a result's maps, computed once into `buffer` and measured while still in cache."""
+
+    def __init__(self, source: Maps, which: range, buffer: Floats, threads: int) -> None:
+        super().__init__(source)
+        self.first_map, self.values = which.start, buffer
+        self.least_rows = self.least_maps = self.mult_adds_per_value = 1
+        self.overlap = 0
+        meter = RangeMeter(source, threads)
+
+        def compute(piece: Piece) -> Measured:
+            with np.errstate(all="ignore"):
+                source.fill(piece, self.read(piece))
+            return meter.measure(piece, self.read(piece))
+
+        for_each(compute, source.pieces(which), threads, meter.add)
+        self.extents = meter.extents(which)
+
+    def read(self, piece: Piece) -> Floats:
+        maps = slice(piece.maps.start - self.first_map, piece.maps.stop - self.first_map)
+        return self.values[maps, as_slice(piece.rows)]
+
+    def fill(self, piece: Piece, out: Floats) -> None:
+        out[...] = self.read(piece)
+
+
+def _lowest_and_highest(values: Floats, where: Array | bool) -> tuple[Array, Array]:
     if where is True and is_interleaved(values):
-        # Down the columns first: NumPy is slow to step over the other channels.
+        # NumPy is slow to step over the other channels, so whole rows are reduced first.
         rows = values.transpose(1, 2, 0).reshape(values.shape[1], -1)
-        columns = np.concatenate([rows.min(0), rows.max(0)])
-        values = columns.reshape(1, -1, len(values)).T.copy()
+        extremes = np.concatenate([rows.min(0), rows.max(0)])
+        values = extremes.reshape(1, -1, len(values)).T.copy()
     return (
         values.min((1, 2), where=where, initial=np.inf),
         values.max((1, 2), where=where, initial=-np.inf),
     )
 
 
-def _count(compare: np.ufunc, values: Floats, limits: Array, seen: Array | bool) -> Sequence[int]:
-    """For each map, the values that lie beyond its limit."""
-    if seen is True and is_interleaved(values) and (limits == limits[0]).all():
+def _count_beyond(
+    compare: np.ufunc, values: Floats, limits: Array, visible: Array | bool
+) -> list[int]:
+    """Count for each map the visible values that lie beyond its limit."""
+    if visible is True and is_interleaved(values) and (limits == limits[0]).all():
         import cv2
 
         is_beyond = compare(values.transpose(1, 2, 0), float(limits[0]))
         return list(map(int, cv2.sumElems(is_beyond.view(np.uint8))[: len(values)]))
-    beyond = (compare(plane, limit) for plane, limit in zip(values, limits.tolist(), strict=True))
-    return [int(np.count_nonzero(one if seen is True else one & seen)) for one in beyond]
-
-
-def measure_ranges(
-    maps: Maps, threads: int, which: range | None = None, bounds: Sequence[Bounds] | None = None
-) -> list[ValueRange]:
-    ranges = RangeMeter(maps, threads, bounds)
-    maps.visit(ranges.measure, maps.pieces(which), threads, ranges.add)
-    return ranges.extents(which)
-
-
-class Held(Derived):
-    """Some of a result's maps, computed once into `buffer` and measured while still in cache."""
-
-    def __init__(
-        self,
-        source: Maps,
-        which: range,
-        buffer: Floats,
-        threads: int,
-        bounds: Sequence[Bounds] | None = None,
-    ) -> None:
-        super().__init__(source)
-        self.first, self.values = which.start, buffer
-        self.least_rows = self.least_maps = self.mult_adds_per_value = 1
-        self.overlap = 0
-        ranges = RangeMeter(source, threads, bounds)
-
-        def compute(piece: Piece) -> Measured:
-            with np.errstate(all="ignore"):
-                source.fill(piece, self.read(piece))
-            return ranges.measure(piece, self.read(piece))
-
-        for_each(compute, source.pieces(which), threads, ranges.add)
-        self.extents = ranges.extents(which)
-
-    def read(self, piece: Piece) -> Floats:
-        maps = slice(piece.maps.start - self.first, piece.maps.stop - self.first)
-        return self.values[maps, as_slice(piece.rows)]
-
-    def fill(self, piece: Piece, out: Floats) -> None:
-        out[...] = self.read(piece)
+    counts = []
+    for plane, limit in zip(values, limits.tolist(), strict=True):
+        is_beyond = compare(plane, limit)
+        counts.append(int(np.count_nonzero(is_beyond if visible is True else is_beyond & visible)))
+    return counts

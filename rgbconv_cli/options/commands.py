@@ -39,7 +39,7 @@ VIEW = ("port", "no_browser", *KERNEL, *IMAGE, *NETWORK)
 COMPARE = (
     *KERNEL,
     *without(IMAGE, "channel_order"),
-    *("output", "format", "colormap", "range", "json", "quiet"),
+    *("output", "format", "colormap", "range", "overwrite", "json", "quiet"),
     *NETWORK,
 )
 DIAGNOSE = (

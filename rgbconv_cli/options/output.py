@@ -10,10 +10,13 @@ from rgbconv_cli.options.kinds import Kind
 from rgbconv_cli.options.settings import Settings, option, switch
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.geometry import Shape
+from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import format_shape
 
 
 class Format(NamedTuple):
+    """What a file format can hold."""
+
     depths: tuple[str, ...]
     longest_side: int = 2**31 - 1
     has_alpha: bool = True
@@ -48,6 +51,7 @@ COLORMAP = kinds.choice(*COLORMAPS, *(f"{name}_r" for name in COLORMAPS), grey="
     expected=f"one of {', '.join(COLORMAPS)}; _r after a name reverses it"
 )
 
+# The name of a rule, a percentage such as "2%", or the two values that become black and white.
 Range = str | tuple[float, float]
 _RANGES = kinds.choice("auto", "minmax", "shared", "symmetric", "batch")
 
@@ -99,11 +103,13 @@ _QUALITY = Kind(_quality, "a whole number from 1 to 100", {})
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Output(Settings):
+    """What is written, where, and how it is drawn."""
+
     output: str | None = option(
         kinds.PATH, None, "A folder, a file, or - for stdout.", "PATH", short="-o"
     )
     format: str = option(FORMAT, "png", "png (default), jpg, webp, gif, tiff or npy.", "KIND")
-    # None is 8, but a filtered picture keeps its own.
+    # Without a depth, a map gets 8 bits and a filtered picture keeps the depth of its input.
     depth: str | None = option(
         kinds.choice("8", "16", "float"), None, "8, 16 or float (TIFF).", "BITS"
     )
@@ -125,9 +131,17 @@ class Output(Settings):
     )
     quality: int | None = option(_QUALITY, None, "Of JPEG (default: 95) or lossy WebP.", "N")
     keep_metadata: bool = switch("Carry EXIF and XMP, GPS included, over to a picture.")
+    overwrite: bool = switch("Replace files that rgbconv did not make, but never an input.")
+
+    @property
+    def percent(self) -> float | None:
+        """The percentage of the values that the range leaves out at each end, if it is such."""
+        if isinstance(self.range, str) and self.range.endswith("%"):
+            return float(self.range.removesuffix("%"))
+        return None
 
     def chosen_maps(self, count: int) -> Sequence[int]:
-        """Of a layer with so many."""
+        """List the maps that are asked for, of a layer that has `count` maps."""
         return [number for number in self.maps if number < count] if self.maps else range(count)
 
     def check(self, *, is_previewed: bool = False) -> None:
@@ -136,32 +150,36 @@ class Output(Settings):
         if self.depth and self.depth not in depths:
             able = [name for name, format in FORMATS.items() if self.depth in format.depths]
             raise UsageError(
-                f"{self.format} cannot hold --depth {self.depth}",
-                f"Use --depth {' or '.join(depths)}, or --format {' or '.join(able)}.",
+                f"{self.format} cannot hold {spell('depth', self.depth)}",
+                f"Use {' or '.join(spell('depth', depth) for depth in depths)}, "
+                f"or {' or '.join(spell('format', name) for name in able)}.",
             )
-        coloured = self.colormap != "gray"
+        is_coloured = self.colormap != "gray"
         if self.format == "npy" or self.depth == "float":
-            drawn = (coloured or self.range != "auto") and not is_previewed
-            if self.sheet or self.overlay or drawn:
+            is_drawn = (is_coloured or self.range != "auto") and not is_previewed
+            if self.sheet or self.overlay or is_drawn:
                 raise UsageError(
-                    "floats are written as computed: no --sheet, --overlay, --colormap or --range",
+                    f"floats are written as computed: no {spell('sheet')}, {spell('overlay')}, "
+                    f"{spell('colormap')} or {spell('range')}",
                     "Leave them out, or write an 8-bit picture.",
                 )
-        elif self.depth == "16" and (coloured or self.sheet or self.overlay):
+        elif self.depth == "16" and (is_coloured or self.sheet or self.overlay):
             raise UsageError(
-                "sheets, overlays and colour maps have 8 bits", "Leave out --depth 16."
+                "sheets, overlays and colour maps have 8 bits", f"Leave out {spell('depth', 16)}."
             )
 
     def check_size(self, size: Shape) -> None:
+        """Refuse a picture that is too large for the format."""
         longest = FORMATS[self.format].longest_side
         if max(size) > longest:
             raise UsageError(
                 f"{self.format} holds at most {longest:,} pixels a side, but the result is "
                 + format_shape(size),
-                "Use --format png or tiff.",
+                f"Use {spell('format', 'png')} or {spell('format', 'tiff')}.",
             )
 
     def depth_for(self, own_depth: str) -> str:
+        """Choose the depth of a file for a result that would by itself have `own_depth`."""
         depths = FORMATS[self.format].depths
         if own_depth == "float" and self.range != "auto":
             own_depth = "16"  # Floats are written as computed, which would ignore the range.

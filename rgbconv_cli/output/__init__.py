@@ -1,1 +1,1 @@
-"""Results to files."""
+"""Result files: their names, their stamps, and writing them safely."""

@@ -1,7 +1,7 @@
 """Files that appear whole or not at all.
 
-A result is written under a hidden name and then renamed. Its writer holds a lock on it, by which
-another run can tell it from one that a killed process left behind.
+A file is first written under a hidden name that ends in `.part`, and then renamed. Its writer
+holds a lock on it. By that lock, another run can tell it from a part that a killed run left.
 """
 
 import errno
@@ -12,75 +12,85 @@ import stat
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import IO
 
 from rgbconv_cli.errors import InputError
+from rgbconv_cli.spelling import spell
 
 if sys.platform != "win32":
     import fcntl
 
 STDOUT = "-"
 LONGEST_NAME = 255  # In bytes, on the usual file systems.
-LONGEST_IN_PART = LONGEST_NAME - len("..01234567.part")
 
-Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+_LONGEST_NAME_IN_PART = LONGEST_NAME - len("..01234567.part")
+_PART = r"(?s)\.(.+)\.[0-9a-f]{8}\.part"
+_ABANDONED_AFTER_SECONDS = 60  # On Windows, which has no such locks.
 
 
 @contextmanager
 def writing(path: str, folder: str = "") -> Iterator[IO[bytes]]:
-    """A seekable file whose contents reach `path`, relative to `folder`, once all went well."""
+    """Give a seekable file, whose contents reach `path` if the block ends without an error.
+
+    A relative path starts at `folder`.
+    """
     try:
-        with _spooled(None) if path == STDOUT else _bound_for(os.path.join(folder, path)) as file:
+        with _through_stream(None) if path == STDOUT else _open(os.path.join(folder, path)) as file:
             yield file
     except BrokenPipeError:
         raise
     except OSError as error:
+        cause = error.strerror or error
         if path == STDOUT:
-            raise InputError(f"cannot write to stdout: {error.strerror or error}") from None
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        raise InputError(
-            f"cannot write {path}: {error.strerror or error}",
-            "Free some space, then add --skip-existing." if is_full else "Try another -o.",
-        ) from None
+            raise InputError(f"cannot write to stdout: {cause}") from None
+        fix = f"Choose another place with {spell('output')}."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            fix = f"Free some space, then add {spell('skip_existing', True)}."
+        raise InputError(f"cannot write {path}: {cause}", fix) from None
 
 
 def is_stream(path: str) -> bool:
-    """A pipe, a device or an open descriptor: something to write into, and never to replace."""
+    """Tell whether a path is a pipe, a device or an open descriptor, which is never replaced."""
     if not os.path.exists(path) or os.path.isdir(path):
         return False
     return not os.path.isfile(path) or path.startswith(("/dev/fd/", "/proc/self/fd/"))
 
 
-def fitted(name: str, room: int) -> str:
-    """`name` in at most `room` bytes: a checksum replaces the end of a longer one.
+def shortened(name: str, room: int) -> str:
+    """Fit a name into `room` bytes. A checksum replaces the end of a longer one.
 
-    >>> fitted("cat.jpg", 12), fitted("caterpillar.jpg", 12)[:4]
+    >>> shortened("cat.jpg", 12), shortened("caterpillar.jpg", 12)[:4]
     ('cat.jpg', 'cat~')
     """
     encoded = os.fsencode(name)
     if len(encoded) <= room:
         return name
-    return f"{encoded[: room - 9].decode(errors='ignore')}~{zlib.crc32(encoded):08x}"
+    checksum = f"~{zlib.crc32(encoded):08x}"
+    return encoded[: room - len(checksum)].decode(errors="ignore") + checksum
 
 
-def unfinished(folder: str) -> list[tuple[str, str]]:
-    """The paths of a folder's unfinished files, each with its final name, perhaps cut."""
-    try:
-        matches = map(
-            re.compile(r"(?s)\.(.+)\.[0-9a-f]{8}\.part").fullmatch, os.listdir(folder or os.curdir)
-        )
-    except OSError:
-        return []
-    return [(os.path.join(folder, match[0]), match[1]) for match in matches if match]
+def remove_abandoned_parts(folders: Iterable[str], final_paths: Iterable[str]) -> None:
+    """Remove the parts in these folders that killed runs left in place of these files."""
+    parts: dict[tuple[str, str], list[str]] = {}  # By folder and final name.
+    for folder in folders:
+        with suppress(OSError):
+            for name in os.listdir(folder or os.curdir):
+                if match := re.fullmatch(_PART, name):
+                    parts.setdefault((folder, match[1]), []).append(os.path.join(folder, name))
+    if not parts:
+        return
+    for folder, name in map(os.path.split, final_paths):
+        for part in parts.pop((folder, shortened(name, _LONGEST_NAME_IN_PART)), ()):
+            _remove_if_abandoned(part)
 
 
-def remove_if_abandoned(part: str) -> None:
+def _remove_if_abandoned(part: str) -> None:
     with suppress(OSError):
         if sys.platform == "win32":
-            # An open file cannot be removed there, but it is closed just before its renaming.
-            if time.time() - os.path.getmtime(part) > 60:
+            # An open file cannot be removed there, but it is closed just before it is renamed.
+            if time.time() - os.path.getmtime(part) > _ABANDONED_AFTER_SECONDS:
                 os.unlink(part)
         else:
             with open(part, "rb") as file:
@@ -88,32 +98,35 @@ def remove_if_abandoned(part: str) -> None:
                 os.unlink(part)
 
 
-def _bound_for(path: str) -> AbstractContextManager[IO[bytes]]:
+def _open(path: str) -> AbstractContextManager[IO[bytes]]:
+    """Choose how to write to a path: a new file, a stream, a link, or a file that is replaced."""
     if not os.path.lexists(path):
-        return _staged(path, None)
+        return _through_part(path, None)
     if is_stream(path):
-        return _spooled(path)
+        return _through_stream(path)
     target = os.path.realpath(path) if os.path.islink(path) else path
     try:
         replaced = os.stat(target)
-    except FileNotFoundError:  # A link to a file that is yet to be made.
-        return _staged(target, None)
+    except FileNotFoundError:  # The path is a link to a file that is yet to be made.
+        return _through_part(target, None)
     if not os.access(target, os.W_OK):  # Renaming would get round its protection.
         raise PermissionError(errno.EACCES, "it is read-only")
-    return _staged(target, replaced)
+    return _through_part(target, replaced)
 
 
 @contextmanager
-def _staged(path: str, replaced: os.stat_result | None) -> Iterator[IO[bytes]]:
+def _through_part(path: str, replaced: os.stat_result | None) -> Iterator[IO[bytes]]:
     folder, name = os.path.split(path)
-    part = os.path.join(folder, f".{fitted(name, LONGEST_IN_PART)}.{os.urandom(4).hex()}.part")
+    hidden_name = f".{shortened(name, _LONGEST_NAME_IN_PART)}.{os.urandom(4).hex()}.part"
+    part = os.path.join(folder, hidden_name)
     if folder and not os.path.isdir(folder):
         os.makedirs(folder, exist_ok=True)
     try:
         with ExitStack() as lock:
-            with _claimed(part, 0o600 if replaced else 0o666, lock) as file:
+            # The file that is replaced may be private, so the part starts out private too.
+            with _create_locked(part, 0o600 if replaced else 0o666, lock) as file:
                 if replaced and stat.S_ISREG(replaced.st_mode):
-                    _copy_access(path, replaced, part)
+                    _copy_access_rights(path, replaced, part)
                 yield file
             os.replace(part, path)
     except BaseException:
@@ -122,33 +135,35 @@ def _staged(path: str, replaced: os.stat_result | None) -> Iterator[IO[bytes]]:
         raise
 
 
-def _claimed(part: str, mode: int, lock: ExitStack) -> IO[bytes]:
-    """A new file, locked until `lock` closes: that is, also between closing and renaming it."""
+def _create_locked(part: str, mode: int, lock: ExitStack) -> IO[bytes]:
+    """Create a file that stays locked until `lock` closes, even after the file itself has."""
     while True:
         file = open(part, "xb+", opener=lambda path, flags: os.open(path, flags, mode))  # noqa: SIM115
         if sys.platform != "win32":
-            with suppress(OSError):  # Where nothing can be locked, nothing is swept either.
+            with suppress(OSError):  # Where nothing can be locked, no part is removed either.
                 fcntl.flock(file, fcntl.LOCK_EX)
             lock.callback(os.close, os.dup(file.fileno()))
         if os.path.exists(part):
             return file
-        file.close()  # Another run swept it away before it was locked.
+        file.close()  # Another run removed it before it was locked.
 
 
-def _copy_access(path: str, replaced: os.stat_result, part: str) -> None:
-    """Owner, group, mode and access lists, as far as this user and this disk allow."""
+def _copy_access_rights(path: str, replaced: os.stat_result, part: str) -> None:
+    """Copy the owner, group, mode and access lists, as far as this user and this disk allow."""
     if sys.platform != "win32":
-        for owner, group in ((-1, replaced.st_gid), (replaced.st_uid, -1)):
-            with suppress(OSError):
-                os.chown(part, owner, group)
+        with suppress(OSError):
+            os.chown(part, -1, replaced.st_gid)
+        with suppress(OSError):
+            os.chown(part, replaced.st_uid, -1)
     with suppress(OSError):
         shutil.copystat(path, part)
-        if os.stat(part).st_gid != replaced.st_gid:  # Its rights were meant for another group.
-            os.chmod(part, replaced.st_mode & 0o707)
+        if os.stat(part).st_gid != replaced.st_gid:  # The group's rights were meant for another.
+            os.chmod(part, replaced.st_mode & (stat.S_IRWXU | stat.S_IRWXO))
 
 
 @contextmanager
-def _spooled(path: str | None) -> Iterator[IO[bytes]]:
+def _through_stream(path: str | None) -> Iterator[IO[bytes]]:
+    """Collect the contents in a temporary file, and then copy them to a stream or to stdout."""
     import tempfile
 
     with tempfile.TemporaryFile() as file, ExitStack() as opened:

@@ -6,7 +6,6 @@ from functools import partial
 
 from rgbconv_cli.engine.forward import with_weights
 from rgbconv_cli.engine.maps import Maps
-from rgbconv_cli.engine.ranges import Bounds
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.prepare import frame, shades, to_tensor
@@ -43,7 +42,7 @@ class Run:
         self.tensor = to_tensor(self.picture, preparation, channels, keep_alpha=keep_alpha)
 
     @property
-    def shades(self) -> list[Bounds] | None:
+    def shades(self) -> list[tuple[float, float]] | None:
         """Return what black and white become in each channel, if the picture has them."""
         return shades(self.original, self.recipe.preparation, self.plan.input_shape[0])
 

@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from rgbconv_cli.commands.explain import Explanation, Filter
+from rgbconv_cli.commands.explain_filter import ConvFilter, FilterSum
 from rgbconv_cli.commands.sliding_window import nearby
 from rgbconv_cli.engine.maps import Maps, Piece
 from rgbconv_cli.planning.geometry import Pair
@@ -21,14 +21,14 @@ _MOST_TAPS = 150
 _COLUMNS_EACH_WAY = 4
 
 
-def first_conv(scene: Scene, state: State) -> list[Filter]:
+def first_conv(scene: Scene, state: State) -> list[ConvFilter]:
     """The chosen filter; or, of a kernel that keeps the channels apart, one for each."""
     run, step = scene.run, scene.run.plan.steps[0]
     count = step.output_shape[0]
     chosen = (
         range(count)[:3] if step.content.kind == "picture" else [min(state.map or 0, count - 1)]
     )
-    return [Filter(run, step.name, index, scene.photo.name) for index in chosen]
+    return [ConvFilter(run, step.name, index) for index in chosen]
 
 
 def position(state: State, tracks: Sequence[GridAxis]) -> Pair:
@@ -65,23 +65,29 @@ def kernel_point(scene: Scene, state: State) -> Answer:
     return answer
 
 
-def _sum(e: Explanation) -> Answer:
-    terms, products = e.terms(), e.products
+def _sum(filter_sum: FilterSum) -> Answer:
+    terms, products = filter_sum.terms(), filter_sum.products
     rows = []
     for name, value, _, channel in terms:
         row: Answer = {"name": name, "sum": format_number(value)}
         if channel is not None:
-            row["patch"] = grid(e.patch[channel], e.patch, _LONGEST_NUMBERED, grey_pixels)
-            row["weights"] = grid(e.weights[channel], e.weights, _LONGEST_NUMBERED)
+            row["patch"] = grid(
+                filter_sum.patch[channel], filter_sum.patch, _LONGEST_NUMBERED, grey_pixels
+            )
+            row["weights"] = grid(
+                filter_sum.weights[channel], filter_sum.weights, _LONGEST_NUMBERED
+            )
             row["products"] = grid(products[channel], products, _LONGEST_NUMBERED)
         rows.append(row)
     return {
         "terms": rows,
-        "is_padding": e.is_padding.tolist() if max(e.is_padding.shape) <= _LONGEST_NUMBERED else [],
-        "bias": format_number(e.bias) if e.conv.has_bias else None,
-        "total": format_number(e.total),
-        "activation": e.conv.activation and str(e.conv.activation),
-        "value": format_number(e.activated),
+        "is_padding": filter_sum.is_padding.tolist()
+        if max(filter_sum.is_padding.shape) <= _LONGEST_NUMBERED
+        else [],
+        "bias": format_number(filter_sum.bias) if filter_sum.conv.has_bias else None,
+        "total": format_number(filter_sum.total),
+        "activation": filter_sum.conv.activation and str(filter_sum.conv.activation),
+        "value": format_number(filter_sum.activated),
     }
 
 
@@ -101,7 +107,7 @@ def _later(scene: Scene, state: State, place: list[float]) -> Answer | None:
     }
 
 
-def _im2col(chosen: Filter, at: Pair) -> Answer | None:
+def _im2col(chosen: ConvFilter, at: Pair) -> Answer | None:
     """A column for each output, or for those around `at` where there are many."""
     if chosen.weights.size > _MOST_TAPS:
         return None

@@ -3,13 +3,13 @@
 import os
 from dataclasses import replace
 
-from rgbconv_cli.batch.apply import Batch
-from rgbconv_cli.batch.products import safe
+from rgbconv_cli.commands.apply.command import ApplyCommand
 from rgbconv_cli.commands.kernel_saving import save_kernel
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.kernels.building import first_filters, normalized, scaled
 from rgbconv_cli.options.flags import as_arguments
 from rgbconv_cli.options.kernel import KernelSpec
+from rgbconv_cli.output.destination import safe_name
 from rgbconv_cli.spelling import command_line
 from rgbconv_cli.web.answers import shown_map
 from rgbconv_cli.web.editor import kernel_in_force
@@ -26,14 +26,16 @@ def write_download(session: Session, state: State, kind: str, folder: str) -> st
     scene = session.scene(state)
     if kind == "kernel" and not session.network:
         kernel = _for_a_file(kernel_in_force(session, scene, state), scene)
-        path = os.path.join(folder, f"{safe(kernel.name)}.json")
+        path = os.path.join(folder, f"{safe_name(kernel.name)}.json")
         save_kernel(kernel, path)
         return path
     if not (command := scene.commands(state, shown_map(session, scene, state)).get(kind)):
         raise UsageError("there is no such download")
     path = os.path.join(folder, command.output)
     request = session.request(command.flags | {"output": path})
-    for results in Batch([scene.photo.source], request, session.network).results(isolated=False):
+    for results in ApplyCommand([scene.photo.source], request, session.network).results(
+        isolated=False
+    ):
         if error := results[0].error:
             raise UsageError(error)
     return path

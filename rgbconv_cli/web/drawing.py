@@ -3,7 +3,6 @@
 import io
 from base64 import b64encode
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from rgbconv_cli.drawing.tiles import colour_pixels, signed_pixels, signed_share
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.ranges import ValueRange
 from rgbconv_cli.options.output import Output
-from rgbconv_cli.output.pictures import save_pixels
+from rgbconv_cli.output.drawings import encode_drawing
 from rgbconv_cli.words import format_number
 
 Answer = dict[str, Any]
@@ -22,7 +21,7 @@ Answer = dict[str, Any]
 def picture(pixels: Array) -> str:
     """A PNG, as a data URL."""
     file = io.BytesIO()
-    save_pixels(pixels, lambda: nullcontext(file), Output())
+    encode_drawing(pixels, file, Output())
     return "data:image/png;base64," + b64encode(file.getvalue()).decode()
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from rgbconv_cli.commands.compare import compare
-from rgbconv_cli.drawing.result_tiles import prediction_bars, result_tiles
 from rgbconv_cli.engine.statistics import strongest
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.pipeline.prediction import Prediction, top_predictions
@@ -11,6 +10,7 @@ from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.geometry import Pair
 from rgbconv_cli.planning.layers import Unsupported
 from rgbconv_cli.planning.placement import GridAxis
+from rgbconv_cli.results.tiles import prediction_bars, result_tiles
 from rgbconv_cli.web.arithmetic import position, value_at
 from rgbconv_cli.web.drawing import Answer, picture
 from rgbconv_cli.web.scene import Scene
@@ -28,7 +28,7 @@ def ranking(scene: Scene) -> list[int]:
 def gallery(scene: Scene, output: Output) -> list[Answer]:
     """Of the maps that `output` names."""
     view = scene.view(output)
-    tiles, _ = result_tiles(scene.run, view, _THUMBNAIL, output)
+    tiles, _, _ = result_tiles(view, _THUMBNAIL)
     return [
         {
             "number": number,
@@ -42,7 +42,7 @@ def gallery(scene: Scene, output: Output) -> list[Answer]:
 
 def overlay(scene: Scene, output: Output, box: Pair) -> Answer:
     view = scene.view(output)
-    (tile,), _ = result_tiles(scene.run, view, box, output)
+    (tile,), _, _ = result_tiles(view, box)
     return {
         "title": f"Map {view.numbers[0]} over the photo",
         "caption": format_shape(scene.run.plan.input_shape),

@@ -10,7 +10,6 @@ from rgbconv_cli.drawing.overlay import photo_channels, photo_scale
 from rgbconv_cli.drawing.reduce import reduce_to_levels, shrink_maps
 from rgbconv_cli.drawing.scales import Scale, merge_ranges, quantize
 from rgbconv_cli.drawing.tiles import span
-from rgbconv_cli.drawing.view import View, shown_channels
 from rgbconv_cli.engine.maps import Array, Maps, Selected
 from rgbconv_cli.engine.ranges import ValueRange, measure_ranges
 from rgbconv_cli.engine.regions import Cropped, Padded
@@ -19,6 +18,7 @@ from rgbconv_cli.options.output import Output
 from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning.geometry import Border, Pair, Sides
 from rgbconv_cli.planning.placement import GridAxis
+from rgbconv_cli.results.kinds import DrawnResult, FilteredPicture
 from rgbconv_cli.web.drawing import Answer, figures, picture
 from rgbconv_cli.web.state import Area
 from rgbconv_cli.words import format_number, format_shape
@@ -95,18 +95,18 @@ def input_pane(run: Run, sides: Sides, border: Border, *, is_swapped: bool) -> P
     )
 
 
-def view_pane(title: str, run: Run, view: View, raw: Maps, output: Output) -> Pane:
+def view_pane(title: str, run: Run, view: DrawnResult, raw: Maps, output: Output) -> Pane:
     """Drawn as `apply` draws it. `raw` are the layer's maps, as computed."""
     count = view.maps.shape[0]
-    shown = shown_channels(run, count) if view.is_picture and count == 3 else [0]
+    shown = view.shown_channels() if isinstance(view, FilteredPicture) and count == 3 else [0]
     return Pane(
         title,
         view.maps if shown == list(range(count)) else Selected(view.maps, shown),
-        Selected(raw, view.numbers[:3] if view.is_picture else view.numbers[:1]),
+        Selected(raw, view.numbers[:3] if isinstance(view, FilteredPicture) else view.numbers[:1]),
         run.placement(view.step),
-        lambda extents: view.scales(extents, output),
+        view.scales_for,
         run.threads,
         output.colormap,
-        [Scale(*view.bounds[channel]) for channel in shown] if view.bounds else (),
-        format_shape(view.maps.shape if view.is_picture else view.maps.shape[1:]),
+        [view.fixed_scales[channel] for channel in shown] if view.fixed_scales else (),
+        format_shape(view.maps.shape if isinstance(view, FilteredPicture) else view.maps.shape[1:]),
     )

@@ -3,14 +3,15 @@
 import os
 from typing import NamedTuple
 
-from rgbconv_cli.batch.products import safe
-from rgbconv_cli.drawing.view import View, view_of
 from rgbconv_cli.options.flags import as_arguments
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.options.request import Request, read_request
+from rgbconv_cli.output.destination import safe_name
 from rgbconv_cli.parallel.cores import usable_cores
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.pipeline.run import Run
+from rgbconv_cli.results.kinds import DrawnResult, layer_result
+from rgbconv_cli.results.tiles import as_drawn
 from rgbconv_cli.spelling import command_line
 from rgbconv_cli.web.photos import Photo
 from rgbconv_cli.web.state import DRAWING_CONTROLS, State
@@ -58,12 +59,12 @@ class Scene:
     def output(self, state: State, number: int) -> Output:
         return read_request(self.drawing_flags(state, number)).output
 
-    def view(self, output: Output) -> View:
-        return view_of(self.run, self.step, self.maps, output)
+    def view(self, output: Output) -> DrawnResult:
+        return as_drawn(layer_result(self.run, self.step, self.maps, output))
 
     def commands(self, state: State, number: int) -> dict[str, Command]:
-        stem = safe(os.path.splitext(self.photo.name)[0])
-        name = f"{stem}.{safe(self.step.name if self.recipe.asked else self.recipe.name)}"
+        stem = safe_name(os.path.splitext(self.photo.name)[0])
+        name = f"{stem}.{safe_name(self.step.name if self.recipe.asked else self.recipe.name)}"
         image, drawn = self.photo.source.name, self.flags | self.drawing_flags(state, number)
         return {
             "picture": Command(image, drawn, f"{name}.png"),

@@ -5,7 +5,6 @@ from functools import partial
 from math import prod
 from secrets import token_hex
 
-from rgbconv_cli.drawing.view import map_view
 from rgbconv_cli.engine.difference import Difference
 from rgbconv_cli.engine.maps import Maps, Selected
 from rgbconv_cli.options.output import Output
@@ -13,6 +12,7 @@ from rgbconv_cli.options.request import read_request
 from rgbconv_cli.pipeline.channel_swap import BothOrders
 from rgbconv_cli.planning.geometry import Border, Shape, Sides
 from rgbconv_cli.planning.plan import Step
+from rgbconv_cli.results.kinds import single_map_result
 from rgbconv_cli.web import network
 from rgbconv_cli.web.arithmetic import first_conv
 from rgbconv_cli.web.drawing import Answer
@@ -129,7 +129,7 @@ def _channel_panes(scene: Scene, state: State) -> list[Pane]:
             for one in filters
         ]
         return [*apart, replace(_result_panes(scene, state, None)[0], sign="→")]
-    names, terms = filters[0].terms()
+    names, terms = filters[0].channel_maps()
     bias = f" + bias {format_number(filters[0].bias)}" if filters[0].bias else ""
     titles, signs = [*names, f"Sum{bias}"], ["", *["+"] * (len(names) - 1), "="]
     return [
@@ -139,4 +139,6 @@ def _channel_panes(scene: Scene, state: State) -> list[Pane]:
 
 
 def _map_pane(title: str, scene: Scene, step: Step, one_map: Maps, output: Output) -> Pane:
-    return view_pane(title, scene.run, map_view(scene.run, step, one_map, output), one_map, output)
+    return view_pane(
+        title, scene.run, single_map_result(scene.run, step, one_map, output), one_map, output
+    )

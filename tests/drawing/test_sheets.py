@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rgbconv_cli.drawing import result_tiles, sheets
+from rgbconv_cli.drawing import sheets
 from rgbconv_cli.drawing.reduce import reduce_to_levels, shrink_maps
 from rgbconv_cli.drawing.scales import Scale
 from rgbconv_cli.engine import maps as engine_maps
@@ -51,9 +51,7 @@ def test_dead_and_constant_maps_are_marked_and_flat(rgbconv, monkeypatch):
     kernel = save_json("k.json", {"weights": bank, "bias": [0, 0, -99], "activation": "abs"})
     drawn = []
     original = sheets.contact_sheet
-    monkeypatch.setattr(
-        result_tiles.sheets, "contact_sheet", lambda *a: drawn.extend(a[2]) or original(*a)
-    )
+    monkeypatch.setattr(sheets, "contact_sheet", lambda *a: drawn.extend(a[2]) or original(*a))
     rgbconv("apply", PHOTO, "-k", kernel, "--activation", "clip:-50:50", "--sheet")
     assert [(tile.remark, bool(np.ptp(tile.pixels))) for tile in drawn[1:]] == [
         ("", True),

@@ -6,7 +6,8 @@ import pytest
 
 from rgbconv_cli import apply
 from rgbconv_cli.engine import maps
-from rgbconv_cli.output import feature_maps
+from rgbconv_cli.output import encoders
+from rgbconv_cli.results import layer_result
 
 from support import PHOTO, noise, save_image
 
@@ -40,8 +41,8 @@ def test_an_image_is_freed_without_waiting_for_the_collector(options):
 @pytest.mark.parametrize("room", [1, 600_000])
 def test_results_too_large_to_hold_are_drawn_the_same(monkeypatch, kernel, options, room):
     (whole,) = apply(PHOTO, kernel, output="whole", **options)
-    monkeypatch.setattr(feature_maps, "KEPT_FOR_DRAWING", room)
-    monkeypatch.setattr(feature_maps, "_BAND_VALUES", 1)
+    monkeypatch.setattr(layer_result, "KEPT_FOR_DRAWING", room)
+    monkeypatch.setattr(encoders, "_BAND_VALUES", 1)
     monkeypatch.setattr(maps, "_PIECE_VALUES", 20_000)
     (in_pieces,) = apply(PHOTO, kernel, output="pieces", **options)
     assert whole.outputs

@@ -3,34 +3,43 @@
 import os
 import sys
 
-from rgbconv_cli.batch.apply import Batch
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.cli.report.batch import LISTED_INPUTS, BatchReport
-from rgbconv_cli.cli.report.drawn import drawn_briefly
+from rgbconv_cli.cli.report.drawn import describe_scales_briefly
+from rgbconv_cli.commands.apply.command import ApplyCommand
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.options.request import Request
+from rgbconv_cli.output.atomic import STDOUT
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.words import counted, format_number, format_shape, printable
 
 
 class ApplyReport(BatchReport[Result]):
-    def __init__(self, batch: Batch, request: Request) -> None:
-        stream = sys.stderr if batch.destination.file == "-" else sys.stdout
-        super().__init__(batch.workload, batch.recipes, request, stream)
-        self.output = batch.destination.output
-        self.tells_ranges = self.is_for_scripts or (not self.quiet and self.inputs <= LISTED_INPUTS)
-        self.swap_notes: dict[str, str] = {}
+    advice_on_stop = "; add --skip-existing to resume"
 
-    def tell(self, recipe: Recipe, outcome: Result) -> None:
+    def __init__(self, command: ApplyCommand, request: Request) -> None:
+        stream = sys.stderr if command.destination.file == STDOUT else sys.stdout
+        super().__init__(command.workload, command.recipes, request, stream)
+        self.output = command.destination.output
+        self.lists_inputs = self.inputs <= LISTED_INPUTS
+        self.shows_ranges = self.is_for_scripts or (self.lists_inputs and not self.quiet)
+        self.swap_warnings: dict[str, str] = {}  # By the recipe's name.
+
+    def print_outcome(self, recipe: Recipe, outcome: Result) -> None:
         if recipe.swaps_channels and outcome.status == "ok":
-            measured = f"on {outcome.input}, {outcome.swap_note}" if outcome.swap_note else ""
-            self.swap_notes[recipe.name] = self.swap_notes.get(recipe.name) or measured
-        if self.is_for_scripts:
-            for line in outcome.lines():
-                lines.print_json(line.as_dict(), self.stream)
-        elif not self.quiet and outcome.status != "error":
-            for line in outcome.lines():
-                self._describe(recipe, line)
+            self.swap_warnings.setdefault(recipe.name, recipe.swap_warning)
+            if outcome.details:
+                effect = f"on {outcome.input}, {outcome.details.effect_of_swap}"
+                self.swap_warnings[recipe.name] = f"{recipe.swap_warning}: {effect}"
+        for result in outcome.lines():
+            if self.is_for_scripts:
+                lines.print_json(result.as_dict(), self.stream)
+            elif self.quiet or result.status == "error":
+                continue
+            elif result.details and not self.workload.inputs.is_batch:
+                self._print_in_full(recipe, result)
+            elif self.lists_inputs or result.top or result.preview:
+                print(printable(_one_line(recipe, result)), file=self.stream, flush=True)
         if outcome.preview:
             from rgbconv_cli.cli.report.console import make_console
             from rgbconv_cli.cli.report.preview import print_preview
@@ -39,53 +48,47 @@ class ApplyReport(BatchReport[Result]):
             print_preview(make_console(stream), outcome.preview)
 
     def may_print(self, outcome: Result) -> bool:
-        has_line = self.is_for_scripts or outcome.top or self.inputs <= LISTED_INPUTS
+        has_line = self.is_for_scripts or self.lists_inputs or outcome.top
         return bool(outcome.preview or (has_line and sys.stdout.isatty()))
 
     def close(self) -> None:
-        for recipe in self.recipes:
-            if recipe.name in self.swap_notes:
-                lines.note(
-                    ": ".join(filter(None, [recipe.swap_warning, self.swap_notes[recipe.name]]))
-                )
+        lines.notes(self.swap_warnings.values())
         if len(self.recipes) > 1 and not (self.quiet or self.is_for_scripts):
             print("The kernels ran side by side. To chain them, use --then.", file=self.stream)
-        *others, last = self.workload.inputs.given or [""]
-        is_missing = self.statuses["error"] and not os.path.lexists(last)
-        if len(others) == 1 and is_missing and not self.output.output:
-            lines.note(f"if {last} was meant as the result's name, write -o {last}")
+        given = self.workload.inputs.given
+        may_lack_flag = len(given) == 2 and self.statuses["error"] and not self.output.output
+        if may_lack_flag and not os.path.lexists(given[1]):
+            lines.note(f"if {given[1]} was meant as the result's name, write -o {given[1]}")
         super().close()
 
-    def interrupted(self, advice: str = "; add --skip-existing to resume") -> None:
-        super().interrupted(advice)
+    def _print_in_full(self, recipe: Recipe, result: Result) -> None:
+        from rgbconv_cli.cli.report.console import make_console
+        from rgbconv_cli.cli.report.results import print_result
 
-    def _describe(self, recipe: Recipe, result: Result) -> None:
-        if result.details and not self.workload.inputs.is_batch:
-            from rgbconv_cli.cli.report.console import make_console
-            from rgbconv_cli.cli.report.results import print_result
+        console = make_console(self.stream)
+        if self.statuses.total() > 1:
+            console.print()
+        print_result(console, recipe, result, self.request._replace(output=self.output))
 
-            console = make_console(self.stream)
-            if self.statuses.total() > 1:
-                console.print()
-            print_result(console, recipe, result, self.request._replace(output=self.output))
-            return
-        outcome = (
-            f"{format_shape(result.output_shape or ())}, {counted(len(result.outputs), 'file')}"
-        )
-        if result.frames:
-            outcome = f"{result.frames:,} frames of {outcome}"
-        if result.top:
-            best = result.top[0]
-            name = best.label or ("" if result.output_shape == (1,) else f"class {best.index}")
-            value = best.value if best.probability is None else best.probability
-            outcome = f"{name} {format_number(value)}".strip()
-        elif self.inputs > LISTED_INPUTS and not result.preview:
-            return
-        elif result.status == "skipped":
-            outcome = "skipped, up to date"
-        elif drawn := drawn_briefly(result.maps or ()):
-            outcome += f"; {drawn}"
-        if result.untrained:
-            outcome += " (untrained)"
-        subject = result.input if result.frame is None else f"{result.input}, frame {result.frame}"
-        print(printable(f"{subject} → {recipe.name}: {outcome}"), file=self.stream, flush=True)
+
+def _one_line(recipe: Recipe, result: Result) -> str:
+    subject = result.input if result.frame is None else f"{result.input}, frame {result.frame}"
+    untrained = " (untrained)" if result.untrained else ""
+    return f"{subject} → {recipe.name}: {_outcome_in_brief(result)}{untrained}"
+
+
+def _outcome_in_brief(result: Result) -> str:
+    if result.status == "skipped":
+        return "skipped, up to date"
+    if result.top:
+        best = result.top[0]
+        value = format_number(best.value if best.probability is None else best.probability)
+        if best.label:
+            return f"{best.label} {value}"
+        return value if result.output_shape == (1,) else f"class {best.index} {value}"
+    words = f"{format_shape(result.output_shape or ())}, {counted(len(result.outputs), 'file')}"
+    if result.frames:
+        words = f"{result.frames:,} frames of {words}"
+    if scales := describe_scales_briefly(result.maps or ()):
+        words += f"; {scales}"
+    return words

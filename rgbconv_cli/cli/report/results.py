@@ -1,13 +1,14 @@
-"""The report of `apply` for one image."""
+"""The full report of `apply`, for a single image."""
 
 from collections.abc import Sequence
 from math import ceil
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Table
 
 from rgbconv_cli.cli.report.console import facts, filled_table, heading, path_line
-from rgbconv_cli.cli.report.drawn import drawn_range
+from rgbconv_cli.cli.report.drawn import describe_scales
 from rgbconv_cli.cli.report.plans import (
     input_facts,
     kernel_facts,
@@ -15,91 +16,150 @@ from rgbconv_cli.cli.report.plans import (
     print_layers,
     sum_facts,
 )
-from rgbconv_cli.commands.apply.result import MapSummary, Result
+from rgbconv_cli.commands.apply.result import Details, Result
+from rgbconv_cli.options.output import Output
 from rgbconv_cli.options.request import Request
-from rgbconv_cli.pipeline.prediction import Prediction
+from rgbconv_cli.output.atomic import STDOUT
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.layers import Content
+from rgbconv_cli.results.layer_result import MapSummary
 from rgbconv_cli.words import counted, format_number, format_shape, printable
 
-_LISTED_FILES = 8
-_TABLED_MAPS = 16
+if TYPE_CHECKING:
+    from rgbconv_cli.pipeline.prediction import Prediction
+
+_MOST_LISTED_FILES = 8
+_MOST_MAPS_IN_A_TABLE = 16
 _WIDEST_MATRIX = 6
+_FULL_BAR = 16  # Characters, for a probability of 1.
+_TEXT_COLUMNS = ("Label", "")
+_GAP = "   "
 
 
 def print_result(console: Console, recipe: Recipe, result: Result, request: Request) -> None:
+    """Print what went in, what was run, what came out, and where it was written."""
     details = result.details
     assert details
+    plan, content = details.plan, details.plan.steps[-1].content
     heading(console, f"{result.input} → {recipe.name}", recipe.network.description)
-    rows = input_facts(
-        recipe,
-        details.plan,
-        as_stored=details.is_as_stored,
-        is_turned=not request.reading.ignore_orientation,
-    )
-    if details.image_shape != details.plan.input_shape or details.depth != "8":
-        depth = details.depth if details.depth == "float" else f"{details.depth}-bit"
-        rows.insert(0, ("Image", f"{format_shape(details.image_shape)}, {depth}"))
-    if result.frames:
-        rows.insert(0, ("Frames", f"{result.frames:,}, all on one range"))
-    elif result.frame is not None:
-        rows.insert(0, ("Frame", str(result.frame)))
+
+    rows = _image_facts(result, details)
+    is_turned = not request.reading.ignore_orientation
+    rows += input_facts(recipe, plan, as_stored=details.is_as_stored, is_turned=is_turned)
     conv = lone_conv(recipe)
-    console.print(
-        facts(
-            rows + (kernel_facts(recipe, conv, details.plan) if conv else sum_facts(recipe.layers))
-        )
-    )
+    rows += kernel_facts(recipe, conv, plan) if conv else sum_facts(recipe.layers)
+    console.print(facts(rows))
     console.print()
     if not conv:
-        print_layers(console, details.plan)
+        print_layers(console, plan)
         console.print()
+
     if result.values is not None:
         print_predictions(console, result.top or (), len(result.values), untrained=result.untrained)
     else:
-        _print_ranges(console, result.maps or (), details.plan.steps[-1].content)
+        _print_ranges(console, result.maps or (), content)
     if recipe.preparation_doubt:
         console.print(f"\n{printable(recipe.preparation_doubt)}", style="yellow")
     if details.numbers is not None and details.numbers.shape[2] <= _WIDEST_MATRIX:
-        for one, plane in zip(result.maps or (), details.numbers, strict=True):
-            console.print(f"\nMap {one.index}", style="cyan")
+        for summary, plane in zip(result.maps or (), details.numbers, strict=True):
+            console.print(f"\nMap {summary.index}", style="cyan")
             console.print(_matrix(plane.tolist()))
     console.print()
-    is_grey, kind = request.output.colormap == "gray", details.plan.steps[-1].content.kind
-    if drawn := drawn_range(result.maps or (), is_grey=is_grey, is_picture=kind == "picture"):
-        rows = [("Drawn".ljust(10), drawn)]
-        is_of_edges = kind == "picture" and details.plan.steps[-1].content.finds_edges
-        if is_of_edges and "range" not in request.output.given:
-            rows.append(("", "if it looks flat, --range 2% gives more contrast"))
-        console.print(facts(rows))
+    _print_scales(console, result.maps or (), content, request.output)
     print_files(console, result.outputs)
 
 
-def _print_ranges(console: Console, maps: Sequence[MapSummary], content: Content) -> None:
-    labels = [content.label(one.index) for one in maps]
-    columns = {
-        "Map": [str(one.index) for one in maps],
-        "Label": list(map(printable, labels)),
-        "Min": [format_number(one.min) for one in maps],
-        "Max": [format_number(one.max) for one in maps],
-        "": [one.remark for one in maps],
-    }
-    if len(labels) <= _TABLED_MAPS:
-        console.print(filled_table(columns, text=("Label", "")))
+def print_predictions(
+    console: Console, predictions: "Sequence[Prediction]", length: int, *, untrained: bool
+) -> None:
+    """Print the largest entries of a vector that has `length` values."""
+    if untrained:
+        warning = "Untrained layers ran on random weights: this is no prediction."
+        console.print(warning, style="yellow")
+    if length == 1:
+        (only,) = predictions
+        name = "Value" if only.probability is None else "Probability"
+        label = f" ({only.label})" if only.label else ""
+        console.print(facts([(name, format_number(only.value) + label)]))
         return
-    # Many maps go side by side as plain lines, which rich also prints far faster than cells.
-    padded = []
+    columns = {
+        "Class": [str(entry.index) for entry in predictions],
+        "Label": [printable(entry.label) for entry in predictions],
+        "Value": [
+            "" if entry.value == entry.probability else format_number(entry.value)
+            for entry in predictions
+        ],
+    }
+    probabilities = [entry.probability for entry in predictions if entry.probability is not None]
+    if all(0 <= probability <= 1 for probability in probabilities):
+        columns["Probability"] = [f"{probability:.4f}" for probability in probabilities]
+        columns[""] = ["█" * round(_FULL_BAR * probability) for probability in probabilities]
+    console.print(filled_table(columns, text=_TEXT_COLUMNS))
+
+
+def print_files(console: Console, paths: Sequence[str]) -> None:
+    if not paths:
+        console.print("Nothing written: add --format npy to save the vector.", style="dim")
+    shown = list(paths)
+    if len(paths) > _MOST_LISTED_FILES:
+        shown = [paths[0], f"… {counted(len(paths) - 2, 'more file')} …", paths[-1]]
+    for index, path in enumerate(shown):
+        path_line(console, "" if index else "Wrote", "stdout" if path == STDOUT else path)
+
+
+def _image_facts(result: Result, details: Details) -> list[tuple[str, str]]:
+    """Describe the image as it was read, where that differs from the usual."""
+    rows = []
+    if result.frames:
+        rows.append(("Frames", f"{result.frames:,}, all on one range"))
+    elif result.frame is not None:
+        rows.append(("Frame", str(result.frame)))
+    if details.image_shape != details.plan.input_shape or details.depth != "8":
+        depth = details.depth if details.depth == "float" else f"{details.depth}-bit"
+        rows.append(("Image", f"{format_shape(details.image_shape)}, {depth}"))
+    return rows
+
+
+def _print_ranges(console: Console, maps: Sequence[MapSummary], content: Content) -> None:
+    columns = {
+        "Map": [str(summary.index) for summary in maps],
+        "Label": [printable(content.label(summary.index)) for summary in maps],
+        "Min": [format_number(summary.min) for summary in maps],
+        "Max": [format_number(summary.max) for summary in maps],
+        "": [summary.remark for summary in maps],
+    }
+    if len(maps) <= _MOST_MAPS_IN_A_TABLE:
+        console.print(filled_table(columns, text=_TEXT_COLUMNS))
+    else:
+        _print_side_by_side(console, columns)
+
+
+def _print_side_by_side(console: Console, columns: dict[str, list[str]]) -> None:
+    """Print a long table in blocks across the page. rich prints lines far faster than cells."""
+    padded_columns = []
     for header, cells in columns.items():
-        align = str.ljust if header in ("Label", "") else str.rjust
+        align = str.ljust if header in _TEXT_COLUMNS else str.rjust
         width = max(map(len, (header, *cells)))
         if any(cells):
-            padded.append([align(cell, width) for cell in (header, *cells)])
-    head, *rows = map(" ".join, zip(*padded, strict=True))
-    across = max((console.width + 3) // (len(head) + 3), 1)
-    down = ceil(len(rows) / across)
-    console.print("   ".join([head] * len(rows[::down])).rstrip(), style="bold")
-    lines = ("   ".join(rows[row::down]).rstrip() for row in range(down))
+            padded_columns.append([align(cell, width) for cell in (header, *cells)])
+    header, *rows = map(" ".join, zip(*padded_columns, strict=True))
+    most_blocks = max((console.width + len(_GAP)) // (len(header) + len(_GAP)), 1)
+    height = ceil(len(rows) / most_blocks)
+    blocks = ceil(len(rows) / height)
+    console.print(_GAP.join([header] * blocks).rstrip(), style="bold")
+    lines = [_GAP.join(rows[row::height]).rstrip() for row in range(height)]
     console.print("\n".join(lines), soft_wrap=True)
+
+
+def _print_scales(
+    console: Console, maps: Sequence[MapSummary], content: Content, output: Output
+) -> None:
+    is_picture = content.kind == "picture"
+    if words := describe_scales(maps, is_grey=output.colormap == "gray", is_picture=is_picture):
+        rows = [("Drawn".ljust(10), words)]
+        if is_picture and content.finds_edges and "range" not in output.given:
+            rows.append(("", "if it looks flat, --range 2% gives more contrast"))
+        console.print(facts(rows))
 
 
 def _matrix(rows: list[list[float]]) -> Table:
@@ -109,41 +169,3 @@ def _matrix(rows: list[list[float]]) -> Table:
     for row in rows:
         grid.add_row(*map(format_number, row))
     return grid
-
-
-def print_predictions(
-    console: Console, guesses: Sequence[Prediction], length: int, *, untrained: bool
-) -> None:
-    if untrained:
-        console.print(
-            "Untrained layers ran on random weights: this is no prediction.", style="yellow"
-        )
-    if length == 1:
-        (guess,) = guesses
-        name = "Value" if guess.probability is None else "Probability"
-        label = f" ({guess.label})" if guess.label else ""
-        console.print(facts([(name, format_number(guess.value) + label)]))
-        return
-    columns = {
-        "Class": [str(guess.index) for guess in guesses],
-        "Label": [printable(guess.label) for guess in guesses],
-        "Value": [
-            "" if guess.value == guess.probability else format_number(guess.value)
-            for guess in guesses
-        ],
-    }
-    probabilities = [guess.probability for guess in guesses if guess.probability is not None]
-    if all(0 <= probability <= 1 for probability in probabilities):
-        columns["Probability"] = [f"{probability:.4f}" for probability in probabilities]
-        columns[""] = ["█" * round(16 * probability) for probability in probabilities]
-    console.print(filled_table(columns, text=("Label", "")))
-
-
-def print_files(console: Console, paths: Sequence[str]) -> None:
-    if not paths:
-        console.print("Nothing written: add --format npy to save the vector.", style="dim")
-    shown = list(paths)
-    if len(paths) > _LISTED_FILES:
-        shown = [paths[0], f"… {counted(len(paths) - 2, 'more file')} …", paths[-1]]
-    for index, path in enumerate(shown):
-        path_line(console, "" if index else "Wrote", "stdout" if path == "-" else path)

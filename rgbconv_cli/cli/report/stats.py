@@ -6,37 +6,41 @@ import os
 import sys
 from collections.abc import Sequence
 from math import isnan
+from typing import TYPE_CHECKING
 
-from rgbconv_cli.batch.stats import Survey
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.cli.report.batch import LISTED_INPUTS, BatchReport
-from rgbconv_cli.commands.stats import MapStats, Stats
+from rgbconv_cli.commands.stats import MapStats, Stats, StatsCommand
+from rgbconv_cli.loading import names_layers
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.words import counted, format_number, printable
 
-_NUMBERS = ("min", "max", "mean", "std", "zero_share")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # What a spreadsheet would run.
-_TABLED_MAPS = 64
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_FIGURES = ("min", "max", "mean", "std", "zero_share")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # A spreadsheet would run such a cell.
+_MOST_MAPS_IN_A_TABLE = 64
 
 
 class StatsReport(BatchReport[Stats]):
-    def __init__(self, survey: Survey, request: Request) -> None:
-        super().__init__(survey.workload, survey.recipes, request, sys.stdout)
-        self.survey = survey
-        self.listed: list[Stats] = []
-        if request.names_weights:
-            lines.notes(one.swap_warning for one in self.recipes if one.swaps_channels)
+    def __init__(self, command: StatsCommand, request: Request) -> None:
+        super().__init__(command.workload, command.recipes, request, sys.stdout)
+        self.totals = command.totals
+        self.listed: list[Stats] = []  # The inputs that get a row of their own.
+        if names_layers(request):
+            lines.notes(recipe.swap_warning for recipe in self.recipes if recipe.swaps_channels)
         if any(recipe.untrained for recipe in self.recipes):
             lines.note("untrained layers run on random weights")
         if request.reporting.csv:
-            _write_row(["input", "kernel", "index", "label", *_NUMBERS, "dead", "top_input"])
+            _print_csv_row(["input", "kernel", "index", "label", *_FIGURES, "dead", "top_input"])
 
-    def tell(self, recipe: Recipe, outcome: Stats) -> None:
+    def print_outcome(self, recipe: Recipe, outcome: Stats) -> None:
         if self.request.reporting.json:
             lines.print_json(outcome.as_dict())
         elif self.request.reporting.csv:
-            self._write_rows(outcome)
+            _print_csv_rows(outcome)
         elif 1 < self.inputs <= LISTED_INPUTS and len(outcome.maps) == 1:
             self.listed.append(outcome)
 
@@ -44,76 +48,94 @@ class StatsReport(BatchReport[Stats]):
         return self.is_for_scripts and sys.stdout.isatty()
 
     def close(self) -> None:
-        for recipe, total in zip(self.recipes, self.survey.totals, strict=True):
+        for recipe, total in zip(self.recipes, self.totals, strict=True):
             if self.is_for_scripts:
-                self.tell(recipe, total.record())
+                self.print_outcome(recipe, total.record())
             elif total.inputs:
-                self._print_total(recipe, total.record(), total.inputs)
+                self._print_tables(recipe, total.record(), total.inputs)
         super().close()
 
-    def _write_rows(self, record: Stats) -> None:
-        path = _as_path(record.input or "")
-        for one in record.maps:
-            numbers = ("" if isnan(value := getattr(one, key)) else value for key in _NUMBERS)
-            names = [path, _as_text(record.kernel or ""), one.index, _as_text(one.label)]
-            _write_row([*names, *numbers, one.dead, _as_path((one.top_inputs or [""])[0])])
-        sys.stdout.flush()
-
-    def _print_total(self, recipe: Recipe, total: Stats, inputs: int) -> None:
+    def _print_tables(self, recipe: Recipe, total: Stats, inputs: int) -> None:
         from rgbconv_cli.cli.report.console import filled_table, heading, make_console
 
-        console, shown = make_console(), total.maps[:_TABLED_MAPS]
+        console = make_console()
         title = counted(inputs, "image") + (f" → {total.kernel}" if total.kernel else "")
         heading(console, f"{title}: all pixels together")
-        columns = {
-            "Map": [str(one.index) for one in shown],
-            "Label": [printable(one.label) for one in shown],
-        }
-        columns |= _figures(shown)
-        if inputs > 1 and total.kernel:
-            tops = ((one.top_inputs or [""])[0] for one in shown)
-            columns["Largest in"] = [printable(name) for name in tops]
-        columns[""] = ["dead" if one.dead else "" for one in shown]
-        console.print(filled_table(columns, text=("Label", "Largest in", "")))
-        if len(shown) < len(total.maps):
-            dead = sum(bool(one.dead) for one in total.maps)
-            more = f"The first {len(shown)} of {len(total.maps):,}, of which {dead:,} are dead"
-            console.print(f"{more}; --json and --csv have all.", style="dim")
-        listed = [one for one in self.listed if one.kernel == total.kernel]
+        _print_maps(console, total, names_inputs=inputs > 1 and bool(total.kernel))
+
+        listed = [record for record in self.listed if record.kernel == total.kernel]
         if listed and len(total.maps) == 1:
-            listed.sort(key=lambda one: -one.maps[0].std)
-            names = {"Input": [printable(one.input or "") for one in listed]}
+            listed.sort(key=lambda record: -record.maps[0].std)
+            columns = {"Input": [printable(record.input or "") for record in listed]}
+            columns |= _columns_of_figures([record.maps[0] for record in listed])
             console.print()
-            console.print(
-                filled_table(names | _figures([one.maps[0] for one in listed]), ("Input",))
-            )
-        how = recipe.preparation
-        if not (total.kernel or how.mean or how.std) and all(one.std > 0 for one in total.maps):
-            mean, std = (
-                ",".join(format_number(getattr(m, key)) for m in total.maps)
-                for key in ("mean", "std")
-            )
+            console.print(filled_table(columns, ("Input",)))
+
+        is_raw_image = not (total.kernel or recipe.preparation.mean or recipe.preparation.std)
+        if is_raw_image and all(stats.std > 0 for stats in total.maps):
+            mean = ",".join(format_number(stats.mean) for stats in total.maps)
+            std = ",".join(format_number(stats.std) for stats in total.maps)
             console.print(f"\nTo normalise these: --mean {mean} --std {std}", soft_wrap=True)
         console.print()
 
 
-def _write_row(cells: Sequence[object]) -> None:
+def _print_maps(console: "Console", total: Stats, *, names_inputs: bool) -> None:
+    from rgbconv_cli.cli.report.console import filled_table
+
+    shown = total.maps[:_MOST_MAPS_IN_A_TABLE]
+    columns = {
+        "Map": [str(stats.index) for stats in shown],
+        "Label": [printable(stats.label) for stats in shown],
+        **_columns_of_figures(shown),
+    }
+    if names_inputs:
+        columns["Largest in"] = [printable(_top_input(stats)) for stats in shown]
+    columns[""] = ["dead" if stats.dead else "" for stats in shown]
+    console.print(filled_table(columns, text=("Label", "Largest in", "")))
+    if len(shown) < len(total.maps):
+        dead = sum(bool(stats.dead) for stats in total.maps)
+        more = f"The first {len(shown)} of {len(total.maps):,}, of which {dead:,} are dead"
+        console.print(f"{more}; --json and --csv have all.", style="dim")
+
+
+def _columns_of_figures(maps: Sequence[MapStats]) -> dict[str, list[str]]:
+    return {
+        "Min": [format_number(stats.min) for stats in maps],
+        "Max": [format_number(stats.max) for stats in maps],
+        "Mean": [format_number(stats.mean) for stats in maps],
+        "Std": [format_number(stats.std) for stats in maps],
+        "Zeros": [f"{stats.zero_share:.1%}" for stats in maps],
+    }
+
+
+def _top_input(stats: MapStats) -> str:
+    return stats.top_inputs[0] if stats.top_inputs else ""
+
+
+def _print_csv_rows(record: Stats) -> None:
+    path, kernel = _path_cell(record.input or ""), _text_cell(record.kernel or "")
+    for stats in record.maps:
+        figures = [getattr(stats, name) for name in _FIGURES]
+        cells = ["" if isnan(figure) else figure for figure in figures]
+        top_input = _path_cell(_top_input(stats))
+        _print_csv_row(
+            [path, kernel, stats.index, _text_cell(stats.label), *cells, stats.dead, top_input]
+        )
+    sys.stdout.flush()
+
+
+def _print_csv_row(cells: Sequence[object]) -> None:
     # The csv module quotes a carriage return only if its own line end has one.
-    csv.writer(line := io.StringIO(), lineterminator="\r\n").writerow(cells)
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\r\n").writerow(cells)
     print(line.getvalue().removesuffix("\r\n"))
 
 
-def _figures(maps: Sequence[MapStats]) -> dict[str, list[str]]:
-    columns = {
-        key.title(): [format_number(getattr(one, key)) for one in maps] for key in _NUMBERS[:-1]
-    }
-    return columns | {"Zeros": [f"{one.zero_share:.1%}" for one in maps]}
-
-
-def _as_path(path: str) -> str:
+def _path_cell(path: str) -> str:
+    """Keep a spreadsheet from running a path as a formula, in a way that leaves it a path."""
     is_formula = path != "-" and path.startswith(_FORMULA_STARTS)
     return os.path.join(os.curdir, path) if is_formula else path
 
 
-def _as_text(text: str) -> str:
+def _text_cell(text: str) -> str:
     return f"'{text}" if text.startswith(_FORMULA_STARTS) else text

@@ -1,0 +1,178 @@
+"""`apply` from start to end: check the request, find the inputs, and run the job on each."""
+
+from collections.abc import Generator, Sequence
+
+from rgbconv_cli.batch.inputs import Inputs
+from rgbconv_cli.batch.workload import Workload, check_request
+from rgbconv_cli.commands.apply.job import ApplyJob
+from rgbconv_cli.commands.apply.result import Result
+from rgbconv_cli.errors import UsageError
+from rgbconv_cli.images.read.sources import STDIN, Source, readable_twice
+from rgbconv_cli.loading import load_recipes
+from rgbconv_cli.options.output import FORMATS
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.output.atomic import STDOUT
+from rgbconv_cli.output.clashes import ResultIndex
+from rgbconv_cli.output.destination import Destination
+from rgbconv_cli.output.protection import protect
+from rgbconv_cli.pipeline.network import Network
+from rgbconv_cli.results.files import OutputPlan
+from rgbconv_cli.spelling import spell
+
+
+class ApplyCommand:
+    """Making one of these refuses all that can be refused before an image is read."""
+
+    def __init__(
+        self, given: Sequence[Source], request: Request, loaded: Network | None = None
+    ) -> None:
+        """`loaded` is the network that the request names, if the caller has read it already."""
+        self.request = request
+        self.destination = _destination_for(request)
+        check_request(given, request)
+        self.recipes = load_recipes(request, loaded)
+        self.job = self._job_class()(self.recipes, self.destination, request)
+        if self.destination.separates_frames:  # The frames are counted before they are read.
+            given = [readable_twice(source) for source in given]
+        inputs = Inputs(given, request.batching, self.destination.folder)
+        if request.output.name:
+            _set_aside_unwritable(inputs, self.destination)
+        self.index = self._checked_paths(inputs)
+        self.workload = Workload(inputs, request, self.recipes)
+        self._check_options_have_a_use()
+
+    def results(
+        self, *, isolated: bool, measures: bool = True
+    ) -> Generator[list[Result], None, None]:
+        """Do the work, and yield each input's results as it finishes.
+
+        `isolated` work runs in processes of its own. Without `measures`, the results say nothing
+        of the maps' ranges, which can save a pass over them.
+        """
+        job, workload = self.job, self.workload
+        if self.request.output.range == "batch":
+            from rgbconv_cli.commands.apply.batch_range import presets_for_batch
+
+            workload.sources = [readable_twice(source) for source in workload.sources]
+            presets = presets_for_batch(workload, job, isolated=isolated)
+            job = self._job_class()(self.recipes, self.destination, self.request, presets)
+        job.needs = job.needs._replace(ranges=measures or job.needs.preview)
+        try:
+            yield from workload.run(job, isolated=isolated)
+        finally:
+            # A shell loop over single images should not list the output folder each time.
+            batching = self.request.batching
+            if self.index and (len(workload) > 1 or batching.scheduler or batching.skip_existing):
+                self.index.remove_unfinished()
+
+    def _job_class(self) -> type[ApplyJob]:
+        if not self.request.batching.skip_existing:
+            return ApplyJob
+        from rgbconv_cli.commands.apply.resume import ResumingJob
+
+        return ResumingJob
+
+    def _checked_paths(self, inputs: Inputs) -> ResultIndex | None:
+        """Refuse a run that would lose a file. A stream has no paths, and so no index."""
+        other_inputs = [path for recipe in self.recipes for path in recipe.network.files]
+        if self.request.batching.files_from not in (None, STDIN):
+            other_inputs.append(self.request.batching.files_from or "")
+        if inputs.sources and not self.request.output.name:
+            _check_names_differ(self.job.plans(inputs.sources[0]))
+        if self.destination.file:
+            self._check_one_file(self.destination.file, inputs.sources, other_inputs)
+            return None if self.destination.is_stream else self._index(inputs)
+        index = self._index(inputs)
+        if inputs.found:
+            from rgbconv_cli.commands.apply.earlier_results import earlier_results
+
+            if earlier := earlier_results(inputs.found, index):
+                inputs.pass_over(earlier)
+                index = self._index(inputs)
+        index.check(other_inputs)
+        return index
+
+    def _index(self, inputs: Inputs) -> ResultIndex:
+        return ResultIndex(inputs.sources, self.job.paths, self.destination)
+
+    def _check_one_file(self, path: str, sources: list[Source], other_inputs: list[str]) -> None:
+        if not self.destination.discards and (len(sources) > 1 or len(self.recipes) > 1):
+            several = "inputs" if len(sources) > 1 else "kernels"
+            raise UsageError(
+                f"{spell('output', path)} is one file, but there are several {several}",
+                f"Give {spell('output')} a folder.",
+            )
+        protect(path, [*sources, *other_inputs])
+
+    def _check_options_have_a_use(self) -> None:
+        """Refuse the output options that none of the results has a use for."""
+        if not self.workload.sources:
+            return
+        asked = self.request.output
+        every_plan = {plan for source in self.workload.sources for plan in self.job.plans(source)}
+        plans = [plan for plan in every_plan if plan.names()]
+        if plans:
+            self.destination.check_writable()
+        else:
+            asked.refuse("with a vector, which is not drawn", "colormap", "range", "depth", "name")
+        if not any(FORMATS[plan.output.format].has_quality for plan in plans):
+            asked.refuse(
+                f"without {spell('format', 'jpg')} or {spell('format', 'webp')}", "quality"
+            )
+        if not any(
+            plan.writes_a_filtered_picture and FORMATS[plan.output.format].has_metadata
+            for plan in plans
+        ):
+            why = "unless the result is a filtered picture in png, jpg, webp or tiff"
+            asked.refuse(why, "keep_metadata")
+
+
+def _destination_for(request: Request) -> Destination:
+    output, batching = request.output, request.batching
+    destination: Destination
+    if output.name:
+        from rgbconv_cli.output.template import TemplateDestination
+
+        destination = TemplateDestination(output, batching.base)
+    else:
+        destination = Destination(output, batching.base)
+        destination.output.check(is_previewed=request.reporting.show)
+    if destination.file:
+        why = f"when {spell('output')} names a file"
+        batching.refuse(why, "base")
+        output.refuse(why, "name")
+    if destination.is_stream:
+        stream = f"a pipe or a device for {spell('output')}"
+        if destination.file == STDOUT:
+            stream = spell("output", STDOUT)
+        batching.refuse(f"with {stream}", "skip_existing", "scheduler")
+    return destination
+
+
+def _check_names_differ(plans: Sequence[OutputPlan]) -> None:
+    seen: set[str] = set()
+    for plan in plans:
+        for names in plan.names().values():
+            for name in map(str, names.values()):
+                if name.casefold() in seen:
+                    raise UsageError(
+                        f"two results would both be called IMAGE.{name}",
+                        "Give each kernel or layer its own `name`.",
+                    )
+                seen.add(name.casefold())
+
+
+def _set_aside_unwritable(inputs: Inputs, destination: Destination) -> None:
+    """Where results keep their inputs' names, a stray .bmp fails alone."""
+    from rgbconv_cli.output.template import UnwritableError
+
+    refusals = []
+    for source in inputs.sources:
+        try:
+            destination.output_for(source)
+        except UnwritableError as error:
+            refusals.append((source, error))
+    if refusals and len(refusals) == len(inputs.sources):
+        raise refusals[0][1]
+    for source, refusal in refusals:
+        inputs.set_aside(source, str(refusal))
