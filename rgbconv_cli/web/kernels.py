@@ -11,11 +11,10 @@ from rgbconv_cli.commands.kernels import Entry, list_entries
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import UsageError, located, suggest
 from rgbconv_cli.kernels import library
-from rgbconv_cli.kernels.fields import read_array
 from rgbconv_cli.kernels.generators import generate, is_generated
+from rgbconv_cli.kernels.sources import parse_typed_weights
 from rgbconv_cli.options.kernel import LAYOUTS, ConvOptions, ConvSpec, KernelSpec
 from rgbconv_cli.planning.layers import Activation
-from rgbconv_cli.typed_numbers.kernel_text import parse_kernel_text
 from rgbconv_cli.web.photos import sample
 
 EXAMPLE = "example"
@@ -51,7 +50,11 @@ def typed_kernel(weights: Array, factor: float) -> str:
     '[[1,-0.5],[0,2]]*1/9'
     """
     matrix = str(spelled_weights(weights)).replace("'", "").replace(" ", "")
-    return matrix if factor == 1 else f"{matrix}*{spelled(factor)}"
+    if factor == 1:
+        return matrix
+    if factor == weights.shape[-1] and len(weights) == 1:  # [[1,2,1]]*3 repeats the row in Python.
+        return f"{spelled(factor)}*{matrix}"
+    return f"{matrix}*{spelled(factor)}"
 
 
 def flags_of(kernel: KernelSpec) -> dict[str, object]:
@@ -71,12 +74,11 @@ def channels_first(conv: ConvSpec) -> ConvSpec:
 def pasted_weights(text: str) -> Any:
     """Any matrix that --kernel takes as text. One slice needs its factor multiplied in."""
     with located("the pasted matrix"):
-        rows, factor = parse_kernel_text(text)
-        weights = read_array(rows)
+        typed = parse_typed_weights(text)
     return {
-        "weights": spelled_weights(weights),
-        "factor": spelled(factor),
-        "multiplied": spelled_weights(weights * factor),
+        "weights": spelled_weights(typed.values),
+        "factor": spelled(float(typed.factor)),
+        "multiplied": spelled_weights(typed.multiplied()),
     }
 
 

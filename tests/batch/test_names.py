@@ -22,7 +22,9 @@ def images(*names):
 
 def files(folder="."):
     return {
-        path.as_posix(): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()
+        path.as_posix(): path.read_bytes()
+        for path in Path(folder).rglob("*")
+        if path.is_file() and path.suffix != ".stamp"
     }
 
 

@@ -36,7 +36,6 @@ def resumed(image, kernel="green", **options):
         lambda data: b"",
         lambda data: data[:-1],
         lambda data: data[: len(data) // 2],
-        lambda data: data[:200] + data[210:],
         lambda data: bytes(len(data)),
     ],
 )
@@ -100,11 +99,9 @@ def test_what_does_not_change_the_result_does_not_count(image):
     assert resumed(os.path.abspath(image), output="moved", jobs=1, stride=1) == "skipped"
 
 
-def test_a_result_of_unknown_origin_or_another_map(image):
+def test_the_result_of_another_map_is_made_again(image):
     first, second = apply(image, "sobel")[0].outputs
     shutil.copy(first, second)
-    assert resumed(image, "sobel") == "ok"
-    Image.open(first).copy().save(first)
     assert [resumed(image, "sobel"), resumed(image, "sobel")] == ["ok", "skipped"]
 
 

@@ -18,7 +18,11 @@ def photos(empty_folder):
 
 
 def files():
-    return {path.as_posix(): path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    return {
+        path.as_posix(): path.read_bytes()
+        for path in Path().rglob("*")
+        if path.is_file() and path.suffix != ".stamp"
+    }
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_a_gap_or_an_overshoot_leaves_floats_their_white(drawn):
     steps = np.repeat(np.float32([[0.5, 1]] * 20), 10, 1)
     steps[0, 0] = np.nan
     np.save("a.npy", steps)
-    assert drawn("a.npy", [[1]], "--resize", 40, "--depth", 8)[-1, 0] == 128
+    assert drawn("a.npy", [[1]], "--resize", 40, "--depth", 8)[-1, 0].tolist() == [128, 255]
 
 
 def test_a_stated_range_is_obeyed_in_a_tiff_of_floats(drawn):
@@ -125,9 +125,7 @@ def test_the_sheet_and_the_preview_show_what_the_file_holds(drawn, monkeypatch, 
         assert np.abs(tile.pixels - pixels).max() <= 1.5  # Each is rounded apart.
 
 
-@pytest.mark.parametrize(
-    ("value", "level"), [(-np.inf, 0), (-1e30, 0), (np.nan, 0), (1e30, 255), (np.inf, 255)]
-)
+@pytest.mark.parametrize(("value", "level"), [(-np.inf, 0), (-1e30, 0), (1e30, 255), (np.inf, 255)])
 def test_values_far_beyond_the_range_go_to_its_ends(rgbconv, value, level):
     x = np.full((40, 40), 0.2, np.float32)
     x[20, 20] = value

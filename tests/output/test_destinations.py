@@ -38,7 +38,7 @@ def test_a_file_keeps_its_mode_even_while_it_is_written(expected, mode):
 def test_a_link_is_written_through(expected, exists, link, output):
     os.mkdir("site")
     if exists:
-        Path("site/real.png").write_text("old")
+        apply("a.png", "red", output="site/real.png")
     os.symlink("site/real.png", link)
     apply("a.png", "green", output=output)
     assert os.path.islink(link) and Path("site/real.png").read_bytes() == expected

@@ -12,7 +12,7 @@ from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.errors import InputError, UsageError
 from rgbconv_cli.images.read.frames import Frames, open_frames
 from rgbconv_cli.images.read.sources import Source
-from rgbconv_cli.images.write.reel import Reel, new_reel
+from rgbconv_cli.images.write.spool import FrameSpool, open_spool
 from rgbconv_cli.options.image import Reading
 from rgbconv_cli.options.output import FORMATS
 from rgbconv_cli.output.stamps import OutputFile
@@ -46,8 +46,8 @@ def apply_to_frames(
 
     presets = presets_for_frames(runs, len(frames.numbers), plan.output, plan.presets)
     results, durations = [], []
-    with new_reel() as reel:
-        joined_files = _JoinedFiles(reel)
+    with open_spool() as spool:
+        joined_files = _JoinedFiles(spool)
         for number, picture in zip(frames.numbers, frames.each(plan.check_size), strict=True):
             files = files_for(number)
             if are_joined:
@@ -56,7 +56,7 @@ def apply_to_frames(
             results.append(replace(result, frame=number))
             durations.append(_PAGE_MILLISECONDS if picture.duration is None else picture.duration)
             needs = ReportNeeds(ranges=needs.ranges)  # Only the first frame is shown in detail.
-        reel.write_results(frames, durations)
+        spool.write_results(frames, durations)
     return _result_of_all(results)
 
 
@@ -94,17 +94,17 @@ class _FrameOfFile(OutputFile):
     """Takes one frame of a result file, which waits until all the others are there."""
 
     whole_file: OutputFile
-    reel: Reel
+    spool: FrameSpool
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
-        return self.reel.still_for(self.format, self.whole_file.open)
+        return self.spool.still_for(self.format, self.whole_file.open)
 
 
 class _JoinedFiles:
     """Sends every frame that is bound for the same path to the same result file."""
 
-    def __init__(self, reel: Reel) -> None:
-        self.reel = reel
+    def __init__(self, spool: FrameSpool) -> None:
+        self.spool = spool
         self.by_path: dict[tuple[str, int], _FrameOfFile] = {}
 
     def collect(self, files: ImageFiles) -> None:
@@ -114,7 +114,7 @@ class _JoinedFiles:
             key = file.path, file.stamp.settings  # The null device takes many files.
             if key not in self.by_path:
                 self.by_path[key] = _FrameOfFile(
-                    file.path, file.format, file.stamp, whole_file=redirect(file), reel=self.reel
+                    file.path, file.format, file.stamp, whole_file=redirect(file), spool=self.spool
                 )
             return self.by_path[key]
 
