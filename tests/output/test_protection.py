@@ -161,10 +161,10 @@ def test_a_named_array_leaves_nothing_beside_it_unless_it_is_to_be_resumed():
 @pytest.mark.parametrize("given", [".", "**/*", "*/*/*", "*"])
 def test_a_search_leaves_the_default_folder_alone(given):
     save_image("photos/deep/b.png", noise(8, 8, 3))
-    before = stats(given, recursive=True)
+    before = stats(given, recursive=True, jobs=1)
     apply("photos", "edges")
     shutil.copytree("rgbconv-out", "photos/rgbconv-out")
-    assert stats(given, recursive=True) == before
+    assert stats(given, recursive=True, jobs=1) == before
 
 
 @pytest.mark.parametrize("given", ["rgbconv-out", "**/rgbconv-out/**/*.png", "rgbconv-out/*"])
