@@ -70,9 +70,10 @@ def is_document(data: bytes, path: str) -> bool:
     if not path.lower().endswith(_DOCUMENT_EXTENSIONS):
         return False
     text = re.sub(r"#.*", "", text).strip()
-    if text.startswith(("[", "]")):  # A list, or what is left of one.
-        return not re.search(_NOT_IN_A_JSON_LIST, text)
-    return not re.search(r"\d", text)
+    if not re.search(r"\d", text):
+        return True
+    is_list = text.startswith(("[", "]"))  # Or what is left of one.
+    return is_list and not re.search(_NOT_IN_A_JSON_LIST, text)
 
 
 def parse_document(data: bytes, path: str) -> Any:

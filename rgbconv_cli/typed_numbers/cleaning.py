@@ -7,9 +7,12 @@ import re
 
 from rgbconv_cli.typed_numbers.tokens import DECIMAL, NOT_FINITE
 
+# Chinese and Japanese keyboards type a full-width copy of ASCII, this far above it in Unicode.
+_FULL_WIDTH_OFFSET = 0xFEE0
 # Web pages and word processors have their own minus signs, spaces and operators.
 _PLAIN_CHARACTERS = str.maketrans(
-    dict.fromkeys("−–—‐‑‒", "-")  # noqa: RUF001
+    {chr(code + _FULL_WIDTH_OFFSET): chr(code) for code in range(ord("!"), ord("~") + 1)}
+    | dict.fromkeys("−–—‐‑‒", "-")  # noqa: RUF001
     | dict.fromkeys("\xa0\u2009\u202f\u3000", " ")
     | dict.fromkeys("\ufeff\u200b", "")
     | {"·": "*", "⋅": "*", "∗": "*", "⁄": "/", "÷": "/", "\r": "\n"}  # noqa: RUF001
@@ -24,7 +27,7 @@ _PROMPTS = re.compile(
 
 _LINE = re.compile(r"\s*+(.*)")
 _EMPTY_ROWS = re.compile(r'(?:\n[ ,;"\t]*+(?=\n))++')
-_NUMBER = re.compile(rf"[-+]?(?:{DECIMAL}|{NOT_FINITE})")
+_NUMBER = re.compile(rf"[-+]?(?:{DECIMAL}(?:f|/{DECIMAL})?|{NOT_FINITE})")
 _CODE = re.compile(r"[=\[{\\]|\w\(|^\W*#")
 # "Gaussian, times 1/16" is more than a title: the numbers below it would be wrong without it.
 _NAMES_A_FACTOR = re.compile(

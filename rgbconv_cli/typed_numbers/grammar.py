@@ -138,7 +138,7 @@ def _read_imagemagick(tokens: Tokens, size: re.Match[str], factor: Fraction) -> 
 
 
 class _Parser:
-    """Has a method for each rule of the grammar that deals with brackets and factors."""
+    """A parser with a method for each rule of the grammar that deals with brackets and factors."""
 
     def __init__(self, tokens: Tokens, *, commas_go_on: bool) -> None:
         self.tokens = tokens
@@ -154,11 +154,13 @@ class _Parser:
             tokens.move_to(position)
             self._leading_factor()
         tokens.skip_line_ends()
-        has_bracket = tokens.next.text in _CLOSING
+        # A number in parentheses starts no matrix. A spreadsheet may mean -1.5 by (1.5).
+        has_bracket = tokens.next.text in _CLOSING and self.factor() is None
         tokens.move_to(position)
         return has_bracket
 
     def product(self, depth: int, *, is_nested: bool = False) -> TypedNumbers:
+        """Read brackets with the factors before and after them."""
         tokens = self.tokens
         factor = self._leading_factor()
         groups = self._groups(depth, is_nested=is_nested)
@@ -184,12 +186,9 @@ class _Parser:
                 return sign * reciprocal(exact_number(barless[1]))
         factor = self.factor()
         if factor is not None:
-            is_in_parentheses = self.text[tokens.position - 1] == ")"
-            has_operator = tokens.accept(*_TIMES)
+            tokens.accept(*_TIMES)
             tokens.skip_line_ends()
-            # `(1) (2)` is two rows, and not a factor and a row.
-            is_next_row = is_in_parentheses and not has_operator and tokens.next.text == "("
-            if tokens.next.text in _CLOSING and not is_next_row:
+            if tokens.next.text in _CLOSING:
                 return sign * factor
         tokens.move_to(after_sign)
         if tokens.next.text in _CLOSING:
@@ -232,7 +231,7 @@ class _Parser:
         tokens = self.tokens
         first_token = tokens.next
         factor = self.factor(may_be_fraction=False)
-        if factor is None:
+        if factor is None or self.text.startswith("**", tokens.next.start):
             raise tokens.error(
                 "only a number can multiply or divide the matrix, because nothing is evaluated"
             )
@@ -284,8 +283,9 @@ class _Parser:
         refuse_missing_commas(self.text, rows)
         if self.commas_go_on and not self._has_row_marks(rows):
             self._refuse_arithmetic(rows)
-        if opening.text == "(" and len(all_cells(rows)) == 1 and "," not in rows[0].text:
-            return TypedNumbers(cell_values(rows[0].cells).reshape(()))  # (1/9) is no list.
+        is_one_number = len(rows) == len(rows[0].cells) == 1 and "," not in rows[0].text
+        if opening.text == "(" and is_one_number and tokens.next.text in (",", "]", "}", ")"):
+            return TypedNumbers(cell_values(rows[0].cells).reshape(()))  # As in [(1/9), (1/9)].
         if is_nested or _NEXT_GROUP.match(self.text, tokens.position):
             return self._nested_row(rows)
         return self._matrix(rows)

@@ -31,11 +31,13 @@ _MARK = re.compile(r"\(:,:,\d|Columns? 1\b(?: through| and|:? *\n)| (?:matrix|ve
 
 
 def is_matlab_output(text: str) -> bool:
+    """Say whether the text has a console's headings for pages, columns or the type."""
     has_word = any(word in text for word in ("(:,:,", "Column", "matrix\n", "vector\n"))
     return has_word and bool(_MARK.search(text)) and bool(re.match(r"\s*(?:\S+ =|Column)", text))
 
 
 def parse_matlab_output(text: str) -> TypedNumbers:
+    """Read the pages, and check that none is missing between them."""
     tokens = Tokens(text)
     tokens.skip_line_ends()
     _accept_line(tokens, _NAME)

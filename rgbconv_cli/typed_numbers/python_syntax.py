@@ -55,7 +55,8 @@ def is_python(text: str) -> bool:
 
 def parse_python(text: str) -> TypedNumbers:
     """Read one expression or assignment, which may follow imports."""
-    tree = _Tree(text)
+    # A program that prints "k =" on a line of its own does not print valid Python.
+    tree = _Tree(re.sub(r"\A\s*+\w++ *+= *+(?=\n)", lambda name: blank(name[0]), text))
     numbers = tree.array(tree.expression())
     return TypedNumbers(numbers.multiplied()) if numbers.values.ndim == 0 else numbers
 
@@ -323,7 +324,7 @@ def _power(base: Fraction, exponent: Fraction) -> Fraction:
     if exponent.denominator != 1 or abs(exponent) > _LARGEST_EXPONENT:
         raise UsageError(f"an exponent must be a whole number of at most {_LARGEST_EXPONENT}")
     power = bounded(base ** abs(exponent.numerator))
-    return power if exponent >= 0 else reciprocal(power)
+    return power if exponent >= 0 else bounded(reciprocal(power))
 
 
 def _last_name(node: ast.expr) -> str:

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.typed_numbers.tokens import DECIMAL, Tokens, error_at
+from rgbconv_cli.typed_numbers.tokens import DECIMAL, NOT_FINITE, Tokens, error_at
 from rgbconv_cli.typed_numbers.values import Doubles
 from rgbconv_cli.words import counted
 
 EMPTY_CELL_FIX = "Write 0 there, and leave out headings."
 
 # The fast path: one match takes a whole row of plain numbers, with commas or with spaces.
-_PLAIN = rf"[-+]?+(?!0[0-9]){DECIMAL}"
+_PLAIN = rf"[-+]?+(?!0[0-9])(?:{DECIMAL}|{NOT_FINITE})"
 _PLAIN_ROW = re.compile(
     rf"{_PLAIN}(?:(?:[ \t]*+,[ \t]*+{_PLAIN})++|(?:[ \t]++{_PLAIN})*+)"
     r"(?:[ \t]*+,)?+(?=[ \t]*+(?:[\n;\])}]|\Z))"

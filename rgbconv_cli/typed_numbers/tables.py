@@ -25,15 +25,19 @@ from rgbconv_cli.typed_numbers.values import Doubles, TypedNumbers
 _WITH_COMMA = r"[0-9]++,[0-9]++(?:[eE][-+]?[0-9]++)?+"
 _PLAIN_CELL = rf"[-+]?+(?:{_WITH_COMMA}|{DECIMAL}|{NOT_FINITE})"
 _FRACTION = re.compile(rf"[-+]?{DECIMAL}/({DECIMAL})")
+# 1,200.5 or 1.200,5 or 1 200,5: the mark between the thousands differs from the decimal one.
+_WITH_THOUSANDS = re.compile(
+    r"[-+]?[1-9][0-9]{0,2}(?P<mark>[,. '])[0-9]{3}(?:(?P=mark)[0-9]{3})*+(?!(?P=mark))[.,][0-9]++"
+)
 # The fast paths: a whole row of cells joined by line ends, and a whole text of one number a line.
 _PLAIN_CELLS = re.compile(rf"{_PLAIN_CELL}(?:\n{_PLAIN_CELL})*+")
-_COLUMN = re.compile(rf"(?:[-+]?+(?!0[0-9]){DECIMAL} *+(?:\n\s*+|\Z)){{3,}}+")
+_COLUMN = re.compile(rf"(?:[-+]?+(?!0[0-9]){DECIMAL} *+(?:\n *+|\Z)){{3,}}+")
 
 
 def read_table(text: str, start: int, *, is_spreadsheet: bool) -> TypedNumbers:
     """Read the text from `start` to its end. In a spreadsheet's file, a ; never ends a row."""
     body = text[start:]
-    if "\t" not in body and _COLUMN.fullmatch(body.lstrip()):
+    if "\t" not in body and _COLUMN.fullmatch(body.strip()):
         return TypedNumbers(cell_values(body.split())[:, np.newaxis], has_stated_shape=False)
 
     separator = _cell_separator(body, is_spreadsheet)
@@ -50,11 +54,11 @@ def read_table(text: str, start: int, *, is_spreadsheet: bool) -> TypedNumbers:
 def _cell_separator(body: str, is_spreadsheet: bool) -> str | None:
     """Return what separates the cells, or None if these are typed rows."""
     lines = [line.strip(" ") for line in body.split("\n") if line.strip()]
-    has_spaces_between_numbers = " " in body and re.search(r"\d,? ++[-+.\d]", body)
+    has_spaces_between_numbers = " " in body and re.search(r"\d,? ++(?!\d{3},\d)[-+.\d]", body)
     if any(";" in line.rstrip("; \t") for line in lines):
         if len(lines) > 1 or '"' in body:
             return ";"
-        cells = [cell.strip() for cell in lines[0].split(";") if cell.strip()]
+        cells = [_plainly_spelled(cell.strip()) for cell in lines[0].split(";") if cell.strip()]
         is_one_row = all(
             _PLAIN_CELLS.fullmatch(cell) or _FRACTION.fullmatch(cell) for cell in cells
         )
@@ -143,7 +147,7 @@ def _checked_cells(text: str, row: Row, left: int, right: int, separator: str) -
     if _PLAIN_CELLS.fullmatch("\n".join(cells)):
         return row._replace(cells=cells)
 
-    cells = [re.sub(r"^([-+]) | ?(/) ?", r"\1\2", cell) for cell in cells]
+    cells = [_plainly_spelled(cell) for cell in cells]
     for column, cell in enumerate(cells, start=left + 1):
         fraction = _FRACTION.fullmatch(cell)
         if _PLAIN_CELLS.fullmatch(cell) or (fraction and float(fraction[1]) != 0):
@@ -156,6 +160,13 @@ def _checked_cells(text: str, row: Row, left: int, right: int, separator: str) -
             raise UsageError(f"{place}: a cell is empty", EMPTY_CELL_FIX)
         raise UsageError(f"{place}: '{cell[:40]}' is not a number", "Put one number in each cell.")
     return row._replace(cells=cells)
+
+
+def _plainly_spelled(cell: str) -> str:
+    """Remove the spaces in `- 1 / 9`, and thousands marks that the decimal mark makes certain."""
+    if grouped := _WITH_THOUSANDS.fullmatch(cell):
+        return cell.replace(grouped["mark"], "")
+    return re.sub(r"^([-+]) | ?(/) ?", r"\1\2", cell)
 
 
 def refuse_thousands(text: str, rows: list[Row]) -> None:

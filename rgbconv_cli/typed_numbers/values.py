@@ -1,5 +1,6 @@
 """The result of reading typed numbers, and the arithmetic on its factor."""
 
+import sys
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ from rgbconv_cli.words import counted, format_shape
 Doubles = NDArray[np.float64]
 
 # An exact fraction can grow without end, as 1e999999999 does. These bounds keep it quick to
-# compute, and inside the range of a float64.
-_FACTOR_BITS = 1000
+# compute, and still allow each float64.
+_FACTOR_BITS = 1200
 _FACTOR_CHARACTERS = 100
 _EXPONENT_DIGITS = 3
 
@@ -53,8 +54,8 @@ def exact_number(spelling: str) -> Fraction:
 
 
 def bounded(number: Fraction) -> Fraction:
-    """Return the number, or refuse it if it has too many digits."""
-    if max(number.numerator.bit_length(), number.denominator.bit_length()) > _FACTOR_BITS:
+    """Return the number, or refuse it if it has too many digits or is too large for a float."""
+    if number.denominator.bit_length() > _FACTOR_BITS or abs(number) > sys.float_info.max:
         raise UsageError("a number is too long, too large or too small")
     return number
 

@@ -1,10 +1,7 @@
 """Decide whether the lines inside one pair of brackets are rows, or one row that was wrapped."""
 
-from fractions import Fraction
-
-from rgbconv_cli.typed_numbers.ambiguity import readings_error
-from rgbconv_cli.typed_numbers.rows import Row, all_cells, rectangle
-from rgbconv_cli.typed_numbers.tokens import pointing_at
+from rgbconv_cli.typed_numbers.rows import Row, all_cells
+from rgbconv_cli.typed_numbers.tokens import error_at
 
 # NumPy prints lines of 75 characters, and keeps one of them for the closing bracket.
 _NUMPY_LINE = 74
@@ -29,10 +26,12 @@ def is_wrapped_row(text: str, lines: list[Row]) -> bool:
         return True
     elif is_square:
         return False
-    matrix = rectangle(text, lines)
-    problem = "the lines are ambiguous: they may be rows, or one row that was wrapped"
-    with pointing_at(text, lines[0].start):
-        raise readings_error(problem, [matrix, matrix.reshape(1, -1)], Fraction(1))
+    raise error_at(
+        text,
+        lines[0].start,
+        "the lines are ambiguous: they may be rows, or one row that was wrapped",
+        "End each row with ; or put all numbers on one line.",
+    )
 
 
 def may_be_wrapped(lines: list[Row]) -> bool:
@@ -61,10 +60,11 @@ def _are_filled(lines: list[Row]) -> bool:
 
 def _column_width(lines: list[Row]) -> int:
     """Return the width that NumPy gives each number: it aligns the points, and adds a space."""
-    parts = [cell.partition(".") for cell in all_cells(lines)]
-    before_point = max(len(whole) for whole, _, _ in parts)
-    from_point = max(len(point + decimals) for _, point, decimals in parts)
-    return before_point + from_point + 1
+    cells = all_cells(lines)
+    parts = [cell.partition(".") for cell in cells if not cell.endswith(("nan", "inf"))]
+    before_point = max((len(whole) for whole, _, _ in parts), default=0)
+    from_point = max((len(point + decimals) for _, point, decimals in parts), default=0)
+    return max(before_point + from_point, *map(len, cells)) + 1
 
 
 def _are_as_wide_as_numpys(lines: list[Row]) -> bool:

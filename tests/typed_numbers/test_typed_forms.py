@@ -94,6 +94,7 @@ def test_python_means_what_it_means_to_python(source):
         (f"const k: number[][] = {SOBEL_LIST};", SOBEL),
         (f"let k: [[i32; 3]; 3] = {SOBEL_LIST};", SOBEL),
         (f"Out[3]: {SOBEL!r}", SOBEL),
+        (f"k =\n {SOBEL!r}", SOBEL),
         (f"Out[3]:\n{SOBEL!r}", SOBEL),
         (f"import numpy as np\n\nκ = np.array({SOBEL_LIST})  # é", SOBEL),
         (f"np.array({SOBEL_LIST}).astype(np.float32)", SOBEL),
@@ -106,6 +107,11 @@ def test_python_means_what_it_means_to_python(source):
         (",,,\n,-1,0,1\n,-2,0,2\n,-1,0,1\n", SOBEL),
         (r"-1 0 1\n-2 0 2\n-1 0 1", SOBEL),
         ("-1 0 1 | -2 0 2 | -1 0 1", SOBEL),
+        ('"1,200.5",2\n3,4', [[1200.5, 2], [3, 4]]),
+        ("1.200,5;2\n3;4", [[1200.5, 2], [3, 4]]),
+        ("1\xa0200,5\t2\n3\t4", [[1200.5, 2], [3, 4]]),
+        ("\uff3b\uff11\uff0c\uff12\uff3d", [[1, 2]]),  # Full-width characters.
+        ("1.5e-310 1 2", [[0, 1, 2]]),
         ("[1,2;3,4;5,6]", [[1, 2], [3, 4], [5, 6]]),
         ("1 / 4, 1 / 2, 1 / 4", [[0.25, 0.5, 0.25]]),
     ],
@@ -149,6 +155,12 @@ def test_a_text_is_read_as_an_argument_and_as_a_file(text, expected):
         ("1 2\n3 x", "line 2, column 3: 'x' is not a number"),
         ("x 1\n2 3", "line 1, column 1: 'x' is not a number"),
         ("1;2\n3;4x", "row 2, cell 2: '4x' is not a number"),
+        ("0.25\t(1.5)", "row 1, cell 2: '(1.5)' is not a number"),
+        ("(1)\t(2)\n(3)\t(4)", "'(1)' is not a number"),
+        ("2/9,2/9,abc\n1,2,3\n4,5,6", "'abc' is not a number"),
+        ("1\n2\n\n3\n4\n\n5\n6", "slices"),
+        ("[1]*10**9", "nothing is evaluated"),
+        (str(FIFTEEN).replace("\n ", "\n")[:-1] + " 0.1 0.2 0.3]", "wrapped"),
         ("NA,NA\n1,2\n3,4", "'NA' is not a number"),
         ("Gaussian, times 1/16\n1,2,1\n2,4,2\n1,2,1", "'Gaussian' is not a number"),
         ("25% 50% 25%", "'25%' is not a number"),
@@ -197,6 +209,19 @@ def test_other_single_numbers_are_weights(text, weight):
     assert load_kernel(text).weights[0, 0].tolist() == [[weight]]
 
 
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("0 -1 0; -1 5 -1; 0 -1 0", "kernel-c24ac5f2"),
+        ("[1 2 1]/3", "kernel-0cf50852"),
+        ("0.1 * np.array([[1, 2], [3, 4]]) / 7", "kernel-8aa3be75"),
+        ("1/9 1/7 -1/3", "kernel-b5211c3a"),
+    ],
+)
+def test_a_typed_kernel_keeps_its_released_name(text, name):
+    assert load_kernel(text).name == name
+
+
 @pytest.mark.parametrize("text", ["1 nan 1", "[1 1e39 1]", "np.array([1, -np.inf, 1])"])
 def test_a_kernel_must_be_finite(text):
     with pytest.raises(UsageError, match=r"weights\[0\]\[1\].*finite"):
@@ -231,6 +256,11 @@ def test_the_values_have_their_own_rank(text, shape):
 @pytest.mark.parametrize("name", ["photo.jpg", "2024", "my photos", "a (1).png", "k=3", "C:\\new"])
 def test_names_do_not_look_like_numbers(name):
     assert looks_like_numbers(name) == (name == "2024")
+
+
+def test_a_wrapped_row_may_have_missing_values():
+    row = np.where(FIFTEEN > 0.5, np.nan, FIFTEEN)
+    assert_allclose(parse_numbers(str(row)).values, row, atol=1e-8, strict=True)
 
 
 def test_a_dump_is_read_flat():
