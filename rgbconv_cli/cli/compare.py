@@ -1,3 +1,5 @@
+"""The `compare` command."""
+
 import sys
 
 import typer
@@ -10,6 +12,7 @@ from rgbconv_cli.options.request import Request
 
 def compare(request: Request, image: Image) -> None:
     """Run the image as RGB and as BGR, and show the difference."""
+    # These load NumPy, which the help does not need.
     from rgbconv_cli.commands.compare import run_compare
     from rgbconv_cli.images.read.sources import Source
 
@@ -19,6 +22,7 @@ def compare(request: Request, image: Image) -> None:
     if request.reporting.json:
         lines.print_json(comparison.as_dict(), stream)
     elif not request.reporting.quiet:
+        # Scripts that ask for JSON need not wait for rich.
         from rgbconv_cli.cli.report.comparison import print_comparison
         from rgbconv_cli.cli.report.console import make_console
 

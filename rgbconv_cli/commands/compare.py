@@ -64,13 +64,16 @@ def run_compare(
     """Compare the two orders on one image. With `writes`, the picture of that goes to a file."""
     recipe = only_recipe(request, loaded)
     if recipe.shows_several:
-        raise UsageError("compare looks at one layer", f"Name it with {spell('layer')}.")
+        raise UsageError("compare looks at one layer", f"Name only one with {spell('layer')}.")
     destination = Destination(request.output.overriding(Output(colormap="coolwarm")))
     output = destination.output
     if output.format == "npy":
         raise UsageError("compare draws a picture", "For arrays, run apply once in each order.")
     if output.range == "batch" or output.percent is not None:
-        raise UsageError("compare shows its largest differences", f"Use another {spell('range')}.")
+        raise UsageError(
+            "compare shows its largest differences, which this range would hide",
+            f"Use another, such as {spell('range', 'symmetric')}.",
+        )
     path = None
     if writes:
         path = drawing_path(destination, source, recipe.name, "compare", recipe.network.files)

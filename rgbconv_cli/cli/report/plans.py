@@ -1,7 +1,6 @@
 """A plan as facts and as a table of layers. The reports of `apply` and `shapes` start with it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -15,9 +14,6 @@ from rgbconv_cli.planning.layers import Content, Conv, Layer, Pool
 from rgbconv_cli.planning.plan import Plan, Step
 from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import counted, format_number, format_shape, printable
-
-if TYPE_CHECKING:
-    from rgbconv_cli.commands.shapes import Shapes
 
 Facts = list[tuple[str, str]]  # Each is a name and a text. A row with no name continues the last.
 
@@ -246,10 +242,3 @@ def _layer_row(step: Step) -> tuple[str, ...]:
         f"{step.mult_adds:,}" if step.mult_adds else "",
         format_shape(step.receptive_field or ()),
     )
-
-
-def print_shapes(console: Console, records: Sequence["Shapes"]) -> None:
-    """Print the report of `shapes`, which is in shapes.py."""
-    from rgbconv_cli.cli.report import shapes
-
-    shapes.print_shapes(console, records)
