@@ -46,11 +46,22 @@ class Graph:
 
     def run(self, image):
         """ONNX Runtime's result, without the batch axis."""
-        settings = onnxruntime.SessionOptions()
-        settings.intra_op_num_threads, settings.log_severity_level = 1, 3
-        settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        session = onnxruntime.InferenceSession(self.model().SerializeToString(), settings)
-        return session.run(None, {"x": image[None]})[0][0]
+        return run_model(self.model(), image)
+
+    def run_batch(self, images):
+        return _run(self.model(), images)
+
+
+def run_model(model, image):
+    return _run(model, image[None])[0]
+
+
+def _run(model, images):
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads, settings.log_severity_level = 1, 3
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(model.SerializeToString(), settings)
+    return session.run(None, {"x": images})[0]
 
 
 def save_array(array, path="x.npy"):

@@ -9,7 +9,7 @@ from rgbconv_cli.kernels import library
 from rgbconv_cli.kernels.documents import read_document
 from rgbconv_cli.kernels.fields import read_fields
 from rgbconv_cli.kernels.kernel_file import HEAD_KEYS, preparation_of
-from rgbconv_cli.kernels.sources import find_kernel
+from rgbconv_cli.kernels.sources import resolve_kernel
 from rgbconv_cli.networks.layer_types import COMMON_KEYS, LAYER_TYPES
 from rgbconv_cli.networks.weights import TensorFile, companion
 from rgbconv_cli.options import kinds
@@ -131,9 +131,9 @@ class _NetworkReader:
         keys = read_fields(entry, layer_type.keys | COMMON_KEYS)
         name = self._name(keys)
         if "kernel" in keys:
-            kernel = find_kernel(keys["kernel"], beside=self.folder)
+            kernel = resolve_kernel(keys["kernel"], beside=self.folder)
             self.files += kernel.files
-            keys = {**kernel.keys, **keys}
+            keys = {**_stated_keys(kernel.conv), **_stated_keys(kernel.preparation), **keys}
         if type_name == "conv":
             self._adopt_preparation(preparation_of(keys), is_first)
         sources = _sources(keys, type_name)
@@ -213,6 +213,10 @@ class _NetworkReader:
                     f"Add {spell('weights', 'model.safetensors')}, or write the numbers as a list.",
                 )
         return filled
+
+
+def _stated_keys(settings: Settings) -> Parsed:
+    return {name: getattr(settings, name) for name in settings.given}
 
 
 def _sources(keys: Parsed, type_name: str) -> tuple[str, ...]:

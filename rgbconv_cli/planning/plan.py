@@ -1,22 +1,35 @@
 """A network's shapes, parameters and receptive fields for one input shape."""
 
 from collections.abc import Sequence
-from math import ceil, prod
+from math import prod
 from typing import NamedTuple
 
 from rgbconv_cli.errors import RgbconvError
-from rgbconv_cli.planning.geometry import Axis, Pair, Shape, Sweep
+from rgbconv_cli.planning.geometry import Pair, Shape, Sweep
 from rgbconv_cli.planning.layers import INPUT, Content, Effect, Layer, Unsupported, Weighted
-from rgbconv_cli.planning.placement import GridAxis, Placement
+from rgbconv_cli.planning.placement import Placement
+from rgbconv_cli.planning.receptive_field import (
+    AxisField,
+    join_fields,
+    whole_map_links,
+    window_links,
+)
 from rgbconv_cli.words import channel_names, format_shape
+
+# An error lists the sizes that led to it. Of a long list, it keeps the first and the last ones.
+_MOST_SIZES_LISTED = 15
+_LAST_SIZES_LISTED = 12
 
 
 class Step(NamedTuple):
+    """What one layer makes of an input of known shape, and what that costs."""
+
     name: str
     type: str
     output_shape: Shape
     weight_shape: Shape
-    weights: int  # With `biases`: those that no earlier layer has too.
+    # These two count only the tensors that no earlier layer has used.
+    weights: int
     biases: int
     mult_adds: int
     receptive_field: Pair | None
@@ -26,6 +39,8 @@ class Step(NamedTuple):
     content: Content
     is_hidden: bool
     is_folded: bool
+    # False if its parameters and multiply-adds are not known. They are 0 here, and are not shown.
+    is_counted: bool = True
 
     @property
     def params(self) -> int:
@@ -33,6 +48,8 @@ class Step(NamedTuple):
 
 
 class Plan(NamedTuple):
+    """A step for each layer, in order."""
+
     input_shape: Shape
     steps: tuple[Step, ...]
 
@@ -44,65 +61,23 @@ class Plan(NamedTuple):
     def total_mult_adds(self) -> int:
         return sum(step.mult_adds for step in self.steps)
 
+    @property
+    def is_counted(self) -> bool:
+        """Tell whether the totals are known."""
+        return all(step.is_counted for step in self.steps)
+
     def step(self, name: str) -> Step:
+        """Return the step of the layer with this name."""
         return next(step for step in self.steps if step.name == name)
 
 
-class _Field(NamedTuple):
-    """How a layer's values see the image along one axis."""
-
-    size: float  # Image pixels behind one value.
-    jump: float  # Image pixels from one value to the next.
-    positions: int
-    centre: float = 0  # Of the first value, in half pixels.
-
-    def through(self, axis: Axis) -> "_Field":
-        size = self.size + (axis.span - 1) * self.jump
-        centre = self.centre + (axis.span - 1 - 2 * axis.before) * self.jump
-        return _Field(size, self.jump * axis.stride, axis.outputs, centre)
-
-    def grid(self) -> GridAxis:
-        return GridAxis((self.centre + 1 - self.jump) / 2, self.jump, self.positions)
-
-    def merged(self) -> "_Field":
-        reach = (self.positions - 1) * self.jump
-        return _Field(self.size + reach, self.jump, 1, self.centre + reach)
-
-    def stretched(self, positions: int, taps: int) -> "_Field":
-        jump = self.jump * self.positions / max(positions, 1)
-        size = self.size + (taps - 1) * self.jump
-        return _Field(size, jump, positions, self.centre - self.jump + jump)
-
-    def padded(self, positions: int) -> "_Field":
-        centre = self.centre - (positions - self.positions) * self.jump
-        return self._replace(positions=positions, centre=centre)
-
-
-def _fields(
-    inputs: list[list[_Field] | None], effect: Effect, content: Content
-) -> list[_Field] | None:
-    """Along the height and the width; None where that cannot be known."""
-    if effect.reach == "unknown" or None in inputs:
-        return None
-    fields = []
-    for axis, along in enumerate(zip(*filter(None, inputs), strict=True)):
-        # Where maps are joined, the one with the most positions says where they lie.
-        field = max(along, key=lambda one: (one.positions, one.size))
-        field = field._replace(size=max(one.size for one in along))
-        if effect.sweep:
-            field = field.through(effect.sweep[axis])
-        elif effect.reach == "whole":
-            field = field.merged()
-        elif content.is_drawn:
-            positions = effect.shape[1 + axis]
-            field = (
-                field.stretched(positions, effect.taps) if effect.taps else field.padded(positions)
-            )
-        fields.append(field)
-    return fields
+class _Fields(NamedTuple):
+    rows: AxisField
+    columns: AxisField
 
 
 def infer_contents(layers: Sequence[Layer], channels: int, order: str) -> dict[str, Content]:
+    """Find what kind of result each layer gives for an image with these channels."""
     contents = {INPUT: Content("picture", channels, channel_names(channels, order))}
     for layer in layers:
         contents[layer.name] = layer.content(*(contents[source] for source in layer.sources))
@@ -110,22 +85,22 @@ def infer_contents(layers: Sequence[Layer], channels: int, order: str) -> dict[s
 
 
 def make_plan(layers: Sequence[Layer], input_shape: Shape, order: str = "rgb") -> Plan:
-    contents = infer_contents(layers, input_shape[0], order)
-    counted: set[str] = set()
+    """Follow an input of channels × height × width through the layers."""
+    channels, height, width = input_shape
+    contents = infer_contents(layers, channels, order)
     shapes = {INPUT: input_shape}
-    fields: dict[str, list[_Field] | None] = {
-        INPUT: [_Field(1, 1, length) for length in input_shape[1:]]
+    fields: dict[str, _Fields | None] = {
+        INPUT: _Fields(AxisField.of_image(height), AxisField.of_image(width))
     }
+    counted_tensors: set[str] = set()
     steps = []
     for layer in layers:
+        content = contents[layer.name]
         effect = _effect(layer, shapes)
-        field = _fields([fields[one] for one in layer.sources], effect, contents[layer.name])
-        shapes[layer.name], fields[layer.name] = effect.shape, field
-        weights, biases = prod(effect.weight_shape or (0,)), effect.biases
-        if isinstance(layer, Weighted):
-            weights = 0 if layer.weights_tensor in counted else weights
-            biases = 0 if layer.bias_tensor in counted else biases
-            counted.update(filter(None, (layer.weights_tensor, layer.bias_tensor)))
+        field = _fields_after(effect, content, [fields[source] for source in layer.sources])
+        shapes[layer.name] = effect.shape
+        fields[layer.name] = field
+        weights, biases = _count_new_parameters(layer, effect, counted_tensors)
         steps.append(
             Step(
                 name=layer.name,
@@ -135,25 +110,68 @@ def make_plan(layers: Sequence[Layer], input_shape: Shape, order: str = "rgb") -
                 weights=weights,
                 biases=biases,
                 mult_adds=effect.mult_adds,
-                receptive_field=(ceil(field[0].size), ceil(field[1].size)) if field else None,
-                placement=Placement(field[0].grid(), field[1].grid()) if field else None,
+                receptive_field=(field.rows.size, field.columns.size) if field else None,
+                placement=Placement(field.rows.grid, field.columns.grid) if field else None,
                 sweep=effect.sweep,
                 untrained=layer.untrained,
-                content=contents[layer.name],
+                content=content,
                 is_hidden=layer.is_hidden,
                 is_folded=layer.is_folded,
+                is_counted=effect.is_counted,
             )
         )
     return Plan(input_shape, tuple(steps))
 
 
 def _effect(layer: Layer, shapes: dict[str, Shape]) -> Effect:
+    """Return a layer's effect. If its inputs do not fit, say which sizes led to them."""
     try:
         return layer.effect(*(shapes[source] for source in layer.sources))
     except RgbconvError as error:
         problem = f"layer {layer.name}: {error.problem}"
         if len(shapes) > 1 and not isinstance(layer, Unsupported):
-            trail = [f"{name} {format_shape(shape)}" for name, shape in shapes.items()]
-            trail = trail if len(trail) < 16 else [trail[0], "…", *trail[-12:]]
-            problem += f". The sizes up to it: {' → '.join(trail)}"
+            sizes = [f"{name} {format_shape(shape)}" for name, shape in shapes.items()]
+            if len(sizes) > _MOST_SIZES_LISTED:
+                sizes = [sizes[0], "…", *sizes[-_LAST_SIZES_LISTED:]]
+            problem += f". The sizes up to it: {' → '.join(sizes)}"
         raise type(error)(problem, error.fix) from None
+
+
+def _count_new_parameters(layer: Layer, effect: Effect, counted_tensors: set[str]) -> Pair:
+    """Count a layer's weights and biases. A tensor that layers share counts only once."""
+    weights = prod(effect.weight_shape) if effect.weight_shape else 0
+    biases = effect.biases
+    if isinstance(layer, Weighted):
+        if layer.weights_tensor in counted_tensors:
+            weights = 0
+        if layer.bias_tensor in counted_tensors:
+            biases = 0
+        counted_tensors.update(name for name in (layer.weights_tensor, layer.bias_tensor) if name)
+    return weights, biases
+
+
+def _fields_after(
+    effect: Effect, content: Content, inputs: Sequence[_Fields | None]
+) -> _Fields | None:
+    """Work out a layer's receptive fields from those of its inputs. None means unknown."""
+    known_inputs = [fields for fields in inputs if fields]
+    if effect.reach == "unknown" or len(known_inputs) < len(inputs):
+        return None
+    rows = join_fields([fields.rows for fields in known_inputs])
+    columns = join_fields([fields.columns for fields in known_inputs])
+    if effect.sweep:
+        _, height, width = effect.shape
+        row_links = window_links(effect.sweep.rows, height)
+        column_links = window_links(effect.sweep.columns, width)
+    elif effect.links:
+        row_links, column_links = effect.links
+    elif effect.reach == "whole":
+        row_links = whole_map_links(rows.grid.cells)
+        column_links = whole_map_links(columns.grid.cells)
+    elif content.is_drawn and effect.shape[1:] != (rows.grid.cells, columns.grid.cells):
+        return None  # The maps have changed their size, and the layer does not say how.
+    else:
+        return _Fields(rows, columns)
+    new_rows = rows.through(row_links)
+    new_columns = columns.through(column_links)
+    return _Fields(new_rows, new_columns) if new_rows and new_columns else None

@@ -15,7 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 from scipy.special import softmax
 
 import rgbconv_cli as api
-from rgbconv_cli.networks.onnx.runtime import Graph as Runtime
+from rgbconv_cli.networks.onnx.graph import Graph as Runtime
 from rgbconv_cli.planning import limits
 
 from graphs import Graph, normal, random_graph, save_array
@@ -359,10 +359,11 @@ def test_a_classifier_that_never_flattens(last):
     assert result.top[0].probability == pytest.approx(softmax(means).max(), rel=1e-4)
 
 
-def test_a_mean_that_flattens_answers_to_the_name_of_a_flatten():
+def test_a_mean_that_flattens_is_one_layer():
     graph = conv_graph()
     graph.add("ReduceMean", np.array([2, 3]), keepdims=0)
-    means = api.feature_maps(IMAGE, network=graph.save(), layer="flatten1")
+    means = api.feature_maps(IMAGE, network=graph.save(), layer="global_avgpool1")
+    assert list(table(graph)) == ["features.0", "global_avgpool1"]
     assert_allclose(means, plain_conv(IMAGE, BANK).mean((1, 2)), atol=1e-5)
 
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import rgbconv_cli as api
-from rgbconv_cli.networks.configs import read_config
+from rgbconv_cli.networks.configs.files import read_config
 from rgbconv_cli.networks.labels import read_labels
 
 from graphs import normal
@@ -154,7 +154,8 @@ def test_a_sound_config_gives_what_rgbconv_can_follow():
     config = read_config("model.onnx")
     how = config.preparation
     assert (how.resize, how.mean, how.std) == (None, (0.5,), (0.25,))
-    assert config.labels == ("", "cat", "", "fox") and "--resize" in config.notes[0]
+    assert config.labels == ("", "cat", "", "fox")
+    assert config.unknown_preprocessing.needs_size and not config.unknown_preprocessing.needs_values
 
 
 def test_names_that_start_with_numbers_stay_whole():

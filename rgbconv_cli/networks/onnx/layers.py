@@ -1,49 +1,193 @@
-"""A graph's nodes as layers: those that depend on the image's values."""
+"""Turning a graph's nodes into layers. Only nodes that depend on the image's values become one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import prod
-from typing import Any
 
 import onnx
+from onnx import NodeProto
 
-from rgbconv_cli.networks.onnx import operators as ops
-from rgbconv_cli.networks.onnx.graph_node import Axes, GraphNode
-from rgbconv_cli.networks.onnx.names import Namer, is_folded, modules_of
-from rgbconv_cli.networks.onnx.runtime import Graph, inputs_of
+from rgbconv_cli.networks.onnx import operators
+from rgbconv_cli.networks.onnx.graph import Graph
+from rgbconv_cli.networks.onnx.layout import ValueLayouts
+from rgbconv_cli.networks.onnx.names import LayerNamer, is_folded, modules_of
+from rgbconv_cli.networks.onnx.node_layer import NodeLayer
+from rgbconv_cli.networks.onnx.nodes import (
+    STANDARD_DOMAINS,
+    attributes_of,
+    input_at,
+    inputs_of,
+    operator_of,
+)
+from rgbconv_cli.networks.onnx.runtime import has_operator
+from rgbconv_cli.networks.onnx.windows import movement_of, window_of
 from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import INPUT, Content, Layer, Reach, Unsupported
 
-_FIRST, _LAST = (0, 1, 2), (2, 0, 1)  # Where the maps lie: before the height and width, or after.
+
+def values_to_measure(graph: Graph) -> list[str]:
+    """List the values whose shapes are needed to describe the layers that can run."""
+    obstacles = _obstacles(graph)
+    values = []
+    for node, value in _used_outputs(graph, _varying_nodes(graph)):
+        if value not in obstacles:
+            values += [value, *_factors(node)]
+    return values
 
 
-def varying_nodes(graph: Graph) -> list[Any]:
-    """Without those that work on weights or on shapes alone."""
-    values, nodes = {graph.input_name}, []
+class LayerBuilder:
+    """Builds a graph's layers, given the graph's own shapes for one image of `image_shape`."""
+
+    def __init__(self, graph: Graph, image_shape: Shape, shapes: Mapping[str, Shape]) -> None:
+        self.layers: list[Layer] = []
+        self.layer_of_value = {graph.input_name: INPUT}
+        self._graph = graph
+        self._shapes = shapes
+        self._layouts = ValueLayouts(graph, image_shape, shapes)
+        # The scales and zero points that dynamic quantisation works out, and their products.
+        self._quantisation_values: set[str] = set()
+        nodes = _varying_nodes(graph)
+        self._outputs = _output_values(graph, nodes)
+        self._namer = LayerNamer(nodes)
+
+        obstacles = _obstacles(graph)
+        layer_of_node: dict[str, str] = {}
+        layer_of_module: dict[str, str] = {}
+        for node, value in _used_outputs(graph, nodes):
+            self._add(node, value, obstacles.get(value))
+            layer_of_node.setdefault(node.name, self.layer_of_value[value])
+            for module in modules_of(node):  # A module stands for its last node.
+                layer_of_module[module] = self.layer_of_value[value]
+        aliases = layer_of_module | self.layer_of_value | layer_of_node
+        self.aliases = {alias: name for alias, name in aliases.items() if alias and name != INPUT}
+
+    def _add(self, node: NodeProto, value: str, obstacle: str | None) -> None:
+        """Add the layer for one output of a node, unless that only renames an earlier value."""
+        inputs = self._varying_inputs(node, value)
+        sources = tuple(dict.fromkeys(self.layer_of_value[name] for name in inputs))
+        only_renames = operator_of(node) in operators.RENAMING and value == node.output[0]
+        is_whole_model = sources == (INPUT,) and value in self._outputs
+        if only_renames and not obstacle and not is_whole_model:
+            self.layer_of_value[value] = sources[0]
+            self._layouts.add_copy(value, inputs[0])
+            return
+        layer = Unsupported(reason=obstacle) if obstacle else self._describe(node, value, inputs)
+        name = self._namer.name(node, layer.type)
+        if isinstance(layer, NodeLayer) and layer.type == "conv":
+            layer = replace(layer, result=layer.result._replace(conv=name))
+        self.layers.append(replace(layer, name=name, sources=sources))
+        self.layer_of_value[value] = name
+
+    def _varying_inputs(self, node: NodeProto, value: str) -> list[str]:
+        """List the inputs that a layer reads its values from.
+
+        A quantisation's scale depends on the whole image. But it only sets the precision of the
+        other values, so it must not widen their receptive field.
+        """
+        varying = [name for name in inputs_of(node) if name in self.layer_of_value]
+        without_scales = [name for name in varying if name not in self._quantisation_values]
+        is_new_scale = node.op_type == "DynamicQuantizeLinear" and value != node.output[0]
+        if is_new_scale or not without_scales:
+            self._quantisation_values.add(value)
+        return without_scales or varying
+
+    def _describe(self, node: NodeProto, value: str, inputs: Sequence[str]) -> NodeLayer:
+        operator = operator_of(node)
+        is_scale = value in self._quantisation_values
+        reach = self._layouts.add(node, value, inputs)
+        axes = self._layouts.axes(value)
+        content = self._layouts.content(value, self._outputs)
+        weights, bias = ("", "") if is_scale else self._parameters(node)
+        factors = _factors(node)
+        filter_shape = self._shapes.get(factors[-1], ()) if factors else ()
+
+        has_window = operator in operators.CONVS | operators.POOLS
+        window = window_of(node, filter_shape) if has_window else None
+        movement = movement_of(node, self._graph, axes, filter_shape)
+        is_followed = window or movement or not (has_window or operator in operators.RESIZING)
+        if is_scale or not is_followed:
+            reach = "unknown"
+
+        operation = _layer_type(node, reach, content, has_weights=bool(weights))
+        only_rearranges = operator in operators.REARRANGING and operation != "flatten"
+        has_no_axes = not self._shapes.get(value)
+        return NodeLayer(
+            operator=operator,
+            operation=operation,
+            value=value,
+            result=content,
+            axes=axes,
+            is_hidden=(only_rearranges or has_no_axes or is_scale) and value not in self._outputs,
+            is_folded=is_folded(node),
+            is_counted=operators.can_be_counted(node),
+            weights_tensor=weights,
+            bias_tensor=bias,
+            weight_shape=self._shapes.get(weights, ()),
+            biases=prod(self._shapes[bias]) if bias in self._shapes else 0,
+            factors=factors,
+            summed_axis=0 if operator in operators.PRODUCTS and _transposes_input(node) else -1,
+            reach=reach,
+            window=window,
+            movement=movement,
+        )
+
+    def _parameters(self, node: NodeProto) -> tuple[str, str]:
+        """Return the names of a node's weights and of its bias. Either is "" if there is none."""
+        operator = operator_of(node)
+        if positions := operators.PARAMETER_INPUTS.get(operator):
+            weights = self._if_stored(input_at(node, positions.weights))
+            if operator in operators.PRODUCTS and not weights:  # They may stand on the left.
+                weights = self._if_stored(input_at(node, 0))
+            return weights, self._if_stored(input_at(node, positions.bias))
+        if operator in operators.WITH_CONSTANTS:
+            for name in node.input:
+                if self._if_stored(name) and prod(self._shapes.get(name, ())) > 1:
+                    return "", name
+        return "", ""
+
+    def _if_stored(self, value: str) -> str:
+        return "" if value in self.layer_of_value else value
+
+
+def _layer_type(node: NodeProto, reach: Reach, content: Content, *, has_weights: bool) -> str:
+    """Name a layer's type after what the node does here."""
+    operator = operator_of(node)
+    if operator == "ReduceMean" and reach == "whole":
+        return "global_avgpool"
+    if operator == "Reshape" and content.kind == "vector":
+        return "flatten"
+    if operator == "MatMul" and not has_weights:
+        return "matmul"
+    return operators.layer_type_of(node)
+
+
+def _factors(node: NodeProto) -> tuple[str, ...]:
+    """Name the two tensors that a convolution or a matrix product multiplies."""
+    operator = operator_of(node)
+    if operator not in operators.SUMS_OF_PRODUCTS:
+        return ()
+    return input_at(node, 0), input_at(node, operators.PARAMETER_INPUTS[operator].weights)
+
+
+def _transposes_input(node: NodeProto) -> bool:
+    return bool(attributes_of(node).get("transA"))
+
+
+def _varying_nodes(graph: Graph) -> list[NodeProto]:
+    """List the nodes that depend on the image's values, and not on weights or shapes alone."""
+    varying = {graph.input_name}
+    nodes = []
     for node in graph.model.graph.node:
-        if node.op_type not in ("Shape", "Size") and not values.isdisjoint(inputs_of(node)):
+        if node.op_type not in operators.MEASURING and not varying.isdisjoint(inputs_of(node)):
             nodes.append(node)
-            values.update(filter(None, node.output))
+            varying.update(node.output)
     return nodes
 
 
-def obstacles(graph: Graph) -> dict[str, str]:
-    """For each tensor that cannot be computed, what the runtime lacks."""
-    blocked = {name: f"a value for its further input {name}" for name in graph.other_inputs}
-    for node in graph.model.graph.node:
-        domain = "" if node.domain == "ai.onnx" else node.domain
-        cause = next((blocked[name] for name in inputs_of(node) if name in blocked), None)
-        if not (cause or domain.startswith("com.microsoft") or onnx.defs.has(node.op_type, domain)):
-            cause = "its operator " + f"{domain}:{node.op_type}".lstrip(":")
-        if cause:
-            blocked |= dict.fromkeys(filter(None, node.output), cause)
-    return blocked
-
-
-def used_outputs(graph: Graph, nodes: list[Any]) -> list[tuple[Any, str]]:
-    """Each node with its first output, and with any other that something reads."""
+def _used_outputs(graph: Graph, nodes: Sequence[NodeProto]) -> list[tuple[NodeProto, str]]:
+    """Pair each node with its first output, and with any other that something reads."""
     read = {name for node in graph.model.graph.node for name in inputs_of(node)}
-    read |= {value.name for value in graph.model.graph.output}
+    read.update(value.name for value in graph.model.graph.output)
     return [
         (node, value)
         for node in nodes
@@ -52,174 +196,37 @@ def used_outputs(graph: Graph, nodes: list[Any]) -> list[tuple[Any, str]]:
     ]
 
 
-class Layers:
-    """`shapes` are the stored ones for one image, of shape `image`."""
+def _output_values(graph: Graph, nodes: Sequence[NodeProto]) -> set[str]:
+    """Find the graph's outputs, and the values that they are only other names for."""
+    outputs = {value.name for value in graph.model.graph.output}
+    for node in reversed(nodes):
+        if operator_of(node) in operators.RENAMING and node.output[0] in outputs:
+            outputs.add(node.input[0])
+    return outputs
 
-    def __init__(self, graph: Graph, image: Shape, shapes: Mapping[str, Shape]) -> None:
-        self.graph, self.shapes = graph, shapes
-        self.by_name: dict[str, Layer] = {}
-        self.of_value = {graph.input_name: INPUT}
-        self._axes = {graph.input_name: graph.input_axes}
-        self._sizes = {image[1:]}  # The heights and widths of the maps so far.
-        self._pooled: set[str] = set()  # Tensors that have one place, whatever the image's size.
-        self._outputs = {value.name for value in graph.model.graph.output}
-        nodes, blocked = varying_nodes(graph), obstacles(graph)
-        for node in reversed(nodes):
-            if node.op_type in ops.RENAMING and node.output[0] in self._outputs:
-                self._outputs.add(node.input[0])
-        self._namer = Namer(nodes)
-        modules: dict[str, str] = {}
-        own_names: dict[str, str] = {}
-        for node, value in used_outputs(graph, nodes):
-            self._take(node, value, blocked.get(value))
-            own_names.setdefault(node.name, self.of_value[value])
-            modules |= dict.fromkeys(modules_of(node), self.of_value[value])  # Its last node wins.
-            if node.op_type == "ReduceMean" and len(self.shapes.get(value, ())) == 2:
-                modules["flatten1"] = self.of_value[value]  # Release 0.1.0 listed it as two layers.
-        names = modules | self.of_value | own_names
-        self.aliases = {alias: name for alias, name in names.items() if alias and name != INPUT}
 
-    def _take(self, node: Any, value: str, obstacle: str | None) -> None:
-        data = [name for name in inputs_of(node) if name in self.of_value]
-        sources = tuple(dict.fromkeys(self.of_value[name] for name in data))
-        is_renamed = node.op_type in ops.RENAMING and value == node.output[0] and not obstacle
-        if is_renamed and (sources != (INPUT,) or value not in self._outputs):
-            self.of_value[value] = sources[0]
-            self._axes[value] = self._axes.get(data[0], Axes(False))
-            if data[0] in self._pooled:
-                self._pooled.add(value)
-            return
-        layer = Unsupported(reason=obstacle) if obstacle else self._layer(node, value, data)
-        name = self._namer.name(node, layer.type)
-        if isinstance(layer, GraphNode) and layer.type == "conv":
-            layer = replace(layer, result=layer.result._replace(conv=name))
-        self.by_name[name], self.of_value[value] = replace(layer, name=name, sources=sources), name
+def _obstacles(graph: Graph) -> dict[str, str]:
+    """Find the values that cannot be computed, each with the reason."""
+    obstacles = {
+        name: f"rgbconv has no value for the model's further input {name}"
+        for name in graph.other_inputs
+    }
+    for node in graph.model.graph.node:
+        reason = next((obstacles[name] for name in inputs_of(node) if name in obstacles), None)
+        if not reason and not _can_run(node, graph.model):
+            reason = f"ONNX Runtime lacks its operator {operator_of(node)}"
+        if reason:
+            obstacles.update((value, reason) for value in node.output if value)
+    return obstacles
 
-    def _layer(self, node: Any, value: str, data: list[str]) -> GraphNode:
-        operator, shape = node.op_type, self.shapes.get(value, ())
-        axes = self._axes[value] = self._axes_of(node, shape, data)
-        reach = self._reach(node, value, data[0])
-        if reach == "whole" or self._pooled.issuperset(data):
-            self._pooled.add(value)
-        if axes.order:
-            self._sizes.add(axes.shape(shape)[1:])
-        result = self._content(value, axes)
-        weights, bias = self._parameters(node)
-        weight_shape, biases = self.shapes.get(weights, ()), prod(self.shapes.get(bias, (0,)))
-        operation = ops.type_of(operator)
-        if operator == "ReduceMean" and reach == "whole":
-            operation = "global_avgpool"
-        elif operator == "Reshape" and result.kind == "vector":
-            operation = "flatten"
-        elif operator == "MatMul" and not weights:
-            operation = "matmul"
-        is_plumbing = operator in ops.PLUMBING and operation != "flatten"
-        return GraphNode(
-            operation=operation,
-            value=value,
-            result=result,
-            axes=axes,
-            is_hidden=(is_plumbing or not shape) and value not in self._outputs,
-            is_folded=is_folded(node),
-            weights_tensor=weights,
-            bias_tensor=bias,
-            weight_shape=weight_shape,
-            biases=biases,
-            window=ops.window_of(node, weight_shape) if operator in ops.CONVS | ops.POOLS else None,
-            reach=reach,
-            taps=ops.taps_of(node, weight_shape) if operator in ops.ENLARGING else 0,
-            terms=self._terms(node, shape, weight_shape, biases),
-        )
 
-    def _content(self, value: str, axes: Axes) -> Content:
-        if value not in self.shapes:
-            return Content("array", 1)
-        length, *others = axes.shape(self.shapes[value])
-        is_pooled = value in self._pooled or not self.shapes[value]
-        is_list = not others and (axes.has_batch or is_pooled)
-        # Some classifiers end in a map of 1×1 for each class.
-        if is_list or (others == [1, 1] and is_pooled and value in self._outputs):
-            return Content("vector", length=length)
-        return Content("maps", length) if axes.order else Content("array", 1)
-
-    def _terms(self, node: Any, shape: Shape, weight_shape: Shape, biases: int) -> int | str:
-        terms = 1 if weight_shape else 0
-        if node.op_type in ops.CONVS:
-            terms = prod(weight_shape[1:])
-        elif node.op_type == "ConvTranspose":
-            places = prod(self.shapes.get(node.input[0], ())[2:])
-            terms = prod(weight_shape) * places // max(prod(shape[1:]), 1)
-        elif node.op_type in ops.PRODUCTS and weight_shape:
-            terms = prod(weight_shape) // max((1, *shape)[-1], 1)
-        elif node.op_type in ops.PRODUCTS:
-            return str(node.input[0])
-        return terms + (1 if biases and node.op_type != "Concat" else 0)
-
-    def _parameters(self, node: Any) -> tuple[str, str]:
-        """The names of its weights and of its bias, where it has them."""
-        stored = ["" if name in self.of_value else name for name in [*node.input, *[""] * 10]]
-        if node.op_type in ops.PARAMETERS:
-            weights, bias = (stored[at] for at in ops.PARAMETERS[node.op_type])
-            return weights, bias
-        if node.op_type in ops.WITH_CONSTANTS:
-            for name in stored:
-                if prod(self.shapes.get(name, ())) > 1:
-                    return "", name
-        return "", ""
-
-    def _axes_of(self, node: Any, shape: Shape, data: list[str]) -> Axes:
-        is_batched = self.graph.input_axes.has_batch or len(shape) != 3
-        has_batch = len(shape) > 1 and shape[0] == self.graph.batch and is_batched
-        rest, operator = shape[1:] if has_batch else shape, node.op_type
-        if len(rest) == 2 and has_batch and rest in self._sizes:
-            return Axes(True, _FIRST)
-        if len(rest) != 3 or 0 in rest:
-            return Axes(has_batch)
-        if has_batch and operator in ops.CONVS | ops.POOLS | ops.GLOBAL | {"ConvTranspose"}:
-            return Axes(True, _FIRST)
-        may_keep_axes = operator not in ("Reshape", "MatMul")
-        for name in data:
-            before, rank = self._axes.get(name, Axes()), len(self.shapes.get(name, ()))
-            is_alike = before.order and before.has_batch == has_batch and rank == len(shape)
-            if may_keep_axes and is_alike:
-                if operator != "Transpose":
-                    return before
-                turn = list(ops.attributes_of(node).get("perm", ()))
-                if len(turn) == 4 and turn[0] == 0:
-                    return Axes(True, tuple(turn.index(axis + 1) - 1 for axis in before.order))
-        # After a reshape, only the sizes tell.
-        for order in (_FIRST, _LAST):
-            height, width = rest[order[1]], rest[order[2]]
-            is_in_scale = any(height * across == width * down for down, across in self._sizes)
-            if (has_batch and is_in_scale) or (height, width) in self._sizes:
-                return Axes(has_batch, order)
-        return Axes(has_batch)
-
-    def _reach(self, node: Any, value: str, source: str) -> Reach:
-        operator = node.op_type
-        before, after = (self._axes.get(name, Axes(False)) for name in (source, value))
-        old, new = (
-            before.shape(self.shapes.get(source, ())),
-            after.shape(self.shapes.get(value, ())),
-        )
-        is_same_size = bool(before.order and after.order) and old[1:] == new[1:]
-        is_vector = len(new) == 1 and after.has_batch
-        if operator in ops.CONVS | ops.POOLS | ops.ENLARGING:
-            return "near" if before.order and after.order else "unknown"
-        if operator in ops.GLOBAL or (operator in ops.PRODUCTS and is_vector):
-            return "whole"
-        if operator in ops.REDUCTIONS and before.order and not is_same_size:
-            return "whole" if prod(new) == old[0] else "unknown"
-        # A channel shuffle goes by way of five axes, and leaves the last two alone.
-        keeps_places = is_same_size or (len(new) > 2 and old[-2:] == new[-2:] in self._sizes)
-        if is_vector or (operator in ops.IN_PLACE and (operator != "Reshape" or keeps_places)):
-            return "near"
-        # What is left works along one axis, which must be that of the maps.
-        axis = ops.attributes_of(node).get("axis", -1) % 4 - 1
-        if operator in ("Softmax", "LayerNormalization", "MatMul"):
-            return "near" if is_same_size and axis == before.order[0] else "unknown"
-        return (
-            "near"
-            if is_same_size and operator in ops.REDUCTIONS | {"Slice", "Split"}
-            else "unknown"
-        )
+def _can_run(node: NodeProto, model: onnx.ModelProto) -> bool:
+    """Tell whether a node's operator is a standard one, a function or one of the runtime's own."""
+    domains = STANDARD_DOMAINS if node.domain in STANDARD_DOMAINS else (node.domain,)
+    if onnx.defs.has(node.op_type, domains[0]):
+        return True
+    for function in model.functions:
+        if function.domain in domains and function.name == node.op_type:
+            return True
+    opsets = [opset.version for opset in model.opset_import if opset.domain in domains]
+    return has_operator(domains[0], node.op_type, max(opsets, default=1))

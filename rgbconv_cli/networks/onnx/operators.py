@@ -1,89 +1,92 @@
-"""What the table needs to know of ONNX's operators: names, weights, windows and reach."""
+"""What rgbconv knows of ONNX's operators: their kinds, their names and where their weights are."""
 
-from math import ceil
-from typing import Any
+from typing import NamedTuple
 
-from onnx.helper import get_attribute_value
+import onnx
 
-from rgbconv_cli.planning.geometry import Padding, Sides, Window
+from rgbconv_cli.networks.onnx.nodes import all_nodes, operator_of, subgraphs
 
-CONVS = {"Conv", "ConvInteger", "QLinearConv", "FusedConv"}
+QUANTISED_CONVS = {"ConvInteger", "QLinearConv"}
+CONVS = {"Conv", "FusedConv", *QUANTISED_CONVS}
 POOLS = {"MaxPool", "AveragePool", "LpPool", "QLinearAveragePool"}
+GLOBAL_POOLS = {"GlobalAveragePool", "GlobalMaxPool", "QLinearGlobalAveragePool"}
 PRODUCTS = {"Gemm", "MatMul", "MatMulInteger", "QLinearMatMul", "QGemm"}
-GLOBAL = {"GlobalAveragePool", "GlobalMaxPool", "QLinearGlobalAveragePool"}
 REDUCTIONS = {"ReduceMean", "ReduceMax", "ReduceMin", "ReduceSum", "ReduceL2", "ArgMax"}
-ENLARGING = {"ConvTranspose", "Resize", "Upsample", "DepthToSpace"}
+RESIZING = {"ConvTranspose", "Resize", "Upsample", "DepthToSpace"}
+# Each value of these is a sum of many products.
+SUMS_OF_PRODUCTS = CONVS | PRODUCTS | {"ConvTranspose"}
+# These read only the shape of their input.
+MEASURING = {"Shape", "Size"}
 # These give the same values under another name.
 RENAMING = {"Identity", "Dropout"}
-# These only move or recode values, and stay out of the table.
-PLUMBING = set(
+# These give a list of tensors or something else that is no tensor.
+NO_TENSOR = set(
+    "Optional SequenceConstruct SequenceErase SequenceInsert SequenceMap SplitToSequence "
+    "ZipMap".split()
+)
+# These only rearrange values or change their type, and stay out of the table of layers.
+REARRANGING = set(
     "Cast Transpose Reshape Squeeze Unsqueeze Expand QuantizeLinear DequantizeLinear "
     "DynamicQuantizeLinear".split()
 )
 # Each value of these comes from the same place in their inputs.
-IN_PLACE = PLUMBING | set(
+IN_PLACE = REARRANGING | set(
     "Abs Add BatchNormalization Ceil Celu Clip Concat Div Elu Equal Erf Exp Flatten Floor Gelu "
     "Greater HardSigmoid HardSwish LeakyRelu Less Log LRN Max Mean Min Mish Mul Neg Pad Pow PRelu "
-    "QLinearAdd QLinearConcat QLinearLeakyRelu QLinearMul QLinearSigmoid Reciprocal Relu Round "
-    "Selu Sigmoid Sign Softplus Softsign Sqrt Sub Sum Tanh Where".split()
+    "QLinearAdd QLinearConcat QLinearLeakyRelu QLinearMul QLinearSigmoid QuickGelu Reciprocal "
+    "Relu Round Selu Sigmoid Sign Softplus Softsign Sqrt Sub Sum Tanh Where".split()
 )
-
-# The inputs that hold weights and biases. Of other operators, any stored tensor may be a bias.
-PARAMETERS = {
-    **dict.fromkeys(["Conv", "FusedConv", "ConvTranspose", "Gemm", "MatMul", "PRelu"], (1, 2)),
-    **{f"{kind}Normalization": (1, 2) for kind in ("Batch", "Layer", "Instance", "Group", "RMS")},
-    **dict.fromkeys(["ConvInteger", "MatMulInteger"], (1, 9)),
-    "QLinearConv": (3, 8),
-    "QLinearMatMul": (3, 9),
-    "QGemm": (3, 6),
-}
+# A stored tensor that one of these reads counts as a bias.
 WITH_CONSTANTS = {"Add", "Mul", "Concat"}
+# These standard operators multiply by weights in ways that rgbconv does not count.
+_UNCOUNTED = {"Attention", "DeformConv", "Einsum", "GRU", "LSTM", "RNN"}
 
-_TYPES = {
+
+class ParameterInputs(NamedTuple):
+    """The positions of the weights and of the bias among a node's inputs."""
+
+    weights: int
+    bias: int | None = None
+
+
+_NORMS = ("Batch", "Layer", "Instance", "Group")
+PARAMETER_INPUTS = {
+    **dict.fromkeys(["Conv", "FusedConv", "ConvTranspose", "Gemm"], ParameterInputs(1, 2)),
+    **{f"{kind}Normalization": ParameterInputs(1, 2) for kind in _NORMS},
+    **dict.fromkeys(["RMSNormalization", "SimplifiedLayerNormalization"], ParameterInputs(1)),
+    **dict.fromkeys(["MatMul", "PRelu", "ConvInteger", "MatMulInteger"], ParameterInputs(1)),
+    "QLinearConv": ParameterInputs(3, 8),
+    "QLinearMatMul": ParameterInputs(3),
+    "QGemm": ParameterInputs(3, 6),
+}
+
+_LAYER_TYPES = {
     **dict.fromkeys(CONVS, "conv"),
     **dict.fromkeys(PRODUCTS, "linear"),
-    **{
-        f"{kind}Normalization": f"{kind.lower()}norm"
-        for kind in ("Batch", "Layer", "Instance", "Group")
-    },
+    **{f"{kind}Normalization": f"{kind.lower()}norm" for kind in _NORMS},
     "AveragePool": "avgpool",
     "GlobalAveragePool": "global_avgpool",
     "GlobalMaxPool": "global_maxpool",
     "LeakyRelu": "leaky_relu",
 }
-_AUTO_PADS: dict[bytes, Padding] = {
-    b"VALID": "valid",
-    b"SAME_UPPER": "same",
-    b"SAME_LOWER": "same_lower",
-}
+_KNOWN = {*PARAMETER_INPUTS, *IN_PLACE, *POOLS, *GLOBAL_POOLS, "QLinearSoftmax", "ZipMap"}
 
 
-def type_of(operator: str) -> str:
-    """As a network file would call it."""
-    return _TYPES.get(operator, operator.lower())
+def layer_type_of(node: onnx.NodeProto) -> str:
+    """Return a node's type, as a network file would call it."""
+    return _LAYER_TYPES.get(operator_of(node), node.op_type.lower())
 
 
-def attributes_of(node: Any) -> dict[str, Any]:
-    return {item.name: get_attribute_value(item) for item in node.attribute}
+def can_be_counted(node: onnx.NodeProto) -> bool:
+    """Tell whether rgbconv knows a node's parameters and multiply-adds."""
+    # How often a branch or a loop runs is not known, so nothing in it may have a cost.
+    for subgraph in subgraphs(node):
+        for inner in all_nodes(subgraph.node):
+            operator = operator_of(inner)
+            if operator in PARAMETER_INPUTS or not _is_known(operator):
+                return False
+    return _is_known(operator_of(node))
 
 
-def window_of(node: Any, weight_shape: tuple[int, ...]) -> Window | None:
-    get = attributes_of(node).get
-    size = tuple(get("kernel_shape", weight_shape[2:]))
-    stride, dilation = (tuple(get(name, (1, 1))) for name in ("strides", "dilations"))
-    pads, auto_pad = get("pads", (0, 0, 0, 0)), _AUTO_PADS.get(get("auto_pad", b""))
-    if not len(size) == len(stride) == len(dilation) == len(pads) / 2 == 2:
-        return None
-    if min(*size, *stride, *dilation) < 1:
-        return None
-    return Window(
-        size, stride, dilation, auto_pad or Sides(*pads), bool(get("ceil_mode")) and not auto_pad
-    )
-
-
-def taps_of(node: Any, weight_shape: tuple[int, ...]) -> int:
-    """For an operator that enlarges: from how many input values along an axis it makes one."""
-    get = attributes_of(node).get
-    if node.op_type == "ConvTranspose":
-        return ceil(max(weight_shape[2:], default=1) / int(max(*get("strides", [1]), 1)))
-    return {b"linear": 2, b"bilinear": 2, b"cubic": 4}.get(get("mode", b""), 1)
+def _is_known(operator: str) -> bool:
+    return operator in _KNOWN or (onnx.defs.has(operator) and operator not in _UNCOUNTED)

@@ -1,53 +1,104 @@
 """ONNX Runtime behind the interface of a network."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
-from rgbconv_cli.engine.forward import forward
-from rgbconv_cli.engine.maps import Maps
-from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.networks.onnx.conv import as_conv
-from rgbconv_cli.networks.onnx.graph_node import GraphNode
-from rgbconv_cli.networks.onnx.results import graph_results
-from rgbconv_cli.networks.onnx.runtime import Graph
+import numpy as np
+
+from rgbconv_cli.engine.maps import Array, Floats
+from rgbconv_cli.networks.external.layer import ExternalLayer
+from rgbconv_cli.networks.external.runner import ExternalRunner
+from rgbconv_cli.networks.onnx.graph import Graph
+from rgbconv_cli.networks.onnx.node_layer import NodeLayer
+from rgbconv_cli.networks.onnx.nodes import attributes_of, input_at
+from rgbconv_cli.networks.onnx.operators import QUANTISED_CONVS
 from rgbconv_cli.pipeline.runner import Runner
 from rgbconv_cli.planning.geometry import Shape
-from rgbconv_cli.planning.layers import INPUT, Conv, Layer
-from rgbconv_cli.planning.plan import Plan, Step
+from rgbconv_cli.planning.layers import Conv, Layer, Unsupported
 
 
-class OnnxRunner(Runner):
-    is_external = True
+class OnnxRunner(ExternalRunner):
+    """Computes the layers of an ONNX graph."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.input_name = graph.input_name
 
-    def results(
-        self, layers: Sequence[Layer], plan: Plan, x: Tensor, wanted: Sequence[str], threads: int
-    ) -> Iterator[tuple[Step, Maps]]:
-        last = layers[-1]
-        if isinstance(last, Conv) and last.name in wanted:  # Options have changed this layer.
-            if last.sources != (INPUT,):
-                _, source = next(self.results(layers, plan, x, last.sources, threads))
-                assert isinstance(source, Tensor)
-                x = source
-            alone = replace(last, sources=(INPUT,))
-            return forward([alone], Plan(x.shape, plan.steps[-1:]), x, wanted, threads)
-        nodes = [layer for layer in layers if layer.name in wanted and isinstance(layer, GraphNode)]
-        steps = [step for step in plan.steps if step.name in wanted]
-        return graph_results(self.graph, nodes, steps, x, threads)
+    def compute(self, layers: Sequence[ExternalLayer], image: Floats, threads: int) -> list[Array]:
+        return self.graph.compute(_values_of(layers), image, threads)
 
     def layers_for(self, layers: Sequence[Layer], input_shape: Shape) -> Sequence[Layer]:
-        values = [layer.value for layer in layers if isinstance(layer, GraphNode)]
+        nodes = [layer for layer in layers if isinstance(layer, NodeLayer)]
+        values = [value for layer in nodes for value in (layer.value, *layer.factors)]
         shapes = self.graph.shapes(input_shape, values)
         return [
-            replace(layer, stored_shapes=shapes) if isinstance(layer, GraphNode) else layer
-            for layer in layers
+            layer.with_shapes(shapes) if isinstance(layer, NodeLayer) else layer for layer in layers
         ]
 
+    def filters(self, layer: ExternalLayer) -> Array | None:
+        weights = self.graph.weights.get(layer.weights_tensor)
+        if layer.type != "conv" or weights is None:
+            return None
+        return weights if weights.dtype.kind == "f" and weights.ndim == 4 else None
+
     def conv(self, layer: Layer) -> Conv | None:
-        return as_conv(self.graph, layer) if isinstance(layer, GraphNode) else super().conv(layer)
+        if not isinstance(layer, NodeLayer):
+            return super().conv(layer)
+        if layer.operator != "Conv" or not layer.window or not layer.weights_tensor:
+            return None
+        node = next(node for node in self.graph.model.graph.node if layer.value in node.output)
+        weights = self.graph.constant(layer.weights_tensor)
+        bias = self.graph.constant(layer.bias_tensor) if layer.bias_tensor else None
+        has_bias = bool(input_at(node, 2))
+        if weights is None or (has_bias and bias is None):
+            return None
+        groups = attributes_of(node).get("group", 1)
+        return Conv(
+            name=layer.name,
+            sources=layer.sources,
+            weights=weights.astype(np.float32),
+            bias=None if bias is None else tuple(bias.ravel().tolist()),
+            has_bias=has_bias,
+            filters=len(weights),
+            window=layer.window,
+            groups=groups,
+            in_channels=weights.shape[1] * groups,
+        )
+
+    def why_no_conv(self, layer: Layer) -> str:
+        if isinstance(layer, Unsupported):
+            return f"it cannot run, because {layer.reason}"
+        if not isinstance(layer, NodeLayer):
+            return super().why_no_conv(layer)
+        if layer.operator in QUANTISED_CONVS:
+            return f"it is a {layer.operator}, whose weights and inputs are quantised integers"
+        if layer.operator == "FusedConv":
+            return "it is a FusedConv, which has its activation built in"
+        if layer.operator == "ConvTranspose":
+            return "it is a transposed convolution"
+        if layer.operator != "Conv":
+            return super().why_no_conv(layer)
+        if not layer.window:
+            return "it is not a 2-D convolution"
+        return "it computes its weights or its bias from the image"
+
+    def can_pad_same(self, layer: Layer) -> bool:
+        """ONNX Runtime cannot pad a dilated window in this way."""
+        if isinstance(layer, NodeLayer) and layer.window:
+            return layer.window.dilation == (1, 1)
+        return True
+
+    def with_same_padding(self, layers: Sequence[Layer]) -> Runner:
+        values = _values_of(layers)
+        return OnnxRunner(
+            self.graph.with_attributes(values, auto_pad="SAME_UPPER", pads=None, ceil_mode=None)
+        )
+
+    def with_eps(self, layers: Sequence[Layer], eps: float) -> Runner:
+        return OnnxRunner(self.graph.with_attributes(_values_of(layers), epsilon=float(eps)))
 
     def fingerprint(self) -> tuple[object, ...]:
-        return self.graph.contents()
+        return self.graph.model.SerializeToString(), *self.graph.weights.values()
+
+
+def _values_of(layers: Sequence[Layer]) -> list[str]:
+    return [layer.value for layer in layers if isinstance(layer, NodeLayer)]

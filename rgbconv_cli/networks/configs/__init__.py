@@ -1,0 +1,1 @@
+"""The preprocessing and the labels that timm and Transformers save beside a model."""

@@ -1,0 +1,1 @@
+"""What all models that another library runs have in common: their layers and their results."""
