@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from xxhash import xxh3_64
@@ -160,16 +160,3 @@ def _kernel_from_keys(
         label=label,
         files=files,
     )
-
-
-class _StatedKeys(NamedTuple):
-    keys: Parsed
-    files: tuple[str, ...]
-
-
-def find_kernel(text: str, *, beside: str = "") -> _StatedKeys:
-    """Return what a kernel states, as the keys of a layer in a network file."""
-    kernel = resolve_kernel(text, beside=beside)
-    parts = (kernel.conv, kernel.preparation)
-    keys = {name: getattr(part, name) for part in parts for name in part.given}
-    return _StatedKeys(keys, kernel.files)
