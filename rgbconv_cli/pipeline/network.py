@@ -12,6 +12,7 @@ from rgbconv_cli.pipeline.runner import NativeRunner, Runner
 from rgbconv_cli.planning.layers import ALL_LAYERS, INPUT, Content, Conv, Layer
 from rgbconv_cli.planning.limits import LAYERS
 from rgbconv_cli.planning.plan import infer_contents
+from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import counted
 
 # The photos of a folder come in few sizes. The plan of a deep model takes about a megabyte.
@@ -24,6 +25,15 @@ class UnknownPreprocessing(NamedTuple):
     reason: str
     needs_size: bool = True  # How the image is resized and cropped.
     needs_values: bool = True  # How its values are scaled.
+
+    def still_needed(self, preparation: Preparation) -> list[str]:
+        """List the parts that this preparation does not state, each with an example."""
+        needed = []
+        if self.needs_size and not preparation.given & {"resize", "crop", "letterbox"}:
+            needed.append(f"the size, as in {spell('resize', '224x224')}")
+        if self.needs_values and not preparation.states_values:
+            needed.append(f"the values, as in {spell('mean', 0.5)} and {spell('std', 0.5)}")
+        return needed
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

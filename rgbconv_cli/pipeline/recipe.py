@@ -106,17 +106,10 @@ class Recipe:
     def check_preprocessing(self) -> None:
         """Refuse to run while a part of the preprocessing is neither known nor stated."""
         unknown = self.network.unknown_preprocessing
-        if not unknown:
-            return
-        examples = []
-        if unknown.needs_size and not self.preparation.given & {"resize", "crop", "letterbox"}:
-            examples.append(f"the size, as in {spell('resize', '224x224')}")
-        if unknown.needs_values and not self.preparation.states_values:
-            examples.append(f"the values, as in {spell('mean', 0.5)} and {spell('std', 0.5)}")
-        if examples:
+        if unknown and (missing := unknown.still_needed(self.preparation)):
             raise UsageError(
                 unknown.reason,
-                f"Look up the model's preprocessing, and state {', and '.join(examples)}.",
+                f"Look up the model's preprocessing, and state {', and '.join(missing)}.",
             )
 
 
@@ -132,15 +125,19 @@ def make_recipe(
     What `preparation` states beats the network's own preparation, and `classes` beat its classes.
     """
     shown, notes = _wanted_layers(network, asked)
+    preparation = (
+        preparation.overriding(network.preparation) if preparation else network.preparation
+    )
+    unknown = network.unknown_preprocessing
+    if unknown and not unknown.still_needed(preparation):
+        notes.append(f"{unknown.reason}, so it follows your options instead")
     if classes:
         classes = _fitted_classes(network, shown[-1], classes)
     elif shown[-1] == network.result:
         classes = network.classes
     return Recipe(
         network=network,
-        preparation=(
-            preparation.overriding(network.preparation) if preparation else network.preparation
-        ),
+        preparation=preparation,
         asked=asked,
         shown=shown,
         layers=network.leading_to(shown),

@@ -56,7 +56,8 @@ def test_a_size_that_cannot_be_followed_is_asked_for(rgbconv, name):
     refused = rgbconv("apply", *arguments, "--mean", "0.5")
     assert refused.status == 2 and "config.json: rgbconv cannot follow" in refused.err
     assert "--resize" in refused.err and "--mean" not in refused.err
-    assert rgbconv("apply", *arguments, "--resize", "40").status == 0
+    accepted = rgbconv("apply", *arguments, "--resize", "40")
+    assert accepted.status == 0 and "follows your options" in accepted.err
 
 
 @pytest.mark.parametrize("name", ["Detr, as saved", "Yolos, as saved", "Detr, defaults"])

@@ -176,7 +176,7 @@ def test_metadata_about_the_output_leaves_the_input_alone():
 def test_unknown_metadata_asks_for_the_values(rgbconv):
     model = model_declaring({"NominalPixelRange": "Other"})
     arguments = "apply", save_image("a.png", noise(8, 8, 3)), "--network", model
-    assert "NominalPixelRange is Other" in rgbconv(*arguments).err
+    assert "NominalPixelRange of Other" in rgbconv(*arguments).err
     assert rgbconv(*arguments, "--values", "byte").status == 0
 
 

@@ -288,7 +288,7 @@ def test_layer_names_give_distinct_files_inside_the_output_folder(rgbconv):
     flags = ("--layer", "all", "--format", "npy", "-o", "out/", "--json")
     outputs = rgbconv("apply", save_image("a.png", [[1]]), *layers, *flags).record["outputs"]
     assert {Path(path).parent for path in outputs} == {Path("out")}
-    assert len(set(outputs)) == len(list(Path("out").iterdir())) == 2
+    assert len(set(outputs)) == len(list(Path("out").glob("*.npy"))) == 2
 
 
 def test_class_labels_on_maps_are_refused(rgbconv):

@@ -46,7 +46,7 @@ class ModelConfig(NamedTuple):
     unknown_preprocessing: UnknownPreprocessing | None = None
     labels: tuple[str, ...] = ()
     architecture: str = ""  # As timm would call it.
-    files: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()  # Those of which rgbconv uses something.
 
 
 def read_config(model_path: str) -> ModelConfig:
@@ -130,7 +130,7 @@ def _with_preprocessing(
     return config._replace(
         preparation=replace(preparation, crop_rounds_down=preprocessing.crop_rounds_down),
         unknown_preprocessing=unknown,
-        files=(*config.files, path),
+        files=(*config.files, path) if options else config.files,
     )
 
 

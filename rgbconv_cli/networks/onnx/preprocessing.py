@@ -55,7 +55,7 @@ def _options_in_metadata(graph: Graph) -> tuple[dict[str, Any], UnknownPreproces
         if meanings is None:
             continue
         if entry.value.lower() not in meanings:
-            reason = f"the model's {entry.key} is {entry.value}, which rgbconv cannot follow"
+            reason = f"rgbconv cannot follow the model's {entry.key} of {entry.value}"
             return {}, UnknownPreprocessing(reason, needs_size=False)
         options |= meanings[entry.value.lower()]
     return options, None
