@@ -1,6 +1,5 @@
 """The kernel file format."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from rgbconv_cli.errors import UsageError
@@ -10,7 +9,7 @@ from rgbconv_cli.options import kinds
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.options.kernel import ConvSpec, KernelSpec
 from rgbconv_cli.options.kinds import Kind
-from rgbconv_cli.options.settings import Option, Options, Parsed, Settings, option
+from rgbconv_cli.options.settings import Option, Options, Parsed
 from rgbconv_cli.planning.layers import Activation
 from rgbconv_cli.spelling import spell
 
@@ -25,12 +24,6 @@ def _version(value: object) -> int:
             "Upgrade rgbconv.",
         )
     return version
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Title(Settings):
-    name: str = option(kinds.TEXT, "", "For tables and file names.")
-    description: str = option(kinds.TEXT, "", "For tables and sheets.")
 
 
 INPUT_KEYS = Preparation.options("gray", "resize", "resample", "crop", "values", "mean", "std")
