@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import yaml
 from numpy.testing import assert_allclose, assert_array_equal
+from onnx import TensorProto, helper, numpy_helper
 
 from rgbconv_cli.networks.schema import json_schema
 
@@ -130,6 +131,43 @@ def test_refusals(rgbconv, arguments, message):
     np.savez("w.npz", **{f"conv{index}.weight": normal(1, 1, 1, 1) for index in (1, 2)})
     outcome = rgbconv("kernels", *arguments)
     assert outcome.status == 2 and message in outcome.err
+
+
+def quantised_model(with_float_conv):
+    """A QLinearConv named conv1, and perhaps a float Conv named conv2 after it."""
+    constants = {
+        "scale": np.float32(0.1),
+        "zero": np.uint8(0),
+        "bytes": np.ones((2, 3, 1, 1), np.uint8),
+        "floats": normal(2, 2, 1, 1),
+    }
+    step = ["scale", "zero"]
+    nodes = [
+        helper.make_node("QuantizeLinear", ["x", *step], ["a"], "quantise"),
+        helper.make_node("QLinearConv", ["a", *step, "bytes", *step, *step], ["b"], "conv1"),
+        helper.make_node("DequantizeLinear", ["b", *step], ["c"], "dequantise"),
+    ]
+    if with_float_conv:
+        nodes.append(helper.make_node("Conv", ["c", "floats"], ["d"], "conv2"))
+    graph = helper.make_graph(
+        nodes,
+        "quantised",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, 3, 4, 4])],
+        [helper.make_tensor_value_info(nodes[-1].output[0], TensorProto.FLOAT, [1, 2, 4, 4])],
+        [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
+    )
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
+    Path("quantised.onnx").write_bytes(model.SerializeToString())
+    return "quantised.onnx"
+
+
+@pytest.mark.parametrize("flags", [(), ("--layer", "conv1")])
+@pytest.mark.parametrize("with_float_conv", [False, True])
+def test_import_says_why_a_quantised_conv_is_no_kernel(rgbconv, flags, with_float_conv):
+    outcome = rgbconv("kernels", "import", quantised_model(with_float_conv), *flags)
+    problem, fix = outcome.err.splitlines()
+    assert outcome.status == 2 and "conv1" in problem and "QLinearConv" in problem
+    assert "conv1" not in fix and ("conv2" in fix) == with_float_conv
 
 
 def test_convert_does_not_overwrite_its_source(rgbconv):

@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import ndimage
+from scipy import ndimage, signal
 
 from rgbconv_cli import feature_maps, load_kernel
+from rgbconv_cli.loading import only_recipe
+from rgbconv_cli.options.request import read_request
 
 from graphs import normal
 from reference import assert_close
@@ -103,6 +105,10 @@ def test_the_report_says_that_several_kernels_are_no_chain(rgbconv):
         ("-k sobel --then max", "max:SIZE"),
         ("--network focus --then relu", "--then cannot"),
         ("-k sobel --normalize", "add up to 0"),
+        ("-k sobel --then magnitude --normalize", "add up to 0"),
+        ("-k sobel_x --then sobel --normalize", "add up to 0"),
+        ("--filters 2 --then relu --normalize", "without --kernel"),
+        ("--filters 2 --transpose", "without --kernel"),
         ("--filters 2 --scale 2", "without --kernel"),
     ],
 )
@@ -120,6 +126,46 @@ def test_each_filter_is_normalized_and_then_scaled(layout):
     assert_close(feature_maps(PHOTO, kernel, normalize=True, scale=2), expected)
     assert_close(feature_maps(PHOTO, kernel, scale="1/3"), feature_maps(PHOTO, 3 * bank))
     assert load_kernel(kernel).weights.max() == pytest.approx(9 * bank.max())
+
+
+def test_every_kernel_of_a_chain_is_normalized(maps):
+    pixels = noise(9, 11)
+    chain = ["-k", "[[1,2,1]]", "--then", "[[1],[2],[1]]", "--normalize"]
+    expected = signal.correlate2d(pixels / 255, np.outer([1, 2, 1], [1, 2, 1]) / 16, "valid")
+    assert_close(maps(save_image("a.png", pixels), *chain)[0], expected)
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+@pytest.mark.parametrize("has_first_kernel", [True, False])
+def test_normalizing_a_chain_keeps_an_edge_kernel_and_its_scale(place, has_first_kernel):
+    x = normal(1, 9, 12)
+    kernels = ["3 * [[1, 2, 1]]", "[[-1], [-4]]"]
+    kernels.insert(place, "[[1, -1]] / 2")
+    expected = x[0]
+    for weights in ([[0.25, 0.5, 0.25]], [[0.2], [0.8]], [[0.5, -0.5]]):
+        expected = signal.correlate2d(expected, weights, "valid")
+    first = kernels.pop(0) if has_first_kernel else None
+    assert_close(feature_maps(x, first, then=kernels, normalize=True)[0], expected)
+
+
+@pytest.mark.parametrize("layout", ["oihw", "hwio"])
+def test_normalizing_a_chain_looks_at_each_filter_of_a_bank(layout):
+    x, bank = normal(1, 4, 5), np.array([[[[1, 3]]], [[[1, -1]]]])
+    weights = np.einsum(f"oihw->{layout}", bank)
+    kernel = save_json("k.json", {"weights": weights, "layout": layout, "scale": 2})
+    left, right = x[0, :, :-1], x[0, :, 1:]
+    expected = np.stack([(left + 3 * right) / 4, 2 * (left - right)])
+    assert_close(feature_maps(x, "identity", then=kernel, normalize=True), expected)
+
+
+def test_a_typed_kernel_is_titled_by_where_it_came_from():
+    def title(**options):
+        return only_recipe(read_request(options)).title
+
+    checksum_name = save_json("kernel-0123abcd.json", [[1, 2]])
+    assert title(kernel="[[1, 2]]") == "a typed kernel"
+    assert title(kernel="box:3", then=["relu", "[[1, 2]]"]) == "box:3+relu+a typed kernel"
+    assert title(kernel=checksum_name) == "kernel-0123abcd"
 
 
 def test_the_report_gives_the_sum(rgbconv):
