@@ -33,6 +33,7 @@ SPECIAL = {
     "Beit": {"labels": {"do_reduce_labels": True, "reduce_labels": True}},
     "CLIP": {"square": {"size": 40, "crop_size": 33, "default_to_square": True}},
     "ConvNext": {"crop_pct": SHORTER | {"crop_pct": 0.8}, "large": {"crop_pct": None}},
+    "Detr": {"annotations": {"return_segmentation_masks": True, "max_size": 1333}},
     "DPT": {
         "aspect ratio": {"keep_aspect_ratio": True, "ensure_multiple_of": 14},
         "padded": OBLONG | {"do_pad": True, "size_divisor": 32},
@@ -51,6 +52,15 @@ SPECIAL = {
     },
     "ViT": {
         "lanczos": {"resample": 1, "size": [30, 40]},
+        "no effect": {
+            "processor_class": "ViTProcessor",
+            "_processor_class": "ViTProcessor",
+            "_valid_processor_keys": ["images"],
+            "transformers_version": "4.40.0",
+            "device": "cpu",
+            "disable_grouping": True,
+            "return_tensors": "pt",
+        },
         "one mean": {"image_mean": 0.3, "image_std": 0.7},
         "pad_size": OBLONG | {"do_pad": True, "pad_size": {"height": 64, "width": 64}},
         "longer side": {"size": {"shortest_edge": 40, "longest_edge": 50}},
