@@ -1,3 +1,5 @@
+"""The command `rgbconv diagnose`."""
+
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,11 +18,12 @@ def diagnose(request: Request, image: Image) -> None:
 
     Give it that program's input tensor; or, with a kernel or a network, its maps, logits or named layers. Exits with 1 if nothing matches.
     """  # noqa: E501
-    from rgbconv_cli.diagnosis.diagnose import diagnose as find_cause
     from rgbconv_cli.images.read.sources import Source
 
     import_report_meanwhile(request, "diagnosis")
-    with _status() as progress:
+    from rgbconv_cli.diagnosis.diagnose import diagnose as find_cause
+
+    with _showing_progress() as progress:
         diagnosis = find_cause(Source(image), request, progress=progress)
     lines.notes(diagnosis.notes)
     if request.reporting.json:
@@ -34,7 +37,8 @@ def diagnose(request: Request, image: Image) -> None:
 
 
 @contextmanager
-def _status() -> Iterator[Callable[[str], object]]:
+def _showing_progress() -> Iterator[Callable[[str], object]]:
+    """Give a function that shows a line of progress, if there is a terminal to show it in."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return

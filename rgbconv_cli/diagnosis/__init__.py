@@ -1,1 +1,14 @@
-"""Finding which conventions give another program's numbers."""
+"""Finding out why another program, a *port*, gets other numbers from the same image.
+
+A *dump* is what the port has saved. The *baseline* is what rgbconv computes with the user's
+options. A *suspect* is one way in which the port may differ, stated as a change of settings.
+`diagnose` looks for the simplest suspects with which rgbconv reproduces the dump.
+
+    diagnose.py     the entry function
+    observed/       reads a dump, and measures how far a result is from it
+    suspects/       every known difference, with its settings, its words and its fix
+    search.py       tries candidates, whatever they are
+    convolution/    candidates for a result that is linear in the image, where values are solved for
+    network/        candidates for deeper layers, where each one has to be run
+    answer.py       the records that the user gets
+"""

@@ -141,8 +141,8 @@ def test_forms_of_a_dump(rgbconv, path):
 @pytest.mark.parametrize(
     ("name", "data", "words"),
     [
-        ("a.txt", b"[1.0, 2.0, ..., 3.0]", "leaves values out"),
-        ("a.txt", b"1 2 cat", "found 'cat'"),
+        ("a.txt", b"[1.0, 2.0, ..., 3.0]", "part of it is left out"),
+        ("a.txt", b"1 2 cat", "line 1, column 5: 'cat' is not a number"),
         ("a.txt", b"", "no numbers"),
         ("a.bin", b"12345", "float32"),
         ("a.png", b"\x89PNG\xff\xfe", "neither"),
@@ -247,3 +247,17 @@ def test_little_evidence_gives_no_false_finding(photo, seed):
     fit = diagnosis if diagnosis.match else diagnosis.nearest
     for finding in fit.findings if fit else ():
         assert any(re.search(truth, finding) for truth in port.truths)
+
+
+def test_an_activation_needs_no_kernel():
+    image = save_image("in.png", SMALL)
+    diagnosis = rgbconv_cli.diagnose(image, None, TENSOR.clip(0), activation="relu")
+    assert diagnosis.findings == ("it normalises with ImageNet's mean and std",)
+    assert diagnosis.flags[:2] == ["--activation", "relu"]
+
+
+def test_python_gets_its_own_spelling_in_errors_and_flags_in_answers():
+    with pytest.raises(rgbconv_cli.UsageError, match="`stride` cannot be used without `kernel`"):
+        rgbconv_cli.diagnose(PHOTO, None, TENSOR, stride=2)
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, TENSOR, resize=(96, 96))
+    assert diagnosis.flags == ITS_FLAGS.split()

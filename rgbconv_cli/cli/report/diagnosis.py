@@ -8,69 +8,88 @@ from rich.table import Table
 from rich.text import Text
 
 from rgbconv_cli.cli.report.console import filled_table, heading
+from rgbconv_cli.options.flags import as_arguments
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.planning.layers import INPUT
-from rgbconv_cli.spelling import command_line
+from rgbconv_cli.spelling import command_line, spell
 from rgbconv_cli.words import counted, format_number, format_shape, printable
 
 if TYPE_CHECKING:
-    from rgbconv_cli.diagnosis.answer import Diagnosis, Fit
+    from rgbconv_cli.diagnosis.answer import Diagnosis, Fit, LayerError
 
-_LISTED = 12
-_FEW = 0.02  # A smaller share of wrong values is no noise: they are pointed out.
+_FEW_WRONG_VALUES = 0.02  # A smaller share of wrong values is no noise, so they are pointed out.
 
 
 def print_diagnosis(console: Console, diagnosis: "Diagnosis", request: Request) -> None:
-    is_input = diagnosis.layer == INPUT or not request.names_weights
-    subject = [diagnosis.kernel] if request.names_weights else []
-    if is_input and not diagnosis.layers:
-        subject.append("input tensor")
-    elif diagnosis.layer and not diagnosis.layers:
-        subject.append(diagnosis.layer)
-    observed = counted(len(diagnosis.layers), "layer") if diagnosis.layers else diagnosis.observed
-    if diagnosis.rounding:
-        observed += f", rounded to {diagnosis.rounding}"
-    heading(console, f"{diagnosis.input} → {', '.join(subject)}", f"Observed: {observed}")
+    is_input_tensor = diagnosis.layer == INPUT or not _names_a_subject(request)
+    _print_heading(console, diagnosis, request, is_input_tensor)
     if diagnosis.layers:
         _print_layers(console, diagnosis)
     if diagnosis.match:
         _print_match(console, diagnosis, request)
     elif diagnosis.first_mismatch:
-        _print_mismatch(console, diagnosis, request)
+        _print_first_mismatch(console, diagnosis, request)
     elif diagnosis.nearest:
         _print_nearest(console, diagnosis, diagnosis.nearest, request)
     else:
         console.print("No match, and nothing is close.", style="red")
-        console.print(_advice(diagnosis, is_input))
+        console.print(_advice(diagnosis, is_input_tensor))
     for doubt in diagnosis.undecided:
         console.print(f"\n{doubt}", style="yellow")
-    is_as_given = diagnosis.match and not diagnosis.findings
-    if diagnosis.doubt and not (is_as_given or diagnosis.first_mismatch):
-        console.print(f"\n{printable(diagnosis.doubt)}", style="yellow")
+    is_as_intended = diagnosis.match and not diagnosis.findings
+    if diagnosis.intent_warning and not (is_as_intended or diagnosis.first_mismatch):
+        console.print(f"\n{printable(diagnosis.intent_warning)}", style="yellow")
+
+
+def _names_a_subject(request: Request) -> bool:
+    return bool(request.kernels.kernel or request.network.network)
+
+
+def _print_heading(
+    console: Console, diagnosis: "Diagnosis", request: Request, is_input_tensor: bool
+) -> None:
+    subject = [diagnosis.kernel] if _names_a_subject(request) else []
+    observed = diagnosis.observed
+    if diagnosis.layers:
+        observed = counted(len(diagnosis.layers), "layer")
+    elif is_input_tensor:
+        subject.append("input tensor")
+    elif diagnosis.layer:
+        subject.append(diagnosis.layer)
+    if diagnosis.rounding:
+        observed += f", rounded to {diagnosis.rounding}"
+    heading(console, f"{diagnosis.input} → {', '.join(subject)}", f"Observed: {observed}")
 
 
 def _print_layers(console: Console, diagnosis: "Diagnosis") -> None:
-    rows = diagnosis.layers
-    verdicts = ["agrees" if one.agrees else "differs" for one in rows]
-    for index, one in enumerate(rows):
-        if one.error is None:
-            verdicts[index] = "unexplained" if one.name == INPUT else "has another shape"
-        if one.name == diagnosis.first_mismatch:
-            verdicts[index] += " ← first"
+    layers = diagnosis.layers
     columns = {
-        "Layer": [printable(one.name) for one in rows],
-        "Max diff": ["" if one.max_abs_diff is None else f"{one.max_abs_diff:.2g}" for one in rows],
-        "Error": ["" if one.error is None else _share(one.error) for one in rows],
-        " ": verdicts,
+        "Layer": [printable(layer.name) for layer in layers],
+        "Max diff": [
+            "" if layer.max_abs_diff is None else f"{layer.max_abs_diff:.2g}" for layer in layers
+        ],
+        "Error": ["" if layer.error is None else _percent(layer.error) for layer in layers],
+        " ": [_layer_verdict(layer, diagnosis.first_mismatch) for layer in layers],
     }
     console.print(filled_table(columns, text=("Layer", " ")))
     console.print()
 
 
+def _layer_verdict(layer: "LayerError", first_mismatch: str | None) -> str:
+    if layer.error is None:
+        verdict = "unexplained" if layer.name == INPUT else "has another shape"
+    else:
+        verdict = "agrees" if layer.agrees else "differs"
+    return f"{verdict} ← first" if layer.name == first_mismatch else verdict
+
+
 def _print_match(console: Console, diagnosis: "Diagnosis", request: Request) -> None:
-    verdict = "does just what rgbconv does."
-    if diagnosis.findings:
-        verdict = "does this:" if diagnosis.doubt else "differs like this:"
+    if not diagnosis.findings:
+        verdict = "does just what rgbconv does."
+    elif diagnosis.intent_warning:
+        verdict = "does this:"
+    else:
+        verdict = "differs like this:"
     console.print(f"Match. The other program {verdict}", style="green")
     _print_findings(console, diagnosis)
     console.print(f"\nThis reproduces it to within {format_number(diagnosis.max_abs_diff or 0)}:")
@@ -83,11 +102,12 @@ def _print_match(console: Console, diagnosis: "Diagnosis", request: Request) -> 
         console.print(f"    {printable(command_line(other.flags))}", style="dim", soft_wrap=True)
 
 
-def _print_mismatch(console: Console, diagnosis: "Diagnosis", request: Request) -> None:
-    name, nearest = printable(diagnosis.first_mismatch or ""), diagnosis.nearest
+def _print_first_mismatch(console: Console, diagnosis: "Diagnosis", request: Request) -> None:
+    name = printable(diagnosis.first_mismatch or "")
     console.print(
         f"No match. {name} is the first layer that differs though its input agrees.", style="red"
     )
+    nearest = diagnosis.nearest
     if not (nearest and diagnosis.has_cause):
         console.print("No usual fault explains it: compare its weights, or save more layers.")
         if nearest and nearest.findings:
@@ -95,8 +115,8 @@ def _print_mismatch(console: Console, diagnosis: "Diagnosis", request: Request) 
             _print_findings(console, nearest)
         return
     _print_findings(console, nearest)
-    if nearest.gap.wrong_share:
-        console.print(f"\nThat leaves noise of {_share(nearest.noise)} there.")
+    if nearest.mismatch.wrong_share:
+        console.print(f"\nThat leaves noise of {_percent(nearest.noise)} there.")
     if nearest.has_flags:
         console.print("\nThis computes that layer as the other program does:")
         _print_command(console, diagnosis, request)
@@ -105,45 +125,55 @@ def _print_mismatch(console: Console, diagnosis: "Diagnosis", request: Request) 
 def _print_nearest(
     console: Console, diagnosis: "Diagnosis", nearest: "Fit", request: Request
 ) -> None:
-    gap = nearest.gap
-    what = "this" if nearest.findings else "what rgbconv does"
-    if gap.only_at_edges:
+    mismatch = nearest.mismatch
+    resembled = "this" if nearest.findings else "what rgbconv does"
+    if mismatch.only_at_edges:
         rest = "except where the window meets the padding: look at how the border is filled"
-    elif gap.wrong_share < _FEW:
-        maps = counted(len(gap.wrong_maps), "map")
-        rest = f"except for {_share(gap.wrong_share)} of the values, in {maps}"
+    elif mismatch.wrong_share < _FEW_WRONG_VALUES:
+        maps = counted(len(mismatch.wrong_maps), "map")
+        rest = f"except for {_percent(mismatch.wrong_share)} of the values, in {maps}"
     else:
-        rest = f"plus noise of {_share(nearest.noise)}. "
+        rest = f"plus noise of {_percent(nearest.noise)}. "
         rest += "That may be quantising, another decoder, or a small fault of an unknown kind"
-    console.print(f"No match, but close. It is {what}, {rest}.", style="yellow")
+    console.print(f"No match, but close. It is {resembled}, {rest}.", style="yellow")
     _print_findings(console, nearest)
-    index, row, column = gap.worst
-    is_vector = bool(diagnosis.layer) and index == row == 0
-    place = f"at index {column}" if is_vector else f"in map {index} at row {row}, column {column}"
-    if isfinite(gap.largest):
-        worst = f"The worst value is off by {format_number(gap.largest)}, {place}; "
-        worst += "--tolerance would allow that."
+
+    map_index, row, column = mismatch.worst_position
+    if diagnosis.layer and map_index == row == 0:  # A vector is measured as one row of one map.
+        place = f"at index {column}"
+    else:
+        place = f"in map {map_index} at row {row}, column {column}"
+    if isfinite(mismatch.largest):
+        worst = f"The worst value is off by {format_number(mismatch.largest)}, {place}; "
+        worst += f"{spell('tolerance')} would allow that."
     else:
         worst = f"The value {place} is NaN or infinite on one side."
     console.print(f"\n{worst} This comes nearest:")
     _print_command(console, diagnosis, request)
 
 
-def _advice(diagnosis: "Diagnosis", is_input: bool) -> str:
-    advice = "Check that it is of this very image, with no random crop, flip or colour change."
-    if diagnosis.expected_shape and not is_input:
-        advice = (
-            f"As given, the result has the shape {format_shape(diagnosis.expected_shape)}. {advice}"
-        )
-        advice += " If it is of another layer, name that with --layer." if diagnosis.layer else ""
-    if not is_input:
-        advice += " Its input tensor says more: pass that to --observed, with no kernel or network."
-    return advice
+def _advice(diagnosis: "Diagnosis", is_input_tensor: bool) -> str:
+    """Say what to try when nothing is close."""
+    check_image = "Check that it is of this very image, with no random crop, flip or colour change."
+    if is_input_tensor:
+        return check_image
+    sentences = [check_image]
+    if diagnosis.expected_shape:
+        shape = format_shape(diagnosis.expected_shape)
+        sentences.insert(0, f"As given, the result has the shape {shape}.")
+        if diagnosis.layer:
+            sentences.append(f"If it is of another layer, name that with {spell('layer')}.")
+    sentences.append(
+        f"Its input tensor says more: pass that to {spell('observed')}, with no kernel or network."
+    )
+    return " ".join(sentences)
 
 
 def _print_findings(console: Console, fit: "Fit | Diagnosis") -> None:
-    pairs = zip(fit.findings, fit.fixes, strict=True)
-    entries = [Text.assemble(printable(words), (f"\n{fix}", "dim")) for words, fix in pairs]
+    entries = [
+        Text.assemble(printable(finding), (f"\n{fix}", "dim"))
+        for finding, fix in zip(fit.findings, fit.fixes, strict=True)
+    ]
     if entries:
         console.print(_bullets(entries))
 
@@ -158,19 +188,25 @@ def _bullets(entries: list[Text]) -> Table:
 
 
 def _print_command(console: Console, diagnosis: "Diagnosis", request: Request) -> None:
+    """Print the `apply` command that computes the best fit."""
     assert diagnosis.best
-    kernels, flags = request.kernels.kernel, diagnosis.best.flags
-    subject = ["--kernel", str(kernels[0]) if kernels else "identity"]
+    flags = diagnosis.best.flags
+    subject: dict[str, object] = {"kernel": request.kernels.kernel[:1] or "identity"}
     if diagnosis.layer == INPUT:
-        flags = diagnosis.best.tensor_flags
-    elif network := request.network.network:
-        weights = ["--weights", request.network.weights] if request.network.weights else []
-        subject = ["--network", network, *weights, "--layer", diagnosis.layer or ""]
-    line = command_line(["rgbconv", "apply", diagnosis.input, *subject, *flags, "--format", "npy"])
+        flags = diagnosis.best.input_tensor_flags
+    elif request.network.network:
+        subject = {
+            "network": request.network.network,
+            "weights": request.network.weights,
+            "layer": diagnosis.layer,
+        }
+    arguments = [diagnosis.input, *as_arguments(subject), *flags, *as_arguments({"format": "npy"})]
+    line = command_line(["rgbconv", "apply", *arguments])
     console.print(f"  {printable(line)}", style="bold", soft_wrap=True)
 
 
-def _share(share: float) -> str:
+def _percent(share: float) -> str:
+    """Write a share as a percentage with two significant digits, and without an exponent."""
     if share < 1e-5:
         return "<0.001%"
     return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"

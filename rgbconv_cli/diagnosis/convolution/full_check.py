@@ -1,0 +1,232 @@
+"""Running one hypothesis on the whole image, as `apply` would.
+
+A letterbox's fill and each map's scale and shift are solved for here, where all maps are at hand.
+"""
+
+from math import ceil, prod, sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rgbconv_cli.diagnosis.convolution.candidate import Candidate
+from rgbconv_cli.diagnosis.convolution.least_squares import (
+    FEWEST_VALUES,
+    fit_lines,
+    solve,
+    undo_activation,
+)
+from rgbconv_cli.diagnosis.convolution.scorer import Scorer
+from rgbconv_cli.diagnosis.convolution.value_fitting import FittedValues
+from rgbconv_cli.diagnosis.observed.mismatch import measure_mismatch
+from rgbconv_cli.diagnosis.reproduction import DEEP_LAYER_TOLERANCE, Reproduction
+from rgbconv_cli.diagnosis.search import CLEAR_FACTOR
+from rgbconv_cli.diagnosis.suspects.kernel import ABSOLUTE
+from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Suspect, changes_of, tidy_numbers
+from rgbconv_cli.engine.maps import Array, Floats
+from rgbconv_cli.engine.ranges import DEAD_SHARE
+from rgbconv_cli.images.resampling import keeps_fractions
+from rgbconv_cli.planning.geometry import Axis
+
+EACH_MAP_RESCALED_FINDING = (
+    "it scales and shifts each map, as a batch norm does that is folded in, left out, "
+    "or has another eps"
+)
+_OTHER_LIBRARY_FACTOR = 4  # Another library's float32 may stray a few times as far as ours.
+# As a share of the largest value: libraries round the coordinates of a resize in their own ways.
+_FLOAT_RESIZE_TOLERANCE = 2e-4
+_POSITIONS_FOR_SOLVING = 20_000  # Of each map. More would take longer and change no digit.
+# Below these shares of the largest, an effect of the fill or a shift is only rounding, and a map
+# is too flat to tell its scale.
+_NEGLIGIBLE_FILL_EFFECT = 1e-7
+_NEGLIGIBLE_SHIFT = 1e-6
+_FLAT_MAP_DEVIATION = 1e-3
+# How many of the 255 levels a solved fill may be off: with an exact fit, and with a noisy one.
+_FILL_UNCERTAINTY = 2e-4
+_NOISY_FILL_UNCERTAINTY = 0.3
+_NOISY_ERROR = 5e-5  # A larger error is more than float32 arithmetic leaves.
+
+Fill = tuple[float, ...]  # A letterbox's colour out of 255: one number, or one for each channel.
+
+
+class Hypothesis(NamedTuple):
+    """A candidate with its values and its border: all that is needed to run it."""
+
+    candidate: Candidate
+    values: FittedValues
+    border: Suspect
+    rank: float  # Lower is better.
+
+
+class FullCheck:
+    """Runs one hypothesis, and measures it on every observed value."""
+
+    def __init__(self, scorer: Scorer, hypothesis: Hypothesis) -> None:
+        self._scorer = scorer
+        self._candidate = hypothesis.candidate
+        self._values = hypothesis.values
+        self._border = hypothesis.border
+        self._activation = scorer.activation(self._candidate.activation)
+        self._is_letterboxed = self._candidate.framing.kind == "letterbox"
+
+    def reproduce(self) -> Reproduction:
+        if self._is_letterboxed or self._values.rescales_maps:
+            suspects = self._solve_the_rest()
+        else:
+            suspects = self._suspects((), self._values.result)
+        sums, tolerances = self._compute(suspects)
+        observed, sweep = self._candidate.observed, self._candidate.geometry.sweep
+        interior = _unpadded_outputs(sweep.rows), _unpadded_outputs(sweep.columns)
+        mismatch = measure_mismatch(sums, observed, tolerances, self._activation, interior)
+        return Reproduction(suspects, mismatch, observed)
+
+    def _suspects(self, fill: Fill, result: Suspect) -> tuple[Suspect, ...]:
+        """List all suspects in the order of their steps."""
+        candidate = self._candidate
+        return (
+            *self._scorer.picture_suspects(candidate, fill),
+            self._values.order,
+            self._values.scaling,
+            candidate.axes,
+            *candidate.kernel.arrangement,
+            *candidate.geometry.suspects,
+            self._border,
+            result,
+            candidate.activation,
+        )
+
+    def _compute(self, suspects: tuple[Suspect, ...]) -> tuple[Floats, Array]:
+        """Return the sums before the activation, and how far rounding may move each map's."""
+        run = self._scorer.baseline.run(changes_of(suspects) | {"activation": None})
+        maps = run.result()
+        sums = maps.compute(run.threads)
+        rounding = maps.noise()
+        rounding[maps.strengths() < DEAD_SHARE] = rounding.max()
+        tolerances = _OTHER_LIBRARY_FACTOR * rounding
+
+        share_of_largest = 0 if self._scorer.reads_image else DEEP_LAYER_TOLERANCE
+        method = run.recipe.preparation.resample
+        if self._scorer.resizes(self._candidate) and keeps_fractions(method):
+            share_of_largest = _FLOAT_RESIZE_TOLERANCE
+        if share_of_largest:
+            largest = np.abs(sums).max(where=np.isfinite(sums), initial=0)
+            tolerances = tolerances + share_of_largest * largest
+
+        shape = self._candidate.observed.values.shape  # The port may have repeated a grey image.
+        return np.broadcast_to(sums, shape), np.broadcast_to(tolerances, shape[0])
+
+    def _solve_the_rest(self) -> tuple[Suspect, ...]:
+        """Solve for the letterbox's fill and then for the maps' scales, and list all suspects."""
+        sums = self._thinned_sums(fill=(0,))
+        observed = self._thinned(self._candidate.observed.values)
+        target, used = undo_activation(
+            observed, self._activation, may_be_clipped=self._scorer.may_be_clipped
+        )
+        if self._activation == ABSOLUTE:
+            target *= np.sign(sums)
+        used &= np.isfinite(sums)
+        fill: Fill = ()
+        if self._is_letterboxed:
+            fill = self._solve_fill(sums, target, used)
+        if not self._values.rescales_maps:
+            return self._suspects(fill, self._values.result)
+        if fill:
+            sums = self._thinned_sums(fill)
+        return self._suspects(fill, self._solve_rescaling(sums, target, used))
+
+    def _thinned(self, maps: Array) -> Array:
+        """Take evenly spread values of each map, as maps × positions."""
+        step = max(1, round(sqrt(prod(self._candidate.observed.size) / _POSITIONS_FOR_SOLVING)))
+        return maps[:, ::step, ::step].reshape(len(maps), -1).astype(np.float64)
+
+    def _thinned_sums(self, fill: Fill) -> Array:
+        sums, _ = self._compute(self._suspects(fill, self._values.result))
+        return self._thinned(sums)
+
+    def _solve_fill(self, sums_on_black: Array, target: Array, used: Array) -> Fill:
+        """The sums are linear in the fill, so one run with each pure colour tells its effect."""
+        pure_colours = 255 * np.eye(self._candidate.kernel.channels)
+        sums_on_colours = np.array([self._thinned_sums(tuple(fill)) for fill in pure_colours])
+        effects = (sums_on_colours - sums_on_black) / 255
+        scale, shift = np.ones(1), np.zeros(1)
+        if self._values.rescales_maps:  # The scales can be told where the fill has no effect.
+            negligible = _NEGLIGIBLE_FILL_EFFECT * np.abs(sums_on_black).max()
+            is_photo = used & (np.abs(effects).sum(axis=0) <= negligible)
+            scale, shift = fit_lines(sums_on_black, target, is_photo)
+            used = used & (is_photo.sum(axis=1) >= FEWEST_VALUES)[:, None]
+        residual = target - scale * sums_on_black - shift
+        is_noisy = self._values.error > _NOISY_ERROR
+        return plainest_fill((scale * effects)[:, used].T, residual[used], is_noisy=is_noisy)
+
+    def _solve_rescaling(self, sums: Array, target: Array, used: Array) -> Suspect:
+        """Make the suspect that scales and shifts the maps: all by one scale, if that will do."""
+        accuracy = max(self._values.error, self._scorer.rounding_error(self._candidate.observed))
+        scales, shifts = (column.ravel() for column in fit_lines(sums, target, used))
+        deviations = sums.std(axis=1)
+        is_varied = deviations > _FLAT_MAP_DEVIATION * deviations.max()
+        sure_scales = scales[is_varied & (used.sum(axis=1) >= FEWEST_VALUES)]
+        scale = float(np.median(sure_scales)) if sure_scales.size else 1.0
+        has_one_filter = self._candidate.kernel.conv.filters == 1
+        if not has_one_filter and not np.allclose(sure_scales, scale, rtol=accuracy):
+            return Suspect(
+                changes=self._rescaling_changes(scales, shifts),
+                finding=EACH_MAP_RESCALED_FINDING,
+                fix="Compare how each side treats the batch norm.",
+            )
+
+        scale = 1.0 if np.isclose(scale, 1, rtol=accuracy) else float(f"{scale:.6g}")
+        mean_gaps = np.where(used, target - scale * sums, 0).sum(axis=1) / used.sum(axis=1)
+        # A map that is cut off everywhere says only that its sums stay below 0.
+        shifts_below_zero = -(scale * sums).max(axis=1).clip(min=0)
+        shifts = np.where(used.any(axis=1), mean_gaps, shifts_below_zero)
+        shifts[np.abs(shifts) < _NEGLIGIBLE_SHIFT * np.abs(target).max()] = 0
+        return Suspect(
+            changes=self._rescaling_changes(np.full(len(sums), scale), shifts),
+            finding=_describe_rescaling(scale, shifts, accuracy * float(target[used].std())),
+            fix="Compare the weights' size and the bias; then how the input is scaled.",
+        )
+
+    def _rescaling_changes(self, scales: Array, shifts: Array) -> dict[str, Any]:
+        """Fold a scale and a shift of each map into the kernel's weights and bias."""
+        changes: dict[str, Any] = {}
+        given_bias = self._candidate.kernel.bias
+        bias = scales * given_bias + shifts
+        if bias.any() or given_bias.any():
+            changes = {"no_bias": UNSTATED, "bias": tidy_numbers(bias.tolist())}
+        if (scales != 1).any():
+            given_scales = self._scorer.baseline.request({}).kernels.scale
+            changes["scale"] = tidy_numbers((scales * given_scales).tolist())
+        return changes
+
+
+def _describe_rescaling(scale: float, shifts: Array, uncertainty: float) -> str:
+    """Describe only the result, since either the weights or the input may be the cause."""
+    changes = [] if scale == 1 else [f"{scale:g} times as large"]
+    if np.ptp(shifts) > 2 * uncertainty:
+        changes.append("shifted, each map by its own amount")
+    elif abs(shifts.mean()) > uncertainty or not changes:
+        changes.append(f"shifted by {shifts.mean():.4g}")
+    return f"its result is {' and '.join(changes)}"
+
+
+def plainest_fill(effects: Array, residual: Array, *, is_noisy: bool) -> Fill:
+    """Find the plainest colour that explains the residual: grey and whole, if that will do.
+
+    `effects` is values × channels: what one level of each channel adds to each value.
+    """
+    grey_effect = effects.sum(axis=1, keepdims=True)
+    grey = solve(grey_effect, residual).repeat(effects.shape[1])
+    colour = grey + solve(effects, residual - effects @ grey)
+    uncertainty = _NOISY_FILL_UNCERTAINTY if is_noisy else _FILL_UNCERTAINTY
+    least_error = np.linalg.norm(residual - effects @ colour)
+    least_error += uncertainty * np.linalg.norm(grey_effect)
+    for fill in (grey.round(), colour.round(), grey.round(1), colour.round(3)):
+        if np.linalg.norm(residual - effects @ fill) <= CLEAR_FACTOR * least_error:
+            break
+    return tidy_numbers(fill.clip(0, 255).tolist())
+
+
+def _unpadded_outputs(axis: Axis) -> slice:
+    """Find the outputs whose windows hold no padding."""
+    first = ceil(axis.before / axis.stride)
+    last = (axis.length + axis.before - axis.span) // axis.stride
+    return slice(first, max(last + 1, 0))

@@ -1,0 +1,201 @@
+"""Finding the best candidate: likely ones first, and from the best of them one change at a time."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from rgbconv_cli.diagnosis.convolution.candidate import DRAFT_RESAMPLER, Candidate
+from rgbconv_cli.diagnosis.convolution.moves import Moves
+from rgbconv_cli.diagnosis.convolution.scorer import Scorer
+from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, Move, Search
+from rgbconv_cli.diagnosis.suspects.framing import FrameGeometry, Framing
+from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN
+from rgbconv_cli.images.resampling import ON_A_GRID
+
+# A candidate that has nothing to do with the dump has an error of about 1. One is worth a further
+# step if its error is below the step's limit, and below so many times the best error so far.
+_WORTH_VARYING = 0.85
+_WORTH_VARYING_BESIDE_BEST = 5
+_WORTH_RESAMPLING = 0.7
+_WORTH_RESAMPLING_BESIDE_BEST = 4
+_GOOD_ENOUGH = 0.015  # Only noise is left, so the search ends.
+_ZOOM_IS_WRONG = 0.25  # No resampling filter explains so large an error.
+_PIXEL_GRID_IS_WRONG = 0.02  # Resizing floats and not bytes explains less than this.
+
+_MOST_STARTS_PER_LAYOUT = 700  # A tiny result fits thousands of paddings and strides.
+_STARTS_VARIED = 2  # Of each group. The best start does not always lead to the best candidate.
+_LAYOUTS_KEPT = 4  # Once something fits, the other images of a batch are dropped.
+# Simplicity only breaks ties here. It counts in full once the values are known.
+_COST_DIVISOR = 10
+# A rival stays if the values and the edges, which its error ignores, could still make it win.
+_RIVAL_MARGIN = CLEAR_FACTOR**2
+
+
+class GeometrySearch:
+    """Says which candidates the `Search` tries, and in what order."""
+
+    def __init__(self, scorer: Scorer, moves: Moves) -> None:
+        self._scorer = scorer
+        self._moves = moves
+        self._search: Search[Candidate] = Search(
+            scorer.error,
+            is_exact=lambda candidate, error: error <= scorer.rounding_error(candidate.observed),
+            cost=lambda candidate: candidate.cost / _COST_DIVISOR,
+        )
+        self.error = self._search.error
+
+    def best_candidate(self) -> Candidate | None:
+        """Go through the groups of starts, and improve the best of each, until one is good."""
+        search, moves = self._search, self._moves
+        best = None
+        for group in (
+            moves.starts_as_framed,
+            moves.starts_resized,
+            moves.starts_with_rare_faults,
+            moves.starts_zoomed,
+        ):
+            starts = search.ranked(islice(group(), _MOST_STARTS_PER_LAYOUT * len(moves.layouts)))
+            if starts and self.error(starts[0]) < _WORTH_VARYING:
+                best_layouts = dict.fromkeys(start.observed for start in starts)
+                moves.layouts = list(best_layouts)[:_LAYOUTS_KEPT]
+            for start in starts[:_STARTS_VARIED]:
+                if improved := self._improved(start, self.error(best)):
+                    best = search.best_of([best, improved] if best else [improved])
+                if best and (self.error(best) <= _GOOD_ENOUGH or search.is_exact(best)):
+                    return best
+        return best
+
+    def rivals(self, best: Candidate) -> list[Candidate]:
+        """List the candidates that fit about as well, `best` among them. The simplest is first."""
+        limit = _RIVAL_MARGIN * self.error(best)
+        similar: list[Candidate] = []
+        for candidate in dict.fromkeys([best, self._simplified(best)]):
+            similar += self._with_other_edges(candidate)
+            similar += self._with_other_kernels(candidate, limit)
+        distinct: dict[object, Candidate] = {}
+        for candidate in similar:
+            settings = self._scorer.framing_settings(candidate)
+            if settings and self.error(candidate) <= limit:
+                # Two framings may show the very same pixels.
+                frame = FrameGeometry.of(settings, self._scorer.photo_size(candidate))
+                is_letterbox = candidate.framing.kind == "letterbox"
+                key = frame, is_letterbox, candidate._replace(framing=Framing())
+                distinct.setdefault(key, candidate)
+        return sorted(distinct.values(), key=self._search.rank)
+
+    def is_sure_of_resampler(self, candidate: Candidate) -> bool:
+        """Tell whether every other resampling filter is clearly worse."""
+        settings = self._scorer.framing_settings(candidate)
+        if not settings or not self._scorer.resizes(candidate):
+            return True
+        photo_size = self._scorer.photo_size(candidate)
+        # Only at a whole ratio can two filters give the very same pixels.
+        is_whole_ratio = photo_size[0] % settings.resized(photo_size)[0] == 0
+        if self._search.is_exact(candidate) and not is_whole_ratio:
+            return True
+        method_on_bytes = self._method(candidate).removesuffix("-float")
+        return all(
+            self.error(other) > CLEAR_FACTOR * self.error(candidate)
+            for other in self._moves.usual_resamplers(candidate)
+            if self._method(other) != method_on_bytes
+        )
+
+    def _improved(self, start: Candidate, best_error: float) -> Candidate | None:
+        """Vary a start and then find its resampler. None if it is not worth the time."""
+        if self.error(start) >= min(_WORTH_VARYING, _WORTH_VARYING_BESIDE_BEST * best_error):
+            return None
+        varied = self._varied(start)
+        if self.error(varied) >= min(_WORTH_RESAMPLING, _WORTH_RESAMPLING_BESIDE_BEST * best_error):
+            return None
+        return self._resampled(varied)
+
+    def _varied(self, start: Candidate) -> Candidate:
+        """Improve everything but the resampler, on a draft of the resized photo."""
+        search, moves = self._search, self._moves
+        if search.is_exact(start):
+            return start
+        quick_moves: list[Move[Candidate]] = [
+            moves.other_loadings,
+            moves.other_kernels,
+            moves.other_paddings,
+            moves.other_sizes,
+            moves.other_framings,
+            moves.other_roundings,
+            moves.other_reshapes,
+        ]
+        draft = start.as_draft()
+        best = search.climb(draft, quick_moves)
+        if self.error(best) > _ZOOM_IS_WRONG:
+            # Zoom the start too: with the wrong zoom, the other moves have only followed noise.
+            best = search.best_of([best, *moves.other_zooms(draft), *moves.other_zooms(best)])
+            best = search.climb(best, [moves.nearby_zooms, *quick_moves])
+        return search.climb(best, [moves.nearby_zooms])
+
+    def _resampled(self, draft: Candidate) -> Candidate:
+        """Find the best real resampler. Those take far longer than the draft on a large photo."""
+        search, moves = self._search, self._moves
+        if draft.resampler is not DRAFT_RESAMPLER:
+            return draft
+        if not self._scorer.resizes(draft):
+            return moves.with_given_resampler(draft)
+        best = search.best_of(moves.usual_resamplers(draft))
+        if self.error(best) > _GOOD_ENOUGH:  # The draft may have settled on the wrong zoom.
+            zoomed = search.climb(draft, [moves.other_zooms, moves.nearby_zooms])
+            best = search.best_of([best, zoomed._replace(resampler=best.resampler)])
+            best = search.climb(best, [moves.other_roundings, moves.usual_resamplers])
+        last_moves = [moves.other_reshapes, self._float_resamplers, moves.other_loadings]
+        return search.climb(best, last_moves)
+
+    def _float_resamplers(self, candidate: Candidate) -> list[Candidate]:
+        """List the resamplers on floats that resemble the candidate's. All would be too slow."""
+        method = self._method(candidate)
+        methods = [f"{method}-float"]
+        if self.error(candidate) > _PIXEL_GRID_IS_WRONG or method == "opencv-nearest":
+            methods += ON_A_GRID
+        return self._moves.with_resamplers(candidate, methods)
+
+    def _simplified(self, candidate: Candidate) -> Candidate:
+        """Drop each suspect that does not clearly help."""
+        search = self._search
+        limit = CLEAR_FACTOR * self.error(candidate)
+        for step in reversed(range(len(candidate.loading))):
+            simpler = candidate.with_loading(step, AS_GIVEN)
+            candidate = search.first_within(limit, [simpler], candidate)
+        candidate = search.first_within(limit, [candidate._replace(axes=AS_GIVEN)], candidate)
+
+        with_given, *others = self._moves.usual_resamplers(candidate)
+        method = self._method(candidate)
+        same_on_bytes = [other for other in others if f"{self._method(other)}-float" == method]
+        candidate = search.first_within(limit, [with_given, *same_on_bytes], candidate)
+        if search.is_exact(candidate):
+            return candidate
+
+        draft_limit = CLEAR_FACTOR * self.error(candidate.as_draft())
+        usual = (
+            other
+            for other in self._moves.other_framings(candidate)
+            if self.error(other.as_draft()) <= draft_limit
+        )
+        return search.first_within(limit, usual, candidate)
+
+    def _with_other_edges(self, candidate: Candidate) -> Iterator[Candidate]:
+        """Yield the candidates that may show the same pixels, apart from those at the edges."""
+        similar = [candidate, *self._moves.other_paddings(candidate)]
+        if candidate.framing.kind == "crop":
+            similar += self._moves.other_sizes(candidate)
+        for other in similar:
+            yield other
+            yield other._replace(framing=Framing())
+            for rounded in self._moves.other_roundings(other):
+                if rounded.framing.resized == other.framing.resized:
+                    yield rounded
+
+    def _with_other_kernels(self, candidate: Candidate, limit: float) -> Iterator[Candidate]:
+        for other in self._moves.other_kernels(candidate):
+            # The drafts are compared first, since making a large photo grey takes long.
+            draft_limit = _RIVAL_MARGIN * self.error(candidate.as_draft())
+            if self.error(other.as_draft()) <= draft_limit and self.error(other) <= limit:
+                yield other
+                yield from self._moves.other_paddings(other)
+
+    def _method(self, candidate: Candidate) -> str:
+        return self._moves.resample_method(candidate.resampler)

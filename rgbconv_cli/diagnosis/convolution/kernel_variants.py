@@ -1,0 +1,73 @@
+"""The filters that a port may end up with, and the number of channels that they meet."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from rgbconv_cli.diagnosis.baseline import Baseline
+from rgbconv_cli.diagnosis.suspects.image import grey_suspects
+from rgbconv_cli.diagnosis.suspects.kernel import weight_arrangements
+from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Changes, Suspect, changes_of
+from rgbconv_cli.engine.forward import applied_weights
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.errors import RgbconvError
+from rgbconv_cli.options.kernel import KernelSpec
+from rgbconv_cli.planning.layers import Conv
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class KernelVariant:
+    """The kernel as a port may have read it."""
+
+    arrangement: tuple[Suspect, ...]  # Its layout, flip and transposition.
+    grey: Suspect  # Whether the image is made grey for it.
+    conv: Conv
+    channels: int  # Of the tensor that it reads.
+    filters: Array  # Maps × channels in a group × height × width.
+    bias: Array
+
+
+def conv_layer(baseline: Baseline, changes: Changes) -> Conv:
+    """Build the one layer of a baseline whose subject is a kernel."""
+    (conv,) = baseline.recipe(changes).layers
+    assert isinstance(conv, Conv)
+    return conv
+
+
+def kernel_variants(baseline: Baseline, *, reads_image: bool) -> list[KernelVariant]:
+    """List the variants whose filters differ. So a symmetric kernel is not suspected of a flip."""
+    assert isinstance(baseline.subject, KernelSpec)
+    spec = baseline.request({}).conv.overriding(baseline.subject.conv)
+    greys = grey_suspects(baseline.picture, baseline.preparation({})) if reads_image else [AS_GIVEN]
+    distinct: dict[object, KernelVariant] = {}
+    for grey in greys:
+        for arrangement in weight_arrangements(spec):
+            with suppress(RgbconvError):  # The image, the bias or the labels rule it out.
+                for variant in _for_each_channel_count(baseline, arrangement, grey):
+                    key = grey, variant.filters.shape, variant.filters.tobytes()
+                    distinct.setdefault(key, variant)
+    return list(distinct.values())
+
+
+def _for_each_channel_count(
+    baseline: Baseline, arrangement: tuple[Suspect, ...], grey: Suspect
+) -> list[KernelVariant]:
+    """A kernel for any number of channels may meet a grey image as one channel, or as three."""
+    conv = conv_layer(baseline, changes_of(arrangement))
+    preparation = baseline.preparation(grey.changes)
+    variants = []
+    for wanted_channels in (conv.in_channels, conv.in_channels or 3):
+        channels, _, _ = preparation.tensor_shape(baseline.picture.shape, wanted_channels)
+        filters, bias = applied_weights(conv, conv.maps_from(channels))
+        variants.append(
+            KernelVariant(
+                arrangement=arrangement,
+                grey=grey,
+                conv=conv,
+                channels=channels,
+                filters=filters,
+                bias=np.zeros(len(filters)) if bias is None else bias,
+            )
+        )
+    return variants

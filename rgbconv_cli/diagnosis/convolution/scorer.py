@@ -1,0 +1,195 @@
+"""Rating a candidate on a few hundred of the observed values."""
+
+from dataclasses import replace
+from functools import cache, lru_cache
+from math import inf, prod
+
+import numpy as np
+
+from rgbconv_cli.diagnosis.baseline import Baseline
+from rgbconv_cli.diagnosis.convolution.candidate import Candidate
+from rgbconv_cli.diagnosis.convolution.kernel_variants import (
+    KernelVariant,
+    conv_layer,
+    kernel_variants,
+)
+from rgbconv_cli.diagnosis.convolution.least_squares import (
+    RecoveredSums,
+    deviation,
+    undo_activation,
+    unexplained_share,
+)
+from rgbconv_cli.diagnosis.convolution.picture_cache import LoadingSuspects, PictureCache
+from rgbconv_cli.diagnosis.convolution.sampling import (
+    LinearTerms,
+    SampledOutputs,
+    filters_as_columns,
+    linear_terms,
+    sample_outputs,
+    window_taps,
+)
+from rgbconv_cli.diagnosis.convolution.value_fitting import (
+    ValueFitter,
+    ValueSuspects,
+    may_be_clipped,
+    value_suspects,
+)
+from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
+from rgbconv_cli.diagnosis.suspects.framing import Framing, framing_suspect
+from rgbconv_cli.diagnosis.suspects.kernel import ABSOLUTE
+from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.options.image import Preparation
+from rgbconv_cli.planning.geometry import Border, Pair
+from rgbconv_cli.planning.layers import Activation
+
+# A large kernel is sampled at fewer positions, so that all windows together have about this many
+# taps and a candidate stays quick to rate.
+_TAPS_PER_CANDIDATE = 200_000
+_MOST_POSITIONS = 160
+_FEWEST_POSITIONS = 48
+_WINDOW_TAPS_KEPT = 32
+_FEWEST_INSIDE_POSITIONS = 8  # With fewer clear of the padding, the edges have to count too.
+# The error that rounding alone leaves. The usual error of a rounded value is a share of its
+# largest; float32 arithmetic adds a share of each value, and fitting a share of the deviation.
+_USUAL_SHARE_OF_ROUNDING = 0.7
+_ARITHMETIC_ERROR = 2e-6
+_FITTING_ERROR = 3e-5
+
+
+class Scorer:
+    """Rates candidates. Similar ones share most of their work, so most steps are remembered."""
+
+    def __init__(self, baseline: Baseline, *, reads_image: bool) -> None:
+        """`reads_image` is False for a deeper layer, whose input is known to be right."""
+        self.baseline = baseline
+        self.reads_image = reads_image
+        self.given = baseline.preparation({})
+        self.conv = conv_layer(baseline, {})
+        self.may_be_clipped = may_be_clipped(baseline, self.conv)
+        self.kernel_variants = kernel_variants(baseline, reads_image=reads_image)
+        self.rounding_error = cache(self._estimate_rounding_error)
+        self._pictures = PictureCache(baseline)
+        self._preparation = cache(self._prepare)
+        self._value_suspects = cache(self._collect_value_suspects)
+        self._sample_outputs = cache(sample_outputs)
+        self._recovered_sums = cache(self._recover_sums)
+        self._filter_columns = cache(_filter_columns)
+        self._window_taps = lru_cache(_WINDOW_TAPS_KEPT)(window_taps)
+
+    def error(self, candidate: Candidate) -> float:
+        """Return the error that is left if the order, mean, std and bias may be anything."""
+        if not self.framing_settings(candidate):
+            return inf
+        activation = self.activation(candidate.activation)
+        terms = self._terms(candidate, "zeros")
+        error = None
+        if activation != ABSOLUTE:
+            recovered = self._recovered_sums(self._sampled(candidate), activation)
+            error = unexplained_share(terms, recovered)
+        if error is None:  # Nothing can be solved for, so only the well-known values are tried.
+            borders: list[Border | None] = [None]
+            if terms.is_inside.sum() < _FEWEST_INSIDE_POSITIONS and not terms.is_inside.all():
+                borders = [self.conv.border, "zeros", "replicate", "reflect"]
+            error = min(self.fitter(candidate, border).least_known_error for border in borders)
+        if not np.isfinite(error):
+            return inf
+        return max(error, self.rounding_error(candidate.observed))
+
+    def fitter(self, candidate: Candidate, border: Border | None) -> ValueFitter:
+        """Set up the fitting of a candidate's values. Without a border, the edges are left out."""
+        sampled = self._sampled(candidate)
+        return ValueFitter(
+            self._terms(candidate, border or "zeros"),
+            sampled.values,
+            candidate.kernel.bias[sampled.maps],
+            self.activation(candidate.activation),
+            self._value_suspects(candidate.kernel.channels),
+            with_edges=border is not None,
+        )
+
+    def activation(self, suspect: Suspect) -> Activation | None:
+        activation: Activation | None = suspect.changes.get("activation", self.conv.activation)
+        return activation
+
+    def photo_size(self, candidate: Candidate) -> Pair:
+        return self._pictures.photo_size(candidate.loading)
+
+    def framing_settings(self, candidate: Candidate) -> Preparation | None:
+        """Return the candidate's resize, crop and letterbox, or None if they are impossible."""
+        photo_size = self.photo_size(candidate)
+        return self._preparation(candidate.framing, photo_size, candidate.framed_size)
+
+    def resizes(self, candidate: Candidate) -> bool:
+        settings = self.framing_settings(candidate)
+        photo_size = self.photo_size(candidate)
+        return settings is not None and settings.resized(photo_size) != photo_size
+
+    def picture_suspects(
+        self, candidate: Candidate, letterbox_fill: tuple[float, ...] = ()
+    ) -> tuple[Suspect, ...]:
+        """List the candidate's suspects up to the framed picture, in the order of their steps."""
+        settings = self.framing_settings(candidate)
+        assert settings
+        if letterbox_fill and settings.letterbox:
+            settings = replace(settings, letterbox=settings.letterbox._replace(fill=letterbox_fill))
+        framing = framing_suspect(
+            settings, self.photo_size(candidate), self.given, self.baseline.subject.preparation
+        )
+        return *candidate.loading, candidate.kernel.grey, framing, self._resampler(candidate)
+
+    def _resampler(self, candidate: Candidate) -> Suspect:
+        return candidate.resampler if self.resizes(candidate) else AS_GIVEN
+
+    def _sampled(self, candidate: Candidate) -> SampledOutputs:
+        taps = candidate.kernel.channels * prod(candidate.kernel.conv.window.size)
+        count = min(max(_TAPS_PER_CANDIDATE // taps, _FEWEST_POSITIONS), _MOST_POSITIONS)
+        return self._sample_outputs(candidate.observed, count)
+
+    def _terms(self, candidate: Candidate, border: Border) -> LinearTerms:
+        settings = self.framing_settings(candidate)
+        assert settings
+        kernel = candidate.kernel
+        sampled = self._sampled(candidate)
+        is_colour = self._value_suspects(kernel.channels).is_colour
+        gains = kernel.channels if is_colour else 1
+        axis_fault = candidate.axes.changes.get("axes", self.given.axes)
+        taps = self._window_taps(
+            sampled, candidate.geometry.sweep, kernel.channels, gains, axis_fault, border
+        )
+        loading = LoadingSuspects(candidate.loading, kernel.grey)
+        framed = self._pictures.framed(
+            loading, settings, self._resampler(candidate), kernel.channels, is_colour
+        )
+        photo_area = None
+        if candidate.framing.kind == "letterbox":  # Its fill is not known yet.
+            top, left = settings.corner(self.photo_size(candidate))
+            height, width = settings.resized(self.photo_size(candidate))
+            photo_area = range(-top, height - top), range(-left, width - left)
+        return linear_terms(framed, taps, self._filter_columns(kernel, sampled), photo_area)
+
+    def _estimate_rounding_error(self, observed: ObservedMaps) -> float:
+        """Estimate the error that the right candidate would still have."""
+        values = self._sample_outputs(observed, _MOST_POSITIONS).values
+        is_finite = np.isfinite(values)
+        values_deviation = deviation(values, is_finite)
+        if not values_deviation:
+            return _FITTING_ERROR
+        errors = _USUAL_SHARE_OF_ROUNDING * observed.precision.largest_errors(values[is_finite])
+        errors += _ARITHMETIC_ERROR * np.abs(values[is_finite])
+        return _FITTING_ERROR + float(np.sqrt(np.square(errors).mean())) / values_deviation
+
+    def _prepare(self, framing: Framing, photo_size: Pair, size: Pair) -> Preparation | None:
+        return framing.preparation(photo_size, size, self.given)
+
+    def _collect_value_suspects(self, channels: int) -> ValueSuspects:
+        return value_suspects(self.baseline, self.conv, channels, reads_image=self.reads_image)
+
+    def _recover_sums(
+        self, sampled: SampledOutputs, activation: Activation | None
+    ) -> RecoveredSums:
+        return undo_activation(sampled.values, activation, may_be_clipped=self.may_be_clipped)
+
+
+def _filter_columns(kernel: KernelVariant, sampled: SampledOutputs) -> Array:
+    return filters_as_columns(kernel.filters, kernel.channels, sampled.maps)

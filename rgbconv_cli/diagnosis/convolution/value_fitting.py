@@ -1,0 +1,367 @@
+"""Finding the channel order, mean, std and bias that go with one candidate."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import product
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from rgbconv_cli.diagnosis.baseline import Baseline
+from rgbconv_cli.diagnosis.convolution.least_squares import (
+    FEWEST_VALUES,
+    deviation,
+    fit_lines,
+    has_one_solution,
+    solve,
+    undo_activation,
+)
+from rgbconv_cli.diagnosis.convolution.sampling import LinearTerms
+from rgbconv_cli.diagnosis.suspects.image import other_channel_order
+from rgbconv_cli.diagnosis.suspects.kernel import ABSOLUTE, NO_BIAS, bias_suspects
+from rgbconv_cli.diagnosis.suspects.scaling import (
+    Scaling,
+    describe_scaling,
+    scaling_suspect,
+    scaling_suspects,
+)
+from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.pointwise import activate
+from rgbconv_cli.errors import RgbconvError
+from rgbconv_cli.images.prepare import value_scale
+from rgbconv_cli.options.image import Preparation
+from rgbconv_cli.planning.layers import Activation, Conv
+
+# The more numbers are solved for, the more they can imitate, and so the more they cost.
+_SHARED_SCALING_COST = 2.5
+_CHANNEL_SCALING_COST = 2.8
+# These two stand for a scale and a shift of the result, which the full check works out.
+EACH_MAP_RESCALED = Suspect(cost=3.2)
+ALL_MAPS_RESCALED = Suspect(cost=2.3)
+
+# Fits whose error is more than this many times the least are not worth a closer look.
+_KNOWN_FIT_MARGIN = 4
+_RESCALED_FIT_MARGIN = 2
+_FEWEST_VALUES_FOR_A_LINE = 3  # Two values fit any line.
+_FEWEST_MAPS_FOR_BOTH = 4  # Fewer maps cannot tell a mean and std from their own rescaling.
+_GAUSS_NEWTON_STEPS = 4  # The problem is nearly linear, so a few steps settle it.
+# A real std does not all but silence a channel, or the whole image.
+_MOST_GAIN_RATIO = 20
+_LEAST_GAIN = 1e-12
+_LEAST_DEVIATION = 1e-30  # Errors are divided by the deviation.
+# A mean and std may lose digits while their error grows by no more than the first factor, or
+# stays below the second share of the rounding error.
+_SHORTENING_MARGIN = 1.1
+_NEGLIGIBLE_SHARE_OF_ROUNDING = 1 / 30
+_MOST_TYPED_DIGITS = 8
+_LEAST_TYPED_STD = 0.02  # People type a std near 0.25 or near 60, and nothing far from both.
+_MOST_TYPED_STD = 600
+
+
+class ValueSuspects(NamedTuple):
+    """The channel orders, scalings and biases that have a name, and what else may be solved for."""
+
+    given: Preparation
+    orders: Sequence[Suspect]  # In the order of `LinearTerms.of_pixels`.
+    scalings: Sequence[Suspect]  # The first is the baseline's.
+    coefficients: Array  # For each scaling: the channels' gains, then their offsets.
+    biases: Sequence[Suspect]
+    is_colour: bool  # Whether the input is an image, whose mean and std may be anything.
+    may_rescale_maps: bool
+    may_be_clipped: bool
+
+
+def value_suspects(
+    baseline: Baseline, conv: Conv, channels: int, *, reads_image: bool
+) -> ValueSuspects:
+    """Collect the suspects for a tensor with this number of channels."""
+    if not reads_image or channels not in (1, 3):
+        return ValueSuspects(
+            given=Preparation(),
+            orders=[AS_GIVEN],
+            scalings=[AS_GIVEN],
+            coefficients=np.array([[1.0, 0.0]]),
+            biases=bias_suspects(conv),
+            is_colour=False,
+            may_rescale_maps=True,
+            may_be_clipped=True,
+        )
+    picture, given = baseline.picture, baseline.preparation({})
+    scalings, coefficients = [], []
+    for suspect in scaling_suspects(picture, given):
+        preparation = baseline.preparation(suspect.changes)
+        mean = np.array(preparation.mean or [0])
+        std = np.array(preparation.std or [1])
+        if max(len(mean), len(std)) > channels:
+            continue
+        with suppress(RgbconvError):  # Plain integers have no white to scale by.
+            gains = value_scale(picture, preparation) * (picture.white or 1) / std
+            offsets = -mean / std
+            coefficients.append([*np.resize(gains, channels), *np.resize(offsets, channels)])
+            scalings.append(suspect)
+    orders = [AS_GIVEN, other_channel_order(given)]
+    if given.channel_order == "bgr" and channels == 3:
+        orders.reverse()
+    return ValueSuspects(
+        given=given,
+        orders=orders,
+        scalings=scalings,
+        coefficients=np.array(coefficients),
+        biases=bias_suspects(conv),
+        is_colour=True,
+        may_rescale_maps=not baseline.is_input_only,
+        may_be_clipped=may_be_clipped(baseline, conv),
+    )
+
+
+def may_be_clipped(baseline: Baseline, conv: Conv) -> bool:
+    """Tell whether a 0 may be a value that was cut off. In an input tensor it is just black."""
+    return not baseline.is_input_only or conv.activation is not None
+
+
+class FittedValues(NamedTuple):
+    """The suspects for the values, and the error that they leave on the sampled outputs."""
+
+    order: Suspect
+    scaling: Suspect
+    result: Suspect  # What happens to the sums: the bias is left out, or the maps are rescaled.
+    error: float
+    doubt: str = ""
+    is_solved: bool = False  # Whether it has numbers that were solved for, and are not well known.
+
+    @property
+    def rescales_maps(self) -> bool:
+        return self.result in (EACH_MAP_RESCALED, ALL_MAPS_RESCALED)
+
+
+class ValueFitter:
+    """Fits the sampled outputs of one candidate. Errors are shares of those values' deviation."""
+
+    def __init__(
+        self,
+        terms: LinearTerms,
+        observed: Array,
+        bias: Array,
+        activation: Activation | None,
+        suspects: ValueSuspects,
+        *,
+        with_edges: bool,
+    ) -> None:
+        self._observed = observed
+        self._bias = bias[:, None]
+        self._activation = activation
+        self._suspects = suspects
+        self._used = np.isfinite(observed) & terms.is_photo & terms.is_finite
+        if not with_edges:
+            self._used &= terms.is_inside
+        self._deviation = deviation(observed, self._used)
+        if not self._deviation:
+            self._deviation = np.abs(observed[self._used]).max(initial=_LEAST_DEVIATION)
+        # For each order: what the gains and the offsets are multiplied by.
+        self._features = [np.concatenate([pixels, terms.of_ones]) for pixels in terms.of_pixels]
+        # Orders × scalings × maps × positions, without the bias.
+        self._sums = np.array(
+            [np.tensordot(suspects.coefficients, features, 1) for features in self._features]
+        )
+        self._biases = [
+            np.zeros_like(self._bias) if suspect is NO_BIAS else self._bias
+            for suspect in suspects.biases
+        ]
+        # Biases × orders × scalings.
+        self._errors = np.array([self._error(self._sums + added) for added in self._biases])
+        self._target, is_known = undo_activation(
+            observed, activation, may_be_clipped=suspects.may_be_clipped
+        )
+        self._is_known = is_known & self._used
+
+    @property
+    def least_known_error(self) -> float:
+        """The error of the best well-known values."""
+        return float(self._errors.min())
+
+    @property
+    def has_enough_values(self) -> bool:
+        return bool(self._used.sum(axis=1).max() >= FEWEST_VALUES)
+
+    def known_fits(self, rounding_error: float) -> Iterator[FittedValues]:
+        """Yield the well-known values that come near the best of them."""
+        suspects = self._suspects
+        limit = max(_KNOWN_FIT_MARGIN * self.least_known_error, rounding_error)
+        for bias, order, scaling in np.argwhere(self._errors <= limit):
+            yield FittedValues(
+                suspects.orders[order],
+                suspects.scalings[scaling],
+                suspects.biases[bias],
+                float(self._errors[bias, order, scaling]),
+            )
+
+    def solved_fits(self, rounding_error: float) -> Iterator[FittedValues]:
+        """Solve for any mean and std; for a scale and a shift of each map; or for both."""
+        if self._activation == ABSOLUTE:  # The best known values give the signs back.
+            bias, order, scaling = _index_of_least(self._errors)
+            self._target = self._target * np.sign(self._sums[order, scaling] + self._biases[bias])
+        if self._is_known.sum() < FEWEST_VALUES:
+            return
+        if self._suspects.is_colour:
+            has_several_channels = self._suspects.coefficients.shape[1] > 2
+            for order, bias in product(range(len(self._features)), range(len(self._biases))):
+                yield from self._any_scaling(order, bias, rounding_error, is_shared=True)
+                if has_several_channels:
+                    yield from self._any_scaling(order, bias, rounding_error, is_shared=False)
+        if self._suspects.may_rescale_maps and self._is_known.sum(axis=1).max() >= FEWEST_VALUES:
+            yield from self._rescaled_fits(rounding_error)
+
+    def _error(self, sums: Array) -> Array:
+        """Return the error of each array of maps × positions in `sums`."""
+        ours = activate(sums.astype(np.float32), self._activation)
+        differences = np.where(self._used, ours - self._observed, 0)
+        mean_square = np.square(differences).sum(axis=(-2, -1)) / self._used.sum()
+        errors = np.sqrt(mean_square) / self._deviation
+        return np.asarray(np.nan_to_num(errors, nan=inf, posinf=inf))
+
+    def _any_scaling(
+        self, order: int, bias: int, rounding_error: float, *, is_shared: bool
+    ) -> Iterator[FittedValues]:
+        """Solve for a mean and a std: shared by all channels, or for each channel."""
+        features = self._features[order]
+        start = self._suspects.coefficients[0].reshape(2, -1)  # The gains, and the offsets.
+        if is_shared:
+            features = features.reshape(2, -1, *self._observed.shape).sum(axis=1)
+            start = start.mean(axis=1, keepdims=True)
+
+        def error_of(scaling: Scaling) -> float:
+            coefficients = np.broadcast_to(_gains_and_offsets(scaling), start.shape).ravel()
+            return float(self._error(np.tensordot(coefficients, features, 1) + self._biases[bias]))
+
+        # Solving for a change of the baseline's scaling leaves as given what the data cannot tell.
+        residual = self._target - self._biases[bias] - np.tensordot(start.ravel(), features, 1)
+        known_features = features[:, self._is_known].T
+        change = solve(known_features, residual[self._is_known])
+        exact = _plausible_scaling(start + change.reshape(start.shape))
+        if not exact:
+            return
+        error = error_of(exact)
+        allowed = max(_SHORTENING_MARGIN * error, _NEGLIGIBLE_SHARE_OF_ROUNDING * rounding_error)
+        scaling = shorten_scaling(exact, lambda shorter: error_of(shorter) <= allowed)
+        cost = _SHARED_SCALING_COST if is_shared else _CHANNEL_SCALING_COST
+        doubt = ""
+        if not is_shared and not has_one_solution(known_features):
+            doubt = "These weights do not tell all of the mean and std: others would fit as well."
+        yield FittedValues(
+            self._suspects.orders[order],
+            scaling_suspect(scaling, self._suspects.given, describe_scaling(scaling), cost),
+            self._suspects.biases[bias],
+            error,
+            doubt,
+            is_solved=True,
+        )
+
+    def _rescaled(self, sums: Array) -> Array:
+        """Scale and shift each map, to come nearest to the observed one."""
+        scale, shift = fit_lines(sums, self._target, self._is_known)
+        # A map that is nearly all cut off must not count for or against anything.
+        has_a_line = self._is_known.sum(axis=1, keepdims=True) >= _FEWEST_VALUES_FOR_A_LINE
+        return np.asarray(np.where(has_a_line, scale * sums + shift, self._observed))
+
+    def _rescaled_fits(self, rounding_error: float) -> Iterator[FittedValues]:
+        """Try each well-known scaling with rescaled maps; if none is exact, any scaling."""
+        errors = self._error(self._rescaled(self._sums))
+        limit = max(_RESCALED_FIT_MARGIN * errors.min(), rounding_error)
+        for order, scaling in np.argwhere(errors <= limit):
+            error = float(errors[order, scaling])
+            sums = self._sums[order, scaling]
+            scale, shift = fit_lines(sums, self._target, self._is_known)
+            # How much it matters that the maps have their own scales and shifts.
+            disagreement = np.ptp(scale) * sums.std(axis=1).max()
+            disagreement += np.ptp(shift - scale * self._bias)
+            are_alike = disagreement <= max(error, rounding_error) * self._deviation
+            yield FittedValues(
+                self._suspects.orders[order],
+                self._suspects.scalings[scaling],
+                ALL_MAPS_RESCALED if are_alike else EACH_MAP_RESCALED,
+                error,
+                is_solved=True,
+            )
+        has_both_orders = len(self._features) > 1
+        has_enough_maps = len(self._observed) >= _FEWEST_MAPS_FOR_BOTH
+        if errors.min() > rounding_error and has_both_orders and has_enough_maps:
+            yield from self._any_scaling_and_rescaling(*_index_of_least(errors))
+
+    def _any_scaling_and_rescaling(self, order: int, start: int) -> Iterator[FittedValues]:
+        """Improve a known scaling by Gauss-Newton steps, in what rescaling cannot imitate."""
+        features = self._features[order]
+        coefficients = self._suspects.coefficients[start].copy()
+        for _ in range(_GAUSS_NEWTON_STEPS):
+            sums = np.tensordot(coefficients, features, 1)
+            imitated_scale, imitated_shift = fit_lines(sums, features, self._is_known)
+            map_scales, _ = fit_lines(sums, self._target, self._is_known)
+            slopes = (features - imitated_scale * sums - imitated_shift) * map_scales
+            residual = self._target - self._rescaled(sums)
+            coefficients += solve(slopes[:, self._is_known].T, residual[self._is_known])
+        scaling = _plausible_scaling(coefficients.reshape(2, -1))
+        if not scaling:
+            return
+        finding = "it normalises the channels with a mean and std of its own"
+        yield FittedValues(
+            self._suspects.orders[order],
+            scaling_suspect(scaling, self._suspects.given, finding, _CHANNEL_SCALING_COST),
+            EACH_MAP_RESCALED,
+            float(self._error(self._rescaled(np.tensordot(coefficients, features, 1)))),
+            "The maps' scales hide the size of the mean and std; the flags show one choice.",
+            is_solved=True,
+        )
+
+
+def _index_of_least(errors: Array) -> list[int]:
+    return [int(index) for index in np.unravel_index(errors.argmin(), errors.shape)]
+
+
+def _plausible_scaling(gains_and_offsets: Array) -> Scaling | None:
+    """Turn gains and offsets into a mean and std, unless nobody would use such a std."""
+    gains, offsets = gains_and_offsets
+    if gains.min() > max(gains.max() / _MOST_GAIN_RATIO, _LEAST_GAIN):
+        return Scaling("unit", tuple(-offsets / gains), tuple(1 / gains))
+    return None
+
+
+def _gains_and_offsets(scaling: Scaling) -> Array:
+    white = 255 if scaling.values == "byte" else 1
+    mean, std = np.broadcast_arrays(scaling.mean, scaling.std)
+    return np.array([white / std, -mean / std])
+
+
+class _TypedForm(NamedTuple):
+    """A way in which somebody may have typed a mean and std."""
+
+    values: str
+    to_typed: float  # From the numbers for 0..1 to those that were typed.
+    to_setting: float  # From those to the numbers for `values`.
+
+
+_TYPED_FORMS = [
+    _TypedForm("unit", 1, 1),
+    _TypedForm("byte", 255, 1),
+    _TypedForm("unit", 1 / 255, 255),  # Typed for 0..1, but the image is divided by 255 twice.
+]
+
+
+def shorten_scaling(exact: Scaling, is_good_enough: Callable[[Scaling], bool]) -> Scaling:
+    """Round a mean and std for 0..1 to as few digits as will do, as somebody has typed them."""
+    mean, std = np.array(exact.mean), np.array(exact.std)
+    forms = [
+        form
+        for form in _TYPED_FORMS
+        if _LEAST_TYPED_STD < std.mean() * form.to_typed < _MOST_TYPED_STD
+    ]
+    for digits in range(1, _MOST_TYPED_DIGITS + 1):
+        for form in forms or _TYPED_FORMS[:1]:
+            exponent = int(np.floor(np.log10(std.max() * form.to_typed)))
+            decimals = digits - 1 - exponent
+            short_mean = (mean * form.to_typed).round(decimals) * form.to_setting
+            short_std = (std * form.to_typed).round(decimals) * form.to_setting
+            scaling = Scaling(form.values, tuple(short_mean.tolist()), tuple(short_std.tolist()))
+            if short_std.min() > 0 and is_good_enough(scaling):
+                return scaling
+    return exact

@@ -1,0 +1,1 @@
+"""Explaining the layers of a network."""

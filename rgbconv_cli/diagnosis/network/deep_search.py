@@ -1,0 +1,220 @@
+"""Explaining a deep layer or the logits. Nothing is linear there, so each candidate is run."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product, zip_longest
+from math import inf
+
+import numpy as np
+
+from rgbconv_cli.diagnosis.baseline import Baseline
+from rgbconv_cli.diagnosis.observed.layouts import layouts_with_shape, possible_layouts
+from rgbconv_cli.diagnosis.reproduction import AlignedResults, Reproduction, Verdict, align
+from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, Search
+from rgbconv_cli.diagnosis.suspects.framing import framing_suspect, usual_framings
+from rgbconv_cli.diagnosis.suspects.image import (
+    axis_suspects,
+    loading_suspects,
+    other_channel_order,
+    resampler_suspects,
+)
+from rgbconv_cli.diagnosis.suspects.layers import eps_suspects, same_padding_suspects
+from rgbconv_cli.diagnosis.suspects.scaling import scaling_suspects
+from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, changes_of
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.errors import RgbconvError
+from rgbconv_cli.planning.geometry import Pair
+
+Combination = tuple[Suspect, ...]  # One suspect for each step, in the order of the steps.
+
+# The commonest faults often come together, and then no one of them helps alone. So in each of
+# these rounds, the first so many suspects of some steps are tried in all combinations.
+_OPENING_ROUNDS = [
+    {"framing": 2, "resampler": 2, "order": 2},
+    {"order": 2, "scaling": 7},
+    {"framing": 3, "resampler": 3, "order": 2, "scaling": 6},
+]
+_USUAL_INPUT_SIZE = (224, 224)
+_USUAL_GREY_FILLS = (114, 128)  # Of letterboxes; YOLO's is the first.
+_PATIENCE = 3  # How many combinations in a row may have no better neighbour.
+_COULD_BE_EXACT = 0.01  # With a larger error, it is no use to compare value by value.
+# Logits hide so much that a wrong suspect may come within the tolerance, but not within this.
+_SURELY_EXACT = 1e-5
+_NEEDLESS_FACTOR = 2  # A suspect is dropped if the error is at most this much larger without it.
+
+
+class DeepSearch:
+    """Says which combinations of suspects the `Search` runs through a network."""
+
+    def __init__(self, baseline: Baseline, dump: Array, progress: Callable[[str], object]) -> None:
+        self._baseline = baseline
+        self._dump = dump
+        self._progress = progress
+        self._suspects_by_step = _suspects_by_step(baseline, dump)
+        self._as_given = tuple(suspects[0] for suspects in self._suspects_by_step.values())
+        self._reproductions: dict[Combination, Reproduction] = {}
+        self._search: Search[Combination] = Search(self._error, self._is_exact)
+
+    def is_right_as_given(self) -> bool:
+        with np.errstate(all="ignore"):
+            return self._search.is_exact(self._as_given)
+
+    def explain(self) -> Verdict:
+        with np.errstate(all="ignore"):
+            best = self._search.first_exact(self._opening_combinations())
+            best = best or self._search.explore(self._as_given, self._neighbours, _PATIENCE)
+            best = self._simplified(best)
+            reproduction = self._reproduce(best)
+        if not reproduction or not reproduction.is_close:
+            return []
+        return self._keep_clear_findings(best, reproduction)
+
+    def _opening_combinations(self) -> Iterator[Combination]:
+        for counts in _OPENING_ROUNDS:
+            likeliest = [
+                suspects[: counts.get(step, 1)] for step, suspects in self._suspects_by_step.items()
+            ]
+            yield from product(*likeliest)
+
+    def _neighbours(self, combination: Combination) -> list[Combination]:
+        """List all single changes. The likeliest of every step come before the rarer ones."""
+        by_step = [self._alternatives(combination, step) for step in self._suspects_by_step]
+        return [neighbour for turn in zip_longest(*by_step) for neighbour in turn if neighbour]
+
+    def _alternatives(self, combination: Combination, step: str) -> list[Combination]:
+        """List the combination with each suspect of one step. The baseline's comes first."""
+        chosen = self._by_step(combination)
+        return [
+            tuple((chosen | {step: suspect}).values()) for suspect in self._suspects_by_step[step]
+        ]
+
+    def _by_step(self, combination: Combination) -> dict[str, Suspect]:
+        return dict(zip(self._suspects_by_step, combination, strict=True))
+
+    def _simplified(self, best: Combination) -> Combination:
+        """Make sure of each suspect, and drop those that do not clearly help."""
+        search = self._search
+        is_exact = search.is_exact(best)
+        if is_exact and search.error(best) > _SURELY_EXACT:
+            for step, suspect in self._by_step(best).items():
+                if suspect.changes:
+                    best = min(self._alternatives(best, step), key=search.error)
+        limit = _NEEDLESS_FACTOR * search.error(best)
+        for step in self._suspects_by_step:
+            simpler = self._alternatives(best, step)[0]
+            if search.error(simpler) <= limit and search.is_exact(simpler) == is_exact:
+                best = simpler
+        return best
+
+    def _keep_clear_findings(self, best: Combination, reproduction: Reproduction) -> Verdict:
+        """Report a finding only if it clearly beats the other suspects that were tried for it."""
+        errors = self._search.errors
+        for step, suspect in self._by_step(best).items():
+            has_rival = any(
+                errors.get(other, inf) < CLEAR_FACTOR * errors[best]
+                for other in self._alternatives(best, step)
+                if other != best
+            )
+            if suspect.finding and has_rival:
+                if step == "resampler":
+                    reproduction = reproduction.unsure_of(suspect)
+                elif not reproduction.is_exact:
+                    return []
+        return [reproduction]
+
+    def _error(self, combination: Combination) -> float:
+        tried = len(self._search.errors) + 1
+        self._progress(f"{tried} tried, at most {self._search.seconds_left:.0f} s to go")
+        suspects = self._effective_suspects(combination)
+        aligned = self._run(suspects)
+        if not aligned:
+            return inf
+        if aligned.error < _COULD_BE_EXACT:
+            self._reproductions[combination] = aligned.as_reproduction(suspects)
+        return aligned.error
+
+    def _is_exact(self, combination: Combination, error: float) -> bool:
+        return error < _COULD_BE_EXACT and self._reproductions[combination].is_exact
+
+    def _reproduce(self, combination: Combination) -> Reproduction | None:
+        if combination in self._reproductions:
+            return self._reproductions[combination]
+        suspects = self._effective_suspects(combination)
+        aligned = self._run(suspects)
+        return aligned.as_reproduction(suspects) if aligned else None
+
+    def _effective_suspects(self, combination: Combination) -> list[Suspect]:
+        """Leave the resampler out if nothing is resized."""
+        chosen = self._by_step(combination)
+        preparation = self._baseline.preparation(chosen["framing"].changes)
+        if not (preparation.resize or preparation.letterbox):
+            del chosen["resampler"]
+        return list(chosen.values())
+
+    def _run(self, suspects: list[Suspect]) -> AlignedResults | None:
+        """Run the network. None if it cannot give a result of the dump's shape."""
+        try:
+            run = self._baseline.run(changes_of(suspects))
+            last_step = run.plan.steps[-1]
+            are_maps = last_step.content.is_drawn
+            if are_maps and not layouts_with_shape(self._dump, last_step.output_shape):
+                return None
+            return align(run.result().compute(run.threads), self._dump)
+        except RgbconvError:  # Such as for a size that the network cannot take.
+            return None
+
+
+def _suspects_by_step(baseline: Baseline, dump: Array) -> dict[str, list[Suspect]]:
+    """List the suspects of each step, likeliest first, in the order in which the steps happen."""
+    picture, given = baseline.picture, baseline.preparation({})
+    layers = baseline.recipe({}).layers
+    is_colour = picture.shape[0] == 3 and not given.gray
+    return {
+        **loading_suspects(picture, given),
+        "framing": [AS_GIVEN, *_framing_suspects(baseline, dump)],
+        "resampler": resampler_suspects(given),
+        "order": [AS_GIVEN, other_channel_order(given)] if is_colour else [AS_GIVEN],
+        "scaling": sorted(scaling_suspects(picture, given), key=lambda suspect: suspect.cost),
+        "axes": axis_suspects(given),
+        "padding": same_padding_suspects(layers),
+        "eps": eps_suspects(layers),
+    }
+
+
+def _framing_suspects(baseline: Baseline, dump: Array) -> list[Suspect]:
+    given, photo_size = baseline.preparation({}), baseline.photo_size({})
+    preparations = []
+    for size in _likely_input_sizes(baseline, dump):
+        framings = usual_framings(photo_size, size)
+        crops = [framing for framing in framings if framing.kind == "crop"]
+        for framing in [*framings, *(crop._replace(anchor="floor") for crop in crops)]:
+            if preparation := framing.preparation(photo_size, size, given):
+                preparations.append(preparation)
+    with_grey_fills = [
+        replace(preparation, letterbox=preparation.letterbox._replace(fill=(fill,)))
+        for preparation in preparations
+        for fill in _USUAL_GREY_FILLS
+        if preparation.letterbox
+    ]
+    distinct = {}
+    for preparation in preparations + with_grey_fills:
+        suspect = framing_suspect(preparation, photo_size, given, baseline.subject.preparation)
+        if suspect is not AS_GIVEN:
+            distinct[suspect.finding] = suspect
+    return list(distinct.values())
+
+
+def _likely_input_sizes(baseline: Baseline, dump: Array) -> set[Pair]:
+    """Return the size that the network is made for, and any that the observed maps suggest."""
+    given = baseline.preparation({})
+    has_fixed_size = given.crop or given.letterbox or isinstance(given.resize, tuple)
+    sizes = {given.framed(baseline.photo_size({})) if has_fixed_size else _USUAL_INPUT_SIZE}
+    with suppress(RgbconvError):
+        step = baseline.recipe({}).plan(baseline.picture.shape).steps[-1]
+        if step.placement and step.content.is_drawn and dump.ndim > 2:
+            rows, columns = step.placement
+            for layout in possible_layouts(dump, map_counts=[step.output_shape[0]]):
+                height, width = layout.size
+                sizes.add((round(height * rows.step), round(width * columns.step)))
+    return sizes

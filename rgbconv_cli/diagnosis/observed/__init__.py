@@ -1,0 +1,1 @@
+"""The numbers that the other program has saved."""

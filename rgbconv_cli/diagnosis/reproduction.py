@@ -1,0 +1,131 @@
+"""An attempt to reproduce a dump, and when it is good enough to report."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps, layouts_with_shape
+from rgbconv_cli.diagnosis.observed.mismatch import Mismatch, measure_mismatch
+from rgbconv_cli.diagnosis.suspects.suspect import Changes, Suspect, changes_of
+from rgbconv_cli.engine.maps import Array, Floats
+from rgbconv_cli.engine.pointwise import softmax
+
+# How far two frameworks may drift apart by a deeper layer, as a share of its largest value.
+DEEP_LAYER_TOLERANCE = 1e-4
+# The most noise that is still "close", as shares of the observed values' standard deviation.
+_MOST_NOISE = 0.035  # Enough for 8-bit quantising, or for another JPEG decoder.
+_MOST_NOISE_AFTER_RESIZE = 0.1  # An unknown resampling filter differs more.
+_MOST_DRIFT = 0.03  # Noise averages out over blocks of pixels, and a fault does not.
+_PROBABILITY_SUM_TOLERANCE = 0.01  # Rounded probabilities do not add up to exactly 1.
+
+
+class Reproduction(NamedTuple):
+    """Some suspects, and how far rgbconv's result with them is from the observed one."""
+
+    suspects: tuple[Suspect, ...]
+    mismatch: Mismatch
+    observed: ObservedMaps
+    doubts: tuple[str, ...] = ()  # What the dump cannot tell.
+    has_flags: bool = True  # False if no flags of `apply` can express all of the suspects.
+
+    @property
+    def changes(self) -> Changes:
+        return changes_of(self.suspects)
+
+    @property
+    def findings(self) -> list[Suspect]:
+        """The suspects that are reported in words."""
+        return [suspect for suspect in self.suspects if suspect.finding]
+
+    @property
+    def is_exact(self) -> bool:
+        """True if all values agree, apart from rounding."""
+        return not self.mismatch.wrong_share
+
+    @property
+    def is_close(self) -> bool:
+        """True if what is left is small enough to be noise."""
+        if self.is_exact:
+            return True
+        is_resized = "resize" in self.changes or "letterbox" in self.changes
+        most_noise = _MOST_NOISE_AFTER_RESIZE if is_resized else _MOST_NOISE
+        return self.mismatch.noise <= most_noise and self.mismatch.drift <= _MOST_DRIFT
+
+    @property
+    def excess_noise(self) -> float:
+        """The noise, or 0 if rounding accounts for all of it."""
+        return 0 if self.is_exact else self.mismatch.noise
+
+    def is_within(self, tolerance: float | None) -> bool:
+        return self.is_exact or self.mismatch.largest <= (tolerance or 0)
+
+    def unsure_of(self, resampler: Suspect) -> "Reproduction":
+        """Keep this resampler in the flags, but do not report it as a finding."""
+        suspects = tuple(
+            replace(suspect, finding="") if suspect is resampler else suspect
+            for suspect in self.suspects
+        )
+        doubt = "Several ways of resampling fit alike; the flags have one of them."
+        return self._replace(suspects=suspects, doubts=(*self.doubts, doubt))
+
+
+# The exact reproductions, simplest first. Without any, it is one that is close, or it is empty.
+Verdict = Sequence[Reproduction]
+
+
+class AlignedResults(NamedTuple):
+    """Our result and the observed one, both as maps × height × width."""
+
+    ours: Floats
+    observed: ObservedMaps
+    error: float  # The size of their difference, over the observed values' deviation.
+    took_softmax: bool
+
+    def as_reproduction(self, suspects: Sequence[Suspect]) -> Reproduction:
+        largest = np.abs(self.ours).max(where=np.isfinite(self.ours), initial=0)
+        tolerances = np.full(len(self.ours), DEEP_LAYER_TOLERANCE * largest)
+        mismatch = measure_mismatch(self.ours, self.observed, tolerances)
+        doubts = []
+        if self.took_softmax:
+            doubts.append("These are probabilities, and were compared after a softmax.")
+        return Reproduction(tuple(suspects), mismatch, self.observed, tuple(doubts))
+
+
+def align(ours: Floats, dump: Array) -> AlignedResults | None:
+    """Lay the dump out in the way that is nearest to our result. None if it has another shape."""
+    floats = dump.astype(np.result_type(dump, np.float32), copy=False)
+    layouts = layouts_with_shape(floats, ours.shape)
+    if not layouts:
+        return None
+    took_softmax = False
+    if ours[0].size == 1:  # A vector is measured as one row of one map.
+        ours = ours.reshape(1, 1, -1)
+        layouts = [
+            ObservedMaps(layout.values.reshape(1, 1, -1), layout.batch_index) for layout in layouts
+        ]
+        took_softmax = _holds_probabilities(layouts[0].values) and not _holds_probabilities(ours)
+        if took_softmax:
+            ours = softmax(ours, 2)
+    errors = [_relative_error(ours, layout.values) for layout in layouts]
+    return AlignedResults(ours, layouts[np.argmin(errors)], min(errors), took_softmax)
+
+
+def compare_with_dump(
+    ours: Floats, dump: Array, suspects: Sequence[Suspect] = ()
+) -> Reproduction | None:
+    """Measure the result that these suspects gave. None if the dump has another shape."""
+    aligned = align(ours, dump)
+    return aligned.as_reproduction(suspects) if aligned else None
+
+
+def _relative_error(ours: Array, theirs: Array) -> float:
+    with np.errstate(all="ignore"):  # A flat dump has no deviation to divide by.
+        error = np.linalg.norm(theirs - ours) / np.linalg.norm(theirs - theirs.mean())
+    return float(error) if np.isfinite(error) else np.inf
+
+
+def _holds_probabilities(vector: Array) -> bool:
+    total = vector.sum(dtype=np.float64)
+    return bool(vector.min() >= 0 and abs(total - 1) < _PROBABILITY_SUM_TOLERANCE)
