@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 class RgbconvError(Exception):
-    """A fault in what rgbconv was given."""
+    """Something that rgbconv was given is wrong. `fix` says how to put it right."""
 
     exit_status = 1
 
@@ -23,7 +23,7 @@ class InputError(RgbconvError):
 
 
 class UsageError(RgbconvError, ValueError):
-    """A bad option, kernel or network."""
+    """An option, a kernel or a network is wrong."""
 
     exit_status = 2
 

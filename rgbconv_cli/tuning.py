@@ -18,10 +18,12 @@ _ONE_THREAD = dict.fromkeys(
     ],
     "1",
 )
+_HEAD_START_SECONDS = 0.002  # For the decoder, before other imports compete with it.
 
 
 def start_command() -> None:
-    # The libraries run one thread each, under ours. They read this as they load.
+    """Set the process up, before NumPy and OpenCV are loaded."""
+    # Each library runs one thread under each of ours. They read this setting as they load.
     os.environ.update(_ONE_THREAD)
     gc.set_threshold(200_000)  # Importing makes many objects and no garbage.
 
@@ -32,15 +34,21 @@ def libraries_run_one_thread() -> bool:
 
 def import_meanwhile(modules: list[str]) -> None:
     """Import what is needed later on the core that stands idle while one image is decoded."""
-    loader = Timer(0.002, lambda: list(map(import_module, modules)))  # Decoding starts first.
+
+    def import_all() -> None:
+        for module in modules:
+            import_module(module)
+
+    loader = Timer(_HEAD_START_SECONDS, import_all)
     loader.daemon = True
     loader.start()
 
 
 def start_worker() -> None:
+    """Set up a process that will work on many images."""
     import numpy as np
 
     gc.freeze()
     gc.set_threshold(2_000)  # The imports are over, and a damaged file's error can hold its pixels.
-    # After freeing a block this large, glibc keeps smaller ones rather than fault them in anew.
+    # Once a block this large has been freed, glibc keeps smaller ones for reuse.
     np.empty(30 << 20, np.uint8)

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 
 def format_shape(shape: Iterable[int]) -> str:
-    """
+    """Write a shape with multiplication signs.
+
     >>> format_shape((3, 224, 224))
     '3×224×224'
     """
@@ -12,15 +13,18 @@ def format_shape(shape: Iterable[int]) -> str:
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
-    """
+    """Write a number with its noun, in the singular or the plural.
+
     >>> counted(1, "map"), counted(1792, "bias", "biases")
     ('1 map', '1,792 biases')
     """
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + 's'}"
 
 
 def format_number(value: float) -> str:
-    """Four decimals where they say enough, else four or five significant digits.
+    """Write a whole number as it is, and another with four decimals or a few significant digits.
 
     >>> [format_number(value) for value in (-0.27361, 1020.0, 12.34567, 3e-9)]
     ['-0.2736', '1020', '12.346', '3e-09']
@@ -30,11 +34,22 @@ def format_number(value: float) -> str:
         return str(round(value))
     if 1e-4 <= size < 10:
         return f"{value:.4f}"
-    return f"{value:.5g}" if 10 <= size < 1e5 else f"{value:.3g}"
+    if 10 <= size < 1e5:
+        return f"{value:.5g}"
+    return f"{value:.3g}"
+
+
+def written_sum(terms: Iterable[float]) -> str:
+    """Write a sum, with a minus in place of a plus before each negative term.
+
+    >>> written_sum([-0.1146, 0.0011, -0.1601])
+    '-0.1146 + 0.0011 - 0.1601'
+    """
+    return " + ".join(map(format_number, terms)).replace("+ -", "- ")
 
 
 def printable(text: str) -> str:
-    r"""Users' text with control characters and undecodable bytes spelled out.
+    r"""Spell out the control characters and undecodable bytes in a user's text.
 
     >>> print(printable("a\x1b[2J\udcff.png"))
     a\x1b[2J\udcff.png
@@ -43,14 +58,9 @@ def printable(text: str) -> str:
 
 
 def channel_names(channels: int, order: str) -> tuple[str, ...]:
+    """Name an image's channels, in the order in which they enter."""
+    if channels == 1:
+        return ("grey",)
     if channels == 3:
         return ("red", "green", "blue") if order == "rgb" else ("blue", "green", "red")
-    return ("grey",) if channels == 1 else tuple(f"channel {index}" for index in range(channels))
-
-
-def written_sum(terms: Iterable[float]) -> str:
-    """
-    >>> written_sum([-0.1146, 0.0011, -0.1601])
-    '-0.1146 + 0.0011 - 0.1601'
-    """
-    return " + ".join(map(format_number, terms)).replace("+ -", "- ")
+    return tuple(f"channel {index}" for index in range(channels))

@@ -24,31 +24,30 @@ Path: TypeAlias = str | os.PathLike[str]
 ImageLike: TypeAlias = "Path | bytes | IO[bytes] | Image.Image | ArrayLike"
 KernelLike: TypeAlias = "Path | Kernel | ArrayLike"
 
-_FOR_THE_TERMINAL = ("show", "json", "csv", "quiet", "files_from", "null")
-_IMAGES = "an image: a path, bytes, an open file, a Pillow image or an array"
+_ONLY_FOR_THE_TERMINAL = ("show", "json", "csv", "quiet", "files_from", "null")
+_KINDS_OF_IMAGE = "an image: a path, bytes, an open file, a Pillow image or an array"
+_ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 
 
 def read_arguments(
     given: Mapping[str, object], allowed: Collection[str]
 ) -> tuple[Request, Network | None]:
-    """The request, and its network if that came loaded."""
-    known = without(allowed, *_FOR_THE_TERMINAL)
+    """Make a request of keyword arguments. A network that came loaded is returned beside it."""
+    known = without(allowed, *_ONLY_FOR_THE_TERMINAL)
     for name in given:
         if name not in known:
             raise UsageError(f"unknown option {name}", suggest(name, known))
-    given = {
+    values = {
         name: value.item() if isinstance(value, np.generic) else value
         for name, value in given.items()
     }
     for name in ("kernel", "then"):
-        if (kernel := given.get(name)) is not None:
-            is_several = _is_several(kernel) or (name == "then" and _nesting(kernel) > 2)
-            several = kernel if is_several and isinstance(kernel, Iterable) else [kernel]
-            given[name] = [one if is_path(one) else as_spec(one) for one in several]
-    loaded = given.get("network")
-    if not isinstance(loaded, Network):
-        return read_request(given), None
-    return read_request(given | {"network": loaded.label}), loaded
+        if values.get(name) is not None:
+            values[name] = _as_kernels(values[name], are_steps=name == "then")
+    network = values.get("network")
+    if isinstance(network, Network):
+        return read_request(values | {"network": network.label}), network
+    return read_request(values), None
 
 
 def is_path(value: object) -> bool:
@@ -56,64 +55,74 @@ def is_path(value: object) -> bool:
 
 
 def as_source(image: Any, argument: str, name: str = "image") -> Source:
-    """`name` is what an image without a path is called, in reports and in file names."""
+    """Wrap one image. `name` is what it is called in reports and file names, if it has no path."""
     if is_path(image):
         return Source(kinds.PATH.read(image, argument))
-    if isinstance(image, io.TextIOBase):
-        raise UsageError(f"{argument}: the file is open as text", "Open it with 'rb'.")
     if hasattr(image, "read"):
-        try:
-            file, image = image, image.read()
-            if not image and getattr(file, "seekable", bool)():  # It has just been saved into.
-                file.seek(0)
-                image = file.read()
-        except (OSError, ValueError) as error:
-            raise InputError(f"{argument}: cannot read the file: {error}") from None
+        image = _contents_of(image, argument)
     if isinstance(image, bytes | bytearray) or (isinstance(image, memoryview) and image.ndim == 1):
         return Source(name, bytes(image))
     if not (is_pillow_image(image) or _is_array(image)):
-        raise UsageError(f"{argument}: found {type(image).__name__}, expected {_IMAGES}")
+        raise UsageError(f"{argument}: found {type(image).__name__}, expected {_KINDS_OF_IMAGE}")
     return Source(name, image)
 
 
 def as_sources(images: Any, argument: str) -> list[Source]:
-    is_one = is_path(images) or hasattr(images, "read") or _is_array(images)
-    if (
-        is_one
-        or isinstance(images, bytes | bytearray | Mapping)
-        or not isinstance(images, Iterable)
-    ):
+    """Wrap one image, or each of several."""
+    is_one_image = is_path(images) or hasattr(images, "read") or _is_array(images)
+    is_collection = isinstance(images, Iterable) and not isinstance(
+        images, bytes | bytearray | Mapping
+    )
+    if is_one_image or not is_collection:
         return [as_source(images, argument)]
     sources: list[Source] = []
     seen: set[int] = set()
     for index, image in enumerate(images):
         source = as_source(image, f"{argument}[{index}]", f"image{index}")
         # An iterator may refill one object, and threads cannot load one Pillow image together.
-        is_shared = not isinstance(images, list | tuple) or (
-            is_pillow_image(image) and id(image) in seen
-        )
+        may_be_refilled = not isinstance(images, list | tuple)
+        is_loaded_twice = is_pillow_image(image) and id(image) in seen
         seen.add(id(image))
-        sources.append(snapshot(source) if is_shared else source)
+        sources.append(snapshot(source) if may_be_refilled or is_loaded_twice else source)
     return sources
 
 
+def _contents_of(file: Any, argument: str) -> Any:
+    if isinstance(file, io.TextIOBase):
+        raise UsageError(f"{argument}: the file is open as text", "Open it with 'rb'.")
+    try:
+        contents = file.read()
+        if not contents and hasattr(file, "seekable") and file.seekable():
+            file.seek(0)  # An image has just been saved into it.
+            contents = file.read()
+    except (OSError, ValueError) as error:
+        raise InputError(f"{argument}: cannot read the file: {error}") from None
+    return contents
+
+
+def _as_kernels(value: Any, *, are_steps: bool) -> list[Any]:
+    """List one kernel or several. Among steps, three levels of lists are several matrices."""
+    is_several = _is_list(value) and (not _is_array(value) or (are_steps and _nesting(value) > 2))
+    return [item if is_path(item) else as_spec(item) for item in (value if is_several else [value])]
+
+
 def _is_array(value: Any) -> bool:
-    """Nested lists of numbers are one; a list of 2-D arrays is several."""
-    while type(value) in (list, tuple) and value:
+    """Tell whether a value is one array. Nested lists of numbers are, a list of matrices is not."""
+    while _is_list(value) and value:
         value = value[0]
         if isinstance(value, Real) or getattr(value, "ndim", None) in (0, 1):
             return True
-        if type(value) not in (list, tuple):
+        if not _is_list(value):
             return False
-    protocols = ("__array__", "__array_interface__", "__array_struct__")
-    return isinstance(value, memoryview) or (
-        any(hasattr(value, name) for name in protocols) and not isinstance(value, np.generic)
-    )
+    if isinstance(value, np.generic):
+        return False
+    return isinstance(value, memoryview) or any(hasattr(value, name) for name in _ARRAY_PROTOCOLS)
 
 
-def _is_several(kernel: object) -> bool:
-    return type(kernel) in (list, tuple) and not _is_array(kernel)
+def _is_list(value: object) -> bool:
+    """Tell whether a value is a plain list or tuple. A Kernel is a named tuple, and is not."""
+    return type(value) in (list, tuple)
 
 
 def _nesting(value: Any) -> int:
-    return 1 + _nesting(value[0]) if type(value) in (list, tuple) and value else 0
+    return 1 + _nesting(value[0]) if _is_list(value) and value else 0

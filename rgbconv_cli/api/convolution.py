@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rgbconv_cli.api.messages import speaks_python
+from rgbconv_cli.api.front import api_function
 from rgbconv_cli.engine.convolution import Convolution, im2col_convolution, is_small
 from rgbconv_cli.engine.maps import Array, Floats, as_slice, split
 from rgbconv_cli.engine.scratch import aligned
@@ -38,7 +38,7 @@ class _Geometry(NamedTuple):
     is_small: bool  # True for a single image that the textbook im2col is fastest for.
 
 
-@speaks_python
+@api_function
 def conv2d(
     x: ArrayLike,
     weights: ArrayLike,

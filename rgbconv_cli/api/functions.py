@@ -19,8 +19,8 @@ from rgbconv_cli.api.arguments import (
     is_path,
     read_arguments,
 )
+from rgbconv_cli.api.front import api_function
 from rgbconv_cli.api.kernel import Kernel, kernel_of
-from rgbconv_cli.api.messages import in_python, speaks_python
 from rgbconv_cli.commands.apply.command import ApplyCommand
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.commands.compare import Comparison, run_compare
@@ -29,8 +29,7 @@ from rgbconv_cli.commands.shapes import Shapes, run_shapes
 from rgbconv_cli.commands.stats import Stats, StatsCommand
 from rgbconv_cli.diagnosis.answer import Diagnosis
 from rgbconv_cli.diagnosis.diagnose import diagnose as find_causes
-from rgbconv_cli.engine.maps import Floats, Maps
-from rgbconv_cli.engine.tensor import PlainArray
+from rgbconv_cli.engine.maps import Floats
 from rgbconv_cli.errors import InputError, UsageError, located
 from rgbconv_cli.images.prepare import frame, to_tensor
 from rgbconv_cli.images.read.frames import open_frames
@@ -38,6 +37,7 @@ from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.loading import load_networks, only_recipe
 from rgbconv_cli.options import commands, kinds
 from rgbconv_cli.options.image import ChannelOrder
+from rgbconv_cli.options.output import Output
 from rgbconv_cli.parallel.cores import usable_cores
 from rgbconv_cli.parallel.threads import one_blas_thread
 from rgbconv_cli.pipeline.network import Network
@@ -45,28 +45,32 @@ from rgbconv_cli.pipeline.recipe import check_limits
 from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.layers import ALL_LAYERS
-from rgbconv_cli.planning.plan import Step
 from rgbconv_cli.reading import read_for
+from rgbconv_cli.results.kinds import KINDS
+from rgbconv_cli.spelling import spell
 
 Names = list[str] | tuple[str, ...]
 
+_AS_ARRAY = Output(format="npy")
 
-@speaks_python
+
+@api_function
 def load_image(path: ImageLike, channel_order: ChannelOrder = "rgb", **options: Any) -> Floats:
-    """An image as float32 channels × height × width: upright and in 0..1, unless told otherwise."""
+    """Read an image as float32 channels × height × width. By default it is upright and in 0..1."""
     source = as_source(path, "path")
     request, _ = read_arguments({**options, "channel_order": channel_order}, commands.IMAGE)
-    how, picture = request.preparation, read_for(source, request.reading)
-    if picture.starts_with_rgb and how.is_for_rgb:
+    preparation = request.preparation
+    picture = read_for(source, request.reading)
+    if picture.starts_with_rgb and preparation.is_for_rgb:
         picture = picture.only_rgb()
     _warn(picture.notes)
     with located(source.name):
-        shape = how.tensor_shape(picture.shape, None)
-        limits.check_framing(how.resized(picture.shape[1:]), shape)
-        return to_tensor(frame(picture, how), how, shape[0]).compute(usable_cores())
+        shape = preparation.tensor_shape(picture.shape, None)
+        limits.check_framing(preparation.resized(picture.shape[1:]), shape)
+        return to_tensor(frame(picture, preparation), preparation, shape[0]).compute(usable_cores())
 
 
-@speaks_python
+@api_function
 def load_kernel(name: KernelLike) -> Kernel:
     """Read a kernel file or a built-in kernel."""
     if name is None:
@@ -74,7 +78,7 @@ def load_kernel(name: KernelLike) -> Kernel:
     return kernel_of(only_recipe(read_arguments({"kernel": name}, ["kernel"])[0]))
 
 
-@speaks_python
+@api_function
 def load_network(name: Path, weights: Path | None = None) -> Network:
     """Read a network once, to pass as `network=` for any number of images."""
     if not is_path(name):
@@ -91,7 +95,7 @@ def feature_maps(
 def feature_maps(
     path: ImageLike, kernel: "KernelLike | None" = None, *, layer: str | None = None, **options: Any
 ) -> Floats: ...
-@speaks_python
+@api_function
 def feature_maps(
     path: ImageLike,
     kernel: "KernelLike | None" = None,
@@ -99,7 +103,7 @@ def feature_maps(
     layer: Names | str | None = None,
     **options: Any,
 ) -> Floats | dict[str, Floats]:
-    """What `rgbconv apply --format npy` would write, as an array.
+    """Return as an array what `rgbconv apply --format npy` would write.
 
     With a list of layers, or "all", it is a dict of arrays by name, all from one pass.
     """
@@ -114,7 +118,8 @@ def feature_maps(
             run = Run(recipe, picture, usable_cores())
             notes |= dict.fromkeys(run.original.notes)
             for step, maps in run.results():
-                per_frame[step.name].append(_as_array(step, maps, run.threads))
+                result = KINDS[step.content.kind].whole(run, step, maps, _AS_ARRAY)
+                per_frame[step.name].append(result.as_array())
         results = {name: _stacked(arrays) for name, arrays in per_frame.items()}
     _warn(notes)
     if layer is None or (isinstance(layer, str) and layer != ALL_LAYERS):
@@ -124,26 +129,18 @@ def feature_maps(
     return {name: results[recipe.network.layer(name).name] for name in recipe.asked}
 
 
-def _as_array(step: Step, maps: Maps, threads: int) -> Floats:
-    return (
-        maps.array
-        if isinstance(maps, PlainArray)
-        else maps.compute(threads).reshape(step.output_shape)
-    )
-
-
 def _stacked(frames: list[Floats]) -> Floats:
     if len({frame.shape for frame in frames}) > 1:
-        raise InputError("its frames differ in size", "Take one with --frame N.")
+        raise InputError("its frames differ in size", f"Take one with {spell('frame', 0)}.")
     return np.stack(frames) if len(frames) > 1 else frames[0]
 
 
 def _warn(notes: Iterable[str]) -> None:
     for note in notes:
-        warnings.warn(in_python(note), stacklevel=4)
+        warnings.warn(note, stacklevel=4)  # The caller of the API function gets the warning.
 
 
-@speaks_python
+@api_function
 def apply(
     inputs: "ImageLike | Iterable[ImageLike]",
     kernel: "KernelLike | Sequence[KernelLike] | None" = None,
@@ -154,38 +151,39 @@ def apply(
     Bad options, kernels and networks raise. A bad input is a result whose status is "error".
     """
     sources = as_sources(inputs, "inputs")
-    batch = ApplyCommand(sources, *read_arguments({**options, "kernel": kernel}, commands.APPLY))
-    return _collected(batch)
+    command = ApplyCommand(sources, *read_arguments({**options, "kernel": kernel}, commands.APPLY))
+    return _records_in_order(command)
 
 
-@speaks_python
+@api_function
 def stats(
     inputs: "ImageLike | Iterable[ImageLike]",
     kernel: "KernelLike | Sequence[KernelLike] | None" = None,
     **options: Any,
 ) -> list[Stats]:
-    """One record per input and kernel; then one per kernel, whose `input` is None, for them all."""
+    """Measure images or their feature maps.
+
+    There is a record for each input and kernel. Then follows one for each kernel, whose `input`
+    is None, for all the inputs together.
+    """
     sources = as_sources(inputs, "inputs")
-    survey = StatsCommand(sources, *read_arguments({**options, "kernel": kernel}, commands.STATS))
-    return [*_collected(survey), *(total.record() for total in survey.totals)]
+    command = StatsCommand(sources, *read_arguments({**options, "kernel": kernel}, commands.STATS))
+    return [*_records_in_order(command), *(total.record() for total in command.totals)]
 
 
-def _collected(batch: ApplyCommand | StatsCommand) -> list[Any]:
-    """In the order of the inputs."""
-    order = {source.name: index for index, source in enumerate(batch.workload.sources)}
+def _records_in_order(command: ApplyCommand | StatsCommand) -> list[Any]:
+    """Run a command, and return its records in the order of the inputs."""
     with one_blas_thread():
-        outcomes: list[Any] = [one for some in batch.results(isolated=False) for one in some]
-    if isinstance(batch, ApplyCommand):
-        outcomes = [line for one in outcomes for line in one.lines()]
-    notes = tuple(note for recipe in batch.recipes for note in recipe.notes)
-    return [
-        replace(
-            one,
-            error=one.error and in_python(one.error),
-            notes=tuple(map(in_python, dict.fromkeys(notes + one.notes))),
-        )
-        for one in sorted(outcomes, key=lambda one: order.get(one.input, -1))
-    ]
+        by_input: list[list[Any]] = list(command.results(isolated=False))
+    records = [record for of_input in by_input for record in of_input]
+    if isinstance(command, ApplyCommand):
+        records = [line for record in records for line in record.lines()]
+    positions = {source.name: index for index, source in enumerate(command.workload.sources)}
+    records.sort(key=lambda record: positions.get(record.input, -1))
+    notes = tuple(note for recipe in command.recipes for note in recipe.notes)
+    if not notes:
+        return records
+    return [replace(record, notes=tuple(dict.fromkeys(notes + record.notes))) for record in records]
 
 
 @overload
@@ -196,14 +194,14 @@ def shapes(
 def shapes(
     kernel: "KernelLike | None" = None, *, filters: Sequence[int], **options: Any
 ) -> list[Shapes]: ...
-@speaks_python
+@api_function
 def shapes(
     kernel: "KernelLike | None" = None,
     *,
     filters: int | Sequence[int] | None = None,
     **options: Any,
 ) -> Shapes | list[Shapes]:
-    """Output shapes, parameters and multiply-adds. A list of `filters` gives a list of records.
+    """Work out shapes, parameters and multiply-adds. A list of `filters` gives a list of records.
 
     `input` is a size, such as (224, 224), or an image.
     """
@@ -221,29 +219,29 @@ def shapes(
     return records if len(records) > 1 or isinstance(filters, list | tuple | range) else records[0]
 
 
-@speaks_python
+@api_function
 def explain(image: ImageLike, kernel: "KernelLike | None" = None, **options: Any) -> Explanation:
-    """The arithmetic behind one output value, chosen with `at=(row, column)` and `filter=`."""
+    """Show the arithmetic of one output value, chosen with `at=(row, column)` and `filter=`."""
     source = as_source(image, "image")
     return run_explain(source, *read_arguments({**options, "kernel": kernel}, commands.EXPLAIN))
 
 
-@speaks_python
+@api_function
 def compare(image: ImageLike, kernel: "KernelLike | None" = None, **options: Any) -> Comparison:
-    """The image run as RGB and as BGR. The picture of that is written only with `output=`."""
+    """Run the image as RGB and as BGR. The picture of that is written only with `output=`."""
     source = as_source(image, "image")
     request, loaded = read_arguments({**options, "kernel": kernel}, commands.COMPARE)
     return run_compare(source, request, loaded, writes=bool(request.output.output))
 
 
-@speaks_python
+@api_function
 def diagnose(
     image: ImageLike,
     kernel: "KernelLike | None" = None,
     observed: "ImageLike | Mapping[str, ArrayLike] | None" = None,
     **options: Any,
 ) -> Diagnosis:
-    """Why another program gets `observed`: its input tensor, or what a kernel or network gives.
+    """Find out why another program gets `observed`: its input tensor, or a layer's result.
 
     Several layers come as a dict by name.
     """

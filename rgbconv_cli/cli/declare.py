@@ -29,12 +29,13 @@ class PipeClosedError(Exception):
 
 
 def import_report_meanwhile(request: Request, report: str) -> None:
-    """For a command that is about to decode one image."""
+    """Import a report's module while the command decodes its one image."""
     has_tables = not (request.reporting.json or request.reporting.quiet)
     tuning.import_meanwhile(["cv2", f"rgbconv_cli.cli.report.{report}"] if has_tables else ["cv2"])
 
 
 def examples(*commands: str) -> str:
+    """Make the text that ends a command's help."""
     return "\n\n".join(["[bold]Examples[/]", *(f"rgbconv {command}" for command in commands)])
 
 
@@ -47,29 +48,37 @@ def declare(
     helps: dict[str, str] | None = None,
     first: Sequence[str] = (),
 ) -> None:
-    """`function` takes the request first, and then its own arguments. `first` head the help."""
+    """Add a command to the app, with a flag for each of the `options`.
+
+    `function` takes the request, and then its own arguments. `helps` replace some of the options'
+    own help texts. The options in `first` stand at the top of the help.
+    """
     arguments = list(signature(function).parameters.values())[1:]
 
     def command(**values: Any) -> None:
-        own = {argument.name: values.pop(argument.name) for argument in arguments}
+        own_arguments = {argument.name: values.pop(argument.name) for argument in arguments}
         given = {name: _stated(name, value) for name, value in values.items()}
         try:
-            function(read_request(given), **own)
+            function(read_request(given), **own_arguments)
             sys.stdout.flush()
         except BrokenPipeError:
             raise PipeClosedError from None
 
     parameters = [*arguments]
     for option in dict.fromkeys([*first, *options]):
-        panels = [title for title in _PANELS if option in _PANELS[title] and option not in first]
-        parameters.append(_parameter(option, (helps or {}).get(option), next(iter(panels), None)))
+        panel = None if option in first else _panel_of(option)
+        parameters.append(_parameter(option, (helps or {}).get(option), panel))
     command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     app.command(name, help=function.__doc__, epilog=epilog)(command)
 
 
+def _panel_of(option: str) -> str | None:
+    return next((title for title, options in _PANELS.items() if option in options), None)
+
+
 def _stated(name: str, value: Any) -> Any:
-    """Dropping one of two networks or activations would give a wrong result in silence."""
+    """Return what a flag states. Dropping one of two networks would give a wrong result."""
     if OPTIONS[name].repeats == "never" and value:
         if len(set(value)) > 1:
             raise UsageError(
@@ -92,24 +101,35 @@ def _parameter(name: str, help: str | None, panel: str | None) -> Parameter:
         rich_help_panel=panel,
         autocompletion=_completer(name),
     )
-    annotation: Any = bool if is_switch else str if option.repeats == "last" else list[str]
+    annotation: Any = list[str]
+    if is_switch:
+        annotation = bool
+    elif option.repeats == "last":
+        annotation = str
     return Parameter(name, Parameter.KEYWORD_ONLY, default=declared, annotation=annotation)
 
 
 def complete_name(incomplete: str) -> list[str]:
+    """List the built-in names that start with what has been typed."""
     from rgbconv_cli.kernels.generators import GENERATORS
     from rgbconv_cli.kernels.library import built_in
 
-    names = [*built_in(), *(f"{name}:{one.example}" for name, one in GENERATORS.items())]
+    names = [
+        *built_in(),
+        *(f"{name}:{generator.example}" for name, generator in GENERATORS.items()),
+    ]
     return sorted(name for name in names if name.startswith(incomplete))
 
 
 def _completer(name: str) -> Callable[[str], list[str]] | None:
-    choices, takes_names = OPTIONS[name].kind.choices, name in ("kernel", "then", "network")
+    """Make the function that completes an option's value in a shell."""
+    choices = OPTIONS[name].kind.choices
+    takes_names = name in ("kernel", "then", "network")
 
     def complete(incomplete: str) -> list[str]:
         names = complete_name(incomplete) if takes_names else []
-        names = [one for one in names if name != "network" or ":" not in one]
+        if name == "network":  # A generated kernel is no network.
+            names = [candidate for candidate in names if ":" not in candidate]
         return names + [choice for choice in choices if choice.startswith(incomplete)]
 
     return complete if choices or takes_names else None

@@ -17,11 +17,14 @@ import typer
 
 from rgbconv_cli import __version__
 from rgbconv_cli.cli.declare import PipeClosedError, examples
+from rgbconv_cli.cli.mistakes import check_arguments, with_kernels_whole
 from rgbconv_cli.cli.report import lines
-from rgbconv_cli.cli.slips import check_arguments, with_kernels_whole
 from rgbconv_cli.errors import RgbconvError
 
 COMMANDS = ("apply", "view", "shapes", "explain", "compare", "diagnose", "stats", "kernels")
+
+_AFTER_SIGNAL = 128  # A shell reports this plus the signal's number for a program that it ended.
+_PIPE_CLOSED = 141  # That is for SIGPIPE, when a program loses its reader.
 
 
 def make_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
@@ -55,15 +58,16 @@ def _version(wanted: bool) -> None:
 
 
 def run(arguments: list[str]) -> int:
+    """Run a command line, and return its exit status."""
     # Declaring a command's forty options takes time, so only the one at hand is declared.
-    app = make_app(tuple(name for name in COMMANDS if [name] == arguments[:1]) or COMMANDS)
+    app = make_app((arguments[0],) if arguments and arguments[0] in COMMANDS else COMMANDS)
     try:
         check_arguments(arguments, COMMANDS)
         app(with_kernels_whole(arguments), prog_name="rgbconv")
     except SystemExit as end:
         return int(end.code or 0)
     except PipeClosedError:
-        return 141  # What a shell reports for any program that loses its reader.
+        return _PIPE_CLOSED
     except RgbconvError as error:
         lines.error(error)
         return error.exit_status
@@ -77,7 +81,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _explained(error: OSError) -> str:
-    # The faults of writing a result file have been put in words long before they get here.
+    # An error in writing a result file is an InputError by now, so a full disk here is stdout's.
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename:
         return f"cannot write to stdout: {error.strerror}"
     cause = error.strerror or str(error)
@@ -85,13 +89,14 @@ def _explained(error: OSError) -> str:
 
 
 def main() -> NoReturn:
+    """Run the command of this process, and end it."""
     warnings.simplefilter("ignore")
-    _own_the_streams()
-    stop = _Stop()
+    _set_up_streams()
+    stop = _StopSignals()
     try:
         status = run(sys.argv[1:])
     except BrokenPipeError:
-        status = 141
+        status = _PIPE_CLOSED
     except OSError:  # Not even stderr takes a message.
         status = 1
     except BaseException:
@@ -106,11 +111,13 @@ def main() -> NoReturn:
     os._exit(stop.status or status)
 
 
-class _Stop:
+class _StopSignals:
     """Ctrl-C and SIGTERM unwind the run, so that workers end and unfinished files go."""
 
     def __init__(self) -> None:
-        self.status, self.deaf_until, self.process = 0, 0.0, os.getpid()
+        self.status = 0  # The exit status, once a signal has come.
+        self.ignore_until = 0.0
+        self.process = os.getpid()
         for number in (signal.SIGINT, signal.SIGTERM):
             if signal.getsignal(number) != signal.SIG_IGN:  # As in a script's background job.
                 signal.signal(number, self.handle)
@@ -118,20 +125,21 @@ class _Stop:
 
     def handle(self, number: int, _: object) -> None:
         # `timeout` signals twice, and a worker has this handler for a moment after its fork.
-        if time.monotonic() >= self.deaf_until and os.getpid() == self.process:
-            self.status, self.deaf_until = 128 + number, time.monotonic() + 1
+        if time.monotonic() >= self.ignore_until and os.getpid() == self.process:
+            self.status = _AFTER_SIGNAL + number
+            self.ignore_until = time.monotonic() + 1
             raise KeyboardInterrupt
 
     def repeat(self, dropped: "sys.UnraisableHookArgs") -> None:
-        """Python drops an exception that is raised in a finalizer or a fork hook, and runs on."""
+        """Send the signal again if Python has dropped it, as it does inside a finalizer."""
         if dropped.exc_type is KeyboardInterrupt:
-            Timer(0.1, _thread.interrupt_main, [self.status - 128]).start()
-            self.deaf_until = 0
+            Timer(0.1, _thread.interrupt_main, [self.status - _AFTER_SIGNAL]).start()
+            self.ignore_until = 0
         else:
             sys.__unraisablehook__(dropped)
 
 
-def _own_the_streams() -> None:
+def _set_up_streams() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # Closed: the next file that we open would take its number.
             null = os.open(os.devnull, os.O_RDWR)

@@ -7,7 +7,6 @@ import numpy as np
 
 from rgbconv_cli.engine.maps import ROUNDING, Array, Derived, Floats, Maps, Piece, as_slice
 from rgbconv_cli.engine.tensor import is_interleaved
-from rgbconv_cli.parallel.threads import for_each
 
 # A filter this much weaker than the strongest of its bank has died in training,
 DEAD_SHARE = 1e-8
@@ -165,7 +164,7 @@ class Held(Derived):
                 source.fill(piece, self.read(piece))
             return meter.measure(piece, self.read(piece))
 
-        for_each(compute, source.pieces(which), threads, meter.add)
+        source.for_each_piece(compute, source.pieces(which), threads, meter.add)
         self.extents = meter.extents(which)
 
     def read(self, piece: Piece) -> Floats:

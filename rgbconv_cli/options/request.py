@@ -16,6 +16,8 @@ from rgbconv_cli.spelling import spell_as_place
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class NetworkChoice(Settings):
+    """Which network runs, with which weights, and which of its layers are wanted."""
+
     network: str | None = option(
         PATH,
         None,
@@ -42,12 +44,14 @@ class NetworkChoice(Settings):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Batching(Settings):
+    """How many inputs are found and worked through."""
+
     recursive: bool = switch("Go into subfolders.", short="-r")
     files_from: str | None = option(
         PATH, None, "Read inputs from a list, or - for stdin.", "FILE", repeats="never"
     )
     null: bool = switch("The list is separated by NUL, as by find -print0.", short="-0")
-    skip_existing: bool = switch("Keep results that the same input and settings made.")
+    skip_existing: bool = switch("Skip images that already have an up-to-date result.")
     base: str = option(PATH, ".", "Name results relative to this folder.", "DIR")
     jobs: int | None = option(kinds.COUNT, None, "Cores to use. Default: all.", "N", short="-j")
     scheduler: str | None = option(kinds.TEXT, None, "Run on this Dask cluster.", "ADDRESS")
@@ -55,6 +59,8 @@ class Batching(Settings):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Reporting(Settings):
+    """What is printed."""
+
     show: bool = switch("Preview the result in the terminal.")
     json: bool = switch("Print JSON lines instead of tables.")
     csv: bool = switch("Print CSV instead of tables.")
@@ -72,7 +78,7 @@ _PORT = kinds.Kind(_port, "a whole number up to 65535", {})
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Question(Settings):
-    """What one command alone takes."""
+    """The options that only one command takes."""
 
     input: str = option(PATH, "224x224", "A size, or an image. Default: 224x224.", "HxW")
     channels: int | None = option(kinds.COUNT, None, "Channels of the input. Default: 3.", "N")
@@ -95,6 +101,8 @@ class Question(Settings):
 
 
 class Request(NamedTuple):
+    """All the options of one call, in their groups."""
+
     kernels: KernelChoice
     conv: ConvOptions
     network: NetworkChoice
@@ -120,11 +128,13 @@ class Request(NamedTuple):
 
 
 _GROUPS = [group for name, group in Request.__annotations__.items() if name != "typed"]
-OPTIONS: Options = {name: it for group in _GROUPS for name, it in group.options().items()}
+OPTIONS: Options = {
+    name: declared for group in _GROUPS for name, declared in group.options().items()
+}
 
 
 def read_request(given: Mapping[str, object]) -> Request:
-    """Values may be text, as on the command line, or Python's own. None and False say nothing."""
+    """Read options that are given as text or as Python values. None and False state nothing."""
     typed = {
         name: value for name, value in given.items() if value is not None and value is not False
     }

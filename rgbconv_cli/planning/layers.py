@@ -69,7 +69,7 @@ ACTIVATIONS: dict[str, tuple[float, ...]] = {
 
 
 # What filtering does to the flat areas of a picture:
-#   cancelled          they come out 0, and the picture is stretched to show the edges
+#   cancelled          they come out (nearly) 0, and the picture is stretched to show the edges
 #   cancelled_to_bias  the weights cancel, so they come out as the bias, on the photo's scale
 #   shifted            they are multiplied by the gain and moved by a bias, on the photo's scale
 #   inverted           they come out negative, and the picture is stretched
@@ -92,7 +92,6 @@ class Content(NamedTuple):
     gain: float = 1.0  # The factor by which the weights multiply a flat area.
     is_shifted: bool = False  # True if a bias is added to that.
     is_squashed: bool = False  # True if an activation has left no value above 1.
-    has_negative_weights: bool = False
 
     length: int = 0  # The length of a vector, where it is known.
 
@@ -105,9 +104,8 @@ class Content(NamedTuple):
     def finds_edges(self) -> bool:
         """True for the picture of an edge kernel, which is stretched to its own range.
 
-        An edge kernel has a negative weight and no bias, and its weights add up to EDGE_GAIN or
-        less. On the photo's scale, its flat areas would be black and its negative values lost.
-        A kernel with no negative weight is a blur, however small its weights are.
+        An edge kernel has no bias, and its weights add up to EDGE_GAIN or less. On the photo's
+        scale, its flat areas would be black and its negative values lost.
         """
         return self.flat_areas in ("cancelled", "inverted")
 
@@ -115,7 +113,7 @@ class Content(NamedTuple):
     def flat_areas(self) -> FlatAreas:
         """Tell what becomes of a picture's flat areas. The drawing and the report follow this."""
         gain = round(self.gain, _GAIN_DECIMALS)
-        if self.has_negative_weights and abs(gain) <= EDGE_GAIN:
+        if abs(gain) <= EDGE_GAIN:
             return "cancelled_to_bias" if self.is_shifted else "cancelled"
         if self.is_shifted:
             return "shifted"
@@ -244,14 +242,12 @@ class Conv(Weighted):
             return Content("maps", self.filters, self.labels, self.name)
         assert self.weights is not None
         gain = float(self.weights.sum(dtype="float64")) / self.filters
-        has_negative_weights = bool(self.weights.min() < 0)
         # Weights that cancel on a flat area also remove the bias of an earlier layer.
-        cancels = has_negative_weights and abs(gain) <= EDGE_GAIN
+        cancels = abs(gain) <= EDGE_GAIN
         filtered = source._replace(
             conv=self.name if source.kind == "picture" else source.conv,
             gain=source.gain * gain,
             is_shifted=any(self.bias or ()) or (source.is_shifted and not cancels),
-            has_negative_weights=source.has_negative_weights or has_negative_weights,
         )
         return _activated(filtered, self.activation) if self.activation else filtered
 
@@ -459,7 +455,6 @@ class Add(Layer):
         return inputs[0]._replace(
             gain=sum(term.gain for term in inputs),
             is_shifted=any(term.is_shifted for term in inputs),
-            has_negative_weights=any(term.has_negative_weights for term in inputs),
         )
 
     def effect(self, *inputs: Shape) -> Effect:

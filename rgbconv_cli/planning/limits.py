@@ -12,7 +12,7 @@ from rgbconv_cli.spelling import spell
 
 IMAGE_PIXELS = 250_000_000
 FRAMES = 100_000
-FILM_PIXELS = 10_000_000_000  # In all frames of one input.
+PIXELS_IN_ALL_FRAMES = 10_000_000_000  # In all frames of one input.
 MAP_PIXELS = 300_000_000
 MAPS = 16_384
 WINDOW_SIDE = 4_096

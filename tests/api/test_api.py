@@ -1,5 +1,6 @@
 """The Python API on things in memory, its records, and its errors."""
 
+import ast
 import io
 import json
 import logging
@@ -18,7 +19,7 @@ from rgbconv_cli.kernels.library import built_in
 
 from graphs import normal
 from reference import assert_close, plain_conv
-from support import PHOTO, noise, read_pixels, save_image, save_json
+from support import PHOTO, ROOT, noise, read_pixels, save_image, save_json
 
 PIXELS = noise(12, 17, 3)
 CHW = PIXELS.transpose(2, 0, 1)
@@ -293,3 +294,18 @@ def test_misuse_gets_a_plain_error(call, words):
 def test_then_takes_a_list_of_nested_lists_as_steps():
     doubled = api.feature_maps(np.ones((3, 2, 2)), [[1]], then=[[[2]], [[2]], [[2]]])
     assert doubled.tolist() == np.full((3, 2, 2), 8).tolist()
+
+
+def test_no_message_outside_the_command_line_writes_a_flag_as_text():
+    """Such a flag would reach Python's users as it is. Help texts and diagnose's `flags` may."""
+    found = []
+    for path in (ROOT / "rgbconv_cli").rglob("*.py"):
+        if path.parent.name in ("cli", "report", "web"):
+            continue
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            is_error = isinstance(node, ast.Call) and ast.unparse(node.func).endswith(
+                ("Error", ".refuse", "limits.check", "located")
+            )
+            if is_error and re.search(r"""[\s'"(](--[a-z]|-[ok] )""", ast.unparse(node)):
+                found.append(f"{path.name}:{node.lineno}")
+    assert found == []

@@ -26,15 +26,15 @@ def content_after(*kernels):
         ([([1.05, -1], 0)], "cancelled", True),
         ([([1.06, -1], 0)], "darkened", False),
         ([([1, -1], 0.5)], "cancelled_to_bias", False),
-        ([([0.02, 0.02], 0)], "darkened", False),
+        ([([0.02, 0.02], 0)], "cancelled", True),
         ([([-1], 0)], "inverted", True),
         ([([-1], 1)], "shifted", False),
         ([([0.333, 0.333, 0.333], 0)], "kept", False),
         ([([1, 1], 0)], "brightened", False),
         ([([1, -1], 0), ([0.5, 0.5], 0)], "cancelled", True),
         ([([1], 0.5), ([1, -1], 0)], "cancelled", True),
-        ([([1, -1], 0.5), ([0.02, 0.02], 0)], "cancelled_to_bias", False),
-        ([([0.2], 0), ([0.2], 0)], "darkened", False),
+        ([([1, -1], 0.5), ([0.2, 0.2], 0)], "cancelled_to_bias", False),
+        ([([0.2], 0), ([0.2], 0)], "cancelled", True),
     ],
 )
 def test_what_becomes_of_flat_areas(kernels, flat_areas, finds_edges):
@@ -42,9 +42,10 @@ def test_what_becomes_of_flat_areas(kernels, flat_areas, finds_edges):
     assert (content.flat_areas, content.finds_edges) == (flat_areas, finds_edges)
 
 
-def test_small_positive_weights_darken_the_picture(rgbconv):
+def test_small_positive_weights_are_stretched_and_the_report_says_so(rgbconv):
     pixels = noise(8, 9, 3)
     outcome = rgbconv("apply", save_image("a.png", pixels), "-k", "[[0.02,0.02]]", "-o", "b.png")
     expected = 0.02 * pixels[:, 1:] + 0.02 * pixels[:, :-1]
+    expected = 255 * (expected - expected.min()) / np.ptp(expected)
     np.testing.assert_allclose(read_pixels("b.png"), expected, atol=0.51)
-    assert "darkens" in outcome.out
+    assert "stretched" in outcome.out and "darkens" not in outcome.out

@@ -217,7 +217,7 @@ def test_the_others_take_one_frame_and_say_which():
 
 
 def test_the_limit_on_all_frames(monkeypatch):
-    monkeypatch.setattr(limits, "FILM_PIXELS", 200)
+    monkeypatch.setattr(limits, "PIXELS_IN_ALL_FRAMES", 200)
     assert "over the limit" in apply(animation("in.gif"), "identity")[0].error
     assert only_result("in.gif", "identity", frame=1).outputs
 

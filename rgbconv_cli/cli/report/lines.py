@@ -11,8 +11,11 @@ from typing import Any, TextIO
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.words import printable
 
+_RED, _YELLOW = "31", "33"  # The terminal's codes.
+
 
 def print_json(record: dict[str, Any], stream: TextIO | None = None) -> None:
+    """Print a record as one line of JSON."""
     try:
         line = json.dumps(record, allow_nan=False)
     except ValueError:
@@ -32,7 +35,7 @@ def _finite(value: Any) -> Any:
 
 
 def note(text: str) -> None:
-    _tell("note", "33", text)
+    _print_message("note", _YELLOW, text)
 
 
 def notes(texts: Iterable[str]) -> None:
@@ -41,7 +44,7 @@ def notes(texts: Iterable[str]) -> None:
 
 
 def failure(text: str) -> None:
-    _tell("error", "31", text)
+    _print_message("error", _RED, text)
 
 
 def error(fault: RgbconvError) -> None:
@@ -51,7 +54,7 @@ def error(fault: RgbconvError) -> None:
         print(line if line.startswith(" ") else _wrapped(f"  {printable(line)}"), file=sys.stderr)
 
 
-def _tell(word: str, colour: str, text: str) -> None:
+def _print_message(word: str, colour: str, text: str) -> None:
     line = _wrapped(f"{word}: {printable(text)}")
     if sys.stderr.isatty() and _wants_colour():
         line = f"\x1b[1;{colour}m{word}:\x1b[0m{line[len(word) + 1 :]}"
@@ -66,7 +69,7 @@ def _wants_colour() -> bool:
 
 
 def _wrapped(line: str) -> str:
-    """In a log, a message stays on one line for grep."""
+    """Wrap a line to the terminal's width. In a log it stays one line, for grep."""
     if not sys.stderr.isatty():
         return line
     width = shutil.get_terminal_size().columns

@@ -180,6 +180,8 @@ def _effect_on_picture(conv: Conv, weight_sum: float, is_alone: bool) -> str:
         return "the bias is added to the weighted sum"
     if flat_areas == "inverted":
         return "it inverts the picture"
+    if flat_areas == "cancelled" and conv.weights is not None and conv.weights.min() >= 0:
+        return "the picture would be nearly black, so it is stretched"
     if flat_areas in ("cancelled", "cancelled_to_bias"):
         level = "as the bias" if flat_areas == "cancelled_to_bias" else "0"
         nearly = "nearly " if weight_sum else ""

@@ -64,9 +64,7 @@ def _report(
         preview = preview_tiles(result)
     notes = run.original.notes
     if run.picture.white is None and recipe.preparation.values == "byte":
-        notes += (
-            f"these values are used as stored, so {spell('values', 'byte')} does not scale them",
-        )
+        notes += (f"these numbers have no white, so {spell('values', 'byte')} does not scale them",)
     return Result(
         input=files.source.name,
         kernel=recipe.name,

@@ -188,9 +188,9 @@ def _check_size(shape: Shape, frames: int) -> None:
             f"which is over the limit of {limits.IMAGE_PIXELS:,} pixels",
             "Reduce it or cut it into tiles first.",
         )
-    if frames * height * width > limits.FILM_PIXELS:
+    if frames * height * width > limits.PIXELS_IN_ALL_FRAMES:
         raise InputError(
             f"{frames:,} frames of {height:,}×{width:,} are "
-            f"over the limit of {limits.FILM_PIXELS:,} pixels",
+            f"over the limit of {limits.PIXELS_IN_ALL_FRAMES:,} pixels",
             f"Split the file, or take an early one with {spell('frame', 0)}.",
         )

@@ -1,4 +1,4 @@
-"""Slips on a first command line, which the parser would report without the fix."""
+"""Common mistakes on a first command line, which the parser would report without the fix."""
 
 import os
 import re
@@ -9,6 +9,7 @@ from rgbconv_cli.options.kinds import SWITCH
 from rgbconv_cli.options.request import OPTIONS
 from rgbconv_cli.spelling import flag
 
+# Digits with signs, brackets and separators around them, such as `-1;` or `[0,`.
 _PART_OF_A_KERNEL = r"[-\[\].,;/*\d]*\d[-\[\].,;/*\d]*"
 _KERNEL_COMMANDS = ("list", "show", "import", "convert", "schema")
 _NOT_FLAGS_OF_APPLY = {
@@ -24,8 +25,10 @@ _NOT_FLAGS_OF_APPLY = {
 
 
 def check_arguments(arguments: list[str], commands: Collection[str]) -> None:
-    words = arguments[: arguments.index("--")] if "--" in arguments else arguments
-    if not words or words[0].startswith("-") or {"-h", "--help"} & set(words):
+    """Raise an error that says how to put a common mistake right."""
+    has_double_dash = "--" in arguments
+    words = arguments[: arguments.index("--")] if has_double_dash else arguments
+    if not words or words[0].startswith("-") or "-h" in words or "--help" in words:
         return
     command, *rest = words
     if command not in commands:
@@ -38,16 +41,14 @@ def check_arguments(arguments: list[str], commands: Collection[str]) -> None:
             f"'{rest[0]}' is not one of: {', '.join(_KERNEL_COMMANDS)}",
             "To see a kernel:\n  rgbconv kernels show sharpen",
         )
-    for word in rest:
-        right = _NOT_FLAGS_OF_APPLY.get(word.partition("=")[0])
-        if right and command == "apply":
-            raise UsageError(f"apply has no option {word}", f"Write it like this: {right}")
+    for word in rest if command == "apply" else ():
+        if right_way := _NOT_FLAGS_OF_APPLY.get(word.partition("=")[0]):
+            raise UsageError(f"apply has no option {word}", f"Write it like this: {right_way}")
     for name, option in OPTIONS.items():
-        if option.kind is not SWITCH and arguments[-1] == flag(name) and words is arguments:
+        if words[-1] == flag(name) and option.kind is not SWITCH and not has_double_dash:
             raise UsageError(f"{flag(name)} needs a value", option.help)
     for word, first, second in zip(rest, rest[1:], rest[2:], strict=False):
-        is_split = all(re.fullmatch(_PART_OF_A_KERNEL, one) for one in (first, second))
-        if word in ("-k", "--kernel", "--then") and is_split and not os.path.exists(second):
+        if word in ("-k", "--kernel", "--then") and _are_parts_of_a_kernel(first, second):
             raise UsageError(
                 "the shell has cut the kernel at its spaces",
                 'Put it in quotes: -k "0 -1 0; -1 5 -1; 0 -1 0"',
@@ -55,7 +56,12 @@ def check_arguments(arguments: list[str], commands: Collection[str]) -> None:
 
 
 def with_kernels_whole(arguments: list[str]) -> list[str]:
-    """A typed kernel that starts with a negative number would be taken for a flag."""
+    """Put a space before a typed kernel that starts with a minus, or it would count as a flag."""
     if arguments[:2] in (["kernels", "show"], ["kernels", "convert"]):
         return [re.sub(r"^(?=-[.\d\[\\])", " ", argument) for argument in arguments]
     return arguments
+
+
+def _are_parts_of_a_kernel(first: str, second: str) -> bool:
+    are_numbers = re.fullmatch(_PART_OF_A_KERNEL, first) and re.fullmatch(_PART_OF_A_KERNEL, second)
+    return bool(are_numbers) and not os.path.exists(second)
