@@ -207,7 +207,7 @@ def test_notebooks_get_pictures_and_no_markup():
         (lambda: api.load_network(None), "name: found NoneType"),
         (lambda: api.load_network("focus", "model.pt"), "a PyTorch pickle"),
         (lambda: api.explain(CHW, "green", at=(99, 0)), "at=(99, 0) is outside"),
-        (lambda: api.diagnose(CHW, "green"), "observed="),
+        (lambda: api.diagnose(CHW, "green"), "`observed`"),
         (lambda: api.apply(CHW, "green", output="o.png", format="jpg"), "format='jpg' disagree"),
         (lambda: api.conv2d(CHW, [[1], [1, 2]]), "weights: it makes no array"),
         (lambda: api.conv2d(CHW, normal(1, 3, 1, 1), out=np.empty((1, 12, 17))), "out: found"),
