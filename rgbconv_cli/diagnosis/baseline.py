@@ -8,8 +8,7 @@ import numpy as np
 
 from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Changes
 from rgbconv_cli.errors import RgbconvError, UsageError
-from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.read.orientation import as_stored
+from rgbconv_cli.images.picture import Picture, as_stored
 from rgbconv_cli.loading import load_kernel_spec, load_networks, only_recipe
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.flags import as_arguments

@@ -8,6 +8,7 @@ import numpy as np
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import InputError, UsageError
 from rgbconv_cli.images.read import npy
+from rgbconv_cli.images.read.formats import NPY_SIGNATURE
 from rgbconv_cli.images.read.sources import Source, opened
 from rgbconv_cli.networks.weights import TensorFile
 from rgbconv_cli.planning import limits
@@ -28,7 +29,7 @@ def read_dumps(source: Source) -> dict[str, Array]:
     if file_name.endswith((".pt", ".pth", ".pkl")):
         raise InputError("it is a pickle, which rgbconv never opens", _HOW_TO_SAVE)
     with opened(source) as file:
-        is_npy = file.read(len(npy.MAGIC)) == npy.MAGIC
+        is_npy = file.read(len(NPY_SIGNATURE)) == NPY_SIGNATURE
         length = file.seek(0, os.SEEK_END)
         file.seek(0)
         if is_npy:
