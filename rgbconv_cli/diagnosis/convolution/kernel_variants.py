@@ -40,21 +40,24 @@ def kernel_variants(baseline: Baseline, *, reads_image: bool) -> list[KernelVari
     assert isinstance(baseline.subject, KernelSpec)
     spec = baseline.request({}).conv.overriding(baseline.subject.conv)
     greys = grey_suspects(baseline.picture, baseline.preparation({})) if reads_image else [AS_GIVEN]
+    convs = {}
+    for arrangement in weight_arrangements(spec):
+        with suppress(RgbconvError):  # The bias or the labels rule this arrangement out.
+            convs[arrangement] = conv_layer(baseline, changes_of(arrangement))
     distinct: dict[object, KernelVariant] = {}
     for grey in greys:
-        for arrangement in weight_arrangements(spec):
-            with suppress(RgbconvError):  # The image, the bias or the labels rule it out.
-                for variant in _for_each_channel_count(baseline, arrangement, grey):
+        for arrangement, conv in convs.items():
+            with suppress(RgbconvError):  # The image has other channels than it needs.
+                for variant in _for_each_channel_count(baseline, conv, arrangement, grey):
                     key = grey, variant.filters.shape, variant.filters.tobytes()
                     distinct.setdefault(key, variant)
     return list(distinct.values())
 
 
 def _for_each_channel_count(
-    baseline: Baseline, arrangement: tuple[Suspect, ...], grey: Suspect
+    baseline: Baseline, conv: Conv, arrangement: tuple[Suspect, ...], grey: Suspect
 ) -> list[KernelVariant]:
-    """A kernel for any number of channels may meet a grey image as one channel, or as three."""
-    conv = conv_layer(baseline, changes_of(arrangement))
+    """List two variants, since a grey image may enter as one channel or as three."""
     preparation = baseline.preparation(grey.changes)
     variants = []
     for wanted_channels in (conv.in_channels, conv.in_channels or 3):
