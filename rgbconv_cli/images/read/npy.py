@@ -12,14 +12,11 @@ from numpy.lib import format as npy
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.read.formats import NPY_SIGNATURE
 from rgbconv_cli.images.read.reader import SAVE_AGAIN, Check, FrameReader
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import format_shape
-
-MAGIC = NPY_SIGNATURE
 
 _LONGEST_HEADER = 1 << 14  # A damaged header may claim gigabytes for itself.
 _WHITES = {"uint8": 255, "uint16": 65535, "bool": 1}  # Other types hold plain numbers.
