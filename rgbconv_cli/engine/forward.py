@@ -17,13 +17,13 @@ import numpy as np
 
 from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.maps import Floats, Maps
-from rgbconv_cli.engine.pointwise import Activated, Normalized, Summed, softmax
+from rgbconv_cli.engine.pointwise import Activated
 from rgbconv_cli.engine.ranges import Held
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.tensor import Tensor, without_last_plane
 from rgbconv_cli.planning import layers as types
 from rgbconv_cli.planning.geometry import Sweep
-from rgbconv_cli.planning.layers import INPUT, Conv, Layer, Linear
+from rgbconv_cli.planning.layers import INPUT, Conv, Layer, Weighted
 from rgbconv_cli.planning.plan import Plan, Step
 
 # Each chained layer calls the one before it, so a longer chain could overflow Python's stack.
@@ -76,7 +76,7 @@ def forward(
                 return
 
 
-def with_weights(layer: Conv | Linear, step: Step, seed: int) -> Layer:
+def with_weights(layer: Weighted, step: Step, seed: int) -> Layer:
     """Give an untrained layer He-normal weights that depend only on the seed and its name."""
     random = np.random.default_rng([seed, zlib.crc32(layer.name.encode(errors="replace"))])
     weights = random.standard_normal(step.weight_shape, np.float32)
@@ -190,44 +190,17 @@ def _run(layer: Layer, step: Step, inputs: list[Maps], is_rounded_later: bool) -
             from rgbconv_cli.engine.pooling import Pooled
 
             return Pooled(x, layer, step.sweep)
+        case types.Pool(kind="max"):
+            return Tensor(x.compute(1).max((1, 2), keepdims=True))
+        case types.Pool():
+            means = x.compute(1).mean((1, 2), dtype=np.float64, keepdims=True)
+            return Tensor(means.astype(np.float32))
         case types.Pointwise():
             return Activated(x, layer.activation)
-        case types.BatchNorm():
-            return Normalized(x, layer)
         case types.Identity():
             return x
         case types.Magnitude():
             from rgbconv_cli.engine.magnitude import Magnitudes
 
             return Magnitudes(x)
-        case types.Concat():
-            from rgbconv_cli.engine.concatenation import Concatenated
-
-            return Concatenated(inputs)
-        case types.Add():
-            total = Summed(inputs)
-            if x.opacity:
-                from rgbconv_cli.engine.transparency import least_opacity
-
-                total.opacity = least_opacity(inputs)
-            return total
-    values = _run_on_whole(layer, x.compute(1))
-    is_vector = len(step.output_shape) == 1
-    return Tensor(values.reshape((-1, 1, 1) if is_vector else step.output_shape))
-
-
-def _run_on_whole(layer: Layer, values: Floats) -> Floats:
-    """Compute a layer that needs all of its input at once."""
-    match layer:
-        case types.Pool(kind="max"):
-            return np.asarray(values.max((1, 2)))
-        case types.Pool():
-            return np.asarray(values.mean((1, 2), dtype=np.float64), np.float32)
-        case types.Softmax():
-            return softmax(values, 0)
-        case types.Flatten():
-            return values.transpose(1, 2, 0) if layer.order == "hwc" else values
-        case Linear() if layer.weights is not None:
-            sums: Floats = layer.weights @ values.ravel()
-            return sums if layer.bias is None else sums + np.array(layer.bias, np.float32)
-    raise NotImplementedError(layer.type)
+    return layer.run(inputs, step)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, as_slice
-from rgbconv_cli.planning.layers import Activation, BatchNorm
+from rgbconv_cli.planning.layers import Activation
 
 
 def _leaky_relu(values: Floats, slope: float) -> None:
@@ -71,17 +71,10 @@ class Activated(Derived):
 class Normalized(Derived):
     """A result after batch normalisation, which comes to one gain and one offset for each map."""
 
-    def __init__(self, source: Maps, layer: BatchNorm) -> None:
+    def __init__(self, source: Maps, gain: Array, offset: Array) -> None:
         super().__init__(source)
-
-        def per_map(values: Floats | Sequence[float] | None, default: float) -> Array:
-            given = np.full(self.shape[0], default) if values is None else values
-            return np.array(given, np.float64)[:, None, None]
-
-        gain = per_map(layer.weights, 1) / np.sqrt(per_map(layer.variance, 1) + layer.eps)
-        offset = per_map(layer.bias, 0) - per_map(layer.mean, 0) * gain
-        self.gain = gain.astype(np.float32)
-        self.offset = offset.astype(np.float32)
+        self.gain = gain.astype(np.float32)[:, None, None]
+        self.offset = offset.astype(np.float32)[:, None, None]
 
     def fill(self, piece: Piece, out: Floats) -> None:
         self.source.fill(piece, out)

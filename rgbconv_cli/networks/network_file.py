@@ -10,7 +10,8 @@ from rgbconv_cli.kernels.documents import read_document
 from rgbconv_cli.kernels.fields import read_fields
 from rgbconv_cli.kernels.kernel_file import HEAD_KEYS, preparation_of
 from rgbconv_cli.kernels.sources import resolve_kernel
-from rgbconv_cli.networks.layer_types import COMMON_KEYS, LAYER_TYPES
+from rgbconv_cli.layers.catalog import LAYER_TYPES
+from rgbconv_cli.layers.keys import COMMON_KEYS
 from rgbconv_cli.networks.weights import TensorFile, companion
 from rgbconv_cli.options import kinds
 from rgbconv_cli.options.image import Preparation

@@ -2,7 +2,8 @@
 
 from rgbconv_cli.kernels.fields import ARRAY_DEFINITION, ARRAY_SCHEMA, schema_of
 from rgbconv_cli.kernels.kernel_file import KERNEL_KEYS
-from rgbconv_cli.networks.layer_types import COMMON_KEYS, LAYER_TYPES
+from rgbconv_cli.layers.catalog import LAYER_TYPES
+from rgbconv_cli.layers.keys import COMMON_KEYS
 from rgbconv_cli.networks.network_file import NETWORK_KEYS
 from rgbconv_cli.options.kinds import Schema
 

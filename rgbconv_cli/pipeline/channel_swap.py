@@ -13,7 +13,7 @@ from rgbconv_cli.options.image import ChannelOrder
 from rgbconv_cli.pipeline.prediction import Prediction, top_predictions
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.pipeline.run import Run
-from rgbconv_cli.planning.layers import INPUT, Add, Conv, Layer, Magnitude, Pointwise, Pool, Softmax
+from rgbconv_cli.planning.layers import INPUT, Conv, Layer, Magnitude, Pointwise, Pool
 from rgbconv_cli.records.record import Record, detail
 from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import format_number
@@ -178,7 +178,7 @@ def _filters_each_channel_alike(layer: Layer) -> bool:
     if isinstance(layer, Conv) and layer.per_channel and layer.weights is not None:
         biases = list(layer.bias or ())
         return np.array_equal(layer.weights, layer.weights[::-1]) and biases == biases[::-1]
-    return isinstance(layer, Pool | Pointwise | Softmax | Add)
+    return isinstance(layer, Pool | Pointwise) or layer.type in ("softmax", "add")
 
 
 def _merges_channels_alike(layer: Layer) -> bool:

@@ -12,7 +12,7 @@ from rgbconv_cli.images.prepare import frame, shades, to_tensor
 from rgbconv_cli.options.image import ChannelOrder
 from rgbconv_cli.pipeline.cache import Cache
 from rgbconv_cli.pipeline.recipe import Recipe, checked_plan
-from rgbconv_cli.planning.layers import INPUT, Conv, Layer, Linear
+from rgbconv_cli.planning.layers import INPUT, Conv, Layer, Weighted
 from rgbconv_cli.planning.placement import GridAxis, Placement
 from rgbconv_cli.planning.plan import Plan, Step
 
@@ -123,7 +123,7 @@ def _with_random_weights(recipe: Recipe, plan: Plan) -> tuple[Layer, ...]:
         return recipe.layers
     layers = []
     for layer, step in zip(recipe.layers, plan.steps, strict=True):
-        if isinstance(layer, Conv | Linear) and layer.untrained:
+        if isinstance(layer, Weighted) and layer.draws_weights and layer.untrained:
             latest = recipe.network.random_weights.setdefault(layer.name, Cache(size=1))
             draw = partial(with_weights, layer, step, recipe.seed)
             layer = latest.get((layer, recipe.seed, step.weight_shape), draw)

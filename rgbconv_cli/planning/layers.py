@@ -1,13 +1,15 @@
-"""The layer types. Each says what it makes of its inputs, without computing any value.
+"""What a layer is, and the few layers that flags can make without a network file.
 
 A layer's `content` tells what kind of result it gives, and its `effect` gives the result's shape
-and cost. The arithmetic itself is in engine/forward.py.
+and cost. Neither computes any value. The layers of this module are run by engine/forward.py.
+All others are in the package `layers`, and have a `run` method.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from math import prod
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.planning.geometry import Axis, Border, Shape, Sweep, Window
@@ -18,6 +20,9 @@ from rgbconv_cli.words import counted, format_shape
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+    from rgbconv_cli.engine.maps import Maps
+    from rgbconv_cli.planning.plan import Step
 
 Floats: TypeAlias = "NDArray[np.float32]"
 
@@ -178,6 +183,10 @@ class Layer:
         """Work out its result's shape and its cost. Refuse inputs that do not fit."""
         return Effect(inputs[0])
 
+    def run(self, inputs: "Sequence[Maps]", step: "Step") -> "Maps":
+        """Return its result. Unless the layer is local, each input is a `Tensor` in memory."""
+        raise NotImplementedError(self.type)
+
     def _need_maps(self, shape: Shape) -> None:
         if len(shape) != 3:
             raise UsageError(
@@ -195,12 +204,15 @@ class Identity(Layer):
 class Weighted(Layer):
     """A layer that has weights and may have a bias."""
 
-    weights: "Floats | None" = None  # Without any, the layer runs on seeded random ones.
+    weights: "Floats | None" = None
     bias: Sequence[float] | None = None
     has_bias: bool = False
     # The names of the two tensors in a weights file. Layers that name the same tensor share it.
     weights_tensor: str = ""
     bias_tensor: str = ""
+
+    # True if it runs on seeded random weights while it has none.
+    draws_weights: ClassVar[bool] = False
 
     @property
     def untrained(self) -> bool:
@@ -221,6 +233,8 @@ class Conv(Weighted):
     flip: bool = False
     activation: Activation | None = None
     labels: tuple[str, ...] = ()
+
+    draws_weights = True
 
     def maps_from(self, channels: int) -> int:
         """Count the maps that it makes from this many channels. Refuse a number that cannot fit."""
@@ -287,72 +301,6 @@ class Conv(Weighted):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Linear(Weighted):
-    """A fully connected layer. Its weights are outputs × inputs."""
-
-    features: int
-    in_features: int | None = None
-
-    def content(self, *inputs: Content) -> Content:
-        return Content("vector", length=self.features)
-
-    def effect(self, *inputs: Shape) -> Effect:
-        (shape,) = inputs
-        width = prod(shape)
-        if width != shape[0]:
-            raise UsageError(
-                f"it needs a vector, but gets {format_shape(shape)} maps",
-                "Put a flatten layer before it.",
-            )
-        if self.in_features not in (None, width):
-            fix = "resize the image to the size that the network was made for"
-            if self.features == width:
-                fix = "transpose them if they are Keras's"
-            elif self.in_features == width / 3:
-                fix = f"add {spell('gray', 'luma')} if the network was made for grey images"
-            raise UsageError(
-                f"its weights take {self.in_features:,} inputs, but it gets {width:,}",
-                f"Give it {self.features}×{width} weights (outputs × inputs), or {fix}.",
-            )
-        biases = self.features if self.has_bias else 0
-        weight_shape = (self.features, width)
-        mult_adds = prod(weight_shape) + biases
-        return Effect((self.features,), weight_shape, biases, mult_adds, reach="whole")
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class BatchNorm(Weighted):
-    """Batch normalisation at inference: (x - mean) / sqrt(variance + eps) × weights + bias."""
-
-    mean: Sequence[float] | None = None
-    variance: Sequence[float] | None = None
-    eps: float = 1e-5
-
-    is_local = True
-
-    @property
-    def untrained(self) -> bool:
-        return self.variance is None
-
-    def content(self, *inputs: Content) -> Content:
-        is_shifted = inputs[0].is_shifted or any(self.bias or ()) or any(self.mean or ())
-        return inputs[0]._replace(is_shifted=is_shifted)
-
-    def effect(self, *inputs: Shape) -> Effect:
-        (shape,) = inputs
-        channels = shape[0]
-        for values in (self.weights, self.bias, self.mean, self.variance):
-            if values is not None and len(values) != channels:
-                raise UsageError(
-                    f"it has {len(values)} values for {counted(channels, 'channel')}",
-                    "Give it one weight, bias, mean and variance per channel.",
-                )
-        if min(self.variance or (1,)) + self.eps <= 0:
-            raise UsageError("its variance plus eps is not above 0", "Check `var` and `eps`.")
-        return Effect(shape, weight_shape=(channels,), biases=channels, mult_adds=2 * channels)
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Pool(Layer):
     """Max or average pooling."""
 
@@ -413,10 +361,6 @@ def _activated(content: Content, activation: Activation) -> Content:
     return content._replace(gain=abs(content.gain)) if name == "abs" else content
 
 
-class Softmax(Layer):
-    """The softmax over a vector, or over the maps at each pixel."""
-
-
 class Magnitude(Layer):
     """One map that holds the square root of the sum of the maps' squares."""
 
@@ -428,72 +372,6 @@ class Magnitude(Layer):
     def effect(self, *inputs: Shape) -> Effect:
         self._need_maps(inputs[0])
         return Effect((1, *inputs[0][1:]))
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Flatten(Layer):
-    """All values as one vector, with the channels first (PyTorch) or last (Keras)."""
-
-    order: Literal["chw", "hwc"] = "chw"
-
-    def content(self, *inputs: Content) -> Content:
-        return Content("vector")
-
-    def effect(self, *inputs: Shape) -> Effect:
-        return Effect((prod(inputs[0]),))
-
-
-class Add(Layer):
-    """The sum of several layers' results, as in a residual block."""
-
-    is_local = True
-
-    def content(self, *inputs: Content) -> Content:
-        for term in inputs:
-            if term.kind != "picture":
-                return term
-        return inputs[0]._replace(
-            gain=sum(term.gain for term in inputs),
-            is_shifted=any(term.is_shifted for term in inputs),
-        )
-
-    def effect(self, *inputs: Shape) -> Effect:
-        shape = inputs[0]
-        if len(set(inputs)) > 1:
-            raise UsageError(
-                f"its inputs differ in shape: {' and '.join(map(format_shape, inputs))}",
-                "Use padding 'same' on the longer path, or a 1×1 conv on the shorter.",
-            )
-        return Effect(shape)
-
-
-class Concat(Layer):
-    """The maps of its sources side by side, or their vectors end to end."""
-
-    is_local = True
-    # This is far more maps than a layer may have. A few concats of concats could make billions.
-    _MOST_LABELS: ClassVar[int] = 100_000
-
-    def content(self, *inputs: Content) -> Content:
-        if inputs[0].kind == "vector":
-            return Content("vector")
-        maps = sum(part.maps for part in inputs)
-        if maps > self._MOST_LABELS:
-            return Content("maps", maps)
-        labels = []
-        for source, part in zip(self.sources, inputs, strict=True):
-            for index in range(part.maps):
-                default_label = f"{source} {index}" if part.maps > 1 else source
-                labels.append(part.label(index) or default_label)
-        return Content("maps", maps, tuple(labels))
-
-    def effect(self, *inputs: Shape) -> Effect:
-        if len({shape[1:] for shape in inputs}) > 1:
-            raise UsageError(
-                f"its inputs differ in size: {' and '.join(map(format_shape, inputs))}",
-                "Use padding 'same' and the same strides on every path.",
-            )
-        return Effect((sum(shape[0] for shape in inputs), *inputs[0][1:]))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -510,3 +388,12 @@ class Unsupported(Layer):
         if self.sources[0] == INPUT:
             fix = "Export the model without it."
         raise UsageError(self.reason, fix)
+
+
+def __getattr__(name: str) -> Any:
+    """Find the layers that have moved to the package `layers`."""
+    families = {"Linear": "linear", "Flatten": "linear", "BatchNorm": "normalization"}
+    families |= {"Softmax": "activations", "Add": "joins", "Concat": "joins"}
+    if name not in families:
+        raise AttributeError(name)
+    return getattr(import_module(f"rgbconv_cli.layers.{families[name]}"), name)

@@ -26,7 +26,7 @@ from rgbconv_cli.output.stamps import OutputFile
 from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.geometry import Shape
-from rgbconv_cli.planning.layers import BatchNorm, Content, Conv
+from rgbconv_cli.planning.layers import Content, Conv, Weighted
 from rgbconv_cli.planning.plan import Step
 from rgbconv_cli.results.layer_result import FileFor, LayerResult, MapSummary, Preset
 from rgbconv_cli.spelling import spell
@@ -301,7 +301,7 @@ def _treats_channels_alike(run: Run) -> bool:
     per_channel = [preparation.mean, preparation.std, *(conv.bias for conv in convs)]
     if any(len(set(numbers or ())) > 1 for numbers in per_channel):
         return False
-    if any(isinstance(layer, BatchNorm) for layer in run.layers):
+    if any(isinstance(layer, Weighted) and not isinstance(layer, Conv) for layer in run.layers):
         return False
     return all(
         conv.weights is not None and (conv.weights == conv.weights[0]).all() for conv in convs

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from onnx import helper, numpy_helper
 
-from rgbconv_cli.networks.layer_types import COMMON_KEYS, LAYER_TYPES
+from rgbconv_cli.layers.catalog import LAYER_TYPES
+from rgbconv_cli.layers.keys import COMMON_KEYS
 from rgbconv_cli.networks.onnx.operators import CONVS, IN_PLACE, POOLS
 
 from graphs import normal, random_graph, save_array

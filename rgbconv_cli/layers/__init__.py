@@ -1,0 +1,11 @@
+"""The layer types of networks, with a module for each family.
+
+A family's module holds all there is to its layers:
+
+- the class, whose `effect` is its shape rule and whose `run` computes it;
+- `TYPES`, which gives the keys of each type in a network file;
+- `PYTORCH` and `KERAS`, which turn each of those libraries' calls into entries of such a file.
+
+Only the classes that flags can make, such as `Conv` and `Pool`, are in planning/layers.py instead.
+A new family is listed in catalog.py.
+"""

@@ -1,0 +1,22 @@
+"""All layer types, gathered from their families."""
+
+from rgbconv_cli.layers import activations, convolution, joins, linear, normalization, pooling
+from rgbconv_cli.layers.arguments import Calls
+from rgbconv_cli.layers.keys import LayerType
+
+_FAMILIES = (
+    convolution,
+    linear,
+    normalization,
+    pooling,
+    activations,
+    joins,
+)
+
+LAYER_TYPES: dict[str, LayerType] = {}
+PYTORCH_CALLS: Calls = {}
+KERAS_CALLS: Calls = {}
+for _family in _FAMILIES:
+    LAYER_TYPES |= _family.TYPES
+    PYTORCH_CALLS |= _family.PYTORCH
+    KERAS_CALLS |= _family.KERAS
