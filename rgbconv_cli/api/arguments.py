@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from rgbconv_cli.api.kernel import Kernel, as_spec
 from rgbconv_cli.errors import InputError, UsageError, suggest
-from rgbconv_cli.images.read.sources import Source, is_pillow_image, snapshot
+from rgbconv_cli.images.read.sources import Source, is_pillow_image, snapshot, source_named
 from rgbconv_cli.options import kinds
 from rgbconv_cli.options.commands import without
 from rgbconv_cli.options.request import Request, read_request
@@ -25,7 +25,7 @@ ImageLike: TypeAlias = "Path | bytes | IO[bytes] | Image.Image | ArrayLike"
 KernelLike: TypeAlias = "Path | Kernel | ArrayLike"
 
 _ONLY_FOR_THE_TERMINAL = ("show", "json", "csv", "quiet", "files_from", "null")
-_KINDS_OF_IMAGE = "an image: a path, bytes, an open file, a Pillow image or an array"
+_KINDS_OF_IMAGE = "an image: a path, bytes, an open file, a Pillow image, an array or a matrix"
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 
 
@@ -56,6 +56,8 @@ def is_path(value: object) -> bool:
 
 def as_source(image: Any, argument: str, name: str = "image") -> Source:
     """Wrap one image. `name` is what it is called in reports and file names, if it has no path."""
+    if isinstance(image, str):
+        return source_named(kinds.PATH.read(image, argument), name.replace("image", "matrix"))
     if is_path(image):
         return Source(kinds.PATH.read(image, argument))
     if hasattr(image, "read"):

@@ -9,13 +9,14 @@ from math import ceil
 from rgbconv_cli.batch.inputs import Inputs
 from rgbconv_cli.batch.job import Job, Outcome, Task
 from rgbconv_cli.errors import InputError, UsageError
+from rgbconv_cli.images.read.formats import MATRIX_EXTENSIONS
 from rgbconv_cli.images.read.sources import STDIN, Source
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.parallel.cores import usable_cores
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.spelling import spell, spell_as_place
 
-_FORMATS_WITH_BANDS = (".npy", ".tif", ".tiff")
+_FORMATS_WITH_BANDS = (".npy", ".tif", ".tiff", *MATRIX_EXTENSIONS)
 _SMALL_FILE_BYTES = 300_000
 _MOST_JOBS_PER_CORE = 4
 _USUAL_PHOTO_SHAPE = (3, 224, 224)
@@ -25,7 +26,7 @@ def check_request(given: Sequence[Source], request: Request) -> None:
     """Refuse what can be refused before anything is read, even from stdin."""
     batching, kernels = request.batching, request.kernels
     if not given and not batching.files_from:
-        raise UsageError("there is no input", "Name an image, a folder, or - for stdin.")
+        raise UsageError("there is no input", "Name an image, a folder, a matrix, or - for stdin.")
     if len(kernels.filters) > 1:
         raise UsageError(
             f"{spell_as_place('filters')}: this takes one number",

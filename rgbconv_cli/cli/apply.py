@@ -18,9 +18,9 @@ def apply(request: Request, inputs: Inputs = None) -> None:
     """
     from rgbconv_cli.cli.report.apply import ApplyReport
     from rgbconv_cli.commands.apply.command import ApplyCommand
-    from rgbconv_cli.images.read.sources import Source
+    from rgbconv_cli.images.read.sources import sources_named
 
-    command = ApplyCommand([Source(name) for name in inputs or ()], request)
+    command = ApplyCommand(sources_named(inputs or ()), request)
     if not command.workload.inputs.is_batch:
         import_report_meanwhile(request, "results")
     report = ApplyReport(command, request)

@@ -14,9 +14,9 @@ def compare(request: Request, image: Image) -> None:
     """Run the image as RGB and as BGR, and show the difference."""
     # These load NumPy, which the help does not need.
     from rgbconv_cli.commands.compare import run_compare
-    from rgbconv_cli.images.read.sources import Source
+    from rgbconv_cli.images.read.sources import source_named
 
-    comparison = run_compare(Source(image), request, writes=True)
+    comparison = run_compare(source_named(image), request, writes=True)
     lines.notes(comparison.recipe.notes + comparison.notes)
     stream = sys.stderr if comparison.outputs == ("-",) else sys.stdout
     if request.reporting.json:

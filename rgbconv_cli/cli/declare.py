@@ -136,7 +136,12 @@ def _completer(name: str) -> Callable[[str], list[str]] | None:
 
 
 Image = Annotated[
-    str, typer.Argument(metavar="IMAGE", help="An image or a .npy array.", show_default=False)
+    str,
+    typer.Argument(
+        metavar="IMAGE",
+        help="An image, a .npy array, or a matrix: '1 2; 3 4' or a .csv, .txt or .json file.",
+        show_default=False,
+    ),
 ]
 
 
@@ -144,7 +149,8 @@ Inputs = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="INPUT...",
-        help="Images, .npy arrays, folders, globs, or - for stdin.",
+        help="Images, .npy arrays, folders, globs, - for stdin, or matrices: '1 2; 3 4', "
+        "or a .csv, .tsv, .txt or .json file. A volume is nested brackets, channels first.",
         show_default=False,
     ),
 ]

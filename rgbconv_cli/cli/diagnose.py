@@ -18,13 +18,13 @@ def diagnose(request: Request, image: Image) -> None:
 
     Give it that program's input tensor; or, with a kernel or a network, its maps, logits or named layers. Exits with 1 if nothing matches.
     """  # noqa: E501
-    from rgbconv_cli.images.read.sources import Source
+    from rgbconv_cli.images.read.sources import source_named
 
     import_report_meanwhile(request, "diagnosis")
     from rgbconv_cli.diagnosis.diagnose import diagnose as find_cause
 
     with _showing_progress() as progress:
-        diagnosis = find_cause(Source(image), request, progress=progress)
+        diagnosis = find_cause(source_named(image), request, progress=progress)
     lines.notes(diagnosis.notes)
     if request.reporting.json:
         lines.print_json(diagnosis.as_dict())

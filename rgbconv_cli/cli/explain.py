@@ -14,9 +14,9 @@ def explain(request: Request, image: Image) -> None:
     """Show the arithmetic behind one output value."""
     # These load NumPy, which the help does not need.
     from rgbconv_cli.commands.explain import run_explain
-    from rgbconv_cli.images.read.sources import Source
+    from rgbconv_cli.images.read.sources import source_named
 
-    explanation = run_explain(Source(image), request)
+    explanation = run_explain(source_named(image), request)
     lines.notes(explanation.recipe.notes + explanation.notes)
     if explanation.recipe.swaps_channels:
         lines.note(explanation.recipe.swap_warning)

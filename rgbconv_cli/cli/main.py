@@ -17,7 +17,7 @@ import typer
 
 from rgbconv_cli import __version__
 from rgbconv_cli.cli.declare import PipeClosedError, examples
-from rgbconv_cli.cli.mistakes import check_arguments, with_kernels_whole
+from rgbconv_cli.cli.mistakes import check_arguments, with_matrices_whole
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.errors import RgbconvError
 
@@ -63,7 +63,7 @@ def run(arguments: list[str]) -> int:
     app = make_app((arguments[0],) if arguments and arguments[0] in COMMANDS else COMMANDS)
     try:
         check_arguments(arguments, COMMANDS)
-        app(with_kernels_whole(arguments), prog_name="rgbconv")
+        app(with_matrices_whole(arguments), prog_name="rgbconv")
     except SystemExit as end:
         return int(end.code or 0)
     except PipeClosedError:

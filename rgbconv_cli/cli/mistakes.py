@@ -11,6 +11,8 @@ from rgbconv_cli.spelling import flag
 
 # Digits with signs, brackets and separators around them, such as `-1;` or `[0,`.
 _PART_OF_A_KERNEL = r"[-\[\].,;/*\d]*\d[-\[\].,;/*\d]*"
+# A minus, then a number or a bracket, and later a separator. `-0` alone is a flag.
+_NEGATIVE_MATRIX = r"- ?[.\d\[(\\].*[\s,;&\\]"
 _KERNEL_COMMANDS = ("list", "show", "import", "convert", "schema")
 _NOT_FLAGS_OF_APPLY = {
     "--sigma": "-k gaussian:2",
@@ -55,11 +57,22 @@ def check_arguments(arguments: list[str], commands: Collection[str]) -> None:
             )
 
 
-def with_kernels_whole(arguments: list[str]) -> list[str]:
-    """Put a space before a typed kernel that starts with a minus, or it would count as a flag."""
+def with_matrices_whole(arguments: list[str]) -> list[str]:
+    """Put a space before typed numbers that start with a minus, or they would count as a flag."""
     if arguments[:2] in (["kernels", "show"], ["kernels", "convert"]):
         return [re.sub(r"^(?=-[.\d\[\\])", " ", argument) for argument in arguments]
-    return arguments
+    words = list(arguments)
+    for index, word in enumerate(arguments[1:], start=1):
+        if re.match(_NEGATIVE_MATRIX, word) and not _takes_a_value(arguments[index - 1]):
+            words[index] = os.path.join(os.curdir, word) if os.path.lexists(word) else f" {word}"
+    return words
+
+
+def _takes_a_value(word: str) -> bool:
+    return any(
+        word in (flag(name), option.short) and option.kind is not SWITCH
+        for name, option in OPTIONS.items()
+    )
 
 
 def _are_parts_of_a_kernel(first: str, second: str) -> bool:

@@ -11,11 +11,11 @@ def stats(request: Request, inputs: Inputs = None) -> None:
     """Measure images, or their feature maps: range, mean and standard deviation."""
     from rgbconv_cli.cli.report.stats import StatsReport
     from rgbconv_cli.commands.stats import StatsCommand
-    from rgbconv_cli.images.read.sources import Source
+    from rgbconv_cli.images.read.sources import sources_named
 
     if request.reporting.json:
         request.reporting.refuse("with --json", "csv")
-    command = StatsCommand([Source(name) for name in inputs or ()], request)
+    command = StatsCommand(sources_named(inputs or ()), request)
     raise typer.Exit(StatsReport(command, request).follow(command.results(isolated=True)))
 
 

@@ -22,12 +22,12 @@ def view(request: Request, image: OptionalImage = None) -> None:
     import webbrowser
 
     from rgbconv_cli import tuning
-    from rgbconv_cli.images.read.sources import Source
+    from rgbconv_cli.images.read.sources import source_named
     from rgbconv_cli.web import answers
     from rgbconv_cli.web.server import serving
     from rgbconv_cli.web.session import Session
 
-    session = Session(None if image is None else Source(image), request)
+    session = Session(None if image is None else source_named(image), request)
     answers.check_start(session)
     tuning.start_worker()
     with serving(session, request.question.port) as address:

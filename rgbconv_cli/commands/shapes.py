@@ -79,15 +79,15 @@ def run_shapes(
 
 
 def _is_size(text: str) -> bool:
-    return bool(re.fullmatch(r"[-\d\s,x×X]+", text))
+    return bool(re.fullmatch(r"[-\d \t,x×X]+", text.strip()))
 
 
 def _read_image(request: Request, image: "Source | None") -> "Picture":
     # These load NumPy.
-    from rgbconv_cli.images.read.sources import Source
+    from rgbconv_cli.images.read.sources import source_named
     from rgbconv_cli.reading import read_for
 
-    return read_for(image or Source(request.question.input), request.reading)
+    return read_for(image or source_named(request.question.input), request.reading)
 
 
 def _without_its_own_resizing(recipe: Recipe, request: Request) -> Recipe:

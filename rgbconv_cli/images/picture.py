@@ -35,6 +35,7 @@ class Picture(NamedTuple):
     gaps: Gaps | None = None  # If cells can be missing.
     georeference: "Georeference | None" = None  # The map coordinates of a GeoTIFF.
     stack: "Stack | None" = None  # The axes and the scale of a microscope's TIFF.
+    is_matrix: bool = False  # True for typed numbers, which are no photo and have no colours.
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -12,6 +12,7 @@ IMAGE_EXTENSIONS = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .gif .bmp .dib .tif .tiff .pnm .pbm .pgm .ppm "
     ".pfm .avif .heic .heif .hif .qoi .npy".split()
 )
+MATRIX_EXTENSIONS = (".csv", ".tsv", ".txt", ".json")
 
 _SIGNATURE_BYTES = 64  # Enough to tell every kind below.
 
@@ -52,7 +53,12 @@ _REFUSED_KINDS = {
     rb"PK\x03\x04": "a zip or .npz archive",
     rb"version https://git-lfs": "a Git LFS pointer",
 }
-_GIVE_A_KNOWN_KIND = "Give it JPEG, PNG, WebP, GIF, BMP, TIFF, PNM, AVIF, HEIC, QOI or .npy."
+_GIVE_A_KNOWN_KIND = (
+    "Give it JPEG, PNG, WebP, GIF, BMP, TIFF, PNM, AVIF, HEIC, QOI or .npy, "
+    "or numbers in a .csv, .tsv, .txt or .json file."
+)
+# Text that starts with a number, a bracket, a comment, `array(` or `x =`. No image starts so.
+_START_OF_NUMBERS = rb"(\xef\xbb\xbf)?\s*([-+.\d\[({\\]|# |[\w.]+ ?[(=])[^\0]*"
 
 
 def open_reader(file: IO[bytes], array_layout: str | None) -> FrameReader:
@@ -75,6 +81,13 @@ def is_readable_kind(file: IO[bytes]) -> bool:
     """Tell from its first bytes whether rgbconv has a reader for a file."""
     start = file.read(_SIGNATURE_BYTES)
     return start.startswith(NPY_SIGNATURE) or _reader_for(start) is not None
+
+
+def starts_like_numbers(file: IO[bytes]) -> bool:
+    """Tell from its first bytes whether an input that has no name is a text of numbers."""
+    start = file.read(_SIGNATURE_BYTES)
+    file.seek(0)
+    return bool(re.fullmatch(_START_OF_NUMBERS, start)) and not _reader_for(start)
 
 
 def _reader_for(start: bytes) -> _Reader | None:

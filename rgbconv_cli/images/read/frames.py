@@ -9,9 +9,10 @@ from xxhash import xxh3_128
 
 from rgbconv_cli.errors import InputError, LimitError
 from rgbconv_cli.images.picture import Gaps, Picture, turn
-from rgbconv_cli.images.read.formats import open_reader
+from rgbconv_cli.images.read.formats import open_reader, starts_like_numbers
 from rgbconv_cli.images.read.reader import Check, FrameReader
 from rgbconv_cli.images.read.sources import (
+    STDIN,
     Source,
     checksum_of,
     decoding,
@@ -138,13 +139,13 @@ class Frames:
 def open_frames(source: Source, reading: Reading) -> Iterator[Frames]:
     """Open an input and find its frames. No pixel is decoded yet."""
     if source.is_object:
-        yield Frames(_reader_of_object(source.data, reading), reading, None)
+        yield Frames(_reader_of_object(source, reading), reading, None)
         return
     with ExitStack() as open_files:
         try:
             with decoding():
                 file = open_files.enter_context(open_source(source))
-                reader = open_reader(file, reading.input_layout)
+                reader = _reader_of_file(file, source, reading)
             limits.check("frames", reader.length, limits.FRAMES, "Split the file.")
         except LimitError as error:
             raise InputError(error.problem, error.fix) from None
@@ -157,13 +158,27 @@ def read_picture(source: Source, reading: Reading, check: Check | None = None) -
         return frames.one(check)
 
 
-def _reader_of_object(value: object, reading: Reading) -> FrameReader:
+def _reader_of_file(file: IO[bytes], source: Source, reading: Reading) -> FrameReader:
+    if source.is_matrix or (source.name == STDIN and starts_like_numbers(file)):
+        from rgbconv_cli.images.read.matrix import read_matrix
+
+        return read_matrix(file, source, reading.input_layout)
+    return open_reader(file, reading.input_layout)
+
+
+def _reader_of_object(source: Source, reading: Reading) -> FrameReader:
+    value = source.data
     if is_pillow_image(value):
         from rgbconv_cli.images.read.pillow import from_any_pillow
 
         return FrameReader(lambda _, check: from_any_pillow(value, check))
-    from rgbconv_cli.images.read.npy import object_picture
+    from rgbconv_cli.images.read.npy import as_array, object_picture
 
+    if source.is_matrix:
+        from rgbconv_cli.images.read.matrix import matrix_picture
+
+        layout = reading.input_layout
+        return FrameReader(lambda _, check: matrix_picture(as_array(value), check, layout))
     return FrameReader(lambda _, check: object_picture(value, check, reading.input_layout))
 
 

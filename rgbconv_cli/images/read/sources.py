@@ -1,9 +1,10 @@
-"""An input: a file, stdin or an object in memory."""
+"""An input: a file, stdin, typed numbers or an object in memory."""
 
 import io
 import os
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
@@ -12,19 +13,26 @@ from xxhash import xxh3_128
 
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import InputError, RgbconvError
-from rgbconv_cli.images.read.formats import NPY_SIGNATURE, is_readable_kind
+from rgbconv_cli.images.read.formats import (
+    MATRIX_EXTENSIONS,
+    NPY_SIGNATURE,
+    is_readable_kind,
+    starts_like_numbers,
+)
 from rgbconv_cli.images.read.reader import SAVE_AGAIN, unreadable
 
 STDIN = "-"
 
 _CHECKSUM_BLOCK_BYTES = 1 << 18
+# A typed matrix has one of these. So `2024` and the pattern `[0-9]*` always stand for files.
+_MARK_OF_A_MATRIX = r"[\s,;&]|\[\[|\\n"
 
 
 class Source(NamedTuple):
     """Where an input comes from."""
 
     name: str  # A path or STDIN. With `data`, it is only what reports call the input.
-    data: Any = None  # A file's bytes, a Pillow image, or anything that makes an array.
+    data: Any = None  # A file's bytes, typed text, a Pillow image, or what makes an array.
 
     @property
     def path(self) -> str | None:
@@ -34,7 +42,50 @@ class Source(NamedTuple):
     @property
     def is_object(self) -> bool:
         """Whether it is an image or array in memory, and not the bytes of a file."""
-        return self.data is not None and not isinstance(self.data, bytes)
+        return self.data is not None and not isinstance(self.data, bytes | str)
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether the user typed its numbers. `data` is then that text."""
+        return isinstance(self.data, str)
+
+    @property
+    def is_matrix(self) -> bool:
+        """Whether it is plain numbers and no photo. Stdin must have been read to tell."""
+        if self.is_object:
+            return _is_matrix_in_memory(self.data)
+        if self.is_typed or self.name.lower().endswith(MATRIX_EXTENSIONS):
+            return True
+        return self.data is not None and starts_like_numbers(io.BytesIO(self.data))
+
+
+def source_named(argument: str, name: str = "matrix") -> Source:
+    """Make the input that an argument stands for. A file of that name comes before a matrix."""
+    if not re.search(_MARK_OF_A_MATRIX, argument) or os.path.lexists(argument):
+        return Source(argument)
+    from rgbconv_cli.typed_numbers import looks_like_numbers
+
+    return Source(name, argument) if looks_like_numbers(argument) else Source(argument)
+
+
+def sources_named(arguments: Iterable[str]) -> list[Source]:
+    """Make the inputs of a command line. Typed ones are called matrix, matrix2 and so on."""
+    sources = []
+    typed = 0
+    for argument in arguments:
+        sources.append(source_named(argument, f"matrix{typed + 1}" if typed else "matrix"))
+        typed += sources[-1].is_typed
+    return sources
+
+
+def _is_matrix_in_memory(value: object) -> bool:
+    """Lists and integer arrays are matrices, but uint8 and uint16 are the types of photos."""
+    if isinstance(value, list | tuple):
+        while isinstance(value, list | tuple) and value:
+            value = value[0]
+        return not isinstance(value, np.ndarray | np.uint8 | np.uint16)
+    type_name = str(getattr(value, "dtype", "")).removeprefix("torch.")
+    return type_name.startswith("int") or type_name in ("uint32", "uint64")
 
 
 def read_array(source: Source) -> Array:
@@ -103,7 +154,7 @@ def opened(source: Source) -> Iterator[IO[bytes]]:
 def open_source(source: Source) -> Iterator[IO[bytes]]:
     """Open an input as a file in which a reader can seek."""
     if source.data is not None:
-        yield io.BytesIO(source.data)
+        yield io.BytesIO(source.data.encode(errors="replace") if source.is_typed else source.data)
         return
     with open(source.path or os.dup(sys.stdin.fileno()), "rb") as file:
         yield file if file.seekable() else io.BytesIO(file.read())
