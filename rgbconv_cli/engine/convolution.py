@@ -246,10 +246,10 @@ def choose_method(weights: Floats, conditions: Conditions) -> Method:
     sweep = Sweep(*map(_without_idle_steps, conditions.sweep))
     border = conditions.border
     if sweep.columns.outputs < _NARROW_WIDTH and sweep.rows.outputs >= _TALL_HEIGHT:
-        from rgbconv_cli.engine.transposed import Transposed
+        from rgbconv_cli.engine.sideways import Sideways
 
         turned = conditions._replace(sweep=Sweep(sweep.columns, sweep.rows), is_interleaved=False)
-        return Transposed(choose_method(weights.swapaxes(2, 3), turned))
+        return Sideways(choose_method(weights.swapaxes(2, 3), turned))
 
     groups = conditions.channels // weights.shape[1]
     grouped = _scaled(weights, conditions.scale).reshape(groups, -1, *weights.shape[1:])

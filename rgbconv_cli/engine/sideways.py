@@ -11,14 +11,14 @@ _LEAST_STRIP_ROWS = 4096
 _STRIP_VALUES = 1 << 20
 
 
-class Transposed(Method):
+class Sideways(Method):
     """Swap the rows with the columns, convolve by another method, and swap them back.
 
     Every other method works along the rows, and is slow if a row holds only a few values.
     """
 
     def __init__(self, method: Method) -> None:
-        """`method` is prepared for the transposed kernel and the transposed input."""
+        """`method` is prepared for the kernel and the input on their sides."""
         self.method = method
         self.least_rows = _LEAST_STRIP_ROWS
         self.most_filters = method.most_filters
@@ -31,7 +31,7 @@ class Transposed(Method):
         for strip in split(range(len(region.rows)), most_rows):
             destination = out[:, :, as_slice(strip)].swapaxes(2, 3)
             turned = region._replace(rows=region.columns, columns=region.rows[as_slice(strip)])
-            sums = scratch("transposed", destination.shape)
+            sums = scratch("sideways", destination.shape)
             self.method.fill(turned_x, turned, sums)
             destination[...] = sums
 
@@ -39,4 +39,4 @@ class Transposed(Method):
         return self.method.can_take(x)
 
     def for_one_image(self) -> Method:
-        return Transposed(self.method.for_one_image())
+        return Sideways(self.method.for_one_image())
