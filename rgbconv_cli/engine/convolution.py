@@ -5,10 +5,11 @@ input its column matrix would not fit in the cache, so `choose_method` picks a m
 tile by tile. All methods give the same sums, apart from rounding.
 """
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from functools import lru_cache
 from math import prod
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,6 +19,12 @@ from rgbconv_cli.engine.method import Method, Region
 from rgbconv_cli.engine.padding import pad
 from rgbconv_cli.engine.tensor import Tensor, is_interleaved
 from rgbconv_cli.planning.geometry import LEAST_SIDE_FOR_LARGE_KERNELS, Axis, Border, Shape, Sweep
+
+if TYPE_CHECKING:
+    from rgbconv_cli.planning.spread import Spread
+
+# How the window of a convolution moves, or that of a transposed convolution.
+Motion: TypeAlias = "Sweep | Spread"
 
 # A convolution is small if its arrays stay in the cache, and a second thread would not help.
 _SMALL_VALUES = 400_000
@@ -81,7 +88,59 @@ def is_small(channels: int, weight_shape: Shape, sweep: Sweep) -> bool:
     )
 
 
-class Convolution(Maps):
+def convolution_maps(
+    x: Tensor,
+    weights: Floats,
+    bias: Floats | None,
+    motion: Motion,
+    border: Border,
+    *,
+    is_precise: bool = False,
+) -> Maps:
+    """Return the maps of a convolution, or of a transposed convolution, which has no border."""
+    if isinstance(motion, Sweep):
+        return Convolution(x, weights, bias, motion, border, is_precise=is_precise)
+    from rgbconv_cli.engine.transposed import TransposedConvolution
+
+    return TransposedConvolution(x, weights, bias, motion, is_precise=is_precise)
+
+
+class WeightedSums(Maps):
+    """What a convolution and a transposed one share: the strength and the rounding of the sums."""
+
+    x: Tensor
+    weights: Floats
+    bias: Floats | None
+    # True if a value's rounding error also depends on the pixels outside its window.
+    spreads_rounding = False
+    _term_sizes: Maps | None = None
+
+    @abstractmethod
+    def with_terms(self, x: Tensor, weights: Floats, bias: Floats | None) -> Maps:
+        """Return the same kind of sums, with the same geometry, for other numbers."""
+
+    def strengths(self) -> Array:
+        return relative_strengths(self.weights)
+
+    def noise(self) -> Array:
+        largest_sums: Array = np.abs(self.weights).sum((1, 2, 3), dtype=np.float64) * self.x.peak
+        if self.bias is not None:
+            largest_sums += np.abs(self.bias)
+        return ROUNDING * largest_sums
+
+    def rounding(self, piece: Piece) -> Array:
+        if self.spreads_rounding:
+            shape = (len(piece.maps), len(piece.rows), self.shape[2])
+            return np.broadcast_to(self.noise()[as_slice(piece.maps), None, None], shape)
+        # The error of a sum grows with the absolute values of its terms, so convolve those.
+        if self._term_sizes is None:
+            sizes = Tensor(self.x.stored, (*self.x.conversions, _absolute_values), self.x.scale)
+            bias = None if self.bias is None else np.abs(self.bias)
+            self._term_sizes = self.with_terms(sizes, np.abs(self.weights), bias)
+        return ROUNDING * np.abs(self._term_sizes.read(piece))
+
+
+class Convolution(WeightedSums):
     """The maps that `weights` (filters × channels in a group × height × width) make of `x`.
 
     As in every CNN, the kernel is not flipped: strictly, this is a cross-correlation.
@@ -96,8 +155,12 @@ class Convolution(Maps):
         border: Border,
         *,
         is_precise: bool = False,
+        may_be_kept: bool = True,
     ) -> None:
-        """With `is_precise`, a large kernel is applied in float64 if float32 would lose digits."""
+        """With `is_precise`, a large kernel is applied in float64 if float32 would lose digits.
+
+        With `may_be_kept`, a small result is computed at once and kept in memory.
+        """
         self.x = x
         self.weights = weights
         self.bias = bias
@@ -107,13 +170,16 @@ class Convolution(Maps):
         self.mult_adds_per_value = prod(weights.shape[1:])
         self.least_maps = self.most_maps = len(weights)
         self._small_result: Floats | None = None
-        self._term_sizes: Convolution | None = None
 
         self.method: Method | None = None  # A small convolution needs none.
-        if not is_small(x.shape[0], weights.shape, sweep):
+        if not (may_be_kept and is_small(x.shape[0], weights.shape, sweep)):
             self.method = _method_for(x, weights, sweep, border, is_precise)
             self.least_rows = self.method.least_rows
             self.least_maps = self.most_maps = min(len(weights), self.method.most_filters)
+            self.spreads_rounding = self.method.spreads_rounding
+
+    def with_terms(self, x: Tensor, weights: Floats, bias: Floats | None) -> Maps:
+        return Convolution(x, weights, bias, self.sweep, self.border)
 
     def fill(self, piece: Piece, out: Floats) -> None:
         if self.method is None:
@@ -160,28 +226,6 @@ class Convolution(Maps):
                 group_count = left // filters_in_group if is_whole_group else 1
                 yield range(group, group + group_count), filters
                 start += group_count * len(filters)
-
-    def strengths(self) -> Array:
-        return relative_strengths(self.weights)
-
-    def noise(self) -> Array:
-        largest_sums: Array = np.abs(self.weights).sum((1, 2, 3), dtype=np.float64) * self.x.peak
-        if self.bias is not None:
-            largest_sums += np.abs(self.bias)
-        return ROUNDING * largest_sums
-
-    def rounding(self, piece: Piece) -> Array:
-        if self.method and self.method.spreads_rounding:
-            shape = (len(piece.maps), len(piece.rows), self.shape[2])
-            return np.broadcast_to(self.noise()[as_slice(piece.maps), None, None], shape)
-        # The error of a sum grows with the absolute values of its terms, so convolve those.
-        if self._term_sizes is None:
-            sizes = Tensor(self.x.stored, (*self.x.conversions, _absolute_values), self.x.scale)
-            bias = None if self.bias is None else np.abs(self.bias)
-            self._term_sizes = Convolution(
-                sizes, np.abs(self.weights), bias, self.sweep, self.border
-            )
-        return ROUNDING * np.abs(self._term_sizes.read(piece))
 
 
 def relative_strengths(weights: Array) -> Array:

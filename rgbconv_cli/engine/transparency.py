@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.engine.convolution import Convolution
+from rgbconv_cli.engine.convolution import Convolution, Motion, convolution_maps
 from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, as_slice
 from rgbconv_cli.engine.pooling import Pooled
 from rgbconv_cli.engine.tensor import Tensor
@@ -20,14 +20,14 @@ from rgbconv_cli.planning.geometry import Axis, Border, Sweep
 from rgbconv_cli.planning.layers import Pool
 
 # A window that holds less than this share of full opacity holds only rounding error.
-_INVISIBLE = 1e-5
+INVISIBLE = 1e-5
 
 
 def convolve_visible(
     x: Tensor,
     weights: Floats,
     bias: Floats | None,
-    sweep: Sweep,
+    sweep: Motion,
     border: Border,
     *,
     is_precise: bool = False,
@@ -38,11 +38,15 @@ def convolve_visible(
     takes the opacity of the pixel in the middle of its window.
     """
     assert x.opacity
+    if not isinstance(sweep, Sweep):
+        from rgbconv_cli.engine.transposed_transparency import spread_visible
+
+        return spread_visible(x, weights, bias, sweep)
     middle = weights[..., (sweep.rows.kernel - 1) // 2, (sweep.columns.kernel - 1) // 2]
     reads_neighbours = np.count_nonzero(weights) > np.count_nonzero(middle)
     maps: Maps
     if reads_neighbours:
-        maps = _WeightedByOpacity(x, weights, bias, sweep, border, is_precise)
+        maps = WeightedByOpacity(x, weights, bias, sweep, border, is_precise)
     else:
         maps = Convolution(x, weights, bias, sweep, border)
     if reads_neighbours and weights.min() >= 0:
@@ -120,12 +124,12 @@ def _middle_tap_only(axis: Axis) -> Axis:
 
 
 def _convolve_opacity(
-    opacity: Tensor, weights: Floats, sweep: Sweep, border: Border, is_precise: bool = False
+    opacity: Tensor, weights: Floats, sweep: Motion, border: Border, is_precise: bool = False
 ) -> Maps:
     """Convolve an opacity. Zero padding is black, and as opaque as the pixel beside it."""
     if border == "zeros":
         border = "replicate"
-    return Convolution(opacity, weights, None, sweep, border, is_precise=is_precise)
+    return convolution_maps(opacity, weights, None, sweep, border, is_precise=is_precise)
 
 
 class _WindowSums(NamedTuple):
@@ -135,7 +139,7 @@ class _WindowSums(NamedTuple):
     opacity: Maps  # The sum of weight × opacity.
 
 
-class _WeightedByOpacity(Derived):
+class WeightedByOpacity(Derived):
     """A convolution in which a pixel differs from its window's mean only as far as it is visible.
 
     With weights w, colours c and opacities a, this is Σ w·(m + (c - m)·a/ā). Here ā is the window's
@@ -150,7 +154,7 @@ class _WeightedByOpacity(Derived):
         x: Tensor,
         weights: Floats,
         bias: Floats | None,
-        sweep: Sweep,
+        sweep: Motion,
         border: Border,
         is_precise: bool,
     ) -> None:
@@ -167,32 +171,39 @@ class _WeightedByOpacity(Derived):
         def window_sums(kernels: Floats) -> _WindowSums:
             opacity_kernels = kernels[:1] if self.has_one_kernel else kernels
             return _WindowSums(
-                Convolution(premultiplied, kernels, None, sweep, border, is_precise=is_precise),
+                convolution_maps(
+                    premultiplied, kernels, None, sweep, border, is_precise=is_precise
+                ),
                 _convolve_opacity(opacity, opacity_kernels, sweep, border, is_precise),
             )
 
         self.absolute_sums = window_sums(np.abs(weights))
         self.signed_sums = window_sums(weights) if weights.min() < 0 else None
-        self.weight_sum = weights.sum((2, 3))[:, None]
-        self.absolute_weight_sum = np.abs(weights).sum((2, 3))[:, None]
+        self.kernel_sums = weights.sum((2, 3))[:, None]
+        self.absolute_kernel_sums = np.abs(weights).sum((2, 3))[:, None]
         self.bias = bias
         self.opaque = opacity.peak or 1
         super().__init__(self.absolute_sums.colour)
 
+    def weight_sums(self, piece: Piece) -> tuple[Floats, Floats]:
+        """Sum the weights that meet in each output of a piece, and also their absolute values."""
+        channels = as_slice(piece.maps)
+        return self.kernel_sums[channels], self.absolute_kernel_sums[channels]
+
     def fill(self, piece: Piece, out: Floats) -> None:
         channels = as_slice(piece.maps)
-        absolute_weight_sum = self.absolute_weight_sum[channels]
+        weight_sum, absolute_weight_sum = self.weight_sums(piece)
         opacity_piece = Piece(range(1), piece.rows) if self.has_one_kernel else piece
 
         visible = self.absolute_sums.opacity.read(opacity_piece)
         mean_colour = self.absolute_sums.colour.read(piece) / visible
-        np.multiply(mean_colour, self.weight_sum[channels], out=out)
+        np.multiply(mean_colour, weight_sum, out=out)
         # Without negative weights, the differences from the mean add up to zero.
         if self.signed_sums:
             colour = self.signed_sums.colour.read(piece)
             opacity = self.signed_sums.opacity.read(opacity_piece)
             out += (colour - mean_colour * opacity) * (absolute_weight_sum / visible)
-        np.copyto(out, 0, where=visible <= _INVISIBLE * self.opaque * absolute_weight_sum)
+        np.copyto(out, 0, where=visible <= INVISIBLE * self.opaque * absolute_weight_sum)
         if self.bias is not None:
             out += self.bias[channels, None, None]
 

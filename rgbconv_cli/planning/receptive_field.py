@@ -1,7 +1,7 @@
 """Which pixels of the image a layer's values depend on, along the height or the width."""
 
 from collections.abc import Sequence
-from math import gcd, lcm
+from math import floor, gcd, lcm
 from typing import NamedTuple
 
 from rgbconv_cli.planning.geometry import Axis
@@ -27,11 +27,12 @@ class AxisField(NamedTuple):
 
     After convolutions and pools, every value sees the same span, each `shift` pixels further on.
     After a layer that enlarges its input, neighbours see spans of different sizes. Then `pattern`
-    holds the spans of the first few values, and it is this pattern that repeats.
+    holds the spans of the first few values, and it is this pattern that repeats. It has None
+    for a value that sees no pixel, as between the windows of a transposed convolution.
     """
 
     grid: GridAxis
-    pattern: tuple[PixelSpan, ...]
+    pattern: tuple[PixelSpan | None, ...]
     shift: int
 
     @classmethod
@@ -42,13 +43,15 @@ class AxisField(NamedTuple):
     @property
     def size(self) -> int:
         """Return the size of the largest receptive field."""
-        return max(span.size for span in self.pattern)
+        return max((span.size for span in self.pattern if span), default=0)
 
-    def span(self, position: int) -> PixelSpan:
+    def span(self, position: int) -> PixelSpan | None:
         """Return the pixels that the value at this position sees."""
         repeats, index = divmod(position, len(self.pattern))
-        first, last = self.pattern[index]
-        return PixelSpan(first + repeats * self.shift, last + repeats * self.shift)
+        span = self.pattern[index]
+        if not span:
+            return None
+        return PixelSpan(span.first + repeats * self.shift, span.last + repeats * self.shift)
 
     def through(self, links: AxisLinks) -> "AxisField | None":
         """Return the field of a layer that reads these values, or None if it is not known."""
@@ -63,8 +66,6 @@ class AxisField(NamedTuple):
         pattern = []
         for output in range(length):
             inputs = links.inputs_of(output)
-            if not inputs:
-                return None
             # The spans repeat, so the outermost ones lie within a period of either end.
             outer_inputs = (*inputs[:period], *inputs[-period:])
             pattern.append(_covering([self.span(position) for position in outer_inputs]))
@@ -104,11 +105,17 @@ def _union(field: AxisField, other: AxisField) -> AxisField:
 def _widened(field: AxisField, size: int) -> AxisField:
     """Widen each span about its middle, so that it has at least this size."""
     pattern = []
-    for span in field.pattern:
+    for position, span in enumerate(field.pattern):
+        if not span:
+            middle = floor(field.grid.middle(position))
+            span = PixelSpan(middle, middle)
         missing = max(size - span.size, 0)
         pattern.append(PixelSpan(span.first - missing // 2, span.last + (missing + 1) // 2))
     return field._replace(pattern=tuple(pattern))
 
 
-def _covering(spans: Sequence[PixelSpan]) -> PixelSpan:
-    return PixelSpan(min(span.first for span in spans), max(span.last for span in spans))
+def _covering(spans: Sequence[PixelSpan | None]) -> PixelSpan | None:
+    seen = [span for span in spans if span]
+    if not seen:
+        return None
+    return PixelSpan(min(span.first for span in seen), max(span.last for span in seen))
