@@ -67,7 +67,7 @@ def run_compare(
         raise UsageError("compare looks at one layer", f"Name only one with {spell('layer')}.")
     destination = Destination(request.output.overriding(Output(colormap="coolwarm")))
     output = destination.output
-    if output.format == "npy":
+    if output.is_array:
         raise UsageError("compare draws a picture", "For arrays, run apply once in each order.")
     if output.range == "batch" or output.percent is not None:
         raise UsageError(

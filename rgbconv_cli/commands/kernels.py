@@ -143,7 +143,7 @@ def _save_picture(report: WeightsReport, request: Request) -> str:
     from rgbconv_cli.output.protection import protect
 
     destination = Destination(request.output)
-    if not destination.file or destination.output.format == "npy":
+    if not destination.file or destination.output.is_array:
         raise UsageError(
             f"{spell('output', request.output.output)}: expected a picture file, such as kernel.png"
         )

@@ -24,7 +24,12 @@ class Format(NamedTuple):
     has_metadata: bool = True
     has_frames: bool = True
     has_bands: bool = False  # Any number of channels.
+    is_array: bool = False  # It holds all maps of a layer with their values, and is not drawn.
+    is_text: bool = False
 
+
+_ARRAY = Format(("float",), has_alpha=False, has_metadata=False, has_bands=True, is_array=True)
+_TEXT = _ARRAY._replace(is_text=True)
 
 FORMATS = {
     "png": Format(("8", "16")),
@@ -32,7 +37,11 @@ FORMATS = {
     "webp": Format(("8",), 16_383, has_quality=True),
     "gif": Format(("8",), 65_535, has_metadata=False),
     "tiff": Format(("8", "16", "float"), has_bands=True),
-    "npy": Format(("float",), has_alpha=False, has_metadata=False, has_bands=True),
+    "npy": _ARRAY,
+    "csv": _TEXT,
+    "txt": _TEXT,
+    "md": _TEXT,
+    "tex": _TEXT,
 }
 FORMAT = kinds.choice(*FORMATS, jpeg="jpg", jfif="jpg", jpe="jpg", apng="png", tif="tiff")
 
@@ -108,7 +117,12 @@ class Output(Settings):
     output: str | None = option(
         kinds.PATH, None, "A folder, a file, or - for stdout.", "PATH", short="-o"
     )
-    format: str = option(FORMAT, "png", "png (default), jpg, webp, gif, tiff or npy.", "KIND")
+    format: str = option(
+        FORMAT,
+        "png",
+        "png (default), jpg, webp, gif, tiff; or the values: npy, csv, txt, md, tex.",
+        "KIND",
+    )
     # Without a depth, a map gets 8 bits and a filtered picture keeps the depth of its input.
     depth: str | None = option(
         kinds.choice("8", "16", "float"), None, "8, 16 or float (TIFF).", "BITS"
@@ -134,6 +148,16 @@ class Output(Settings):
     overwrite: bool = switch("Replace files that rgbconv did not make, but never an input.")
 
     @property
+    def is_array(self) -> bool:
+        """Whether the format holds the values themselves, as npy and csv do, and no picture."""
+        return FORMATS[self.format].is_array
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the format can be printed on a terminal."""
+        return FORMATS[self.format].is_text
+
+    @property
     def percent(self) -> float | None:
         """The percentage of the values that the range leaves out at each end, if it is such."""
         if isinstance(self.range, str) and self.range.endswith("%"):
@@ -155,7 +179,7 @@ class Output(Settings):
                 f"or {' or '.join(spell('format', name) for name in able)}.",
             )
         is_coloured = self.colormap != "gray"
-        if self.format == "npy" or self.depth == "float":
+        if self.is_array or self.depth == "float":
             is_drawn = (is_coloured or self.range != "auto") and not is_previewed
             if self.sheet or self.overlay or is_drawn:
                 raise UsageError(

@@ -47,12 +47,14 @@ class Destination:
         path = with_stdout_named(path)
         self.is_stream = path == STDOUT or is_stream(path)
         self.discards = self.is_stream and _real(path) == _real(os.devnull)
-        if path == STDOUT and sys.stdout.isatty():
+        if path == STDOUT and sys.stdout.isatty() and not output.is_text:
             raise UsageError(
                 f"{spell('output', STDOUT)} would print binary data",
-                f"Pipe it on, or use {spell('show', True)}.",
+                f"Pipe it on, or use {spell('show', True)} or {spell('format', 'txt')}.",
             )
-        names_a_format = extension in IMAGE_EXTENSIONS
+        names_a_format = extension in IMAGE_EXTENSIONS or (
+            extension[1:] in FORMATS and not os.path.isdir(path)
+        )
         if names_a_format or (extension and not self.is_stream and not os.path.isdir(path)):
             output = replace(output, format=_format_of(path, extension, output))
         if output.overlay and "colormap" not in output.given:

@@ -43,7 +43,7 @@ def _frames_could_differ(first: Run, output: Output) -> bool:
     """Tell whether each frame on its own could be given other maps or other scales."""
     if output.top:
         return True
-    if output.format == "npy" or isinstance(output.range, tuple) or output.range == "batch":
+    if output.is_array or isinstance(output.range, tuple) or output.range == "batch":
         return False
     steps = [first.plan.step(name) for name in first.recipe.shown]
     contents = [step.content for step in steps if step.content.is_drawn]

@@ -52,7 +52,7 @@ class OutputPlan:
         self.is_sheet = self._needs_a_sheet(contents)
         self._names: dict[int, FileNames] = {}
         self._digests: dict[str, int] = {}
-        is_drawn_apart = output.format != "npy" and not self.is_sheet
+        is_drawn_apart = not output.is_array and not self.is_sheet
         self.writes_a_filtered_picture = is_drawn_apart and any(
             contents[layer].kind == "picture" for layer in self.names()
         )
@@ -141,7 +141,7 @@ class OutputPlan:
     def _needs_a_sheet(self, contents: Mapping[str, Content]) -> bool:
         """A sheet is drawn if it is asked for, or if one picture file has to show several maps."""
         output, last = self.output, contents[self.recipe.shown[-1]]
-        if output.format == "npy" or not (output.sheet or self.is_one_file):
+        if output.is_array or not (output.sheet or self.is_one_file):
             return False
         if not (output.sheet or self.recipe.shows_several):
             if last.kind == "array":
@@ -161,7 +161,7 @@ class OutputPlan:
         recipe, output = self.recipe, self.output
         if self.is_sheet:
             return {recipe.shown[-1]: {0: self._name("+".join(recipe.asked))}}
-        if output.format == "npy" and self.is_one_file and recipe.shows_several:
+        if output.is_array and self.is_one_file and recipe.shows_several:
             raise UsageError(
                 "several layers give an array each", f"Give {spell('output')} a folder."
             )
@@ -169,7 +169,7 @@ class OutputPlan:
         for layer, content in contents.items():
             if content.kind == "maps" and not output.chosen_maps(content.maps):
                 continue
-            if output.format == "npy":
+            if output.is_array:
                 names[layer] = {0: self._name(layer)}
             elif of_layer := self._picture_names(layer, content):
                 names[layer] = of_layer

@@ -65,7 +65,7 @@ class DrawnResult(LayerResult, ABC):
         """Write the result as picture files."""
 
     def write(self, file_for: FileFor, *, must_measure: bool) -> list[MapSummary]:
-        if self.output.format == "npy":
+        if self.output.is_array:
             return super().write(file_for, must_measure=must_measure)
         return self.draw(file_for, must_measure=must_measure)
 
@@ -109,7 +109,7 @@ class DrawnResult(LayerResult, ABC):
 
     def _with_gaps(self, *, in_any_map: bool) -> Self:
         """Make the cells that the input lacks transparent. An array keeps them as NaN."""
-        if not self.run.original.has_gaps or self.output.format == "npy":
+        if not self.run.original.has_gaps or self.output.is_array:
             return self
         from rgbconv_cli.engine.transparency import WithGaps
 
@@ -187,7 +187,7 @@ class FilteredPicture(DrawnResult):
     @classmethod
     def whole(cls, run: Run, step: Step, maps: Maps, output: Output) -> Self:
         result = super().whole(run, step, maps, output)
-        is_linear = run.recipe.preparation.linear and output.format != "npy"
+        is_linear = run.recipe.preparation.linear and not output.is_array
         if is_linear and (scales := result.natural_scales()):
             from rgbconv_cli.images.light import Encoded
 
@@ -281,6 +281,8 @@ class OtherArray(LayerResult):
         return self.maps.array
 
     def write(self, file_for: FileFor, *, must_measure: bool) -> list[MapSummary]:
+        if self.output.is_text:  # Text shows it as a single map of its rows.
+            return super().write(file_for, must_measure=must_measure)
         with file_for(0).open() as file:
             np.save(file, np.array(self.as_array(), order="C"))
         return []

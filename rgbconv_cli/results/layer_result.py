@@ -103,10 +103,26 @@ class LayerResult:
         """Write the result. It may return no summaries, unless it `must_measure`."""
 
         def start(_: range, __: Sequence[Scale], open_file: Callable[..., IO[bytes]]) -> Encoder:
-            return ArrayEncoder(open_file(file_for(0)), self.array_shape)
+            return self._encoder_of_values(open_file(file_for(0)))
 
         all_maps = range(len(self.numbers))
         return self.measure_scale_and_write([all_maps], start, "float", must_measure=must_measure)
+
+    def _encoder_of_values(self, file: IO[bytes]) -> Encoder:
+        if not self.output.is_text:
+            return ArrayEncoder(file, self.array_shape)
+        from rgbconv_cli.markup import MATRIX_LAYOUTS
+        from rgbconv_cli.output.text import TextEncoder
+
+        layout = MATRIX_LAYOUTS[self.output.format]
+        return TextEncoder(file, layout, self.array_shape, self.headings())
+
+    def headings(self) -> list[str]:
+        """Give each map a title, such as "map 1: green". A single map or a vector needs none."""
+        if len(self.numbers) == 1 or not self.step.content.is_drawn:
+            return []
+        label = self.step.content.label
+        return [f"map {number}: {label(number)}".removesuffix(": ") for number in self.numbers]
 
     def measure_scale_and_write(
         self, groups: Sequence[range], start: StartEncoder, depth: str, *, must_measure: bool

@@ -12,6 +12,7 @@ from rgbconv_cli.cli.report import lines
 from rgbconv_cli.cli.report.batch import LISTED_INPUTS, BatchReport
 from rgbconv_cli.commands.stats import MapStats, Stats, StatsCommand
 from rgbconv_cli.loading import names_layers
+from rgbconv_cli.markup import FORMULA_STARTS, spreadsheet_text
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.words import counted, format_number, printable
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _FIGURES = ("min", "max", "mean", "std", "zero_share")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # A spreadsheet would run such a cell.
 _MOST_MAPS_IN_A_TABLE = 64
 
 
@@ -113,13 +113,21 @@ def _top_input(stats: MapStats) -> str:
 
 
 def _print_csv_rows(record: Stats) -> None:
-    path, kernel = _path_cell(record.input or ""), _text_cell(record.kernel or "")
+    path, kernel = _path_cell(record.input or ""), spreadsheet_text(record.kernel or "")
     for stats in record.maps:
         figures = [getattr(stats, name) for name in _FIGURES]
         cells = ["" if isnan(figure) else figure for figure in figures]
         top_input = _path_cell(_top_input(stats))
         _print_csv_row(
-            [path, kernel, stats.index, _text_cell(stats.label), *cells, stats.dead, top_input]
+            [
+                path,
+                kernel,
+                stats.index,
+                spreadsheet_text(stats.label),
+                *cells,
+                stats.dead,
+                top_input,
+            ]
         )
     sys.stdout.flush()
 
@@ -133,9 +141,5 @@ def _print_csv_row(cells: Sequence[object]) -> None:
 
 def _path_cell(path: str) -> str:
     """Keep a spreadsheet from running a path as a formula, in a way that leaves it a path."""
-    is_formula = path != "-" and path.startswith(_FORMULA_STARTS)
+    is_formula = path != "-" and path.startswith(FORMULA_STARTS)
     return os.path.join(os.curdir, path) if is_formula else path
-
-
-def _text_cell(text: str) -> str:
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text

@@ -16,6 +16,7 @@ from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images import gif_blocks as gif
 from rgbconv_cli.images import png_chunks as png
 from rgbconv_cli.images.png_chunks import chunk
+from rgbconv_cli.markup import MATRIX_LAYOUTS, MatrixLayout
 from rgbconv_cli.spelling import spell
 
 _LARGEST_16_BITS, _LARGEST_24_BITS = 2**16 - 1, 2**24 - 1
@@ -34,11 +35,14 @@ class Timing(NamedTuple):
 
 
 def join_frames(format: str, stills: Iterator[bytes], timing: Timing, file: IO[bytes]) -> None:
-    """Write one PNG, GIF, WebP or .npy file of all the stills, which are files of that format."""
+    """Write one file of all the stills, which are files of that format. TIFF has its own way."""
     if timing.has_cover and format in ("gif", "webp"):  # They have no place for a cover.
         next(stills)
         timing = Timing(timing.durations[1:], timing.plays)
-    _JOINERS[format](stills, timing, file)
+    if format in _JOINERS:
+        _JOINERS[format](stills, timing, file)
+    else:
+        _join_text(MATRIX_LAYOUTS[format], stills, file)
 
 
 def _whole_ticks(durations: Sequence[float], tick: float) -> Iterator[int]:
@@ -197,6 +201,15 @@ def _join_npy(stills: Iterator[bytes], timing: Timing, file: IO[bytes]) -> None:
             npy.write_array_header_1_0(file, header)
         _check_alike(first_shape, shape)
         file.write(memoryview(still)[still_file.tell() :])
+
+
+def _join_text(layout: MatrixLayout, stills: Iterator[bytes], file: IO[bytes]) -> None:
+    """Write the frames one below the other, each under its number."""
+    for number, still in enumerate(stills):
+        if number:
+            file.write(b"\n")
+        file.write(layout.heading(f"frame {number}").encode())
+        file.write(still)
 
 
 _JOINERS: dict[str, Callable[[Iterator[bytes], Timing, IO[bytes]], None]] = {
