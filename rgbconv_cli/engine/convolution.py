@@ -173,10 +173,13 @@ class Convolution(WeightedSums):
 
         self.method: Method | None = None  # A small convolution needs none.
         if not (may_be_kept and is_small(x.shape[0], weights.shape, sweep)):
-            self.method = _method_for(x, weights, sweep, border, is_precise)
+            self.method = self._choose_method(is_precise)
             self.least_rows = self.method.least_rows
             self.least_maps = self.most_maps = min(len(weights), self.method.most_filters)
             self.spreads_rounding = self.method.spreads_rounding
+
+    def _choose_method(self, is_precise: bool) -> Method:
+        return _method_for(self.x, self.weights, self.sweep, self.border, is_precise)
 
     def with_terms(self, x: Tensor, weights: Floats, bias: Floats | None) -> Maps:
         return Convolution(x, weights, bias, self.sweep, self.border)
@@ -287,7 +290,7 @@ def _method_from_bytes(weight_bytes: bytes, weight_shape: Shape, conditions: Con
 def choose_method(weights: Floats, conditions: Conditions) -> Method:
     """Prepare the fastest method. That is tiled im2col, except where another measures faster."""
     # Each method is imported when it is chosen, so that a plain job loads only one of them.
-    sweep = Sweep(*map(_without_idle_steps, conditions.sweep))
+    sweep = Sweep(*map(without_idle_steps, conditions.sweep))
     border = conditions.border
     if sweep.columns.outputs < _NARROW_WIDTH and sweep.rows.outputs >= _TALL_HEIGHT:
         from rgbconv_cli.engine.sideways import Sideways
@@ -304,7 +307,7 @@ def choose_method(weights: Floats, conditions: Conditions) -> Method:
 
         return ChannelFilter(grouped, sweep, border)
 
-    if _is_large_kernel(grouped, sweep):
+    if is_large_kernel(grouped, sweep):
         from rgbconv_cli.engine.separable import Separable, is_separable
 
         taps = prod(weights.shape[2:])
@@ -327,7 +330,7 @@ def choose_method(weights: Floats, conditions: Conditions) -> Method:
     return choose_im2col(grouped, sweep, border)
 
 
-def _without_idle_steps(axis: Axis) -> Axis:
+def without_idle_steps(axis: Axis) -> Axis:
     """Drop a stride or dilation that is never taken. It may be huge, and must not cost memory."""
     return axis._replace(
         stride=axis.stride if axis.outputs > 1 else 1,
@@ -353,7 +356,7 @@ def _suits_opencv(grouped: Floats, sweep: Sweep, is_interleaved: bool) -> bool:
     return max(kernel.shape) <= _OPENCV_LONGEST_SEPARABLE and is_separable(kernel)
 
 
-def _is_large_kernel(grouped: Floats, sweep: Sweep) -> bool:
+def is_large_kernel(grouped: Floats, sweep: Sweep) -> bool:
     """True if the kernel has so many taps that the FFT or two passes are faster than im2col."""
     down, across = sweep
     taps = down.kernel * across.kernel

@@ -11,6 +11,7 @@ import numpy as np
 
 from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.maps import ROUNDING, Array, Derived, Floats, Maps, Piece, as_slice
+from rgbconv_cli.engine.rounding import move_onto_halves
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.planning.geometry import Border, Sweep
 
@@ -101,9 +102,7 @@ class _Quotients(Derived):
         self.source.fill(piece, out)
         for index, plane in zip(piece.maps, out, strict=True):
             numerators = plane + self.bias[index] * self.denominator  # This is float64.
-            nearest_halves = np.rint(2 * numerators) / 2
-            is_rounding_error = np.abs(numerators - nearest_halves) <= self.tolerance[index]
-            np.copyto(numerators, nearest_halves, where=is_rounding_error)
+            move_onto_halves(numerators, self.tolerance[index])
             np.divide(numerators, self.denominator, out=plane, casting="same_kind")
 
     def noise(self) -> Array:

@@ -80,6 +80,7 @@ class Maps(ABC):
     """
 
     shape: tuple[int, int, int]
+    dtype: np.dtype[Any] = np.dtype(np.float32)  # Only results in another type change this.
     opacity: "Maps | None" = None  # One map, for a picture that has kept its transparency.
 
     # A piece with fewer rows or maps than these would repeat much of its neighbours' work.
@@ -97,7 +98,7 @@ class Maps(ABC):
 
     def read(self, piece: Piece) -> Floats:
         """Return the values of a piece. The caller must not change them."""
-        out = aligned((len(piece.maps), len(piece.rows), self.shape[2]))
+        out = aligned((len(piece.maps), len(piece.rows), self.shape[2]), self.dtype)
         self.fill(piece, out)
         return out
 
@@ -154,7 +155,7 @@ class Maps(ABC):
         if maps is None:
             maps = range(self.shape[0])
         first_map = maps.start
-        result = aligned((len(maps), *self.shape[1:])) if out is None else out
+        result = aligned((len(maps), *self.shape[1:]), self.dtype) if out is None else out
 
         def fill(piece: Piece) -> None:
             start = piece.maps.start - first_map
@@ -214,6 +215,7 @@ class Derived(Maps):
     def __init__(self, source: Maps) -> None:
         self.source = source
         self.shape = source.shape
+        self.dtype = source.dtype
         self.opacity = source.opacity
         self.least_rows = source.least_rows
         self.least_maps = source.least_maps

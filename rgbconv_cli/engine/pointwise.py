@@ -11,13 +11,19 @@ from rgbconv_cli.planning.layers import Activation
 def _leaky_relu(values: Floats, slope: float) -> None:
     negative = np.minimum(values, 0)
     np.maximum(values, 0, out=values)
-    values += negative * np.float32(slope)
+    values += negative * values.dtype.type(slope)
 
 
 def _sigmoid(values: Floats) -> None:
     # For a negative x, 1 / (1 + exp(-x)) is written as exp(x) / (1 + exp(x)), so nothing overflows.
     powers = np.exp(-np.abs(values))
     np.divide(np.where(values < 0, powers, 1), 1 + powers, out=values)
+
+
+def _round_to_bytes(values: Floats, name: str) -> None:
+    from rgbconv_cli.engine.rounding import round_to_bytes  # Few jobs need it.
+
+    round_to_bytes(values, name)
 
 
 # Each function changes its values in place. exact_sums.py prepares the sums for the last two.
@@ -28,8 +34,8 @@ _ACTIVATION_FUNCTIONS: dict[str, Callable[..., object]] = {
     "tanh": lambda values: np.tanh(values, out=values),
     "abs": lambda values: np.abs(values, out=values),
     "clip": lambda values, low, high: values.clip(low, high, out=values),
-    "uint8": lambda values: np.rint(values.clip(0, 255, out=values), out=values),
-    "uint8_floor": lambda values: np.floor(values.clip(0, 255, out=values), out=values),
+    "uint8": lambda values: _round_to_bytes(values, "uint8"),
+    "uint8_floor": lambda values: _round_to_bytes(values, "uint8_floor"),
 }
 
 

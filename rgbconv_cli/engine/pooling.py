@@ -55,46 +55,67 @@ class Pooled(Derived):
 
     def _pool(self, piece: Piece) -> Floats:
         """Read the input under a piece, and pool it."""
-        down, across = self.sweep
-        columns = range(across.outputs)
-        reach = down.reach(piece.rows)
-        input_rows = reach[inside(reach, down.length)]
+        input_rows = rows_under(self.sweep.rows, piece.rows)
         values = self.source.read(Piece(piece.maps, input_rows))
-        values = self._pool_last_axis(values.swapaxes(1, 2), down, piece.rows, input_rows.start)
-        values = self._pool_last_axis(values.swapaxes(1, 2), across, columns, 0)
+        values = pool_windows(values, self.layer, self.sweep, piece.rows, input_rows.start)
         if self.layer.kind == "avg":
-            values /= np.outer(self._counts(down, piece.rows), self._counts(across, columns))
+            values /= window_sizes(self.layer, self.sweep, piece.rows)
         return values
 
-    def _pool_last_axis(self, values: Floats, axis: Axis, outputs: range, start: int) -> Floats:
-        """Take the maximum or the sum along the last axis, which begins at input position `start`.
 
-        No padding is made. A tap that falls outside the input is simply left out.
-        """
-        is_max = self.layer.kind == "max"
-        combine = np.maximum if is_max else np.add
-        shape = (*values.shape[:2], len(outputs))
-        pooled = np.full_like(values, -np.inf if is_max else 0, shape=shape)
-        for tap in axis.taps(outputs.start):
-            # Where this tap lies for each of the outputs.
-            positions = range(tap, tap + len(outputs) * axis.stride, axis.stride)
-            in_input = inside(positions, axis.length)
-            if used := positions[in_input]:
-                taken = values[..., used.start - start : used.stop - start : used.step]
-                combine(pooled[..., in_input], taken, out=pooled[..., in_input])
-        return pooled
+def rows_under(down: Axis, rows: range) -> range:
+    """Find the rows of the input that these rows of a pool's result read."""
+    reach = down.reach(rows)
+    return reach[inside(reach, down.length)]
 
-    def _counts(self, axis: Axis, outputs: range) -> Array:
-        """Count the cells of each average. What hangs over the end in ceil mode never counts."""
-        counted = range(axis.length)
-        if self.layer.count_include_pad:
-            counted = range(-axis.before, axis.length + axis.after)
-        offsets = np.arange(outputs.start, outputs.stop) * axis.stride
-        counts = np.zeros(len(outputs), np.float32)
-        for tap in axis.taps(0):
-            positions = offsets + tap
-            counts += (counted.start <= positions) & (positions < counted.stop)
-        return counts
+
+def pool_windows(values: Array, layer: Pool, sweep: Sweep, rows: range, first_row: int) -> Array:
+    """Take the maximum or the sum of each window, for some rows of the result.
+
+    `values` is maps × height × width in any type, and begins at the input's row `first_row`.
+    """
+    down, across = sweep
+    values = _pool_last_axis(values.swapaxes(1, 2), layer, down, rows, first_row)
+    return _pool_last_axis(values.swapaxes(1, 2), layer, across, range(across.outputs), 0)
+
+
+def window_sizes(layer: Pool, sweep: Sweep, rows: range) -> Array:
+    """Count the cells of each average, for some rows of the result."""
+    down, across = sweep
+    return np.outer(_counts(layer, down, rows), _counts(layer, across, range(across.outputs)))
+
+
+def _pool_last_axis(values: Array, layer: Pool, axis: Axis, outputs: range, start: int) -> Array:
+    """Take the maximum or the sum along the last axis, which begins at input position `start`.
+
+    No padding is made. A tap that falls outside the input is simply left out.
+    """
+    is_max = layer.kind == "max"
+    combine = np.maximum if is_max else np.add
+    lowest = np.iinfo(values.dtype).min if values.dtype.kind == "i" else -np.inf
+    shape = (*values.shape[:2], len(outputs))
+    pooled = np.full_like(values, lowest if is_max else 0, shape=shape)
+    for tap in axis.taps(outputs.start):
+        # Where this tap lies for each of the outputs.
+        positions = range(tap, tap + len(outputs) * axis.stride, axis.stride)
+        in_input = inside(positions, axis.length)
+        if used := positions[in_input]:
+            taken = values[..., used.start - start : used.stop - start : used.step]
+            combine(pooled[..., in_input], taken, out=pooled[..., in_input])
+    return pooled
+
+
+def _counts(layer: Pool, axis: Axis, outputs: range) -> Array:
+    """Count the cells along one axis. What hangs over the end in ceil mode never counts."""
+    counted = range(axis.length)
+    if layer.count_include_pad:
+        counted = range(-axis.before, axis.length + axis.after)
+    offsets = np.arange(outputs.start, outputs.stop) * axis.stride
+    counts = np.zeros(len(outputs), np.float32)
+    for tap in axis.taps(0):
+        positions = offsets + tap
+        counts += (counted.start <= positions) & (positions < counted.stop)
+    return counts
 
 
 class _RoundingErrors(Derived):

@@ -3,6 +3,8 @@
 Read `im2col_convolution` in convolution.py first. `FullColumns` is that same idea on a tile.
 `RowColumns` and `ShiftedSums` give the same sums, but copy each pixel fewer times.
 
+They compute in the type of their output: float32, or a wider type for exact integers.
+
 A tile lies in memory as [row, channel, x]. The taps of one output row are then consecutive lines
 of memory, so moving down the kernel needs no copy. A line's `pitch` is its length in memory.
 """
@@ -114,7 +116,8 @@ class TiledIm2col(Method):
             for columns in map(as_slice, column_parts):
                 input_columns = across.reach(region.columns[columns])
                 pitch = _whole_cache_lines(len(input_columns) + across.stride)
-                tile = scratch("tile", (len(input_rows), len(out) * self.depth, pitch))
+                tile_shape = (len(input_rows), len(out) * self.depth, pitch)
+                tile = scratch("tile", tile_shape, out.dtype)
                 planes = tile[..., : len(input_columns)].swapaxes(0, 1)
                 read_padded(x, channels, input_rows, input_columns, self.border, planes)
                 self.convolve_tile(filter_rows, tile, out[:, :, rows, columns])
@@ -146,9 +149,9 @@ class FullColumns(TiledIm2col):
             shape=(channels, down.kernel, across.kernel, height, width),
             steps=(pitch, row_step, across.dilation, self.row_stride * row_step, across.stride),
         )
-        columns = scratch("columns", windows.shape)
+        columns = scratch("columns", windows.shape, out.dtype)
         columns[...] = windows
-        product = out if out.flags.c_contiguous else scratch("product", out.shape)
+        product = out if out.flags.c_contiguous else scratch("product", out.shape, out.dtype)
         np.matmul(
             filter_rows,
             columns.reshape(groups, -1, height * width),
@@ -173,7 +176,7 @@ class RowColumns(TiledIm2col):
         rows = len(tile)
         kernel_width = self.sweep.columns.kernel
         pitch = _whole_cache_lines(width)
-        shifted = scratch("columns", (groups, rows, self.depth, kernel_width, pitch))
+        shifted = scratch("columns", (groups, rows, self.depth, kernel_width, pitch), out.dtype)
         self._copy_shifted(tile, shifted[..., :width])
         row_step = self.depth * kernel_width * pitch
         columns = strided_view(
@@ -197,7 +200,7 @@ class RowColumns(TiledIm2col):
         for first_tap in range(across.stride):
             taps = shifted[..., first_tap :: across.stride, :]
             length = width + taps.shape[3] - 1
-            gathered = scratch("gathered", (rows, channels, length))
+            gathered = scratch("gathered", (rows, channels, length), tile.dtype)
             gathered[...] = tile[..., first_tap :: across.stride][..., :length]
             steps = (self.depth * length, channels * length, length, 1, 1)
             taps[...] = strided_view(gathered, taps.shape, steps)
@@ -233,7 +236,8 @@ class ShiftedSums(TiledIm2col):
             multiply_by_rows(kernel_columns, columns, out)
             return
 
-        partial_sums = scratch("columns", (groups, height, filters * across.kernel, pitch))
+        partial_shape = (groups, height, filters * across.kernel, pitch)
+        partial_sums = scratch("columns", partial_shape, out.dtype)
         multiply_by_rows(kernel_columns, columns, partial_sums.swapaxes(1, 2)[..., :input_width])
 
         # Each tap column's line starts one tap further to the right than the line before it.
@@ -244,9 +248,11 @@ class ShiftedSums(TiledIm2col):
             shape=(groups, filters, height, across.kernel, positions),
             steps=(height * row_step, filter_step, row_step, pitch + across.dilation, 1),
         )
-        sums = out if across.stride == 1 else scratch("product", (*out.shape[:3], positions))
+        sums = out
+        if across.stride > 1:
+            sums = scratch("product", (*out.shape[:3], positions), out.dtype)
         # A product with ones adds the terms, and is faster than `sum`.
-        np.matmul(np.ones((1, across.kernel), np.float32), terms, out=sums[:, :, :, None])
+        np.matmul(np.ones((1, across.kernel), out.dtype), terms, out=sums[:, :, :, None])
         if sums is not out:
             out[...] = sums[..., :: across.stride]
 

@@ -45,10 +45,15 @@ def frame(picture: Picture, preparation: Preparation, *, keep_alpha: bool = Fals
 
 
 def to_tensor(
-    picture: Picture, preparation: Preparation, channels: int, *, keep_alpha: bool = False
+    picture: Picture,
+    preparation: Preparation,
+    channels: int,
+    *,
+    keep_alpha: bool = False,
+    float_type: type = np.float32,
 ) -> Tensor:
     """List the steps that change values. They happen a block at a time, as the engine reads."""
-    conversions = _colour_conversions(picture, preparation, keep_alpha)
+    conversions = _colour_conversions(picture, preparation, keep_alpha, float_type)
     if channels == 3 and (preparation.gray or picture.shape[0] == 1):
         conversions.append(_repeat_grey)
     elif channels == 3 and preparation.channel_order == "bgr":
@@ -62,7 +67,9 @@ def to_tensor(
         # A convolution folds a scale into its weights. It cannot do so with a mean, because zero
         # padding comes after that.
         mean, std = np.array(preparation.mean or 0.0), np.array(preparation.std or 1.0)
-        conversions.append(partial(_rescale, _per_channel(scale / std), _per_channel(-mean / std)))
+        gain = _per_channel(scale / std, float_type)
+        offset = _per_channel(-mean / std, float_type)
+        conversions.append(partial(_rescale, gain, offset))
         scale = 1.0
     tensor = Tensor(stored, tuple(conversions), scale, has_opacity=keep_alpha)
     if preparation.axes in (None, "reshaped-first"):
@@ -128,7 +135,7 @@ def value_scale(picture: Picture, preparation: Preparation) -> float:
 
 
 def _colour_conversions(
-    picture: Picture, preparation: Preparation, keep_alpha: bool
+    picture: Picture, preparation: Preparation, keep_alpha: bool, float_type: type = np.float32
 ) -> list[Conversion]:
     """List the steps for linear light, alpha and grey."""
     conversions: list[Conversion] = []
@@ -139,9 +146,9 @@ def _colour_conversions(
     elif picture.has_alpha:
         white = picture.white or 1
         background = 0 if preparation.alpha == "black" else white
-        conversions.append(partial(_composite, white, background))
+        conversions.append(partial(_composite, white, background, float_type))
     if preparation.gray and picture.shape[0] == 3:
-        weights = np.array(_GREY_WEIGHTS[preparation.gray], np.float32)
+        weights: Array = np.array(_GREY_WEIGHTS[preparation.gray], float_type)
         conversions.append(partial(_mix_to_grey, weights))
     return conversions
 
@@ -153,17 +160,17 @@ def _decode_srgb(picture: Picture, block: Array) -> Array:
     return values
 
 
-def _composite(white: float, background: float, block: Array) -> Array:
-    values = block.astype(np.float32)
+def _composite(white: float, background: float, float_type: type, block: Array) -> Array:
+    values: Array = block.astype(float_type)
     colour, alpha = values[:-1], values[-1]
     alpha /= white
     colour *= alpha
-    colour += (1 - alpha) * np.float32(background)
+    colour += (1 - alpha) * float_type(background)
     return colour
 
 
 def _mix_to_grey(weights: Array, rgb: Array) -> Array:
-    return np.tensordot(weights, rgb.astype(np.float32), 1)[None]
+    return np.tensordot(weights, rgb.astype(weights.dtype), 1)[None]
 
 
 def _repeat_grey(grey: Array) -> Array:
@@ -175,15 +182,15 @@ def _reverse_channels(rgb: Array) -> Array:
 
 
 def _rescale(gain: Array, offset: Array, block: Array) -> Array:
-    values = block.astype(np.float32)
+    values = block.astype(gain.dtype)
     values *= gain
     values += offset
     return values
 
 
-def _per_channel(numbers: Array) -> Array:
+def _per_channel(numbers: Array, float_type: type) -> Array:
     with np.errstate(over="ignore"):  # Infinities are reported with the range.
-        return numbers.astype(np.float32).reshape(-1, 1, 1)
+        return numbers.astype(float_type).reshape(-1, 1, 1)
 
 
 def _computed_with_wrong_axes(tensor: Tensor, fault: str | None) -> Array:
