@@ -30,8 +30,10 @@ class Server(NamedTuple):
 
 
 @contextmanager
-def viewing(*arguments, **settings):
-    command = [*COMMAND, "view", "--no-browser", *map(str, arguments)]
+def viewing(*arguments, opens_browser=False, **settings):
+    command = [*COMMAND, "view", *map(str, arguments)]
+    if not opens_browser:
+        command.append("--no-browser")
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, text=True, **pipes, **settings) as process:
         try:

@@ -1,5 +1,9 @@
+"""`rgbconv view`: start the page, and serve it until the user ends it."""
+
+import signal
 import time
-from threading import Thread
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -16,11 +20,14 @@ OptionalImage = Annotated[
     ),
 ]
 
+# A closed terminal sends one of these: the first on Linux and macOS, and the second on Windows.
+_CLOSING_SIGNALS = ("SIGHUP", "SIGBREAK")
+_SIGNAL_STATUS_BASE = 128  # A shell reports a signal as this plus its number.
+
 
 def view(request: Request, image: OptionalImage = None) -> None:
     """Edit a kernel in the browser, and watch the photo change."""
-    import webbrowser
-
+    # The list of commands loads this file too, and it needs neither NumPy nor the server.
     from rgbconv_cli import tuning
     from rgbconv_cli.images.read.sources import source_named
     from rgbconv_cli.web import answers
@@ -30,17 +37,37 @@ def view(request: Request, image: OptionalImage = None) -> None:
     session = Session(None if image is None else source_named(image), request)
     answers.check_start(session)
     tuning.start_worker()
-    with serving(session, request.question.port) as address:
-        print(address, flush=True)
-        lines.note("the page is open to this computer only; Ctrl-C ends it")
+    with _ending_with_the_terminal(), serving(session, request.question.port) as page:
+        print(page.address, flush=True)
+        lines.note("this address works on this computer only; Ctrl-C ends the page")
         if not request.question.no_browser:
-            # Some browsers do not return until they are closed.
-            Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+            page.open_in_browser()
         while True:
             time.sleep(60)
 
 
+@contextmanager
+def _ending_with_the_terminal() -> Iterator[None]:
+    """Leave the block in order when the terminal closes, so that temporary files are removed."""
+
+    def end(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_IGN)  # Both the terminal and the shell may send it.
+        raise SystemExit(_SIGNAL_STATUS_BASE + number)
+
+    known = [getattr(signal, name) for name in _CLOSING_SIGNALS if hasattr(signal, name)]
+    # A signal that is ignored, as under nohup, stays ignored.
+    unhandled = [number for number in known if signal.getsignal(number) == signal.SIG_DFL]
+    for number in unhandled:
+        signal.signal(number, end)
+    try:
+        yield
+    finally:
+        for number in unhandled:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def register(app: typer.Typer) -> None:
+    """Add the command to the program."""
     epilog = examples(
         "view",
         "view photo.jpg -k green",

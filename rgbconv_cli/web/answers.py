@@ -1,122 +1,148 @@
-"""What the page is told: at its start, about a whole state, and about one pixel."""
+"""What the page is told: at its start, about a whole state, and about one output."""
 
 from functools import partial
 
-from rgbconv_cli.options.output import COLORMAPS
-from rgbconv_cli.options.request import OPTIONS, read_request
+from rgbconv_cli.options.output import COLORMAPS, Output
+from rgbconv_cli.options.request import OPTIONS
 from rgbconv_cli.pipeline.channel_swap import BothOrders
-from rgbconv_cli.web import arithmetic, editor, kernels, network, shapes, stage
-from rgbconv_cli.web.drawing import Answer
-from rgbconv_cli.web.scene import Scene
+from rgbconv_cli.results.kinds import Vector
+from rgbconv_cli.web import arithmetic, editor, kernels, network, notes, pictures, shapes
+from rgbconv_cli.web.encoding import Json
+from rgbconv_cli.web.page_run import PageRun
 from rgbconv_cli.web.session import Session
-from rgbconv_cli.web.state import State, read_state
+from rgbconv_cli.web.state import DRAWING_CONTROLS, PageState, read_state
+
+_OFFERED_RANGES = ("auto", "minmax", "symmetric", "2%", "0:1", "-1:1")
 
 
-def start(session: Session) -> Answer:
-    state: Answer = {"photo": session.photos.names()[0][0], "controls": session.first_controls}
+def start(session: Session) -> Json:
+    """Give the page its first state, and the choices that its controls offer."""
+    state: Json = {"photo": session.photos.first_key, "controls": session.first_controls}
     if session.network:
-        layers = session.whole_network(read_state(state), every_layer=True).shown
-        drawn = (name for name in layers if session.network.content(name).kind == "maps")
-        state |= {"tab": "network", "layer": session.first_layer or next(drawn, layers[-1])}
+        state |= {"tab": "network", "layer": _first_layer(session, read_state(state))}
     else:
         state["tab"] = "result"
+    first_kernel = session.unedited_kernel(PageState())
     return {
         "state": state,
-        "first_kernel": getattr(session.unedited_kernel(State()), "name", "random"),
-        "kernels": [{"name": entry.name, "usage": entry.usage} for entry in kernels.choices()],
+        "photos": session.photos.names(),
+        "first_kernel": first_kernel.spec.name if first_kernel else "random",
+        "first_flags": list(session.switchable_options(PageState())),
+        "kernels": [
+            {"name": entry.name, "usage": entry.usage} for entry in kernels.offered_kernels()
+        ],
         "choices": {
             "border": OPTIONS["border"].kind.choices,
             "activation": OPTIONS["activation"].kind.choices,
-            "range": ("auto", "minmax", "symmetric", "2%", "0:1", "-1:1"),
+            "range": _OFFERED_RANGES,
             "colormap": list(COLORMAPS),
         },
     }
 
 
 def check_start(session: Session) -> None:
-    """What the command line got wrong is told there, before any page opens."""
+    """Raise any error of the first state, so that the terminal shows it before a page opens."""
     everything(session, read_state(start(session)["state"]))
 
 
-def everything(session: Session, state: State) -> Answer:
-    scene = session.scene(state)
-    number = shown_map(session, scene, state)
-    output, how = scene.output(state, number), scene.recipe.preparation
-    settings = {"channel_order": how.channel_order, "values": how.values, "range": "auto"}
-    settings |= {"colormap": output.colormap} | state.controlled("range")
-    notes = [*scene.recipe.notes, *scene.run.original.notes]
-    if scene.recipe.untrained:
-        notes.append("the weights are untrained: random numbers from a seed")
+def everything(session: Session, state: PageState) -> Json:
+    """Describe all that the page shows for a state."""
+    page_run = session.page_run(state)
+    map_number = shown_map(session, page_run, state)
+    commands = page_run.commands(state, map_number)
+    settings = {
+        "channel_order": page_run.recipe.preparation.channel_order,
+        "values": page_run.recipe.preparation.values,
+        "colormap": Output.from_values(page_run.drawing_values(state, map_number)).colormap,
+        "range": "auto",
+        **state.control_texts("range"),
+    }
     answer = {
         "photos": session.photos.names(),
-        "name": scene.recipe.name,
-        "is_in_colour": scene.is_in_colour,
-        "commands": {kind: str(one) for kind, one in scene.commands(state, number).items()},
-        "notes": notes,
+        "is_upload": page_run.photo.is_upload,
+        "name": page_run.recipe.name,
+        "is_in_colour": page_run.is_in_colour,
+        "commands": {kind: str(command) for kind, command in commands.items()},
+        "flags": editor.describe_flags(session, state),
+        "notes": notes.notes_on(page_run),
         "settings": settings,
         "point": point(session, state),
     }
     if session.network:
-        return answer | _of_network(session, scene, state, number)
-    settings |= editor.kernel_settings(scene) | state.controlled("activation", "pool")
-    return answer | _of_kernel(session, scene, state)
+        return answer | _about_network(session, page_run, state, map_number)
+    settings |= editor.kernel_settings(page_run, state)
+    return answer | _about_kernel(session, page_run, state)
 
 
-def point(session: Session, state: State) -> Answer | None:
-    scene = session.scene(state)
+def point(session: Session, state: PageState) -> Json | None:
+    """Describe only the output that is pointed at."""
+    page_run = session.page_run(state)
     if session.network:
-        return network.layer_point(scene, state, shown_map(session, scene, state))
-    return arithmetic.kernel_point(scene, state)
+        return network.describe_value(page_run, state, shown_map(session, page_run, state))
+    return arithmetic.describe_output(page_run, state)
 
 
-def shown_map(session: Session, scene: Scene, state: State) -> int:
-    """At first, a network's strongest."""
-    if state.map is None and session.network and scene.kind == "maps":
-        return _ranking(session, scene)[0]
-    return min(state.map or 0, scene.maps.shape[0] - 1)
+def shown_map(session: Session, page_run: PageRun, state: PageState) -> int:
+    """Return the number of the map on the screen. A network's layer opens on its strongest."""
+    if state.map is None and session.network and page_run.has_feature_maps:
+        return _strongest_maps(session, page_run)[0]
+    return page_run.existing_map(state.map)
 
 
-def _of_kernel(session: Session, scene: Scene, state: State) -> Answer:
-    answer = {"kernel": editor.editor(editor.kernel_in_force(session, scene, state), scene, state)}
+def _first_layer(session: Session, state: PageState) -> str:
+    """Choose the layer that the command line names, or else the first that has feature maps."""
+    if session.first_layer:
+        return session.first_layer
+    recipe = session.network_recipe(state, every_layer=True)
+    with_maps = (name for name in recipe.shown if recipe.network.content(name).kind == "maps")
+    return next(with_maps, recipe.shown[-1])
+
+
+def _about_kernel(session: Session, page_run: PageRun, state: PageState) -> Json:
+    kernel = editor.kernel_in_force(session, page_run, state)
+    answer: Json = {"kernel": editor.describe_kernel(kernel, page_run, state)}
     if state.tab == "shapes":
-        layer = shapes.with_filters(scene, state.filters)
-        return answer | {"shapes": shapes.table(scene.recipe, scene), "layer": layer}
-    both, swap = None, {}
-    if scene.is_swapped:
-        compare = partial(BothOrders, scene.recipe, scene.photo.picture, scene.run.threads)
-        both = session.keep("both orders", scene, compare)
-        swap = {"swap": both.verdict()}
-    return answer | swap | {"stage": stage.kernel_stage(session, scene, state, both)}
+        answer["shapes"] = shapes.layer_table(page_run.recipe, page_run)
+        answer["layer"] = shapes.layer_of_filters(page_run, state)
+        return answer
+    both_orders = None
+    if page_run.is_swapped:
+        compare = partial(BothOrders, page_run.recipe, page_run.photo.picture, page_run.run.threads)
+        both_orders = session.cached("both orders", page_run, compare)
+        answer["swap"] = notes.effect_of_swap(page_run, state, both_orders)
+    answer["pictures"] = pictures.kernel_pictures(session, page_run, state, both_orders)
+    return answer
 
 
-def _of_network(session: Session, scene: Scene, state: State, number: int) -> Answer:
-    # What follows holds for every layer, until the photo or its preparation changes.
-    image = scene.photo.key, scene.recipe.preparation.changes()
-    answer: Answer = {
-        "layer_name": scene.step.name,
-        "shapes": session.keep(
-            "layers",
-            image,
-            lambda: shapes.table(session.whole_network(state, every_layer=True), scene),
-        ),
+def _about_network(session: Session, page_run: PageRun, state: PageState, map_number: int) -> Json:
+    def list_layers() -> Json:
+        return shapes.layer_table(session.network_recipe(state, every_layer=True), page_run)
+
+    def predict() -> Json | None:
+        return network.predictions(session.network_recipe(state, every_layer=False), page_run)
+
+    # The table and the prediction are the same for every layer.
+    input_key = state.photo, page_run.recipe.preparation.changes(), state.flags_off
+    answer: Json = {
+        "layer_name": page_run.step.name,
+        "shapes": session.cached("layers", input_key, list_layers),
     }
     if state.tab == "shapes":
         return answer
-    if scene.is_swapped:
-        answer["swap"] = "the weights for red meet the blue channel"
-    if scene.kind == "maps":
-        ranked = {"maps": _ranking(session, scene), "overlay": None}
-        flags = scene.drawing_flags(state, number) | ranked
-        gallery = partial(network.gallery, scene, read_request(flags).output)
-        answer |= {"gallery": session.keep("gallery", (scene, flags), gallery), "map": number}
-    elif scene.kind == "vector":
-        answer["largest"] = network.largest_values(scene)
-    whole = partial(session.whole_network, state, every_layer=False)
-    return answer | {
-        "prediction": session.keep("prediction", image, lambda: network.prediction(whole(), scene)),
-        "stage": stage.network_stage(session, scene, state, number),
-    }
+    if page_run.is_swapped:
+        answer["swap"] = page_run.recipe.swap_warning
+    if page_run.has_feature_maps:
+        numbers = _strongest_maps(session, page_run)
+        key = page_run, state.control_texts(*DRAWING_CONTROLS)
+        draw = partial(network.draw_gallery, page_run, state, numbers)
+        answer["gallery"] = session.cached("gallery", key, draw)
+        answer["map"] = map_number
+    if isinstance(page_run.result, Vector):
+        answer["largest"] = network.largest_values(page_run)
+    answer["prediction"] = session.cached("prediction", input_key, predict)
+    answer["pictures"] = pictures.network_pictures(session, page_run, state, map_number)
+    return answer
 
 
-def _ranking(session: Session, scene: Scene) -> list[int]:
-    return session.keep("ranking", scene, partial(network.ranking, scene))
+def _strongest_maps(session: Session, page_run: PageRun) -> list[int]:
+    return session.cached("strongest maps", page_run, partial(network.strongest_maps, page_run))

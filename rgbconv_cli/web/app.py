@@ -1,4 +1,4 @@
-"""The routes."""
+"""The addresses that the page calls, and what answers each of them."""
 
 import asyncio
 import json
@@ -6,6 +6,7 @@ import mimetypes
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -21,46 +22,53 @@ from rgbconv_cli.errors import RgbconvError, UsageError
 from rgbconv_cli.web import answers
 from rgbconv_cli.web.downloads import write_download
 from rgbconv_cli.web.guard import Guard
-from rgbconv_cli.web.kernels import pasted_weights
+from rgbconv_cli.web.kernels import read_pasted_matrix
 from rgbconv_cli.web.session import Session
-from rgbconv_cli.web.state import State, read_state
+from rgbconv_cli.web.state import PageState, read_state
 from rgbconv_cli.words import printable
 
-UPLOAD_BYTES = 500_000_000
-STATE_BYTES = 1_000_000
-_PAGE = os.path.join(os.path.dirname(__file__), "page")
+_MOST_UPLOAD_BYTES = 500_000_000
+_MOST_STATE_BYTES = 1_000_000
+_PAGE_FOLDER = os.path.join(os.path.dirname(__file__), "page")
 
 
 def make_app(session: Session, token: str, folder: str) -> ASGIApp:
-    """Downloads are written in `folder`."""
-    # Each job uses all cores already, and the engine keeps its working memory by thread.
+    """Make the web application. It writes each download in `folder` until that has been sent."""
+    # One job runs at a time. Each uses all cores already,
+    # and the engine keeps its working memory by thread.
     worker = ThreadPoolExecutor(1)
 
     async def work(job: Callable[..., Any], *arguments: object) -> Any:
         return await asyncio.wrap_future(worker.submit(job, *arguments))
 
     async def start(_: Request) -> Response:
-        return _Answer(await work(answers.start, session))
+        return _AsciiJsonResponse(await work(answers.start, session))
 
     async def everything(request: Request) -> Response:
-        return _Answer(await work(answers.everything, session, await _state(request)))
+        return _AsciiJsonResponse(
+            await work(answers.everything, session, await _read_request_state(request))
+        )
 
     async def point(request: Request) -> Response:
-        return _Answer(await work(answers.point, session, await _state(request)))
+        return _AsciiJsonResponse(
+            await work(answers.point, session, await _read_request_state(request))
+        )
 
     async def paste(request: Request) -> Response:
         text = (await request.body()).decode(errors="replace")
-        return _Answer(await work(pasted_weights, text))
+        return _AsciiJsonResponse(await work(read_pasted_matrix, text))
 
     async def upload(request: Request) -> Response:
         name = request.query_params.get("name", "")
-        return _Answer(await work(session.upload, name, await request.body()))
+        return _AsciiJsonResponse(await work(session.photos.upload, name, await request.body()))
 
     async def download(request: Request) -> Response:
-        state, own = await _state(request), TemporaryDirectory(dir=folder)
-        path = await work(write_download, session, state, request.path_params["kind"], own.name)
+        state = await _read_request_state(request)
+        kind = request.path_params["kind"]
+        subfolder = TemporaryDirectory(dir=folder)
+        path = await work(write_download, session, state, kind, subfolder.name)
         name = os.path.basename(path)
-        return FileResponse(path, filename=name, background=BackgroundTask(own.cleanup))
+        return FileResponse(path, filename=name, background=BackgroundTask(subfolder.cleanup))
 
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise.
     routes = [
@@ -68,25 +76,25 @@ def make_app(session: Session, token: str, folder: str) -> ASGIApp:
         Route("/everything", everything, methods=["POST"]),
         Route("/point", point, methods=["POST"]),
         Route("/paste", paste, methods=["POST"]),
-        Route("/upload", upload, methods=["POST"], max_body_size=UPLOAD_BYTES),
+        Route("/upload", upload, methods=["POST"], max_body_size=_MOST_UPLOAD_BYTES),
         Route("/download/{kind}", download, methods=["POST"]),
-        Mount("/", StaticFiles(directory=_PAGE, html=True)),
+        Mount("/", StaticFiles(directory=_PAGE_FOLDER, html=True)),
     ]
     app = Starlette(
         routes=[Mount(f"/{token}", routes=routes)],
         exception_handlers=dict.fromkeys([RgbconvError, MemoryError, ClientDisconnect], _refusal),
-        max_body_size=STATE_BYTES,
+        max_body_size=_MOST_STATE_BYTES,
     )
     return Guard(app, token)
 
 
-class _Answer(JSONResponse):
+class _AsciiJsonResponse(JSONResponse):
     def render(self, content: Any) -> bytes:
-        """In ASCII, since a file's name may hold bytes that are no UTF-8."""
+        """Write the JSON in ASCII, because a file's name may hold bytes that are not UTF-8."""
         return json.dumps(content, allow_nan=False).encode()
 
 
-async def _state(request: Request) -> State:
+async def _read_request_state(request: Request) -> PageState:
     try:
         document = await request.json()
     except (ValueError, RecursionError):
@@ -95,6 +103,9 @@ async def _state(request: Request) -> State:
 
 
 def _refusal(_: Request, error: Exception) -> Response:
+    """Send an error as words that the page can show."""
     if not isinstance(error, RgbconvError):
-        error = UsageError("out of memory" if isinstance(error, MemoryError) else "cut off")
-    return _Answer({"problem": printable(error.problem), "fix": error.fix}, 422)
+        is_memory = isinstance(error, MemoryError)
+        error = UsageError("out of memory" if is_memory else "the request was cut off")
+    words = {"problem": printable(error.problem), "fix": error.fix}
+    return _AsciiJsonResponse(words, HTTPStatus.UNPROCESSABLE_ENTITY)

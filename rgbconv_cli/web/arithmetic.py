@@ -1,6 +1,5 @@
 """One output of a kernel: its window, its products, and the im2col matrix around it."""
 
-from collections.abc import Sequence
 from math import prod
 
 import numpy as np
@@ -8,126 +7,157 @@ import numpy as np
 from rgbconv_cli.commands.explain_filter import ConvFilter, FilterSum
 from rgbconv_cli.commands.sliding_window import nearby
 from rgbconv_cli.engine.maps import Maps, Piece
-from rgbconv_cli.planning.geometry import Pair
-from rgbconv_cli.planning.placement import GridAxis
-from rgbconv_cli.web.drawing import Answer, figures, grey_pixels, grid, shades
-from rgbconv_cli.web.scene import Scene
-from rgbconv_cli.web.state import State
+from rgbconv_cli.planning.geometry import Axis, Pair
+from rgbconv_cli.planning.placement import GridAxis, Placement
+from rgbconv_cli.web.encoding import Json, as_texts, grey_pixels, number_grid, shaded_numbers
+from rgbconv_cli.web.page_run import PageRun
+from rgbconv_cli.web.panes import MOST_NUMBERS_IN_A_CELL
+from rgbconv_cli.web.state import PageState
 from rgbconv_cli.words import format_number
 
-_LONGEST_NUMBERED = 7
-_SMALL = 8  # Outputs along an axis.
-_MOST_TAPS = 150
-_COLUMNS_EACH_WAY = 4
+_LONGEST_NUMBERED_SIDE = 7  # A larger window is shown as a picture.
+_MOST_OUTPUTS_OF_AN_EXAMPLE = 8  # Along an axis. A worked example starts at its first output.
+_MOST_IM2COL_ROWS = 150  # This is enough for a 7×7 filter of three channels.
+_IM2COL_OUTPUTS_PER_AXIS = 4
 
 
-def first_conv(scene: Scene, state: State) -> list[ConvFilter]:
-    """The chosen filter; or, of a kernel that keeps the channels apart, one for each."""
-    run, step = scene.run, scene.run.plan.steps[0]
-    count = step.output_shape[0]
-    chosen = (
-        range(count)[:3] if step.content.kind == "picture" else [min(state.map or 0, count - 1)]
-    )
-    return [ConvFilter(run, step.name, index) for index in chosen]
+def shown_filters(page_run: PageRun, state: PageState) -> list[ConvFilter]:
+    """Return the chosen filter. A kernel that keeps the channels apart has one for each channel."""
+    step = page_run.run.plan.steps[0]
+    numbers = _shown_maps(step.output_shape[0], state, is_picture=step.content.kind == "picture")
+    return [ConvFilter(page_run.run, step.name, number) for number in numbers]
 
 
-def position(state: State, tracks: Sequence[GridAxis]) -> Pair:
-    """At first, a small result's corner or a large one's middle."""
-    wanted = state.at or [0 if track.cells <= _SMALL else track.cells // 2 for track in tracks]
-    return min(wanted[0], tracks[0].cells - 1), min(wanted[1], tracks[1].cells - 1)
+def chosen_output(state: PageState, placement: Placement) -> Pair:
+    """Return the output that is pointed at: at first a small map's corner, or else the middle."""
+
+    def along(axis: GridAxis, wanted: int | None) -> int:
+        if wanted is not None:
+            return min(wanted, axis.cells - 1)
+        return 0 if axis.cells <= _MOST_OUTPUTS_OF_AN_EXAMPLE else axis.cells // 2
+
+    row, column = state.at or (None, None)
+    return along(placement.rows, row), along(placement.columns, column)
 
 
-def value_at(maps: Maps, number: int, at: Pair) -> str:
+def value_at(maps: Maps, map_number: int, position: Pair) -> str:
+    """Compute one value of a map, and write it for reading."""
+    row, column = position
     with np.errstate(all="ignore"):
-        row = maps.read(Piece(range(number, number + 1), range(at[0], at[0] + 1)))
-    return format_number(float(row[0, 0, at[1]]))
+        values = maps.read(Piece(range(map_number, map_number + 1), range(row, row + 1)))
+    return format_number(float(values[0, 0, column]))
 
 
-def kernel_point(scene: Scene, state: State) -> Answer:
-    filters, tracks = first_conv(scene, state), scene.run.placement(scene.run.plan.steps[0])
-    at = position(state, tracks)
-    explanations = [one.explain(at) for one in filters]
-    first = explanations[0]
-    answer = {
-        "at": at,
-        "tracks": tracks,
+def describe_output(page_run: PageRun, state: PageState) -> Json:
+    """Work out the chosen output of the first kernel, and follow it through the later steps."""
+    filters = shown_filters(page_run, state)
+    placement = page_run.run.placement(page_run.run.plan.steps[0])
+    position = chosen_output(state, placement)
+    sums = [conv_filter.explain(position) for conv_filter in filters]
+    first = sums[0]
+    description: Json = {
+        "at": position,
+        "placement": placement,
         "window": [
             GridAxis(taps.start, taps.step, len(taps)) for taps in (first.rows, first.columns)
         ],
-        "sums": list(map(_sum, explanations)),
+        "sums": [_describe_sum(filter_sum) for filter_sum in sums],
         "border": first.conv.border if first.is_padding.any() else None,
-        "later": _later(
-            scene, state, [track.middle(i) for track, i in zip(tracks, at, strict=True)]
-        ),
+        "later": _later_steps(page_run, state, position),
     }
     if state.tab == "matrix":
-        answer["matrix"] = _im2col(filters[0], at)
-    return answer
+        channel = min(state.channel, len(filters) - 1)
+        description["matrix"] = _im2col(filters[channel], position)
+        description["channel"] = channel
+    return description
 
 
-def _sum(filter_sum: FilterSum) -> Answer:
-    terms, products = filter_sum.terms(), filter_sum.products
-    rows = []
-    for name, value, _, channel in terms:
-        row: Answer = {"name": name, "sum": format_number(value)}
-        if channel is not None:
-            row["patch"] = grid(
-                filter_sum.patch[channel], filter_sum.patch, _LONGEST_NUMBERED, grey_pixels
-            )
-            row["weights"] = grid(
-                filter_sum.weights[channel], filter_sum.weights, _LONGEST_NUMBERED
-            )
-            row["products"] = grid(products[channel], products, _LONGEST_NUMBERED)
-        rows.append(row)
+def _shown_maps(count: int, state: PageState, *, is_picture: bool) -> list[int]:
+    if is_picture:
+        return list(range(min(count, MOST_NUMBERS_IN_A_CELL)))
+    return [min(state.map or 0, count - 1)]
+
+
+def _describe_sum(filter_sum: FilterSum) -> Json:
+    """Describe each term as patch × weights = products, and then their total."""
+    patch, weights, products = filter_sum.patch, filter_sum.weights, filter_sum.products
+    side = _LONGEST_NUMBERED_SIDE
+    terms = []
+    for term in filter_sum.terms():
+        described: Json = {"name": term.name, "sum": format_number(term.value)}
+        if term.channel is not None:
+            described["patch"] = number_grid(patch[term.channel], patch, side, grey_pixels)
+            described["weights"] = number_grid(weights[term.channel], weights, side)
+            described["products"] = number_grid(products[term.channel], products, side)
+        terms.append(described)
+    conv, is_padding = filter_sum.conv, filter_sum.is_padding
     return {
-        "terms": rows,
-        "is_padding": filter_sum.is_padding.tolist()
-        if max(filter_sum.is_padding.shape) <= _LONGEST_NUMBERED
-        else [],
-        "bias": format_number(filter_sum.bias) if filter_sum.conv.has_bias else None,
+        "terms": terms,
+        "is_padding": is_padding.tolist() if max(is_padding.shape) <= side else [],
+        "bias": format_number(filter_sum.bias) if conv.has_bias else None,
         "total": format_number(filter_sum.total),
-        "activation": filter_sum.conv.activation and str(filter_sum.conv.activation),
+        "activation": str(conv.activation) if conv.activation else None,
         "value": format_number(filter_sum.activated),
     }
 
 
-def _later(scene: Scene, state: State, place: list[float]) -> Answer | None:
-    """What a pool or the steps of a chain make of the result at that place of the input."""
-    if len(steps := scene.run.plan.steps) == 1:
+def _later_steps(page_run: PageRun, state: PageState, position: Pair) -> Json | None:
+    """Follow an output through a pool or a chain, to a value of the result that depends on it."""
+    _, *steps = page_run.run.plan.steps
+    if not steps:
         return None
-    row, column = (
-        track.cells_between(middle, middle)[0]
-        for track, middle in zip(scene.run.placement(scene.step), place, strict=True)
-    )
-    count = scene.maps.shape[0]
-    numbers = range(count)[:3] if scene.kind == "picture" else [min(state.map or 0, count - 1)]
+    names = []
+    for step in steps:
+        names.append(step.name if page_run.request.kernels.then else step.type)
+        if step.sweep:
+            row, column = map(_output_reading, step.sweep, position)
+            if row is None or column is None:
+                return {"steps": names, "at": None, "values": []}
+            position = row, column
+    maps = page_run.maps
+    numbers = _shown_maps(maps.shape[0], state, is_picture=not page_run.has_feature_maps)
     return {
-        "steps": [step.name if scene.request.kernels.then else step.type for step in steps[1:]],
-        "values": [value_at(scene.maps, number, (row, column)) for number in numbers],
+        "steps": names,
+        "at": position,
+        "placement": page_run.run.placement(page_run.step),
+        "values": [value_at(maps, number, position) for number in numbers],
     }
 
 
-def _im2col(chosen: ConvFilter, at: Pair) -> Answer | None:
-    """A column for each output, or for those around `at` where there are many."""
-    if chosen.weights.size > _MOST_TAPS:
+def _output_reading(axis: Axis, position: int) -> int | None:
+    """Find the output whose window holds this input nearest to its middle, if any holds it."""
+    middle_tap = (axis.kernel - 1) / 2
+    for tap in sorted(range(axis.kernel), key=lambda tap: abs(tap - middle_tap)):
+        output, remainder = divmod(position + axis.before - tap * axis.dilation, axis.stride)
+        if remainder == 0 and 0 <= output < axis.outputs:
+            return output
+    return None
+
+
+def _im2col(conv_filter: ConvFilter, position: Pair) -> Json | None:
+    """Unroll each window into a column. Of many outputs, only those near `position` are shown."""
+    if conv_filter.weights.size > _MOST_IM2COL_ROWS:
         return None
-    down, across = (
-        nearby(axis.outputs, output, _COLUMNS_EACH_WAY)
-        for axis, output in zip(chosen.sweep, at, strict=True)
+    rows, columns = (
+        nearby(axis.outputs, output, _IM2COL_OUTPUTS_PER_AXIS)
+        for axis, output in zip(conv_filter.sweep, position, strict=True)
     )
-    columns = [chosen.explain((row, column)) for row in down for column in across]
-    matrix = np.stack([one.patch.ravel() for one in columns], 1)
-    is_padding = np.stack(
-        [np.broadcast_to(e.is_padding, e.patch.shape).ravel() for e in columns], 1
-    )
-    weights, totals = chosen.weights.ravel(), np.array([one.total for one in columns])
+    sums = [conv_filter.explain((row, column)) for row in rows for column in columns]
+    patches = np.stack([filter_sum.patch.ravel() for filter_sum in sums], axis=1)
+    masks = np.stack([filter_sum.is_padding.ravel() for filter_sum in sums], axis=1)
+    totals = np.array([filter_sum.total for filter_sum in sums])
+    activated = np.array([filter_sum.activated for filter_sum in sums])
+    weights, conv = conv_filter.weights, conv_filter.conv
+    names = sums[0].channels
     return {
-        "outputs": prod(chosen.sweep.output_size),
-        "columns": [one.at for one in columns],
-        "rows": [(columns[0].channels[c], y, x) for c, y, x in np.ndindex(chosen.weights.shape)],
-        "weights": {"texts": figures(weights), "shades": shades(weights, weights)},
-        "texts": figures(matrix),
-        "is_padding": is_padding.tolist(),
-        "bias": format_number(chosen.bias) if chosen.conv.has_bias else None,
-        "totals": {"texts": figures(totals), "shades": shades(totals, totals)},
+        "outputs": prod(conv_filter.sweep.output_size),
+        "columns": [filter_sum.at for filter_sum in sums],
+        "rows": [(names[channel], *tap) for channel, *tap in np.ndindex(weights.shape)],
+        "weights": shaded_numbers(weights.ravel(), weights),
+        "texts": as_texts(patches),
+        "is_padding": np.tile(masks, (len(names), 1)).tolist(),
+        "bias": format_number(conv_filter.bias) if conv.has_bias else None,
+        "totals": shaded_numbers(totals, totals),
+        "activation": str(conv.activation) if conv.activation else None,
+        "activated": shaded_numbers(activated, activated),
     }

@@ -2,12 +2,13 @@
 
 import re
 import secrets
+from http import HTTPStatus
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-# With any port, which a tunnel may change.
+# Any port is allowed, because a tunnel may change it.
 _OWN_HOST = r"(127\.0\.0\.1|localhost)(:\d+)?"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
@@ -18,10 +19,11 @@ _HEADERS = {
 
 
 class Guard:
-    """The token is the first part of every path."""
+    """Refuses each request that comes from another site, or whose path lacks the token."""
 
     def __init__(self, app: ASGIApp, token: str) -> None:
-        self.app, self.token = app, token
+        self.app = app
+        self.token = token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -30,10 +32,11 @@ class Guard:
             await send(message)
 
         refusal = self._refusal(scope)
-        app = PlainTextResponse(refusal, 403) if refusal else self.app
+        app = PlainTextResponse(refusal, HTTPStatus.FORBIDDEN) if refusal else self.app
         await app(scope, receive, send_with_headers)
 
     def _refusal(self, scope: Scope) -> str:
+        """Say why a request is refused. The text is empty if it is allowed."""
         headers = Headers(scope=scope)
         host = headers.get("host", "")
         if not re.fullmatch(_OWN_HOST, host):

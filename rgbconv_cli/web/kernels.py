@@ -1,9 +1,12 @@
-"""Kernels between the editor and the command line."""
+"""The kernels that the page can run, and what a command calls each of them."""
 
+import filecmp
+import json
+import os
+from contextlib import suppress
 from dataclasses import replace
-from fractions import Fraction
-from functools import cache, lru_cache
-from typing import Any
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,17 +15,60 @@ from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import UsageError, located, suggest
 from rgbconv_cli.kernels import library
 from rgbconv_cli.kernels.generators import generate, is_generated
-from rgbconv_cli.kernels.sources import parse_typed_weights
-from rgbconv_cli.options.kernel import LAYOUTS, ConvOptions, ConvSpec, KernelSpec
-from rgbconv_cli.planning.layers import Activation
-from rgbconv_cli.web.photos import sample
+from rgbconv_cli.kernels.kernel_file import format_kernel
+from rgbconv_cli.kernels.sources import STDIN, name_after, parse_typed_weights, read_kernel
+from rgbconv_cli.options.kernel import LAYOUTS, TYPED_TITLE, ConvOptions, ConvSpec, KernelSpec
+from rgbconv_cli.web.encoding import Json, as_texts, shortest_text
+from rgbconv_cli.web.photos import sample_path
+from rgbconv_cli.web.state import MOST_EDITED_WEIGHTS, OptionValues
 
+# The page can choose these two besides the built-in and the generated kernels.
 EXAMPLE = "example"
+PASTED = "pasted"  # It has nothing but the weights that the page sends.
+
+_LONGEST_QUOTED_NAME = 80
+
+
+class NamedKernel(NamedTuple):
+    """A kernel that has been read, with the argument that stood for it."""
+
+    spec: KernelSpec
+    argument: str = ""  # Edited weights have none.
+    file_versions: tuple[object, ...] = ()  # They tell whether its file has changed since.
+
+    def as_argument(self, *, for_any_folder: bool) -> str:
+        """Write an argument that gives this very kernel now, whatever files have come or gone."""
+        if not self.argument:
+            return _weights_argument(self.spec.conv)
+        was_piped = self.argument == STDIN or len(self.file_versions) < len(self.spec.files)
+        if was_piped or _file_versions(self.spec) != self.file_versions:
+            return self._as_document()
+        if not self.spec.files:
+            return self.argument
+        path = self.spec.files[0]
+        is_found_anywhere = self.argument in library.built_in() and library.is_built_in(path)
+        if _leads_to(self.argument, path) and (is_found_anywhere or not for_any_folder):
+            return self.argument
+        return os.path.abspath(path)
+
+    def _as_document(self) -> str:
+        """Write the text of a kernel file on one line, unless that is too long for a command."""
+        assert self.spec.conv.weights is not None
+        if self.spec.conv.weights.size > MOST_EDITED_WEIGHTS:
+            return self.argument
+        document = json.loads(format_kernel(self.spec, as_yaml=False))
+        return json.dumps(document, separators=(",", ":"))
+
+
+def read_named_kernel(argument: str) -> NamedKernel:
+    """Read a kernel that the command line names."""
+    spec = read_kernel(argument)
+    return NamedKernel(spec, argument, _file_versions(spec))
 
 
 @cache
-def choices() -> list[Entry]:
-    """The built-in kernels and the generators, without those of the current folder."""
+def offered_kernels() -> list[Entry]:
+    """List the built-in kernels and the generators, without the kernels of the current folder."""
     return [
         entry
         for entry in list_entries()
@@ -30,74 +76,84 @@ def choices() -> list[Entry]:
     ]
 
 
-def chosen_kernel(name: str) -> str:
-    """What --kernel calls a kernel that the page has chosen. Nothing else may pass as a path."""
+def read_offered_kernel(name: str) -> NamedKernel:
+    """Read a kernel that the page has chosen. Its name is never taken as a path."""
     if name == EXAMPLE:
-        return sample("example.json")
-    known = [entry.name for entry in choices() if entry.path]
-    if name not in known and is_generated(name):
-        return generate(name)[0]
-    if name not in known:
-        raise UsageError(f"{name[:80]}: there is no such built-in kernel", suggest(name, known))
-    path = library.look_up(name)
-    # A file of that name in the current folder would stand in for it.
-    return name if path and library.is_built_in(path) else library.built_in()[name]
+        return read_named_kernel(sample_path("example.json"))
+    built_in_names = [entry.name for entry in offered_kernels() if entry.path]
+    if name in built_in_names:
+        return read_named_kernel(library.built_in()[name])._replace(argument=name)
+    if is_generated(name):
+        plainest_name, _, _ = generate(name)
+        return read_named_kernel(plainest_name)
+    raise UsageError(
+        f"{name[:_LONGEST_QUOTED_NAME]}: there is no such built-in kernel",
+        suggest(name, built_in_names),
+    )
 
 
-def typed_kernel(weights: Array, factor: float) -> str:
-    """
-    >>> typed_kernel(np.array([[1, -0.5], [0, 2]]), 1 / 9)
-    '[[1,-0.5],[0,2]]*1/9'
-    """
-    matrix = str(spelled_weights(weights)).replace("'", "").replace(" ", "")
-    if factor == 1:
-        return matrix
-    if factor == weights.shape[-1] and len(weights) == 1:  # [[1,2,1]]*3 repeats the row in Python.
-        return f"{spelled(factor)}*{matrix}"
-    return f"{matrix}*{spelled(factor)}"
+def edited_kernel(weights: Array, factor: float) -> NamedKernel:
+    """Make the kernel that these weights would give if they were typed on the command line."""
+    spec = KernelSpec(
+        name=name_after(weights, factor),
+        title=TYPED_TITLE,
+        label="the kernel",
+        conv=ConvSpec(weights=weights, scale=factor),
+    )
+    return NamedKernel(spec)
 
 
-def flags_of(kernel: KernelSpec) -> dict[str, object]:
-    """What a kernel's file says besides its weights, since typed weights cannot say it."""
-    conv = {name: it for name, it in kernel.conv.changes().items() if name in ConvOptions.options()}
-    if isinstance(activation := conv.get("activation"), Activation):
-        conv["activation"] = activation.spelled_out()
-    return conv | kernel.preparation.changes()
+def options_in_file(kernel: KernelSpec) -> OptionValues:
+    """Return what a kernel's file states besides its weights. Typed weights need it as options."""
+    conv_options = ConvOptions.options()
+    stated = {name: value for name, value in kernel.conv.changes().items() if name in conv_options}
+    return stated | kernel.preparation.changes()
 
 
-def channels_first(conv: ConvSpec) -> ConvSpec:
+def with_channels_first(conv: ConvSpec) -> ConvSpec:
+    """Put the weights into PyTorch's layout, which is the one that the editor shows."""
     if conv.weights is None or not conv.layout:
         return conv
     return replace(conv, weights=conv.weights.transpose(LAYOUTS[conv.layout]), layout=None)
 
 
-def pasted_weights(text: str) -> Any:
-    """Any matrix that --kernel takes as text. One slice needs its factor multiplied in."""
+def read_pasted_matrix(text: str) -> Json:
+    """Read any matrix that the command line takes as text, for the editor's cells."""
     with located("the pasted matrix"):
-        typed = parse_typed_weights(text)
+        numbers = parse_typed_weights(text)
     return {
-        "weights": spelled_weights(typed.values),
-        "factor": spelled(float(typed.factor)),
-        "multiplied": spelled_weights(typed.multiplied()),
+        "weights": as_texts(numbers.values, shortest_text),
+        "factor": shortest_text(float(numbers.factor)),
+        "multiplied": as_texts(numbers.multiplied(), shortest_text),  # For one weight or slice.
     }
 
 
-def spelled_weights(weights: Array) -> Any:
-    """As nested lists of texts."""
-    return np.reshape(list(map(spelled, weights.ravel().tolist())), weights.shape).tolist()
+def _weights_argument(conv: ConvSpec) -> str:
+    """Write the weights and their factor with every digit that they have.
 
-
-@lru_cache(20_000)
-def spelled(value: float) -> str:
-    """The shortest text for the same float32.
-
-    >>> [spelled(value) for value in (2.0, -0.0625, 1 / 9, 0.314159265)]
-    ['2', '-0.0625', '1/9', '0.31415927']
+    >>> _weights_argument(ConvSpec(weights=np.array([[1, -0.5], [0, 2]]), scale=1 / 9))
+    '[[1,-0.5],[0,2]]*1/9'
     """
-    single = np.float32(value + 0.0)
-    decimal = str(single).removesuffix(".0")
-    if len(decimal) > 7 and abs(value) < 1000:
-        fraction = Fraction(value).limit_denominator(256)
-        if np.float32(fraction) == single:
-            return str(fraction)
-    return decimal
+    assert conv.weights is not None
+    exact_text = partial(shortest_text, precision=np.float64)
+    rows = json.dumps(as_texts(conv.weights, exact_text), separators=(",", ":"))
+    matrix = rows.replace('"', "")
+    if conv.scale == 1:
+        return matrix
+    if conv.scale.is_integer():  # In Python, [[1,2,1]]*3 would repeat the row.
+        return f"np.array({matrix})*{exact_text(conv.scale)}"
+    return f"{matrix}*{exact_text(conv.scale)}"
+
+
+def _leads_to(argument: str, path: str) -> bool:
+    """Tell whether an argument finds this file or a copy of it. Another file may hide it."""
+    with suppress(UsageError, OSError):
+        found = library.look_up(argument)
+        return found is not None and filecmp.cmp(found, path, shallow=False)
+    return False
+
+
+def _file_versions(kernel: KernelSpec) -> tuple[object, ...]:
+    """Return the size and the time of change of a kernel's files. A pipe has no such version."""
+    statuses = [os.stat(path) for path in kernel.files if os.path.isfile(path)]
+    return tuple((status.st_size, status.st_mtime_ns) for status in statuses)

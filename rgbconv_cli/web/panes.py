@@ -1,4 +1,4 @@
-"""The page's pictures. All lie on the input's grid, and only the part in view is drawn."""
+"""One picture of the page. It lies on the input's grid, and only the part in view is drawn."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,100 +13,171 @@ from rgbconv_cli.drawing.tiles import span
 from rgbconv_cli.engine.maps import Array, Maps, Selected
 from rgbconv_cli.engine.ranges import ValueRange, measure_ranges
 from rgbconv_cli.engine.regions import Cropped, Padded
+from rgbconv_cli.engine.transparency import WithGaps
 from rgbconv_cli.images.prepare import has_white
-from rgbconv_cli.options.output import Output
 from rgbconv_cli.pipeline.run import Run
-from rgbconv_cli.planning.geometry import Border, Pair, Sides
-from rgbconv_cli.planning.placement import GridAxis
+from rgbconv_cli.planning.geometry import Border, Pair, Shape, Sides
+from rgbconv_cli.planning.placement import GridAxis, Placement
 from rgbconv_cli.results.kinds import DrawnResult, FilteredPicture
-from rgbconv_cli.web.drawing import Answer, figures, picture
+from rgbconv_cli.web.encoding import Json, as_texts, data_url
 from rgbconv_cli.web.state import Area
-from rgbconv_cli.words import format_number, format_shape
+from rgbconv_cli.words import channel_names, format_number, format_shape
 
-_MOST_NUMBERED = 900  # Cells. No screen has room for the numbers of more.
+MOST_NUMBERS_IN_A_CELL = 3  # A cell has room for red, green and blue.
+_MOST_NUMBERED_CELLS = 900  # No screen has room for the numbers of more.
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Pane:
-    title: str
-    maps: Maps  # One, or red, green and blue.
-    values: Maps  # The numbers that are written into its cells.
-    tracks: Sequence[GridAxis]
-    scales_for: Callable[[Sequence[ValueRange]], Sequence[Scale]]
-    threads: int
-    colours: str | None = None  # For a colour bar.
-    scales: Sequence[Scale] = ()  # If they do not depend on the values, or once those are measured.
-    caption: str = ""
-    sign: str = ""  # Between it and the pane before.
+    """A picture with its title. It keeps its scales, so that zooming measures nothing again."""
 
-    def draw(self, area: Area | None, box: Pair) -> Answer:
-        rows, columns = (
-            track.cells_between(area[axis], area[axis + 2]) if area else range(track.cells)
-            for axis, track in enumerate(self.tracks)
-        )
-        levels = self._levels(rows, columns, box)
-        table = colormap(self.colours or "gray").colours
-        is_plain = len(levels) == 3 or self.colours in (None, "gray")
-        answer: Answer = {
+    title: str
+    caption: str
+    run: Run
+    maps: Maps  # What is drawn: one map, or red, green and blue.
+    values: Maps  # The numbers that are written into the cells.
+    channels: Sequence[str]  # The name of each of `values`, if they are the image's channels.
+    placement: Placement
+    scales_for: Callable[[Sequence[ValueRange]], Sequence[Scale]]
+    scales: Sequence[Scale] = ()  # They are empty until measured, if they depend on the values.
+    colormap: str | None = None  # The input has none, and so it has no colour bar.
+    sign: str = ""  # It stands between this pane and the one before.
+
+    def draw(self, area: Area | None, box: Pair) -> Json:
+        """Draw the cells that lie in an area of the input, small enough to fit in `box`."""
+        row_axis, column_axis = self.placement
+        rows, columns = range(row_axis.cells), range(column_axis.cells)
+        if area:
+            rows = row_axis.cells_between(area.top, area.bottom)
+            columns = column_axis.cells_between(area.left, area.right)
+
+        if self.run.original.has_gaps:
+            pixels, has_gaps = self._pixels_with_gaps(rows, columns, box)
+        else:
+            pixels, has_gaps = self._coloured(self._levels(rows, columns, box)), False
+        drawn: Json = {
             "title": self.title,
-            "caption": self.caption,
+            "caption": self.caption + (", NaN is transparent" if has_gaps else ""),
             "sign": self.sign,
-            "picture": picture(np.dstack(list(levels)) if is_plain else table.take(levels[0], 0)),
-            "tracks": [self.tracks[0].cut_to(rows), self.tracks[1].cut_to(columns)],
+            "picture": data_url(pixels),
+            "placement": Placement(row_axis.cut_to(rows), column_axis.cut_to(columns)),
         }
-        if self.colours:
-            ends = [format_number(end) for end in self.scales[0].bounds]
-            answer["bar"] = {"picture": picture(table[None]), "ends": ends}
-        if len(rows) * len(columns) <= _MOST_NUMBERED:
-            answer["numbers"] = figures(Cropped(self.values, rows, columns).compute(1))
-        return answer
+        if self.colormap:
+            drawn["bar"] = {
+                "picture": data_url(colormap(self.colormap).colours[None]),
+                "ends": [format_number(end) for end in self.scales[0].bounds],
+            }
+        if len(rows) * len(columns) <= _MOST_NUMBERED_CELLS:
+            drawn["numbers"] = as_texts(Cropped(self.values, rows, columns).compute(1))
+            drawn["channels"] = self.channels
+        return drawn
 
     def _levels(self, rows: range, columns: range, box: Pair) -> Sequence[Array]:
-        if not self.scales:
-            if (len(rows), len(columns)) == self.maps.shape[1:]:  # One pass does for both.
-                small, extents = shrink_maps(self.maps, self.maps.shape[0], box, self.threads)
-                self._choose_scales(extents)
-                return list(map(quantize, small, self.scales))
-            self._choose_scales(measure_ranges(self.maps, self.threads))
-        return reduce_to_levels(Cropped(self.maps, rows, columns), self.scales, box, self.threads)
+        """Shrink these cells of each map, and scale them to 0..255."""
+        map_count, *size = self.maps.shape
+        if not self.scales and [len(rows), len(columns)] == size:
+            # One pass over the whole result both measures and shrinks it.
+            small, value_ranges = shrink_maps(self.maps, map_count, box, self.run.threads)
+            self._choose_scales(value_ranges)
+            return list(map(quantize, small, self.scales))
+        self._measure_if_needed()
+        cropped = Cropped(self.maps, rows, columns)
+        return reduce_to_levels(cropped, self.scales, box, self.run.threads)
 
-    def _choose_scales(self, extents: Sequence[ValueRange]) -> None:
-        whole = merge_ranges(extents)
-        self.scales = self.scales_for(extents)
-        if whole.remark:
-            self.caption += f", {whole.remark}: {span(whole)}"
+    def _pixels_with_gaps(self, rows: range, columns: range, box: Pair) -> tuple[Array, bool]:
+        """Draw missing cells as transparent, as `apply` does, and say if there are any."""
+        self._measure_if_needed()
+        cropped = WithGaps(Cropped(self.maps, rows, columns), opaque=1, in_any_map=True)
+        assert cropped.opacity
+        bounds = [scale.bounds for scale in self.scales]
+        small, _ = shrink_maps(cropped, cropped.shape[0], box, self.run.threads, bounds)
+        (opacity,), (opacity_range,) = shrink_maps(cropped.opacity, 1, box, self.run.threads)
+        np.divide(small, opacity, out=small, where=opacity > 0)
+        pixels = self._coloured(list(map(quantize, small, self.scales)))
+        return np.dstack([pixels, quantize(opacity, Scale(0, 1))]), opacity_range.low < 1
+
+    def _coloured(self, levels: Sequence[Array]) -> Array:
+        if len(levels) == 1 and self.colormap and self.colormap != "gray":
+            return colormap(self.colormap).colours.take(levels[0], axis=0)
+        return np.dstack(list(levels))
+
+    def _measure_if_needed(self) -> None:
+        if not self.scales:
+            self._choose_scales(measure_ranges(self.maps, self.run.threads))
+
+    def _choose_scales(self, value_ranges: Sequence[ValueRange]) -> None:
+        self.scales = self.scales_for(value_ranges)
+        whole_range = merge_ranges(value_ranges)
+        is_one_value = self.maps.shape[1:] == (1, 1)  # Do not label a 1×1 map as constant.
+        if whole_range.remark and not is_one_value:
+            self.caption += f", {whole_range.remark}: {span(whole_range)}"
+
+
+def pixel_placement(size: Shape, top: int = 0, left: int = 0) -> Placement:
+    """Place a picture of this height and width with one cell on each pixel."""
+    height, width = size
+    return Placement(GridAxis(top, 1, height), GridAxis(left, 1, width))
 
 
 def input_pane(run: Run, sides: Sides, border: Border, *, is_swapped: bool) -> Pane:
-    """With its padding, and in the colours that the weights take it for."""
-    unpadded = run.as_seen("bgr" if is_swapped else "rgb")
-    seen, values = Padded(unpadded, sides, border), Padded(run.tensor, sides, border)
-    shown = range(photo_channels(run, seen))
+    """Show the input with its padding. If it is swapped, show the colours that the weights see."""
+    photo = Padded(run.as_seen("bgr" if is_swapped else "rgb"), sides, border)
+    drawn_channels = photo_channels(run, photo)
+    order = run.recipe.preparation.channel_order
+    channels = run.plan.input_shape[0]
+    names = channel_names(channels, order)[:MOST_NUMBERS_IN_A_CELL]
+    caption = format_shape(run.plan.input_shape)
+    if channels == 3:
+        caption += f", {order.upper()}"
     return Pane(
-        "As the weights see it" if is_swapped else "Input",
-        seen if len(shown) == seen.shape[0] else Selected(seen, shown),
-        Selected(values, range(min(values.shape[0], 3))),
-        [GridAxis(-sides.top, 1, seen.shape[1]), GridAxis(-sides.left, 1, seen.shape[2])],
-        lambda extents: [photo_scale(run, extents)] * len(shown),
-        run.threads,
-        scales=[Scale(0, 1)] * len(shown) if has_white(run.original) else (),
-        caption=f"{format_shape(run.plan.input_shape)}, "
-        f"{run.recipe.preparation.channel_order.upper()}",
+        title="As the weights see it" if is_swapped else "Input",
+        caption=caption,
+        run=run,
+        maps=_selected(photo, range(drawn_channels)),
+        values=Selected(Padded(run.tensor, sides, border), range(len(names))),
+        channels=names,
+        placement=pixel_placement(photo.shape[1:], -sides.top, -sides.left),
+        scales_for=lambda value_ranges: [photo_scale(run, value_ranges)] * drawn_channels,
+        scales=[Scale(0, 1)] * drawn_channels if has_white(run.original) else (),
     )
 
 
-def view_pane(title: str, run: Run, view: DrawnResult, raw: Maps, output: Output) -> Pane:
-    """Drawn as `apply` draws it. `raw` are the layer's maps, as computed."""
-    count = view.maps.shape[0]
-    shown = view.shown_channels() if isinstance(view, FilteredPicture) and count == 3 else [0]
+def result_pane(title: str, result: DrawnResult, computed: Maps) -> Pane:
+    """Show a result as `apply` draws it. `computed` are the layer's maps before any conversion."""
+    together = result.scale_groups()[0]  # One feature map, or all the channels of a picture.
+    numbers = [result.numbers[position] for position in together][:MOST_NUMBERS_IN_A_CELL]
+    if isinstance(result, FilteredPicture):
+        drawn = _drawn_channels(result)
+        caption = format_shape(result.maps.shape)
+    else:
+        drawn = [0]
+        caption = format_shape(result.maps.shape[1:])
+    if result.step.content.is_drawn:
+        placement = result.run.placement(result.step)
+    else:  # Any other array has no place on the input.
+        placement = pixel_placement(result.maps.shape[1:])
     return Pane(
-        title,
-        view.maps if shown == list(range(count)) else Selected(view.maps, shown),
-        Selected(raw, view.numbers[:3] if isinstance(view, FilteredPicture) else view.numbers[:1]),
-        run.placement(view.step),
-        view.scales_for,
-        run.threads,
-        output.colormap,
-        [view.fixed_scales[channel] for channel in shown] if view.fixed_scales else (),
-        format_shape(view.maps.shape if isinstance(view, FilteredPicture) else view.maps.shape[1:]),
+        title=title,
+        caption=caption,
+        run=result.run,
+        maps=_selected(result.maps, drawn),
+        values=Selected(computed, numbers),
+        channels=[result.step.content.label(number) for number in numbers],
+        placement=placement,
+        scales_for=result.scales_for,
+        scales=[result.fixed_scales[channel] for channel in drawn] if result.fixed_scales else (),
+        colormap=result.output.colormap,
     )
+
+
+def _drawn_channels(result: FilteredPicture) -> list[int]:
+    """Choose the channels of a picture that a screen can show: three colours, or else the first."""
+    channels = result.shown_channels()
+    if len(channels) == 3 or result.run.picture.starts_with_rgb:
+        return channels[:3]
+    return channels[:1]
+
+
+def _selected(maps: Maps, numbers: Sequence[int]) -> Maps:
+    """Select some maps. If they are all the maps in their order, no copying is needed."""
+    return maps if list(numbers) == list(range(maps.shape[0])) else Selected(maps, numbers)

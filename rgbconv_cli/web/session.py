@@ -1,153 +1,200 @@
-"""What the command line gave, and the way from a state of the page to its scene."""
+"""What the command line gave, and how a state of the page changes it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from rgbconv_cli.errors import UsageError
+from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.images.read.sources import Source, readable_twice
-from rgbconv_cli.kernels.chains import load_steps
-from rgbconv_cli.loading import load_kernel_spec, load_networks, only_recipe
-from rgbconv_cli.options import commands, kinds
+from rgbconv_cli.loading import load_networks, only_recipe
 from rgbconv_cli.options.image import Reading
-from rgbconv_cli.options.kernel import KernelSpec
-from rgbconv_cli.options.request import Request, read_request
+from rgbconv_cli.options.request import Request
+from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.pipeline.recipe import Recipe, check_limits
-from rgbconv_cli.planning.layers import ALL_LAYERS
+from rgbconv_cli.planning.layers import ALL_LAYERS, Pointwise
+from rgbconv_cli.spelling import spell, spell_as_place
 from rgbconv_cli.web import kernels
-from rgbconv_cli.web.photos import Photo, Photos
-from rgbconv_cli.web.scene import Flags, Scene
-from rgbconv_cli.web.state import CONTROLS, IMAGE_CONTROLS, KERNEL_CONTROLS, State
+from rgbconv_cli.web.kernels import NamedKernel
+from rgbconv_cli.web.options import (
+    LOADING_OPTIONS,
+    only,
+    option_text,
+    request_for,
+    stated_values,
+    without,
+)
+from rgbconv_cli.web.page_run import PageRun
+from rgbconv_cli.web.photos import Photos
+from rgbconv_cli.web.state import (
+    CONTROLS,
+    IMAGE_CONTROLS,
+    KERNEL_CONTROLS,
+    OptionValues,
+    PageState,
+)
 
 Value = TypeVar("Value")
 
-_FIRST_KERNEL = "green"
-_OF_LOADING = ("weights", "same_padding", "eps")  # The loaded network has them in it.
-# These say how to read one kernel, and would not suit the next.
-_OF_RANDOM_FILTERS = ("filters", "kernel_size", "seed")
-_OF_ONE_KERNEL = (*_OF_RANDOM_FILTERS, "layout", "groups", "per_channel", "normalize", "scale")
+_DEFAULT_KERNEL = "green"
+_RANDOM_FILTER_OPTIONS = ("filters", "kernel_size", "seed")
+# These describe the command line's kernel, and would not suit another.
+_FIRST_KERNEL_OPTIONS = (
+    *_RANDOM_FILTER_OPTIONS,
+    *("layout", "groups", "per_channel", "normalize", "scale"),
+)
+# These say what is run, so the page cannot switch them off.
+_FIXED_OPTIONS = ("kernel", "network", "labels", *LOADING_OPTIONS)
 
 
 class Session:
-    """Its methods run one at a time."""
+    """All that the server holds. Its methods must be called one at a time."""
 
     def __init__(self, image: Source | None, request: Request) -> None:
-        typed = {name: it for name, it in request.typed.items() if name in commands.APPLY}
+        """Read the files that the command line names. They are not read again."""
         if not request.names_weights:
-            typed["kernel"] = [_FIRST_KERNEL]
-        request = read_request(typed)
-        if request.network.network:
-            why = "with --network in view, which shows the layers as they are"
-            request.conv.refuse(why)
-            request.kernels.refuse(why, "scale")
-        self.first_controls = {name: str(typed[name]) for name in CONTROLS if name in typed}
-        self.given = _without(typed, *CONTROLS, *Reading.options())
-        # Files and stdin are read once, here.
-        self.network = load_networks(request)[0] if request.network.network else None
-        self._kernels = {str(one): load_kernel_spec(one) for one in request.kernels.kernel}
-        self._steps = tuple(load_steps(request.kernels.then))
-        self._kept: dict[str, tuple[object, Any]] = {}
-        recipe = self.recipe(typed)
+            request = request.with_values({"kernel": (_DEFAULT_KERNEL,)})
+        self.network = _load_network(request)
+        values = _with_kernels_read(stated_values(request))
+        recipe = only_recipe(request_for(values), self.network)
         if recipe.shows_several and not self.network:
-            raise UsageError("view looks at one step of a chain", "Name it with --layer.")
+            raise UsageError(
+                "view looks at one step of a chain",
+                f"Name it, as in {spell('layer', recipe.shown[0])}.",
+            )
         self.first_layer = recipe.shown[0] if recipe.asked else None
-        self._check = partial(check_limits, recipe)
-        self.photos = Photos(image and readable_twice(image), request.reading, self._check)
+        self.first_controls = {
+            name: option_text(name, value) for name, value in only(values, *CONTROLS).items()
+        }
+        # The options that belong neither to a control nor to a photo.
+        self._given = without(values, *CONTROLS, *Reading.options())
+        self._cache: dict[str, tuple[object, Any]] = {}
+        source = readable_twice(image) if image else None
+        self.photos = Photos(source, request.reading, partial(check_limits, recipe))
 
-    def keep(self, name: str, key: object, make: Callable[[], Value]) -> Value:
-        """The last thing made under each name is used again while its key stays the same."""
-        if name not in self._kept or self._kept[name][0] != key:
-            self._kept[name] = key, make()
-        kept: Value = self._kept[name][1]
-        return kept
+    def cached(self, name: str, key: object, make: Callable[[], Value]) -> Value:
+        """Return what was last made under this name, or make it anew if the key has changed."""
+        if name not in self._cache or self._cache[name][0] != key:
+            self._cache[name] = key, make()
+        value: Value = self._cache[name][1]
+        return value
 
-    def upload(self, name: str, data: bytes) -> str:
-        return self.photos.upload(name, data, self._check)
-
-    def request(self, flags: Flags) -> Request:
-        """As `apply` would read these flags, but with the files that are loaded already."""
-        request = read_request(_without(flags, *_OF_LOADING))
-        loaded = tuple(self._kernels.get(str(one), one) for one in request.kernels.kernel)
-        steps = request.kernels.then
-        added = steps[: len(steps) - len(self._steps)]  # By the page's controls.
-        chosen = replace(request.kernels, kernel=loaded, then=(*added, *self._steps))
-        return request._replace(kernels=chosen)
-
-    def recipe(self, flags: Flags) -> Recipe:
-        return only_recipe(self.request(flags), self.network)
-
-    def scene(self, state: State) -> Scene:
+    def page_run(self, state: PageState) -> PageRun:
+        """Return the run that a state asks for."""
         photo = self.photos[state.photo]
-        flags = self._layer_flags(state) if self.network else self._kernel_flags(state)
-        flags |= self._image_flags(state, photo)
-        weights = self.network or self.unedited_kernel(state)
-        order = weights.preparation.channel_order if weights else "rgb"
-        return self.keep(
-            "scene",
-            (photo.key, flags, order),
-            lambda: Scene(photo, flags, self.request(flags), self.recipe(flags), order),
-        )
 
-    def sampled(self, scene: Scene, every: int) -> Scene:
-        """Of a lone conv: only one output in `every` along each axis, by a longer stride."""
-        sweep = scene.step.sweep
-        assert sweep
-        stride = tuple(axis.stride * every for axis in sweep)
-        flags = scene.flags | {"stride": stride, "padding": sweep.sides}
-        return Scene(scene.photo, flags, self.request(flags), self.recipe(flags), scene.written_for)
+        def start() -> PageRun:
+            values = self._layer_values(state) if self.network else self._kernel_values(state)
+            values |= self._image_values(state)
+            kernel = self.unedited_kernel(state)
+            weights_source = kernel.spec if kernel else self.network
+            order = weights_source.preparation.channel_order if weights_source else "rgb"
+            return PageRun(photo, values, self.network, order)
 
-    def whole_network(self, state: State, *, every_layer: bool) -> Recipe:
-        flags = _without(self.given, "layer") | self._image_flags(state, self.photos[state.photo])
+        return self.cached("run", state.computation_key(), start)
+
+    def network_recipe(self, state: PageState, *, every_layer: bool) -> Recipe:
+        """Return the recipe for the network's own result, or for every layer that can run."""
+        values = without(self._given_in_force(state), "layer") | self._image_values(state)
         if every_layer:
-            flags = _without(flags, "labels") | {"layer": ALL_LAYERS}
-        return self.recipe(flags)
+            values = without(values, "labels") | {"layer": (ALL_LAYERS,)}
+        return only_recipe(request_for(values), self.network)
 
-    def unedited_kernel(self, state: State) -> KernelSpec | None:
-        """None for random filters."""
+    def unedited_kernel(self, state: PageState) -> NamedKernel | None:
+        """Return the chosen kernel as it was read. Random filters and pasted weights have none."""
         if state.kernel is None:
-            return next(iter(self._kernels.values()), None)
-        load = partial(load_kernel_spec, self._name_of(state.kernel))
-        return self.keep("kernel", state.kernel, load)
+            return next(iter(self._given.get("kernel", ())), None)
+        if state.kernel == kernels.PASTED and state.weights is not None:
+            return None
+        read = partial(kernels.read_offered_kernel, state.kernel)
+        return self.cached("kernel", state.kernel, read)
 
-    def _name_of(self, kernel: str) -> str:
-        return self.keep("kernel's name", kernel, partial(kernels.chosen_kernel, kernel))
-
-    def _kernel_flags(self, state: State) -> Flags:
-        flags = dict(self.given)
+    def switchable_options(self, state: PageState) -> OptionValues:
+        """Return the command line's options that have no control, and hold unless switched off."""
+        values = without(self._given, *_FIXED_OPTIONS)
+        if self.network:
+            return without(values, "layer")
         if state.kernel is not None:
-            flags = _without(flags, *_OF_ONE_KERNEL) | {"kernel": self._name_of(state.kernel)}
+            return without(values, *_FIRST_KERNEL_OPTIONS)
+        if state.weights is not None and not self.unedited_kernel(state):
+            return without(values, *_RANDOM_FILTER_OPTIONS)
+        return values
+
+    def _given_in_force(self, state: PageState) -> OptionValues:
+        switched_on = without(self.switchable_options(state), *state.flags_off)
+        return only(self._given, *_FIXED_OPTIONS, *switched_on)
+
+    def _kernel_values(self, state: PageState) -> OptionValues:
+        """Lay the chosen kernel, its edits and the controls over the command line's options."""
+        values = self._given_in_force(state)
+        kernel = self.unedited_kernel(state)
         if state.weights is not None:
-            base = self.unedited_kernel(state)
-            flags = kernels.flags_of(base) | flags if base else _without(flags, *_OF_RANDOM_FILTERS)
-            typed = kernels.typed_kernel(state.weights, state.factor)
-            flags = {"kernel": typed} | _without(flags, "kernel", "layout")
-        controlled = state.controlled(*KERNEL_CONTROLS)
-        if "no_bias" in flags:
-            flags = _without(flags, "no_bias" if "bias" in controlled else "bias")
-        return _as_steps(flags | controlled) if self._steps else flags | controlled
+            if kernel:
+                values = kernels.options_in_file(kernel.spec) | values
+            values = without(values, "layout")  # The editor's weights have their channels first.
+            kernel = kernels.edited_kernel(state.weights, state.factor)
+        if kernel:
+            values = {"kernel": (kernel,)} | without(values, "kernel")
+            if self._shows_first_kernel_of_chain(values):
+                values["layer"] = (kernel.spec.name,)
 
-    def _layer_flags(self, state: State) -> Flags:
+        controls = state.control_values(*KERNEL_CONTROLS)
+        if values.get("no_bias"):  # It removes the kernel's own bias, but not the control's.
+            values = without(values, "no_bias" if "bias" in controls else "bias")
+        values |= controls
+        return _with_activation_and_pool_as_steps(values) if "then" in values else values
+
+    def _shows_first_kernel_of_chain(self, values: OptionValues) -> bool:
+        """Tell whether the wanted step is named after the kernel that the page can replace."""
+        first_names = tuple(kernel.spec.name for kernel in self._given.get("kernel", ()))
+        return values.get("layer") == first_names
+
+    def _layer_values(self, state: PageState) -> OptionValues:
         assert self.network
-        layer = self.network.layer(state.layer or self.network.result).name
-        flags = self.given | {"layer": layer}
-        return flags if layer == self.network.result else _without(flags, "labels")
+        name = self.network.layer(state.layer or self.network.result).name
+        values = self._given_in_force(state) | {"layer": (name,)}
+        return values if name == self.network.result else without(values, "labels")
 
-    def _image_flags(self, state: State, photo: Photo) -> Flags:
-        flags: Flags = {**state.controlled(*IMAGE_CONTROLS), **photo.flags}
-        # The arithmetic is that of a flattened picture, so the download must be too.
-        if photo.picture.has_alpha and "alpha" not in self.given:
-            flags["alpha"] = "white"
-        return flags
-
-
-def _as_steps(flags: Flags) -> Flags:
-    """In a chain, the first kernel's activation and pool have to be steps."""
-    moved = [name for name in ("activation", "pool") if flags.get(name, "none") != "none"]
-    steps = [*(flags[name] for name in moved), *kinds.items(flags["then"], separators=None)]
-    cleared = {"activation": "none"} if "activation" in moved else {}  # Its file may have one.
-    return _without(flags, *moved) | cleared | {"then": steps}
+    def _image_values(self, state: PageState) -> OptionValues:
+        photo = self.photos[state.photo]
+        values = state.control_values(*IMAGE_CONTROLS) | photo.reading_options
+        # The page's arithmetic is that of a picture on a background, so the command's must be too.
+        if photo.picture.has_alpha and "alpha" not in self._given_in_force(state):
+            values["alpha"] = "white"
+        return values
 
 
-def _without(flags: Flags, *names: str) -> Flags:
-    return {name: value for name, value in flags.items() if name not in names}
+def _load_network(request: Request) -> Network | None:
+    if not request.network.network:
+        return None
+    why = f"with {spell('network')} in view, which shows the layers as they are"
+    request.conv.refuse(why)
+    request.kernels.refuse(why, "scale")
+    (network,) = load_networks(request)
+    return network
+
+
+def _with_kernels_read(values: OptionValues) -> OptionValues:
+    """Replace the name of each kernel by the kernel itself."""
+
+    def read(step: object) -> object:
+        return kernels.read_named_kernel(step) if isinstance(step, str) else step
+
+    values = dict(values)
+    if "kernel" in values:
+        values["kernel"] = tuple(map(read, dict.fromkeys(values["kernel"])))
+    if "then" in values:
+        with located(spell_as_place("then")):
+            values["then"] = tuple(map(read, values["then"]))
+    return values
+
+
+def _with_activation_and_pool_as_steps(values: OptionValues) -> OptionValues:
+    """Move the first kernel's activation and pool among the steps, where a chain needs them."""
+    values = dict(values)
+    first_steps = []
+    if activation := values.get("activation"):
+        first_steps.append(Pointwise(activation=activation))
+        values["activation"] = None  # The kernel's file may state one, which must not run too.
+    if pool := values.pop("pool", None):
+        first_steps.append(pool)
+    return without(values, "then") | {"then": (*first_steps, *values["then"])}

@@ -1,37 +1,44 @@
-"""The table of shapes, and the same geometry with any number of filters."""
+"""The Shapes tab: the table of layers, and the same geometry with any number of filters."""
 
 from rgbconv_cli.commands.shapes import Shapes, shapes
 from rgbconv_cli.loading import only_recipe
-from rgbconv_cli.options.flags import as_arguments
-from rgbconv_cli.options.request import read_request
+from rgbconv_cli.options.kernel import Geometry
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.spelling import command_line
-from rgbconv_cli.web.drawing import Answer
-from rgbconv_cli.web.editor import kernel_settings
-from rgbconv_cli.web.scene import Flags, Scene
-from rgbconv_cli.words import format_shape
+from rgbconv_cli.web.editor import first_conv
+from rgbconv_cli.web.encoding import Json
+from rgbconv_cli.web.options import flags_for, request_for
+from rgbconv_cli.web.page_run import PageRun
+from rgbconv_cli.web.state import OptionValues, PageState
 
 
-def table(recipe: Recipe, scene: Scene) -> Answer:
-    return _described(shapes(recipe, scene.run.original.shape))
+def layer_table(recipe: Recipe, page_run: PageRun) -> Json:
+    """Describe each layer of a recipe, for the photo on the screen."""
+    return _describe(shapes(recipe, page_run.run.original.shape))
 
 
-def with_filters(scene: Scene, filters: int) -> Answer:
-    """A conv layer of so many filters, with the size and the geometry of the page's kernel."""
-    (channels, *size), first = scene.run.plan.input_shape, scene.run.plan.steps[0]
-    flags: Flags = {"filters": filters, "kernel_size": first.weight_shape[2:]}
-    for name, text in kernel_settings(scene).items():
-        if name in ("padding", "stride", "dilation", "pool") and text not in ("valid", "1", ""):
-            flags[name] = text
-    flags |= {"input": format_shape(size).replace("×", "x"), "channels": channels}
-    record = shapes(only_recipe(read_request(flags)), (channels, *size))
-    return _described(record) | {
-        "command": command_line(["rgbconv", "shapes", *as_arguments(flags)]),
+def layer_of_filters(page_run: PageRun, state: PageState) -> Json:
+    """Describe a conv layer whose filters have the size and the geometry of the page's kernel."""
+    channels, height, width = page_run.run.plan.input_shape
+    window = first_conv(page_run).window
+    geometry = Geometry(padding=window.padding, stride=window.stride, dilation=window.dilation)
+    values: OptionValues = {
+        "filters": (state.filters,),
+        "kernel_size": window.size,
+        **geometry.changes(),
+        **state.control_values("pool"),
+        "input": f"{height}x{width}",
+        "channels": channels,
+    }
+    record = shapes(only_recipe(request_for(values)), (channels, height, width))
+    return _describe(record) | {
+        "command": command_line(["rgbconv", "shapes", *flags_for(values)]),
         "weight_shape": record.plan.steps[0].weight_shape,
     }
 
 
-def _described(record: Shapes) -> Answer:
+def _describe(record: Shapes) -> Json:
+    """Add to the table the numbers that go into each layer's size formula."""
     formulas = [
         {"name": step.name, "axes": [axis._asdict() for axis in step.sweep]}
         for step in record.plan.steps

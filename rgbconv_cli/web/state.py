@@ -2,26 +2,38 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.kernels.fields import read_array, read_fields
 from rgbconv_cli.options import kinds
 from rgbconv_cli.options.kinds import Kind
+from rgbconv_cli.options.request import OPTIONS
 from rgbconv_cli.options.settings import Settings, option, switch
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.geometry import Pair
+from rgbconv_cli.spelling import spell, spell_as_place
 
-# The options of `apply` that have a control.
+# The options of `apply` that have a control on the page.
 KERNEL_CONTROLS = ("padding", "border", "stride", "dilation", "bias", "activation", "pool")
 IMAGE_CONTROLS = ("channel_order", "values")
 DRAWING_CONTROLS = ("colormap", "range")
 CONTROLS = (*KERNEL_CONTROLS, *IMAGE_CONTROLS, *DRAWING_CONTROLS)
 
-MOST_EDITED = 4_000  # Weights. The command spells them all out.
-_LARGEST_BOX = 4_096
+MOST_EDITED_WEIGHTS = 4_000  # The shown command spells out every one of them.
+_LARGEST_BOX = 4_096  # No screen gives one picture more pixels along a side.
 
-Area = tuple[float, float, float, float]  # Top, left, bottom and right, in the input's pixels.
+# Options of `apply` by name. Each value has the option's own type, and is not text to be parsed.
+OptionValues = dict[str, Any]
+
+
+class Area(NamedTuple):
+    """A rectangle on the input, in its pixels."""
+
+    top: float
+    left: float
+    bottom: float
+    right: float
 
 
 def _controls(value: Any) -> dict[str, str]:
@@ -34,13 +46,13 @@ def _weights(value: object) -> Array:
     weights = read_array(value)
     if weights.ndim not in (2, 3, 4):
         raise ValueError
-    limits.check("weights to edit", weights.size, MOST_EDITED, "Put them in a file for --kernel.")
+    fix = f"Put them in a file, and give it as in {spell('kernel', 'mine.json')}."
+    limits.check("weights to edit", weights.size, MOST_EDITED_WEIGHTS, fix)
     return weights
 
 
 def _area(value: object) -> Area:
-    top, left, bottom, right = kinds.NUMBERS.parse(value)
-    return top, left, bottom, right
+    return Area(*kinds.NUMBERS.parse(value))
 
 
 def _box(value: object) -> Pair:
@@ -49,32 +61,53 @@ def _box(value: object) -> Pair:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class State(Settings):
+class PageState(Settings):
+    """What the user has chosen and typed on the page, and which part of it is in view."""
+
+    # These decide what is computed.
     photo: str = option(kinds.TEXT, "", "The key of a photo that the server holds.")
-    kernel: str | None = option(kinds.TEXT, None, "A built-in or generated one, if not the first.")
+    kernel: str | None = option(kinds.TEXT, None, "A kernel other than the command line's.")
     weights: Array | None = option(
-        Kind(_weights, "2-D, 3-D or 4-D lists", {}), None, "The kernel's, once they are edited."
+        Kind(_weights, "2-D, 3-D or 4-D lists", {}), None, "The weights, once they are edited."
     )
     factor: float = option(kinds.NUMBER, 1.0, "Multiplies the edited weights.")
     controls: Mapping[str, str] | None = option(
-        Kind(_controls, f"texts for {', '.join(CONTROLS)}", {}), None, "As they were typed."
+        Kind(_controls, f"texts for {', '.join(CONTROLS)}", {}), None, "The text in each control."
     )
-    layer: str | None = option(kinds.TEXT, None, "Of a network.")
+    flags_off: tuple[str, ...] = option(kinds.TEXTS, (), "Flags of the command line to leave out.")
+    layer: str | None = option(kinds.TEXT, None, "The layer of a network that is shown.")
+
+    # These decide what is shown of it.
     map: int | None = option(kinds.INDEX, None, "The filter or the map that is shown.")
+    channel: int = option(kinds.INDEX, 0, "The channel of a filtered picture that im2col shows.")
     at: Pair | None = option(kinds.POSITION, None, "The output that is pointed at.")
     tab: Literal["result", "channels", "matrix", "shapes", "network"] = option(
-        kinds.choice("result", "channels", "matrix", "shapes", "network"), "result", "The open one."
+        kinds.choice("result", "channels", "matrix", "shapes", "network"), "result", "The open tab."
     )
-    filters: int = option(kinds.COUNT, 8, "The slider of the shapes.")
-    area: Area | None = option(Kind(_area, "four numbers", {}), None, "In view, if not all is.")
+    filters: int = option(kinds.COUNT, 8, "The number of filters on the Shapes tab.")
+    area: Area | None = option(Kind(_area, "four numbers", {}), None, "The part that is zoomed to.")
+    box: Pair = option(Kind(_box, "H,W", {}), (480, 480), "The screen pixels for each picture.")
     may_preview: bool = switch("A large result may be drawn from a sample of its values.")
-    held: str = option(kinds.TEXT, "", "The id of the input's picture that the page has.")
-    box: Pair = option(Kind(_box, "H,W", {}), (480, 480), "Screen pixels for each picture.")
+    held: str = option(kinds.TEXT, "", "The id of the input's picture that the page already has.")
 
-    def controlled(self, *names: str) -> dict[str, str]:
-        """Those of the named controls that have been set."""
+    def control_texts(self, *names: str) -> dict[str, str]:
+        """Return the text of each named control that has been set."""
         return {name: text for name, text in (self.controls or {}).items() if name in names}
 
+    def control_values(self, *names: str) -> OptionValues:
+        """Read each named control that has been set, as its flag would be read."""
+        return {
+            name: OPTIONS[name].kind.read(text, spell_as_place(name))
+            for name, text in self.control_texts(*names).items()
+        }
 
-def read_state(document: object) -> State:
-    return State.from_values(read_fields(document, State.options()))
+    def computation_key(self) -> object:
+        """Return a value that is equal for two states if they compute the same maps."""
+        weights = None if self.weights is None else self.weights.tolist()
+        controls = self.control_texts(*KERNEL_CONTROLS, *IMAGE_CONTROLS)
+        return self.photo, self.kernel, weights, self.factor, controls, self.flags_off, self.layer
+
+
+def read_state(document: object) -> PageState:
+    """Check the JSON that the page has sent, and read it."""
+    return PageState.from_values(read_fields(document, PageState.options()))

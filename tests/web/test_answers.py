@@ -12,9 +12,9 @@ from PIL import Image
 
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.options.request import read_request
-from rgbconv_cli.web import answers, stage
+from rgbconv_cli.web import answers, pictures
 from rgbconv_cli.web.downloads import write_download
-from rgbconv_cli.web.kernels import choices
+from rgbconv_cli.web.kernels import offered_kernels
 from rgbconv_cli.web.session import Session
 from rgbconv_cli.web.state import read_state
 
@@ -69,7 +69,7 @@ def test_the_arithmetic_of_an_edited_kernel():
     answer = Page().answer(**EDITED, factor="1/2", controls=controls, at=[0, 1])
     geometry = {"stride": (2, 2), "dilation": (1, 3), "padding": (2, 2, 2, 2), "border": "reflect"}
     expected = plain_conv(X, WEIGHTS[None] / 2, 0.25, **geometry)
-    photo, result = answer["stage"]["panes"]
+    photo, result = answer["pictures"]["panes"]
     padded = np.pad(X, [(0, 0), (2, 2), (2, 2)], "reflect")
     assert_printed(photo["numbers"], padded)
     assert_printed(result["numbers"], expected.clip(0))
@@ -80,12 +80,12 @@ def test_the_arithmetic_of_an_edited_kernel():
     assert_printed(total["total"], expected[0, 0, 1])
     assert total["is_padding"] == [[True, True], [True, True], [False, False]]
     # The first output lies on the middle of its window, which spans rows -2 to 0.
-    assert result["tracks"][0].middle(0) == -0.5
+    assert result["placement"][0].middle(0) == -0.5
 
 
 def test_the_channels_add_up():
     answer = Page().answer(**EDITED, controls={"bias": "3"}, tab="channels")
-    *terms, total = (numbers(pane["numbers"])[0] for pane in answer["stage"]["panes"])
+    *terms, total = (numbers(pane["numbers"])[0] for pane in answer["pictures"]["panes"])
     for channel, term in enumerate(terms):
         assert_printed(term, plain_conv(X[[channel]], WEIGHTS[None, [channel]], 0)[0])
     assert_printed(total, plain_conv(X, WEIGHTS[None], 3)[0])
@@ -105,7 +105,7 @@ def test_a_pool_is_followed():
 
 def test_bgr_shows_what_it_changes():
     answer = Page().answer(**EDITED, controls={"channel_order": "bgr"})
-    seen, _, difference = answer["stage"]["panes"]
+    seen, _, difference = answer["pictures"]["panes"]
     expected = plain_conv(X[::-1], WEIGHTS[None], 0) - plain_conv(X, WEIGHTS[None], 0)
     assert_printed(difference["numbers"], expected)
     assert (drawn(seen) == PIXELS[..., ::-1]).all()
@@ -123,25 +123,25 @@ def test_a_zoomed_or_reduced_picture_is_that_of_apply(kernel):
     large = Image.fromarray(PIXELS).resize((640, 480), Image.Resampling.BICUBIC)
     page = Page(save_image("large.png", large), kernel=[kernel])
     whole = Image.open(page.download("picture")).convert("RGB")
-    zoomed = page.answer(area=[100, 200, 110, 215])["stage"]["panes"][1]
+    zoomed = page.answer(area=[100, 200, 110, 215])["pictures"]["panes"][1]
     assert (np.atleast_3d(drawn(zoomed)) == np.array(whole)[100:110, 200:215]).all()
     for box, factor in (([120, 160], 4), ([96, 128], 5)):
-        reduced = np.atleast_3d(drawn(page.answer(box=box)["stage"]["panes"][1]))
+        reduced = np.atleast_3d(drawn(page.answer(box=box)["pictures"]["panes"][1]))
         assert abs(reduced - np.array(whole.reduce(factor), float)).mean() < 1.5
 
 
 def test_a_preview_is_a_sample_of_the_true_values(monkeypatch):
-    monkeypatch.setattr(stage, "PREVIEW_FROM", 100)
+    monkeypatch.setattr(pictures, "PREVIEW_FROM", 100)
     state = {**EDITED, "controls": {"padding": "same"}, "box": [3, 3], "may_preview": True}
     answer = Page().answer(**state)
     expected = plain_conv(X, WEIGHTS[None], padding=(1, 0, 1, 1))
-    assert answer["stage"]["is_preview"] and "--stride" not in answer["commands"]["array"]
-    assert_printed(answer["stage"]["panes"][1]["numbers"], expected[:, ::3, ::3])
+    assert answer["pictures"]["is_preview"] and "--stride" not in answer["commands"]["array"]
+    assert_printed(answer["pictures"]["panes"][1]["numbers"], expected[:, ::3, ::3])
 
 
 def test_every_offered_kernel_opens_and_survives_an_edit():
     page = Page(save_image("in.png", noise(40, 40, 3)))
-    for entry in choices():
+    for entry in offered_kernels():
         kernel = page.answer(kernel=entry.name)["kernel"]
         edit = {"kernel": entry.name, "weights": kernel["weights"], "factor": kernel["factor"]}
         expected = np.load(page.download("array", kernel=entry.name))
@@ -179,9 +179,13 @@ def test_an_edit_keeps_all_else_and_the_command_gives_the_screen(rgbconv, maps, 
     unedited = np.load(run_command(rgbconv, page.answer()["commands"]["array"]))
     state = {"weights": kernel["weights"], "factor": kernel["factor"], "map": 1}
     answer = page.answer(**state)
-    assert_close(np.load(run_command(rgbconv, answer["commands"]["array"])), unedited)
+    array = np.load(run_command(rgbconv, answer["commands"]["array"]))
+    assert_close(array, unedited)
+    assert np.array_equal(array, np.load(page.download("array", **state)))
+    shown_map = 1 if "--maps 1" in answer["commands"]["picture"] else 0
+    assert_printed(answer["pictures"]["panes"][1]["numbers"][0], array[shown_map])
     picture = Image.open(run_command(rgbconv, answer["commands"]["picture"])).convert("RGB")
-    assert (np.atleast_3d(drawn(answer["stage"]["panes"][1])) == np.array(picture)).all()
+    assert (np.atleast_3d(drawn(answer["pictures"]["panes"][1])) == np.array(picture)).all()
     for tab in ("channels", "matrix", "shapes"):
         assert page.answer(**state, tab=tab)["commands"] == answer["commands"]
 
@@ -228,19 +232,24 @@ def test_the_kernel_file_names_the_flags_that_it_cannot_hold(maps, flags):
 @needs_posix
 def test_frames_and_transparency_are_in_the_command(rgbconv):
     first, second = (Image.fromarray(noise(9, 9, 4, seed=seed)) for seed in (1, 2))
-    first.save("film.png", save_all=True, append_images=[second])
-    answer = Page("film.png", kernel=["sharpen"]).answer()
+    first.save("frames.png", save_all=True, append_images=[second])
+    answer = Page("frames.png", kernel=["sharpen"]).answer()
     picture = read_pixels(run_command(rgbconv, answer["commands"]["picture"]))
-    assert (picture == drawn(answer["stage"]["panes"][1])).all()
+    assert (picture == drawn(answer["pictures"]["panes"][1])).all()
 
 
-def test_nan_is_shown_as_text():
+def test_a_missing_cell_is_transparent_and_its_value_is_nan():
     values = X.astype(np.float32) * 50
     values[:, 0, 0] = np.nan
     np.save("in.npy", values)
     answer = Page("in.npy").answer(at=[0, 0])
     assert answer["point"]["sums"][0]["value"] == "nan"
-    assert "NaN" in answer["stage"]["panes"][1]["caption"]
+    photo, result = answer["pictures"]["panes"]
+    assert "NaN" in result["caption"]
+    for pane in (photo, result):
+        opacity = drawn(pane)[..., -1]
+        assert opacity[0, 0] == 0 and (opacity.ravel()[1:] == 255).all()
+    assert (drawn(result)[1:] == read_pixels(Page("in.npy").download("picture"))[1:]).all()
 
 
 NETWORK = {
@@ -265,7 +274,7 @@ def test_a_networks_maps_and_predictions(rgbconv, maps):
     assert [one["number"] for one in answer["gallery"]] == order
     assert_printed(answer["point"]["value"], expected[order[0], 1, 2])
     overlay = read_pixels(run_command(rgbconv, answer["commands"]["picture"]))
-    assert (overlay == drawn(answer["stage"]["panes"][0])).all()
+    assert (overlay == drawn(answer["pictures"]["panes"][0])).all()
     for name, top in answer["prediction"].items():
         scores = maps("in.png", "--network", "n.json", "--channel-order", name)
         assert (top[0]["label"], top[0]["text"]) == (
@@ -273,6 +282,16 @@ def test_a_networks_maps_and_predictions(rgbconv, maps):
             f"{scores.max():.1%}",
         )
     assert page.answer(layer="softmax1")["largest"] == answer["prediction"]["rgb"]
+
+
+@needs_posix
+@pytest.mark.parametrize("factor", ["1", "3", "-2", "1/9", "0.123456789012", "1e-7"])
+@pytest.mark.parametrize("weights", [[["1", "-7/3", "0.123456789012"]], [["1e-9"], ["2"]], [["5"]]])
+def test_the_command_has_every_digit_of_the_edited_weights(rgbconv, weights, factor):
+    page, state = Page(), {"weights": weights, "factor": factor}
+    command = page.answer(**state)["commands"]["array"]
+    on_screen = page.session.page_run(read_state(page.first | state)).maps.compute(1)
+    assert np.array_equal(np.load(run_command(rgbconv, command)), on_screen)
 
 
 def test_the_outlined_field_holds_just_the_pixels_that_matter(maps):
@@ -296,7 +315,7 @@ def test_an_onnx_model_opens_as_far_as_it_can_run():
     graph.add("Twist", domain="my.ops")
     graph.add("Flatten")
     answer = Page(network=graph.save()).answer()
-    assert_printed(answer["stage"]["panes"][1]["numbers"], plain_conv(X, WEIGHTS[None]))
+    assert_printed(answer["pictures"]["panes"][1]["numbers"], plain_conv(X, WEIGHTS[None]))
     assert answer["prediction"] is None
 
 

@@ -4,10 +4,11 @@ import json
 import os
 import signal
 import socket
+import stat
 import subprocess
 import sys
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import psutil
 import pytest
@@ -34,8 +35,8 @@ def server(folder):
 def test_it_listens_on_this_computer_only(server):
     launched = psutil.Process(server.process.pid)
     processes = [launched, *launched.children()]
-    sockets = [one for process in processes for one in process.net_connections()]
-    listening = [tuple(one.laddr) for one in sockets if one.status == psutil.CONN_LISTEN]
+    sockets = [link for process in processes for link in process.net_connections()]
+    listening = [tuple(link.laddr) for link in sockets if link.status == psutil.CONN_LISTEN]
     assert listening == [("127.0.0.1", urlsplit(server.address).port)]
 
 
@@ -130,16 +131,42 @@ def test_an_upload_is_never_written_and_its_name_is_no_flag(server, folder):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
-def test_ctrl_c_ends_it_cleanly(tmp_path):
-    def with_ctrl_c():  # A background job ignores it.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_ctrl_c_or_a_closed_terminal_ends_it_cleanly(tmp_path, name):
+    number = getattr(signal, name)
 
-    with viewing(env=os.environ | {"TMPDIR": str(tmp_path)}, preexec_fn=with_ctrl_c) as server:
+    def with_the_signal():  # A background job ignores some.
+        signal.signal(number, signal.SIG_DFL)
+
+    with viewing(env=os.environ | {"TMPDIR": str(tmp_path)}, preexec_fn=with_the_signal) as server:
         assert server.send("download/array", '{"photo": "example"}').status == 200
-        server.process.send_signal(signal.SIGINT)
-        assert server.process.wait(30) == 130
+        assert list(tmp_path.iterdir())
+        server.process.send_signal(number)
+        assert server.process.wait(30) == 128 + number
         assert "Traceback" not in server.process.stderr.read()
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_under_nohup_it_outlives_the_terminal():
+    with viewing(preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)) as server:
+        server.process.send_signal(signal.SIGHUP)
+        assert "commands" in server.ask("everything")
+        assert server.process.poll() is None
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the stand-in browser is a shell script")
+def test_the_browser_gets_a_private_file_and_not_the_token(tmp_path):
+    browser, pipe = tmp_path / "browser", tmp_path / "arguments"
+    os.mkfifo(pipe)
+    browser.write_text(f'#!/bin/sh\necho "$@" > "{pipe}"\n')
+    browser.chmod(0o755)
+    with viewing(opens_browser=True, env=os.environ | {"BROWSER": str(browser)}) as server:
+        arguments = pipe.read_text().strip()
+        assert urlsplit(server.address).path.strip("/") not in arguments
+        forwarding_file = Path(unquote(urlsplit(arguments).path))
+        assert f"url={server.address}" in forwarding_file.read_text()
+        assert stat.S_IMODE(forwarding_file.parent.stat().st_mode) == 0o700
 
 
 @pytest.mark.parametrize(

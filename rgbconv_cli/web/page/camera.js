@@ -1,6 +1,6 @@
 // Which part of the input the pictures show. Places are [row, column], in the input's pixels.
 //
-// A track is [start, step, cells]: where a map's cells lie along one axis of the input.
+// A gridAxis is [start, step, cells]: where a map's cells lie along one axis of the input.
 
 const MARGIN = 3; // Screen pixels, for the window's outline.
 const CLOSEST = 180; // Screen pixels for one of the input's.

@@ -48,7 +48,7 @@ function showCommand(kind = commandKind) {
   commandKind = kind;
   press(byId("command-kind"), kind);
   // A line must not break after a flag's dashes.
-  const parts = commands[kind].split(/(?<= )(--?[a-z][a-z-]*)/);
+  const parts = (commands[kind] ?? commands.array).split(/(?<= )(--?[a-z][a-z-]*)/);
   fill(
     byId("command"),
     parts.map((part, index) => (index % 2 ? h("span", part) : part)),

@@ -83,7 +83,7 @@ function show({ name, shapes, layer_name: layer, gallery, map, largest, predicti
 
 function showValue(point) {
   const field = point?.window
-    ? `It sees the outlined ${dims(point.window.map((track) => track[2]))} pixels.`
+    ? `It sees the outlined ${dims(point.window.map((gridAxis) => gridAxis[2]))} pixels.`
     : "";
   const value =
     point &&

@@ -15,7 +15,7 @@ export async function decoded(pane) {
   for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
   const image = await createImageBitmap(new Blob([bytes]));
   if (!pane.numbers) return { ...pane, image };
-  const [height, width] = pane.tracks.map((track) => track[2]);
+  const [height, width] = pane.placement.map((gridAxis) => gridAxis[2]);
   const context = new OffscreenCanvas(width, height).getContext("2d");
   context.drawImage(image, 0, 0, width, height);
   const { data } = context.getImageData(0, 0, width, height);
@@ -26,8 +26,8 @@ export async function decoded(pane) {
   return { ...pane, image, isLight };
 }
 
-const oneCell = (tracks, at) =>
-  tracks.map(([start, step], axis) => [start + at[axis] * step, step, 1]);
+const oneCell = (placement, at) =>
+  placement.map(([start, step], axis) => [start + at[axis] * step, step, 1]);
 
 function eachCell([rows, columns], draw) {
   for (let row = 0; row < rows[2]; row++) {
@@ -46,35 +46,35 @@ export class Painter {
     this.camera = camera;
   }
 
-  /** The rectangle of all the cells on two tracks, as the canvas takes it. */
-  box(tracks) {
-    const [top, left] = tracks.map(([start], axis) => this.camera.onScreen(start, axis));
-    const [height, width] = tracks.map(([, step, cells]) => step * cells * this.camera.scale);
+  /** The rectangle of all the cells on two placement, as the canvas takes it. */
+  box(placement) {
+    const [top, left] = placement.map(([start], axis) => this.camera.onScreen(start, axis));
+    const [height, width] = placement.map(([, step, cells]) => step * cells * this.camera.scale);
     return [left, top, width, height];
   }
 
-  cellSide(tracks) {
-    return Math.min(...tracks.map(([, step]) => step)) * this.camera.scale;
+  cellSide(placement) {
+    return Math.min(...placement.map(([, step]) => step)) * this.camera.scale;
   }
 
-  picture({ image, tracks }) {
+  picture({ image, placement }) {
     const { context } = this;
-    context.imageSmoothingEnabled = this.cellSide(tracks) < SHARP_FROM;
-    context.drawImage(image, ...this.box(tracks));
+    context.imageSmoothingEnabled = this.cellSide(placement) < SHARP_FROM;
+    context.drawImage(image, ...this.box(placement));
     context.strokeStyle = "#80808060";
-    context.strokeRect(...this.box(tracks));
-    if (this.cellSide(tracks) < LINES_FROM || tracks[0][2] * tracks[1][2] > 20_000) return;
+    context.strokeRect(...this.box(placement));
+    if (this.cellSide(placement) < LINES_FROM || placement[0][2] * placement[1][2] > 20_000) return;
     context.strokeStyle = "#80808038";
-    eachCell(tracks, (...at) => context.strokeRect(...this.box(oneCell(tracks, at))));
+    eachCell(placement, (...at) => context.strokeRect(...this.box(oneCell(placement, at))));
   }
 
   /** Hatches what lies outside an input of this size. */
-  padding({ tracks }, size) {
+  padding({ placement }, size) {
     const { context } = this;
     const [height, width] = this.camera.size;
     const outside = new Path2D();
-    outside.rect(...this.box(tracks));
-    outside.rect(...this.box(tracks.map((track, axis) => within(track, size[axis]))));
+    outside.rect(...this.box(placement));
+    outside.rect(...this.box(placement.map((gridAxis, axis) => within(gridAxis, size[axis]))));
     context.save();
     context.clip(outside, "evenodd");
     context.fillStyle = "#c4c8d040";
@@ -89,15 +89,15 @@ export class Painter {
     context.restore();
   }
 
-  numbers({ numbers, tracks, isLight }) {
+  numbers({ numbers, placement, isLight }) {
     const { context } = this;
-    const side = this.cellSide(tracks);
+    const side = this.cellSide(placement);
     if (!numbers || side < NUMBERS_FROM) return;
     const size = Math.min(side / 4.7, 22);
     context.font = `500 ${size}px ${getComputedStyle(document.body).fontFamily}`;
     Object.assign(context, { textAlign: "center", textBaseline: "middle" });
-    eachCell(tracks, (row, column) => {
-      const [left, top, width, height] = this.box(oneCell(tracks, [row, column]));
+    eachCell(placement, (row, column) => {
+      const [left, top, width, height] = this.box(oneCell(placement, [row, column]));
       const [x, y] = [left + width / 2, top + height / 2];
       if (numbers.length > 1) {
         context.fillStyle = "#101216b8";
@@ -119,8 +119,8 @@ export class Painter {
   }
 
   /** Rubs out the outputs that the sliding window has not reached yet. */
-  hideAfter({ tracks, at }) {
-    const [left, top, width, height] = this.box(oneCell(tracks, at));
+  hideAfter({ placement, at }) {
+    const [left, top, width, height] = this.box(oneCell(placement, at));
     const [bottom, right] = this.camera.size;
     const { context } = this;
     context.save();
@@ -131,12 +131,12 @@ export class Painter {
   }
 
   /** Marks the pane's cell at this place. After a pool, that is larger than one output. */
-  output({ tracks }, place) {
+  output({ placement }, place) {
     this.mark(
       this.box(
         oneCell(
-          tracks,
-          tracks.map(([start, step], axis) => Math.floor((place[axis] - start) / step)),
+          placement,
+          placement.map(([start, step], axis) => Math.floor((place[axis] - start) / step)),
         ),
       ),
     );
@@ -177,7 +177,7 @@ export class Painter {
   }
 }
 
-/** The part of an input's track from 0 to `length`. */
+/** The part of an input's gridAxis from 0 to `length`. */
 function within([start, , cells], length) {
   const first = Math.max(start, 0);
   return [first, 1, Math.max(Math.min(start + cells, length) - first, 0)];

@@ -19,9 +19,11 @@ let player = null;
 
 const canvases = () => all("canvas", byId("panes"));
 const pinned = () =>
-  point.tracks.map((track, axis) => Math.min((current().at ?? point.at)[axis], track[2] - 1));
-const placeOfOutput = (at) => point.tracks.map((track, axis) => middleOf(track, at[axis]));
-const outputAt = (place) => point.tracks.map((track, axis) => cellAt(track, place[axis]));
+  point.placement.map((gridAxis, axis) =>
+    Math.min((current().at ?? point.at)[axis], gridAxis[2] - 1),
+  );
+const placeOfOutput = (at) => point.placement.map((gridAxis, axis) => middleOf(gridAxis, at[axis]));
+const outputAt = (place) => point.placement.map((gridAxis, axis) => cellAt(gridAxis, place[axis]));
 const placeOfEvent = (event) => camera.placeOf([event.offsetY, event.offsetX]);
 
 function paint() {
@@ -73,7 +75,7 @@ function fit() {
 
 function walk(steps, distance) {
   const at = pinned().map((cell, axis) =>
-    clamp(cell + steps[axis] * distance, 0, point.tracks[axis][2] - 1),
+    clamp(cell + steps[axis] * distance, 0, point.placement[axis][2] - 1),
   );
   const [place, area] = [placeOfOutput(at), camera.area];
   pointAt(at);
@@ -96,7 +98,7 @@ function setPlaying(isPlaying) {
   player = null;
   byId("play").textContent = isPlaying ? "Pause" : "Play";
   if (isPlaying) {
-    const outputs = point.tracks[0][2] * point.tracks[1][2];
+    const outputs = point.placement[0][2] * point.placement[1][2];
     if (outputs > 400 && camera.scale < 10) zoomToValues();
     pointAt(outputAt(camera.area.slice(0, 2)));
     player = setInterval(slide, outputs <= 16 ? 1100 : 450);
@@ -168,14 +170,14 @@ function describe(figure, { title, caption, sign, bar }) {
 }
 
 async function show(answer, state) {
-  if (!answer.stage) {
+  if (!answer.pictures) {
     if (player) setPlaying(false);
     return;
   }
-  const pictures = answer.stage.panes.map((pane) =>
+  const pictures = answer.pictures.panes.map((pane) =>
     pane.picture ? decoded(pane) : stage.panes[0],
   );
-  stage = { ...answer.stage, panes: await Promise.all(pictures) };
+  stage = { ...answer.pictures, panes: await Promise.all(pictures) };
   hold(stage.panes[0].id);
   const [top, left, bottom, right] = (camera.bounds = stage.bounds);
   const panes = styled(byId("panes"), { shape: clamp((right - left) / (bottom - top), 0.5, 2) });

@@ -98,7 +98,7 @@ async function exchange() {
   if (isEdit) clearComplaints();
   if (what === "everything") {
     clearTimeout(refinement);
-    if (answer.stage?.is_preview)
+    if (answer.pictures?.is_preview)
       refinement = setTimeout(request, PAUSE_BEFORE_REFINING, "everything");
     await Promise.all(listeners.everything.map((listener) => listener(answer, state)));
   }
