@@ -20,7 +20,7 @@ from rgbconv_cli.api.functions import (
 from rgbconv_cli.api.kernel import Kernel
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.commands.compare import Comparison
-from rgbconv_cli.commands.explain import Explanation
+from rgbconv_cli.commands.explain_records import Explanation, WorkedSolution
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.commands.stats import Stats
 from rgbconv_cli.diagnosis.answer import Diagnosis
@@ -35,6 +35,7 @@ __all__ = [
     "Result",
     "Shapes",
     "Stats",
+    "WorkedSolution",
     "apply",
     "compare",
     "conv2d",

@@ -24,7 +24,8 @@ from rgbconv_cli.api.kernel import Kernel, kernel_of
 from rgbconv_cli.commands.apply.command import ApplyCommand
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.commands.compare import Comparison, run_compare
-from rgbconv_cli.commands.explain import Explanation, run_explain
+from rgbconv_cli.commands.explain import run_explain
+from rgbconv_cli.commands.explain_records import Explanation, WorkedSolution
 from rgbconv_cli.commands.shapes import Shapes, run_shapes
 from rgbconv_cli.commands.stats import Stats, StatsCommand
 from rgbconv_cli.diagnosis.answer import Diagnosis
@@ -219,9 +220,26 @@ def shapes(
     return records if len(records) > 1 or isinstance(filters, list | tuple | range) else records[0]
 
 
+@overload
+def explain(
+    image: ImageLike, kernel: "KernelLike | None" = None, *, at: Literal["all"], **options: Any
+) -> WorkedSolution: ...
+@overload
+def explain(
+    image: ImageLike,
+    kernel: "KernelLike | None" = None,
+    *,
+    at: Sequence[int] | None = None,
+    **options: Any,
+) -> Explanation: ...
 @api_function
-def explain(image: ImageLike, kernel: "KernelLike | None" = None, **options: Any) -> Explanation:
-    """Show the arithmetic of one output value, chosen with `at=(row, column)` and `filter=`."""
+def explain(
+    image: ImageLike, kernel: "KernelLike | None" = None, **options: Any
+) -> Explanation | WorkedSolution:
+    """Show the arithmetic of one output value, chosen with `at=(row, column)` and `filter=`.
+
+    `at="all"` works out every value. With `format="md"` or `"tex"`, the result has a `text`.
+    """
     source = as_source(image, "image")
     return run_explain(source, *read_arguments({**options, "kernel": kernel}, commands.EXPLAIN))
 

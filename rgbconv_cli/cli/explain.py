@@ -11,34 +11,46 @@ from rgbconv_cli.options.request import Request
 
 
 def explain(request: Request, image: Image) -> None:
-    """Show the arithmetic behind one output value."""
+    """Show the arithmetic behind one output value, or behind all of them."""
     # These load NumPy, which the help does not need.
     from rgbconv_cli.commands.explain import run_explain
+    from rgbconv_cli.commands.explain_records import WorkedSolution
     from rgbconv_cli.images.read.sources import source_named
 
-    explanation = run_explain(source_named(image), request)
-    lines.notes(explanation.recipe.notes + explanation.notes)
-    if explanation.recipe.swaps_channels:
-        lines.note(explanation.recipe.swap_warning)
-    stream = sys.stderr if explanation.outputs == ("-",) else sys.stdout
+    record = run_explain(source_named(image), request)
+    lines.notes(record.recipe.notes + record.notes)
+    if record.recipe.swaps_channels:
+        lines.note(record.recipe.swap_warning)
+    stream = sys.stderr if record.outputs == ("-",) else sys.stdout
     if request.reporting.json:
-        lines.print_json(explanation.as_dict(), stream)
+        for explanation in record if isinstance(record, WorkedSolution) else [record]:
+            keys = explanation.as_dict() | {"outputs": record.outputs, "notes": record.notes}
+            lines.print_json(keys, stream)
         return
+    if record.text and not record.outputs:
+        sys.stdout.write(record.text)
+        return
+    if record.text and record.outputs == ("-",):
+        return  # The report would only say the same again.
     # Scripts that ask for JSON need not wait for rich.
-    from rgbconv_cli.cli.report.arithmetic import print_explanation
+    from rgbconv_cli.cli.report.arithmetic import print_worksheet
     from rgbconv_cli.cli.report.console import make_console
 
-    print_explanation(make_console(stream), explanation)
+    assert record.worksheet
+    print_worksheet(make_console(stream), record.worksheet, record.outputs)
 
 
 def register(app: typer.Typer) -> None:
     epilog = examples(
+        "explain '0 1 2; 3 4 5; 6 7 8' -k '0 1; 2 3' --at all -o solution.tex",
         "explain photo.jpg --kernel green.json --at 120,170 -o slide.png",
         "explain photo.jpg -k sobel --filter 1 --stride 2 -o slide.gif",
         "explain photo.jpg -k sobel --then relu --then max:2 --at 60,85",
     )
     helps = {
-        "output": "Also draw a slide (.png), or animate it (.gif).",
+        "output": "Also write a slide (.png), an animation (.gif) or text (.md, .tex).",
+        "format": "Print the worked solution as md or tex. With -o -, also png or gif.",
+        "filter": "The map, from 0. Default: 0, or every map with --at all.",
         "layer": "The layer to explain. Default: a network's first conv, or a chain's end.",
     }
     declare(app, "explain", explain, commands.EXPLAIN, epilog, helps)

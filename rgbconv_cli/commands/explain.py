@@ -1,58 +1,44 @@
-"""`explain`: the arithmetic behind one value of a result."""
+"""`explain`: the arithmetic behind one value of a result, or behind all of them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from itertools import product
+from math import prod
 from typing import NamedTuple
 
-from rgbconv_cli.commands.explain_filter import ConvFilter, FilterSum
-from rgbconv_cli.commands.explain_steps import LaterStep, StepLayer, follow_back
-from rgbconv_cli.engine.maps import Array
+import numpy as np
+
+from rgbconv_cli.commands.explain_filter import ConvFilter, conv_filters, is_plain_matrix
+from rgbconv_cli.commands.explain_output import choose_destination, deliver
+from rgbconv_cli.commands.explain_records import Explanation, WorkedSolution
+from rgbconv_cli.commands.explain_stages import work_back
+from rgbconv_cli.commands.explain_steps import Cell, LaterStep, StepLayer, follow_back
+from rgbconv_cli.commands.explain_worksheet import all_values_parts, one_value_parts, row_and_column
 from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.loading import only_recipe
-from rgbconv_cli.options.output import Output
-from rgbconv_cli.options.request import Request
-from rgbconv_cli.output.atomic import STDOUT, is_stream, writing
-from rgbconv_cli.output.destination import with_stdout_named
-from rgbconv_cli.output.protection import protect
+from rgbconv_cli.options.request import Question, Request
 from rgbconv_cli.parallel.cores import usable_cores
 from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.pipeline.recipe import Recipe, make_recipe
 from rgbconv_cli.pipeline.run import Run
-from rgbconv_cli.planning.geometry import Pair
+from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.layers import INPUT
+from rgbconv_cli.planning.plan import Step
 from rgbconv_cli.reading import read_for
-from rgbconv_cli.records.record import Record, detail, optional
+from rgbconv_cli.records.worksheet import Worksheet
 from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import counted, format_shape
 
 _MOST_SUGGESTED_LAYERS = 8
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Explanation(Record):
-    """How one value comes about. Without a kernel, the keys of the convolution are left out."""
-
-    kernel: str
-    input: str
-    filter: int
-    at: Pair  # The position in the final result.
-    conv_at: Pair | None = optional()  # The position in the filter's own map.
-    channels: tuple[str, ...] | None = optional()
-    channel_sums: list[float] | None = optional()
-    bias: float | None = optional()
-    total: float | None = optional()
-    value: float  # After the activation, and after the steps in `then`.
-    then: Sequence[LaterStep] = ()
-    outputs: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    patch: Array | None = optional()
-    weights: Array | None = optional()
-    is_padding: Array | None = optional()
-    recipe: Recipe = detail()
-    subject: str = detail()  # Such as "sobel: map 1 (y)".
-    filter_sum: FilterSum | None = detail()
+_MOST_OUTPUTS = 256  # That is 16×16, and several pages of text.
+# Each explanation holds the numbers that it reads. A global pool reads a whole map.
+_MOST_NUMBERS_OF_ALL_OUTPUTS = 10_000_000
+# The values that an output depends on are worked out too, up to this many in all.
+_MOST_VALUES_FOR_ONE_OUTPUT = 64
+_MOST_VALUES_FOR_ALL_OUTPUTS = 2048
+# For one output, that is done only on an input as small as an exercise's: 32×32.
+_MOST_PIXELS_OF_AN_EXERCISE = 1024
 
 
 class ExplainedLayers(NamedTuple):
@@ -63,25 +49,34 @@ class ExplainedLayers(NamedTuple):
     steps: list[StepLayer]
 
 
-def run_explain(source: Source, request: Request, loaded: Network | None = None) -> Explanation:
-    """Explain the value that the request asks about, and draw it if the request names a file."""
+def run_explain(
+    source: Source, request: Request, loaded: Network | None = None
+) -> Explanation | WorkedSolution:
+    """Explain the values that the request asks about, and write the file that it names."""
     recipe = only_recipe(request, loaded)
     layers = _choose_layers(recipe, is_network=bool(request.network.network))
     recipe = _recipe_showing(recipe, layers)
-    path = _checked_path(request.output, source, recipe)
+    destination = choose_destination(request, [source, *recipe.network.files])
 
     picture = read_for(source, request.reading, recipe)
     with located(source.name):
         run = Run(recipe, picture, usable_cores())
-    map_index, position = request.question.filter, request.question.at
-    _check_choice(run, layers, map_index, position)
+    cells = _chosen_cells(run, layers, request.question)
 
-    conv_filter = ConvFilter(run, layers.start, map_index) if layers.starts_with_conv else None
-    steps = follow_back(run, layers.steps, map_index, position)
-    explanation = _record(run, source.name, conv_filter, steps, map_index, position)
-    if path:
-        _draw(path, request.output, run, conv_filter, explanation)
-    return replace(explanation, outputs=(path,) if path else (), notes=picture.notes)
+    filters: dict[int, ConvFilter] = {}
+    if layers.starts_with_conv:
+        filters = conv_filters(run, layers.start, (cell.map for cell in cells))
+    explanations = [
+        _record(run, source.name, filters.get(cell.map), steps, cell)
+        for cell, steps in zip(cells, follow_back(run, layers.steps, cells), strict=True)
+    ]
+    record: Explanation | WorkedSolution
+    if request.question.at == "all":
+        record = _worked_solution(run, explanations)
+    else:
+        record = _with_worksheet(run, explanations[0])
+    record = replace(record, notes=picture.notes)
+    return deliver(record, destination, request.output, run, filters.get(cells[0].map))
 
 
 def _choose_layers(recipe: Recipe, *, is_network: bool) -> ExplainedLayers:
@@ -118,38 +113,56 @@ def _recipe_showing(recipe: Recipe, layers: ExplainedLayers) -> Recipe:
     return make_recipe(recipe.network, recipe.preparation, wanted, recipe.seed)
 
 
-def _checked_path(output: Output, source: Source, recipe: Recipe) -> str | None:
-    """Return the file to draw in, if any. A wrong one is refused before any work is done."""
-    if not output.output:
-        return None
-    path = with_stdout_named(output.output)
-    if not (path == STDOUT or is_stream(path) or path.lower().endswith((".png", ".gif"))):
-        raise UsageError(
-            f"{spell('output', path)}: explain draws a slide or an animation",
-            "End the name in .png or .gif.",
-        )
-    protect(path, [source, *recipe.network.files])
-    return path
-
-
-def _check_choice(run: Run, layers: ExplainedLayers, map_index: int, position: Pair) -> None:
-    """Refuse a map or a position that does not exist."""
+def _chosen_cells(run: Run, layers: ExplainedLayers, question: Question) -> list[Cell]:
+    """List the outputs to explain. Refuse a map or a position that does not exist."""
     map_count = run.plan.input_shape[0]
     if layers.start != INPUT:
         map_count = run.plan.step(layers.start).output_shape[0]
-    if map_index >= map_count:
+    if question.filter >= map_count:
         verb = "is" if map_count == 1 else "are"
         raise UsageError(
-            f"{spell('filter', map_index)}: there {verb} only {counted(map_count, 'map')}, "
+            f"{spell('filter', question.filter)}: there {verb} only {counted(map_count, 'map')}, "
             "counted from 0"
         )
-    row, column = position
+    if question.at == "all":
+        return _all_cells(run, layers, question)
+    row, column = question.at
     _, height, width = run.plan.steps[-1].output_shape
     if row >= height or column >= width:
         raise UsageError(
-            f"{spell('at', position)} is outside the {format_shape((height, width))} output",
+            f"{spell('at', question.at)} is outside the {format_shape((height, width))} output",
             f"The last position is {height - 1},{width - 1}.",
         )
+    return [Cell(question.filter, question.at)]
+
+
+def _all_cells(run: Run, layers: ExplainedLayers, question: Question) -> list[Cell]:
+    """List every output of the chosen map, or of all maps. Refuse too many."""
+    map_count, height, width = run.plan.steps[-1].output_shape
+    maps = [question.filter] if "filter" in question.given else range(map_count)
+    count = len(maps) * height * width
+    one_position = f"Choose one position, as in {spell('at', (0, 0))}."
+    if count > _MOST_OUTPUTS:
+        one_map = f"Choose one map, as in {spell('filter', 0)}."
+        raise UsageError(
+            f"{spell('at', 'all')} explains up to {_MOST_OUTPUTS} values, "
+            f"but there are {count:,} ({format_shape((len(maps), height, width))})",
+            one_map if height * width <= _MOST_OUTPUTS else one_position,
+        )
+    names = [step.name for step in layers.steps]
+    if layers.starts_with_conv:
+        names.append(layers.start)
+    numbers = count * sum(_numbers_read(run.plan.step(name)) for name in names)
+    limits.check("numbers behind these values", numbers, _MOST_NUMBERS_OF_ALL_OUTPUTS, one_position)
+    positions = product(range(height), range(width))
+    return [Cell(map_index, position) for map_index, position in product(maps, positions)]
+
+
+def _numbers_read(step: Step) -> int:
+    """Count the numbers under a layer's window."""
+    if step.weight_shape:
+        return prod(step.weight_shape[1:])
+    return prod(axis.kernel for axis in step.sweep) if step.sweep else 1
 
 
 def _record(
@@ -157,10 +170,10 @@ def _record(
     input_name: str,
     conv_filter: ConvFilter | None,
     steps: list[LaterStep],
-    map_index: int,
-    position: Pair,
+    cell: Cell,
 ) -> Explanation:
     """Work out the convolution at the position that the steps lead back to, and record it all."""
+    map_index, position = cell
     record = partial(
         Explanation,
         kernel=run.recipe.name,
@@ -188,33 +201,65 @@ def _record(
     )
 
 
+def _with_worksheet(run: Run, explanation: Explanation) -> Explanation:
+    """Add the worked solution of one value."""
+    stages = []
+    if prod(run.plan.input_shape[1:]) <= _MOST_PIXELS_OF_AN_EXERCISE:
+        cell = _final_cell(run, explanation)
+        stages = work_back(run, run.plan.steps[-1].name, [cell], _MOST_VALUES_FOR_ONE_OUTPUT)
+    parts = one_value_parts(
+        explanation.filter_sum,
+        explanation.filter,
+        explanation.then,
+        stages,
+        with_shares=not run.original.is_matrix,
+    )
+    title = f"{explanation.input} → {explanation.subject}, {row_and_column(explanation.at)}"
+    return replace(explanation, worksheet=Worksheet(title, _warning(run), list(parts)))
+
+
+def _worked_solution(run: Run, explanations: list[Explanation]) -> WorkedSolution:
+    """Gather the explanations of all values, and work through the layers that lead to them."""
+    last = run.plan.steps[-1]
+    cells = [_final_cell(run, explanation) for explanation in explanations]
+    stages = work_back(run, last.name, cells, _MOST_VALUES_FOR_ALL_OUTPUTS)
+    values = np.array([explanation.value for explanation in explanations])
+    title = f"{explanations[0].input} → {_layer_title(run)}: {counted(len(cells), 'value')}"
+    introduction = f"A position is (row, column), counted from 0. {_warning(run)}".strip()
+    return WorkedSolution(
+        values=values.reshape(-1, *last.output_shape[1:]),
+        explanations=explanations,
+        recipe=run.recipe,
+        worksheet=Worksheet(title, introduction, list(all_values_parts(stages))),
+    )
+
+
+def _final_cell(run: Run, explanation: Explanation) -> Cell:
+    return Cell(_final_map(run, explanation.filter), explanation.at)
+
+
+def _final_map(run: Run, map_index: int) -> int:
+    """Find the map of the final result that a map leads to. A magnitude makes one of them all."""
+    return map_index if run.plan.steps[-1].output_shape[0] > 1 else 0
+
+
+def _warning(run: Run) -> str:
+    return "The weights are untrained." if run.recipe.untrained else ""
+
+
+def _layer_title(run: Run) -> str:
+    """Name the kernel or the network, and the explained layer unless it is the last."""
+    name = run.plan.steps[-1].name
+    is_last = name == run.recipe.network.result
+    return run.recipe.title if is_last else f"{run.recipe.title}, layer {name}"
+
+
 def _subject(run: Run, map_index: int) -> str:
     """Name the map that the explained value belongs to."""
-    last = run.plan.steps[-1]
-    subject = run.recipe.title
-    if last.name != run.recipe.network.result:
-        subject += f", layer {last.name}"
-    if last.output_shape[0] == 1:  # A magnitude makes one map of them all.
-        map_index = 0
-    subject += f": map {map_index}"
-    if label := last.content.label(map_index):
+    content = run.plan.steps[-1].content
+    map_index = _final_map(run, map_index)
+    subject = f"{_layer_title(run)}: map {map_index}"
+    is_unnamed = is_plain_matrix(run) and content.kind == "picture"
+    if not is_unnamed and (label := content.label(map_index)):
         subject += f" ({label})"
     return subject
-
-
-def _draw(
-    path: str, output: Output, run: Run, conv_filter: ConvFilter | None, explanation: Explanation
-) -> None:
-    """Write a slide to a PNG file, or else an animation."""
-    # Most calls draw nothing, and need not wait for Pillow and OpenCV.
-    from rgbconv_cli.commands.sliding_window import slide_content
-    from rgbconv_cli.drawing.animation import save_animation
-    from rgbconv_cli.drawing.slide import Slide
-    from rgbconv_cli.output.drawings import save_drawing
-
-    slide = Slide(slide_content(run, conv_filter, explanation))
-    if path.lower().endswith(".png"):
-        save_drawing(slide.finished().pixels(), path, output, run.original)
-    else:
-        with writing(path) as file:
-            save_animation(file, slide)

@@ -1,5 +1,6 @@
 """The arithmetic of one filter at one position: patch × weights, summed, plus the bias."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ class FilterSum:
     columns: range
     channels: tuple[str, ...]
     shown_channels: list[int]
+    input_channels: int  # How many the layer's input has. A filter may read only some of them.
     patch: Array  # Like `weights` and `products`: channels × height × width.
     weights: Array
     products: Array
@@ -68,14 +70,19 @@ class FilterSum:
 class ConvFilter:
     """One filter of a conv layer, with the tensor that the layer reads."""
 
-    def __init__(self, run: Run, layer_name: str, index: int) -> None:
+    def __init__(
+        self, run: Run, layer_name: str, index: int, sibling: "ConvFilter | None" = None
+    ) -> None:
+        """A `sibling` is another filter of this layer, which has computed the input already."""
         conv = run.conv(layer_name)
         step = run.plan.step(layer_name)
         assert conv and step.sweep
         self.conv = conv
         self.sweep = step.sweep
         self.index = index
-        self.x, self.names = layer_input(run, conv)
+        self.x: Tensor
+        self.names: tuple[str, ...]
+        self.x, self.names = (sibling.x, sibling.names) if sibling else layer_input(run, conv)
 
         filter_count = step.output_shape[0]
         weights, biases = applied_weights(conv, filter_count)
@@ -109,6 +116,7 @@ class ConvFilter:
             columns=columns,
             channels=tuple(self.names[channel] for channel in self.channels),
             shown_channels=self.shown_channels,
+            input_channels=self.x.shape[0],
             patch=patch,
             weights=self.weights,
             products=products,
@@ -132,14 +140,31 @@ class ConvFilter:
         )
 
 
+def conv_filters(run: Run, layer_name: str, indices: Iterable[int]) -> dict[int, ConvFilter]:
+    """Return some filters of one layer by their index. The layer's input is computed once."""
+    first_index, *other_indices = sorted(set(indices))
+    first = ConvFilter(run, layer_name, first_index)
+    others = {index: ConvFilter(run, layer_name, index, first) for index in other_indices}
+    return {first_index: first, **others}
+
+
+def is_plain_matrix(run: Run) -> bool:
+    """Tell whether the input is one matrix of numbers, whose channel is not to be called grey."""
+    return run.original.is_matrix and run.plan.input_shape[0] == 1
+
+
 def layer_input(run: Run, layer: Layer) -> tuple[Tensor, tuple[str, ...]]:
     """Return the tensor that a layer reads, and a name for each of its channels."""
     if run.recipe.network.reads_image(layer):
+        if is_plain_matrix(run):
+            return run.tensor, ("channel 0",)
         order = run.recipe.preparation.channel_order
         return run.tensor, channel_names(run.tensor.shape[0], order)
     source = layer.sources[0]
     content = run.plan.step(source).content
     names = tuple(content.label(index) or f"map {index}" for index in range(content.maps))
+    if is_plain_matrix(run) and content.kind == "picture":
+        names = ("map 0",)
     return Tensor(run.result(source).compute(run.threads)), names
 
 

@@ -42,17 +42,28 @@ class LaterStep(Record):
     followed_at: Pair = detail()  # The position of that cell in the result before.
 
 
+class Cell(NamedTuple):
+    """The place of one value in a layer's result."""
+
+    map: int
+    position: Pair
+
+
 class _Region(NamedTuple):
     rows: range
     columns: range
 
 
 class _Block(NamedTuple):
-    """The part of a result that the explained value depends on."""
+    """The part of a result that the explained values depend on."""
 
     region: _Region
-    values: Array  # Maps × height × width. Only a magnitude needs more than one map.
-    followed_map: int  # Which of these maps leads to the explained value.
+    maps: Sequence[int]
+    values: Array  # These maps × the region's height × its width.
+
+    def plane(self, map_index: int) -> Array:
+        """Return the region of one map."""
+        return np.asarray(self.values[self.maps.index(map_index)])
 
     def at(self, position: Pair) -> Array:
         """Return each map's value at a position of the whole result."""
@@ -61,23 +72,35 @@ class _Block(NamedTuple):
 
 
 def follow_back(
-    run: Run, layers: Sequence[StepLayer], map_index: int, position: Pair
-) -> list[LaterStep]:
-    """Explain each step that leads to one position of the last layer's result, in their order.
+    run: Run, layers: Sequence[StepLayer], cells: Sequence[Cell]
+) -> list[list[LaterStep]]:
+    """For each cell, explain the steps that lead to it, in their order.
 
-    The run must show these layers and the one before them. `map_index` is a map of that one.
+    A cell has a position in the last layer's result, and a map of the first layer's input.
     """
     if not layers:
-        return []
-    blocks = _needed_blocks(run, layers, map_index, position)
-    steps = []
-    for index, layer in reversed(list(enumerate(layers))):
-        before, after = blocks[index], blocks[index + 1]
-        sweep = sweep_of(run.plan.step(layer.name))
-        step = _explain_step(layer, sweep, position, before, after)
-        steps.append(step)
-        position = step.followed_at
-    return steps[::-1]
+        return [[] for _ in cells]
+    blocks = _needed_blocks(run, layers, cells)
+    sweeps = [sweep_of(run.plan.step(layer.name)) for layer in layers]
+    steps_with_all_maps = _count_with_all_maps(layers)
+    explained = []
+    for map_index, position in cells:
+        steps = []
+        for index in reversed(range(len(layers))):
+            cell = Cell(map_index if index < steps_with_all_maps else 0, position)
+            step = _explain_step(layers[index], sweeps[index], cell, *blocks[index : index + 2])
+            steps.append(step)
+            position = step.followed_at
+        explained.append(steps[::-1])
+    return explained
+
+
+def _count_with_all_maps(layers: Sequence[StepLayer]) -> int:
+    """Count the steps that read the first input's maps. After a magnitude there is only map 0."""
+    for index, layer in enumerate(layers):
+        if isinstance(layer, Magnitude):
+            return index + 1
+    return len(layers)
 
 
 def sweep_of(step: Step) -> Sweep:
@@ -85,30 +108,31 @@ def sweep_of(step: Step) -> Sweep:
     return step.sweep or Window((1, 1)).place(step.output_shape[1:])
 
 
-def _needed_blocks(
-    run: Run, layers: Sequence[StepLayer], map_index: int, position: Pair
-) -> list[_Block]:
+def _needed_blocks(run: Run, layers: Sequence[StepLayer], cells: Sequence[Cell]) -> list[_Block]:
     """Compute the needed part of the first layer's input, and then of each layer's result."""
-    row, column = position
-    regions = [_Region(range(row, row + 1), range(column, column + 1))]
+    rows, columns = zip(*(cell.position for cell in cells), strict=True)
+    regions = [_Region(range(min(rows), max(rows) + 1), range(min(columns), max(columns) + 1))]
     for layer in reversed(layers):
         sweep = sweep_of(run.plan.step(layer.name))
         regions.insert(0, _Region(*map(_input_under, sweep, regions[0])))
-    needed = sum(len(region.rows) * len(region.columns) for region in regions)
+    needed_maps = sorted({cell.map for cell in cells})
+    needed = len(needed_maps) * sum(len(region.rows) * len(region.columns) for region in regions)
     limits.check("values behind this one", needed, limits.HELD_VALUES, "Use fewer pools.")
 
-    inputs: list[Maps] = [run.tensor] if layers[0].sources == (INPUT,) else []
-    results = chain(inputs, (maps for _, maps in run.results()))
+    source = layers[0].sources[0]
+    inputs: list[Maps] = [run.tensor] if source == INPUT else []
+    names = [name for name in (source, *(layer.name for layer in layers)) if name != INPUT]
+    results = chain(inputs, (maps for _, maps in run.results_of(names)))
     readers: list[Layer | None] = [*layers, None]
     blocks = []
     for maps, region, reader in zip(results, regions, readers, strict=True):
         if isinstance(reader, Magnitude):
             values = Cropped(maps, *region).compute(run.threads)
-            blocks.append(_Block(region, values, map_index))
-            map_index = 0  # From here on there is only one map.
+            blocks.append(_Block(region, range(len(values)), values))
+            needed_maps = [0]  # From here on there is only one map.
         else:
-            values = Cropped(Selected(maps, [map_index]), *region).compute(run.threads)
-            blocks.append(_Block(region, values, 0))
+            values = Cropped(Selected(maps, needed_maps), *region).compute(run.threads)
+            blocks.append(_Block(region, needed_maps, values))
     return blocks
 
 
@@ -119,8 +143,9 @@ def _input_under(axis: Axis, outputs: range) -> range:
 
 
 def _explain_step(
-    layer: StepLayer, sweep: Sweep, position: Pair, before: _Block, after: _Block
+    layer: StepLayer, sweep: Sweep, output: Cell, before: _Block, after: _Block
 ) -> LaterStep:
+    position = output.position
     row, column = position
     counts_padding = isinstance(layer, Pool) and layer.kind == "avg" and layer.count_include_pad
     rows = _counted_taps(sweep.rows, row, counts_padding)
@@ -128,7 +153,7 @@ def _explain_step(
 
     if isinstance(layer, Pool):
         is_padding = padding_mask(sweep, rows, columns)
-        window = _pool_window(before, rows, columns, is_padding)
+        window = _pool_window(before, output.map, rows, columns, is_padding)
         # Follow the largest value of a max pool, and the first value of an average.
         cell = np.argmax(window) if layer.kind == "max" else np.argmin(is_padding)
         cell_row, cell_column = divmod(int(cell), len(columns))
@@ -136,15 +161,19 @@ def _explain_step(
         followed_at = rows[cell_row], columns[cell_column]
     else:
         window = before.at(position)[None]
+        followed = 0, output.map
+        if not isinstance(layer, Magnitude):
+            window = window[:, [before.maps.index(output.map)]]
+            followed = 0, 0
         is_padding = np.zeros(window.shape, bool)
-        followed = 0, before.followed_map
         followed_at = position
 
+    result_map = 0 if isinstance(layer, Magnitude) else output.map
     return LaterStep(
         step=layer.name,
         at=position,
         inputs=window.ravel().tolist(),
-        value=float(after.at(position)[after.followed_map]),
+        value=float(after.at(position)[after.maps.index(result_map)]),
         function=function_name(layer),
         is_pool=isinstance(layer, Pool),
         rows=rows,
@@ -165,9 +194,11 @@ def _counted_taps(axis: Axis, output: int, counts_padding: bool) -> range:
     return range(taps[0], taps[-1] + 1, axis.dilation)
 
 
-def _pool_window(block: _Block, rows: range, columns: range, is_padding: Array) -> Array:
-    """Take a pool's window from the one map of a block, with zeros for the padding."""
-    (values,) = block.values
+def _pool_window(
+    block: _Block, map_index: int, rows: range, columns: range, is_padding: Array
+) -> Array:
+    """Take a pool's window from one map of a block, with zeros for the padding."""
+    values = block.plane(map_index)
     values = values.take(np.array(rows) - block.region.rows.start, axis=0, mode="clip")
     values = values.take(np.array(columns) - block.region.columns.start, axis=1, mode="clip")
     return np.where(is_padding, 0, values)

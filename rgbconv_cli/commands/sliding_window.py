@@ -38,7 +38,7 @@ from rgbconv_cli.planning.plan import Step
 from rgbconv_cli.words import format_shape
 
 if TYPE_CHECKING:
-    from rgbconv_cli.commands.explain import Explanation
+    from rgbconv_cli.commands.explain_records import Explanation
 
 # How many cells of the input a grid has along each axis.
 _READABLE_CELLS = 7  # Their numbers are easy to read.

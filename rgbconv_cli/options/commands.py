@@ -30,7 +30,7 @@ SHAPES = (
     ),
 )
 EXPLAIN = (
-    *("at", "filter", "output", "json"),
+    *("at", "filter", "output", "format", "json"),
     *KERNEL,
     *IMAGE,
     *without(NETWORK, "labels"),

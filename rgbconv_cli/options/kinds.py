@@ -4,7 +4,7 @@ import os
 import re
 import reprlib
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar, get_args
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args
 
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.planning.geometry import Border, Padding, Pair, Sides, Window
@@ -220,6 +220,12 @@ COUNT = Kind(lambda value: _whole(value, 1), "a whole number from 1 up", _FROM_O
 COUNTS = Kind(lambda value: wholes(value, 1), "whole numbers from 1 up, such as 8 or 1,8,16", {})
 INDEX = Kind(lambda value: _whole(value, 0), "a whole number from 0 up", _FROM_ZERO)
 PAIR = Kind(_pair, "N or H,W, whole numbers from 1 up", _one_or_more(_FROM_ONE, 2))
+POSITION_OR_ALL: "Kind[Pair | Literal['all']]" = Kind(
+    lambda value: "all" if _word(value) == "all" else _pair(value, 0),
+    "ROW,COL, whole numbers from 0 up, or all",
+    {},
+    ("all",),
+)
 POSITION = Kind(lambda value: _pair(value, 0), "ROW,COL, whole numbers from 0 up", {})
 RESIZE = Kind(_resize, "HxW, or N for the shorter side", _one_or_more(_FROM_ONE, 2))
 PADDING = Kind(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rgbconv_cli.options import kinds
 from rgbconv_cli.options.image import Preparation, Reading
@@ -82,8 +82,11 @@ class Question(Settings):
 
     input: str = option(PATH, "224x224", "A size, or an image. Default: 224x224.", "HxW")
     channels: int | None = option(kinds.COUNT, None, "Channels of the input. Default: 3.", "N")
-    at: Pair = option(
-        kinds.POSITION, (0, 0), "A position in the final result, from 0. Default: 0,0.", "ROW,COL"
+    at: Pair | Literal["all"] = option(
+        kinds.POSITION_OR_ALL,
+        (0, 0),
+        "A position in the final result, from 0, or all. Default: 0,0.",
+        "ROW,COL",
     )
     filter: int = option(kinds.INDEX, 0, "The filter, from 0. Default: 0.", "I")
     observed: str | None = option(

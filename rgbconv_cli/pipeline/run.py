@@ -51,20 +51,21 @@ class Run:
         shown = self.recipe.shown
         with_opacity = self._layers_with_opacity
         if not with_opacity or self.tensor.opacity:
-            return self._forward(shown)
+            return self.results_of(shown)
         # Feature maps need the picture on a background, and filtered pictures need its opacity.
         # So each kind gets a run of its own.
-        opaque = self._forward([name for name in shown if name not in with_opacity])
+        opaque = self.results_of([name for name in shown if name not in with_opacity])
         recipe = self.recipe.showing(with_opacity)
         transparent = Run(recipe, self.original, self.threads, may_keep_alpha=True).results()
         return (next(transparent if name in with_opacity else opaque) for name in shown)
 
     def result(self, name: str | None = None) -> Maps:
         """Return one layer's result; by default, that of the last wanted layer."""
-        _, maps = next(self._forward([name or self.recipe.shown[-1]]))
+        _, maps = next(self.results_of([name or self.recipe.shown[-1]]))
         return maps
 
-    def _forward(self, wanted: Sequence[str]) -> Iterator[tuple[Step, Maps]]:
+    def results_of(self, wanted: Sequence[str]) -> Iterator[tuple[Step, Maps]]:
+        """Yield the results of these layers from one pass, in the order of the network."""
         runner = self.recipe.network.runner
         return runner.results(self.layers, self.plan, self.tensor, wanted, self.threads)
 

@@ -152,7 +152,7 @@ def test_rounding_down_agrees_with_whole_number_arithmetic(rgbconv, step, size):
 def test_the_terminal_and_the_slide_show_each_steps_inputs_and_value(rgbconv, written, kernel):
     flags = (*kernel, "--values", "byte", "--then", "avg:2", "--then", "max:3")
     report = rgbconv("explain", save_image("in.png", RAMP), *flags, "-o", "slide.png").out
-    assert "mean(196, 203, 238, 245) = 220.5" in report
+    assert "(196 + 203 + 238 + 245) / 4 = 882 / 4 = 220.5" in report
     means = RAMP.reshape(3, 2, 3, 2).mean((1, 3)).ravel()
     assert f"max({', '.join(f'{mean:g}' for mean in means)})" in " ".join(report.split())
     last_card = ["then max:3", *(f"{mean:g}" for mean in means), "→", "output[0, 0]", "220.5"]

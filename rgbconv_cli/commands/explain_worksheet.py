@@ -1,0 +1,226 @@
+"""What a worked solution says, in which order. records/worksheet.py has its parts."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from rgbconv_cli.commands.explain_filter import FilterSum
+from rgbconv_cli.commands.explain_formulas import FilterArithmetic, step_formula, written
+from rgbconv_cli.commands.explain_stages import Stage
+from rgbconv_cli.commands.explain_steps import Cell, LaterStep
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.planning.geometry import Pair
+from rgbconv_cli.planning.layers import INPUT
+from rgbconv_cli.records.worksheet import (
+    Equation,
+    Equations,
+    Grid,
+    Grids,
+    Heading,
+    Paragraph,
+    Part,
+    Share,
+    Shares,
+    TooLarge,
+)
+
+_LONGEST_SIDE = 64  # Of a matrix that is written out. Writing a million cells would take long.
+
+
+def one_value_parts(
+    filter_sum: FilterSum | None,
+    map_index: int,
+    steps: Sequence[LaterStep],
+    stages: Sequence[Stage],
+    *,
+    with_shares: bool,
+) -> Iterator[Part]:
+    """Follow one value from its convolution through the later steps.
+
+    The `stages` add the other values that it depends on, with one equation for each.
+    """
+    other_work = {stage.layer: stage for stage in stages}
+    followed = [step.step for step in steps]
+    if filter_sum:
+        followed.append(filter_sum.conv.name)
+    earlier = [stage for stage in stages if stage.layer not in followed]
+    for index, stage in enumerate(earlier):
+        yield Heading(f"{'Then' if index else 'First'} {stage.layer}")
+        yield _equations(stage, list(stage.work))
+
+    if filter_sum:
+        name = filter_sum.conv.name
+        if earlier:
+            yield Heading(f"Then {name}, at {row_and_column(filter_sum.at)}")
+        elif steps:
+            yield Heading(f"First map {map_index} of {name}, at {row_and_column(filter_sum.at)}")
+        yield from _filter_parts(filter_sum, with_shares=with_shares)
+        yield from _other_values(other_work.get(name), Cell(map_index, filter_sum.at))
+
+    for index, step in enumerate(steps):
+        is_first = index == 0 and not filter_sum and not earlier
+        title = step.step if is_first else f"Then {step.step}"
+        yield Heading(f"{title}, at {row_and_column(step.at)}")
+        if step.is_pool:
+            yield Paragraph(f"The window covers {_rows_and_columns(step.rows, step.columns)}.")
+            yield _grids({"window": step.window}, is_padding=step.is_padding)
+        yield Equations([Equation("Value", step_formula(step))])
+        if step.function == "magnitude":  # From here on there is only one map.
+            map_index = 0
+        yield from _other_values(other_work.get(step.step), Cell(map_index, step.at))
+
+
+def _filter_parts(filter_sum: FilterSum, *, with_shares: bool) -> Iterator[Part]:
+    """Show each channel's patch, weights and products, and then add them up."""
+    arithmetic = FilterArithmetic(filter_sum)
+    yield Paragraph(_about_the_window(filter_sum) + _about_the_weights(arithmetic))
+    for channel in arithmetic.channels:
+        matrices = {
+            "patch": channel.patch,
+            "× weights": channel.weights,
+            f"= products, sum {written(channel.sum)}": channel.products,
+        }
+        name = channel.name if filter_sum.input_channels > 1 else ""
+        part = _grids(matrices, name, filter_sum.is_padding)
+        yield part
+        if isinstance(part, TooLarge):
+            break
+    yield Equations(arithmetic.equations())
+    if with_shares and len(filter_sum.channels) > 1:
+        yield _shares(arithmetic)
+
+
+def _about_the_window(filter_sum: FilterSum) -> str:
+    text = f"The window covers {_rows_and_columns(filter_sum.rows, filter_sum.columns)}"
+    source = filter_sum.conv.sources[0]
+    text += "." if source == INPUT else f" of the result of {source}."
+    if filter_sum.is_padding.any():
+        text += f" Padding ({filter_sum.conv.border}) is in brackets in the patch."
+    return text
+
+
+def _about_the_weights(arithmetic: FilterArithmetic) -> str:
+    text = ""
+    if arithmetic.filter_sum.conv.flip:
+        text += " The weights are shown flipped, as they are applied."
+    if arithmetic.factor != 1:
+        text += f" The kernel's factor {arithmetic.factor} is applied after the sum."
+    return text
+
+
+def _shares(arithmetic: FilterArithmetic) -> Shares:
+    """List each channel's sum as the equations have it, which is before the kernel's factor."""
+    terms = arithmetic.filter_sum.terms()
+    total_size = sum(term.size for term in terms) or 1
+    return Shares(
+        [
+            Share(term.name, written(term_sum), term.size / total_size)
+            for term, term_sum in zip(terms, arithmetic.term_sums, strict=True)
+        ]
+    )
+
+
+def _other_values(stage: Stage | None, shown: Cell) -> Iterator[Part]:
+    """Work out the other values of a layer that the next step reads."""
+    if stage and (cells := [cell for cell in stage.work if cell != shown]):
+        yield Paragraph("The next step also reads these values.")
+        yield _equations(stage, cells)
+
+
+def all_values_parts(stages: Sequence[Stage]) -> Iterator[Part]:
+    """Work through the layers in turn: a map's weights, an equation for each value, the map."""
+    if (source := stages[0].source) != INPUT:
+        yield Paragraph(f"The work starts from the result of {source}.")
+    for stage in stages:
+        for map_index, group in groupby(stage.work, key=lambda cell: cell.map):
+            cells = list(group)
+            if stage.shape[0] > 1:
+                yield Heading(f"{stage.layer}, map {map_index}")
+            elif len(stages) > 1:
+                yield Heading(stage.layer)
+            if isinstance(first := stage.work[cells[0]], FilterSum):
+                yield from _weights_parts(FilterArithmetic(first))
+            yield _equations(stage, cells, name_maps=False)
+            _, height, width = stage.shape
+            if len(cells) == height * width:
+                values = np.array([_value(stage.work[cell]) for cell in cells])
+                yield _grids({"result": values.reshape(height, width)})
+
+
+def _weights_parts(arithmetic: FilterArithmetic) -> Iterator[Part]:
+    text = "Each product is an input value times a weight."
+    if len(arithmetic.channels) > 1:
+        names = [term.name for term in arithmetic.filter_sum.terms()]
+        text += f" The channels are added in this order: {', '.join(names)}."
+    if bias := arithmetic.filter_sum.bias:
+        text += f" The bias is {written(bias)}."
+    yield Paragraph(text + _about_the_weights(arithmetic))
+    if len(arithmetic.channels) == 1:
+        yield _grids({"weights": arithmetic.channels[0].weights})
+    else:
+        numbered = zip(arithmetic.filter_sum.shown_channels, arithmetic.channels, strict=True)
+        yield _grids({f"weights, slice {index}": channel.weights for index, channel in numbered})
+
+
+def _equations(stage: Stage, cells: Sequence[Cell], *, name_maps: bool = True) -> Equations:
+    """Write one equation for each cell, with its position as the label."""
+    has_several_maps = name_maps and len({cell.map for cell in stage.work}) > 1
+    equations = []
+    for cell in cells:
+        row, column = cell.position
+        label = f"map {cell.map}, " if has_several_maps else ""
+        work = stage.work[cell]
+        if isinstance(work, FilterSum):
+            formula = FilterArithmetic(work).formula()
+        else:
+            formula = step_formula(work)
+        equations.append(Equation(f"{label}({row}, {column})", formula))
+    return Equations(equations)
+
+
+def _value(work: FilterSum | LaterStep) -> float:
+    return FilterArithmetic(work).value if isinstance(work, FilterSum) else work.value
+
+
+def _grids(
+    matrices: dict[str, Array], channel: str = "", is_padding: Array | None = None
+) -> Grids | TooLarge:
+    """Write out matrices by their titles. `is_padding` belongs to the first of them."""
+    if any(max(matrix.shape) > _LONGEST_SIDE for matrix in matrices.values()):
+        return TooLarge()
+    cells = [_written_cells(matrix) for matrix in matrices.values()]
+    if is_padding is not None:
+        first = cells[0]
+        for row, column in np.argwhere(is_padding):
+            first[row][column] = f"({first[row][column]})"
+    return Grids(list(map(Grid, matrices, cells)), channel)
+
+
+def _written_cells(matrix: Array) -> list[list[str]]:
+    """Write each value. Among numbers with four decimals 0.4 becomes 0.4000, to line up."""
+    cells = [[written(value) for value in row] for row in matrix.tolist()]
+    if not any(re.search(r"\.\d{4}$", cell) for row in cells for cell in row):
+        return cells
+    return [
+        [f"{float(cell):.4f}" if re.fullmatch(r"-?\d\.\d+", cell) else cell for cell in row]
+        for row in cells
+    ]
+
+
+def row_and_column(position: Pair) -> str:
+    """Write a position in words."""
+    row, column = position
+    return f"row {row}, column {column}"
+
+
+def _rows_and_columns(rows: range, columns: range) -> str:
+    return f"{_from_to('row', rows)} and {_from_to('column', columns)}"
+
+
+def _from_to(noun: str, positions: range) -> str:
+    if len(positions) == 1:
+        return f"{noun} {positions[0]}"
+    text = f"{noun}s {positions[0]} to {positions[-1]}"
+    return f"{text} in steps of {positions.step}" if positions.step > 1 else text
