@@ -23,7 +23,8 @@ class WorkedRecord(Record):
     def _repr_html_(self) -> str:
         from rgbconv_cli.records.worksheet_html import worksheet_html  # Only a notebook needs it.
 
-        return worksheet_html(self.worksheet) if self.worksheet else super()._repr_html_()
+        assert self.worksheet
+        return worksheet_html(self.worksheet)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -48,6 +49,13 @@ class Explanation(WorkedRecord):
     is_padding: Array | None = optional()
     subject: str = detail()  # Such as "sobel: map 1 (y)".
     filter_sum: FilterSum | None = detail()
+
+    def _repr_html_(self) -> str:
+        """Show the worksheet, and below it the keys, folded away."""
+        keys = Record._repr_html_(self)
+        if not self.worksheet:
+            return keys
+        return f"{super()._repr_html_()}<details><summary>All keys</summary>{keys}</details>"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
