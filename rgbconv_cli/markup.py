@@ -23,11 +23,11 @@ _LATEX_SPELLINGS = {
     '"': "''",
     "×": r"\ensuremath{\times}",
     "→": r"\ensuremath{\rightarrow}",
-    "−": r"\ensuremath{-}",  # noqa: RUF001
+    "−": r"\ensuremath{-}",
     "±": r"\ensuremath{\pm}",
     "·": r"\ensuremath{\cdot}",
     "°": r"\ensuremath{^\circ}",
-    "σ": r"\ensuremath{\sigma}",  # noqa: RUF001
+    "σ": r"\ensuremath{\sigma}",
     "…": r"\ldots{}",
     "ß": r"\ss{}",
 }

@@ -14,7 +14,8 @@ def apply(request: Request, inputs: Inputs = None) -> None:
 
     For example: rgbconv apply photo.jpg -k sharpen -o sharp.jpg
 
-    Without -o, results go to rgbconv-out/. The first five options do for most jobs.
+    Without -o, results go to rgbconv-out/, but a matrix's result is printed.
+    The first five options do for most jobs.
     """
     from rgbconv_cli.cli.report.apply import ApplyReport
     from rgbconv_cli.commands.apply.command import ApplyCommand
@@ -31,6 +32,10 @@ def register(app: typer.Typer) -> None:
     epilog = examples(
         "apply photo.jpg --kernel green.json",
         "apply photo.jpg -k '0 -1 0; -1 5 -1; 0 -1 0' -o sharp.jpg",
+        "apply '0 1 2; 3 4 5; 6 7 8' -k '0 1; 2 3' --padding 1 --stride 2",
+        "apply '1 2 5 6; 3 4 7 8' --pool max:2",
+        "apply '[[[1,2]],[[3,4]]]' -k '[[[[1]],[[2]]], [[[0]],[[1]]]]' --bias 1,0",
+        "apply table.csv -k '1 0 -1; 2 0 -2; 1 0 -1' -o result.csv",
         "apply photo.jpg -k gaussian:2 --then sobel --then magnitude",
         "apply photo.jpg -k edges --colormap coolwarm -o edges.png",
         "apply photo.jpg -k red --channel-order bgr --format npy",

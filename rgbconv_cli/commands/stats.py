@@ -125,6 +125,8 @@ def _measure(run: Run, name: str, kernel: str | None) -> Stats:
     limits.check("maps to measure", step.output_shape[0], limits.MAPS, fix)
     moments, ranges = measure_moments(run.result(), run.threads)
     labels = run.recipe.classes or [step.content.label(index) for index in range(len(ranges))]
+    if run.original.is_matrix and labels == ["grey"]:
+        labels = [""]
     lows, highs = np.array([(value_range.low, value_range.high) for value_range in ranges]).T
     return Stats(
         input=name,

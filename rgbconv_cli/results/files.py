@@ -33,6 +33,8 @@ FileNames = dict[str, dict[int, FileName]]
 class OutputPlan:
     """All about one recipe's files that does not depend on an image's pixels."""
 
+    is_printed = False  # True if the values go into the report, and into no file.
+
     def __init__(
         self,
         recipe: Recipe,

@@ -64,6 +64,14 @@ class DrawnResult(LayerResult, ABC):
     def draw(self, file_for: FileFor, *, must_measure: bool) -> list[MapSummary]:
         """Write the result as picture files."""
 
+    @classmethod
+    def whole(cls, run: Run, step: Step, maps: Maps, output: Output) -> Self:
+        if run.original.is_matrix:
+            from rgbconv_cli.engine.short_decimals import ShortDecimals
+
+            maps = ShortDecimals(maps)
+        return super().whole(run, step, maps, output)
+
     def write(self, file_for: FileFor, *, must_measure: bool) -> list[MapSummary]:
         if self.output.is_array:
             return super().write(file_for, must_measure=must_measure)

@@ -29,11 +29,21 @@ _PREVIEW_BOX = (160, 160)
 def input_tile(run: Run, box: Pair, order: ChannelOrder = "rgb") -> Tile:
     """Draw the prepared image. With the order "bgr", its red and blue are swapped."""
     caption, channels = format_shape(run.plan.input_shape), run.plan.input_shape[0]
+    if run.original.is_matrix:
+        return _matrix_tile(run, box, order)
     if channels == 1 or run.picture.shape[0] == 1 or run.recipe.preparation.gray:
         caption += ", grey"
     elif channels == 3:
         caption += f", {run.recipe.preparation.channel_order.upper()}"
     return Tile("input", photo_pixels(run, box, order), caption)
+
+
+def _matrix_tile(run: Run, box: Pair, order: ChannelOrder) -> Tile:
+    """Draw a matrix that is the input. With one channel, its numbers stand in its cells."""
+    pixels, shape = photo_pixels(run, box, order), run.picture.shape
+    shows_each_cell = shape == (1, *pixels.shape[:2])
+    numbers = run.picture.pixels[..., 0].astype(np.float32) if shows_each_cell else None
+    return Tile("input", pixels, format_shape(run.plan.input_shape), numbers=numbers)
 
 
 def preview_tiles(result: LayerResult) -> list[Tile]:
@@ -117,13 +127,20 @@ def _picture_tile(
     channels, whole_range = result.shown_channels(), merge_ranges(ranges)
     pixels = colour_pixels(small[channels], *(scales[channel] for channel in channels))
     title, greys = result.run.recipe.title, colormap("gray").colours
-    return Tile(title, pixels, span(whole_range), whole_range.remark, scales[0], greys)
+    has_numbers = result.run.original.is_matrix and len(channels) == 1
+    numbers = small[channels[0]] if has_numbers else None
+    return Tile(
+        title, pixels, span(whole_range), whole_range.remark, scales[0], greys, numbers=numbers
+    )
 
 
 def _title(result: DrawnResult, number: int) -> str:
     content = result.step.content
     if content.maps > 1:
         return f"{number} {content.label(number)}".strip()
+    is_plain_matrix = result.run.original.is_matrix and content.kind == "picture"
+    if is_plain_matrix:  # Its one channel is not grey.
+        return result.run.recipe.title
     return content.label(number) or result.run.recipe.title
 
 

@@ -34,6 +34,8 @@ class ApplyReport(BatchReport[Result]):
         for result in outcome.lines():
             if self.is_for_scripts:
                 lines.print_json(result.as_dict(), self.stream)
+            elif result.printed:
+                self._print_values(recipe, result)
             elif self.quiet or result.status == "error":
                 continue
             elif result.details and not self.workload.inputs.is_batch:
@@ -48,7 +50,7 @@ class ApplyReport(BatchReport[Result]):
             print_preview(make_console(stream), outcome.preview)
 
     def may_print(self, outcome: Result) -> bool:
-        has_line = self.is_for_scripts or self.lists_inputs or outcome.top
+        has_line = self.is_for_scripts or self.lists_inputs or outcome.top or outcome.printed
         return bool(outcome.preview or (has_line and sys.stdout.isatty()))
 
     def close(self) -> None:
@@ -57,9 +59,29 @@ class ApplyReport(BatchReport[Result]):
             print("The kernels ran side by side. To chain them, use --then.", file=self.stream)
         given = self.workload.inputs.given
         may_lack_flag = len(given) == 2 and self.statuses["error"] and not self.output.output
-        if may_lack_flag and not os.path.lexists(given[1]):
+        is_typed = any(source.is_typed for source in self.workload.sources[1:])
+        if may_lack_flag and not is_typed and not os.path.lexists(given[1]):
             lines.note(f"if {given[1]} was meant as the result's name, write -o {given[1]}")
         super().close()
+
+    def _print_values(self, recipe: Recipe, result: Result) -> None:
+        """Print a matrix's result. A format's text stands alone, so that it can go into a file."""
+        from rgbconv_cli.cli.report.console import make_console
+        from rgbconv_cli.cli.report.matrix import print_matrix_facts, print_values
+
+        console = make_console(self.stream)
+        is_one_of_several = self.inputs > 1 or len(self.recipes) > 1
+        if self.statuses["ok"] > 1:
+            console.print()
+        if is_one_of_several:
+            title = f"{result.input} → {recipe.name}"
+            console.print(printable(title), style="bold", soft_wrap=True)
+        print_values(console, result.printed)
+        if self.quiet or "format" in self.output.given:
+            return
+        if result.details and not self.workload.inputs.is_batch:
+            console.print()
+            print_matrix_facts(console, recipe, result)
 
     def _print_in_full(self, recipe: Recipe, result: Result) -> None:
         from rgbconv_cli.cli.report.console import make_console

@@ -5,7 +5,6 @@ from math import ceil
 from typing import TYPE_CHECKING
 
 from rich.console import Console
-from rich.table import Table
 
 from rgbconv_cli.cli.report.console import facts, filled_table, heading, path_line
 from rgbconv_cli.cli.report.drawn import describe_scales
@@ -17,6 +16,7 @@ from rgbconv_cli.cli.report.plans import (
     sum_facts,
 )
 from rgbconv_cli.commands.apply.result import Details, Result
+from rgbconv_cli.engine.maps import Floats
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.output.atomic import STDOUT
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 _MOST_LISTED_FILES = 8
 _MOST_MAPS_IN_A_TABLE = 16
-_WIDEST_MATRIX = 6
 _FULL_BAR = 16  # Characters, for a probability of 1.
 _TEXT_COLUMNS = ("Label", "")
 _GAP = "   "
@@ -40,19 +39,17 @@ def print_result(console: Console, recipe: Recipe, result: Result, request: Requ
     """Print what went in, what was run, what came out, and where it was written."""
     details = result.details
     assert details
-    plan, content = details.plan, details.plan.steps[-1].content
-    heading(console, f"{result.input} → {recipe.name}", recipe.network.description)
+    content = details.plan.steps[-1].content
+    if details.is_matrix:
+        from rgbconv_cli.cli.report.matrix import print_matrix_facts
 
-    rows = _image_facts(result, details)
-    is_turned = not request.reading.ignore_orientation
-    rows += input_facts(recipe, plan, as_stored=details.is_as_stored, is_turned=is_turned)
-    conv = lone_conv(recipe)
-    rows += kernel_facts(recipe, conv, plan) if conv else sum_facts(recipe.layers)
-    console.print(facts(rows))
+        print_matrix_facts(console, recipe, result)
+        if content.labels == ("grey",):
+            content = content._replace(labels=())
+    else:
+        heading(console, f"{result.input} → {recipe.name}", recipe.network.description)
+        _print_image_facts(console, recipe, result, details, request)
     console.print()
-    if not conv:
-        print_layers(console, plan)
-        console.print()
 
     if result.values is not None:
         print_predictions(console, result.top or (), len(result.values), untrained=result.untrained)
@@ -60,13 +57,35 @@ def print_result(console: Console, recipe: Recipe, result: Result, request: Requ
         _print_ranges(console, result.maps or (), content)
     if recipe.preparation_doubt:
         console.print(f"\n{printable(recipe.preparation_doubt)}", style="yellow")
-    if details.numbers is not None and details.numbers.shape[2] <= _WIDEST_MATRIX:
-        for summary, plane in zip(result.maps or (), details.numbers, strict=True):
-            console.print(f"\nMap {summary.index}", style="cyan")
-            console.print(_matrix(plane.tolist()))
+    if details.numbers is not None and result.outputs != (STDOUT,):
+        _print_numbers(console, result.maps or (), details.numbers)
     console.print()
     _print_scales(console, result.maps or (), content, request.output)
     print_files(console, result.outputs)
+
+
+def _print_image_facts(
+    console: Console, recipe: Recipe, result: Result, details: Details, request: Request
+) -> None:
+    rows = _image_facts(result, details)
+    is_turned = not request.reading.ignore_orientation
+    plan, conv = details.plan, lone_conv(recipe)
+    rows += input_facts(recipe, plan, as_stored=details.is_as_stored, is_turned=is_turned)
+    rows += kernel_facts(recipe, conv, plan) if conv else sum_facts(recipe.layers)
+    console.print(facts(rows))
+    if not conv:
+        console.print()
+        print_layers(console, plan)
+
+
+def _print_numbers(console: Console, maps: Sequence[MapSummary], numbers: Floats) -> None:
+    """Print all the values of a tiny result."""
+    from rgbconv_cli.cli.report.matrix import lines_of_matrix
+
+    for summary, plane in zip(maps, numbers, strict=True):
+        console.print(f"\nMap {summary.index}", style="cyan")
+        rows = [[f" {format_number(value)}" for value in row] for row in plane.tolist()]
+        console.print("\n".join(lines_of_matrix(rows, console.width)), soft_wrap=True)
 
 
 def print_predictions(
@@ -160,12 +179,3 @@ def _print_scales(
         if is_picture and content.finds_edges and "range" not in output.given:
             rows.append(("", "if it looks flat, --range 2% gives more contrast"))
         console.print(facts(rows))
-
-
-def _matrix(rows: list[list[float]]) -> Table:
-    grid = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
-    for _ in rows[0]:
-        grid.add_column(justify="right")
-    for row in rows:
-        grid.add_row(*map(format_number, row))
-    return grid

@@ -59,8 +59,11 @@ class StatsReport(BatchReport[Stats]):
         from rgbconv_cli.cli.report.console import filled_table, heading, make_console
 
         console = make_console()
-        title = counted(inputs, "image") + (f" → {total.kernel}" if total.kernel else "")
-        heading(console, f"{title}: all pixels together")
+        are_matrices = all(source.is_matrix for source in self.workload.sources)
+        title = counted(inputs, "matrix", "matrices") if are_matrices else counted(inputs, "image")
+        if total.kernel:
+            title += f" → {total.kernel}"
+        heading(console, f"{title}: all {'values' if are_matrices else 'pixels'} together")
         _print_maps(console, total, names_inputs=inputs > 1 and bool(total.kernel))
 
         listed = [record for record in self.listed if record.kernel == total.kernel]
@@ -72,7 +75,7 @@ class StatsReport(BatchReport[Stats]):
             console.print(filled_table(columns, ("Input",)))
 
         is_raw_image = not (total.kernel or recipe.preparation.mean or recipe.preparation.std)
-        if is_raw_image and all(stats.std > 0 for stats in total.maps):
+        if is_raw_image and not are_matrices and all(stats.std > 0 for stats in total.maps):
             mean = ",".join(format_number(stats.mean) for stats in total.maps)
             std = ",".join(format_number(stats.std) for stats in total.maps)
             console.print(f"\nTo normalise these: --mean {mean} --std {std}", soft_wrap=True)

@@ -27,9 +27,15 @@ class ApplyCommand:
         self, given: Sequence[Source], request: Request, loaded: Network | None = None
     ) -> None:
         """`loaded` is the network that the request names, if the caller has read it already."""
+        check_request(given, request)
+        if not request.output.output:  # Only the contents of stdin tell whether it is a matrix.
+            given = [readable_twice(source) if source.name == STDIN else source for source in given]
+        if any(source.is_matrix for source in given):
+            from rgbconv_cli.commands.apply.matrices import with_defaults_for_matrices
+
+            request = with_defaults_for_matrices(request, given)
         self.request = request
         self.destination = _destination_for(request)
-        check_request(given, request)
         self.recipes = load_recipes(request, loaded)
         self.job = self._job_class()(self.recipes, self.destination, request)
         if self.destination.separates_frames:  # The frames are counted before they are read.
@@ -113,7 +119,7 @@ class ApplyCommand:
         plans = [plan for plan in every_plan if plan.names()]
         if plans:
             self.destination.check_writable()
-        else:
+        elif not any(plan.is_printed for plan in every_plan):
             asked.refuse("with a vector, which is not drawn", "colormap", "range", "depth", "name")
         if not any(FORMATS[plan.output.format].has_quality for plan in plans):
             asked.refuse(

@@ -98,6 +98,7 @@ def _details(result: LayerResult, *, has_maps: bool) -> Details:
     return Details(
         image_shape=picture.shape,
         depth=picture.depth,
+        is_matrix=picture.is_matrix,
         is_as_stored=picture.depth == "float" and not (picture.white and wants_bytes),
         plan=run.plan,
         numbers=result.maps.compute(1) if is_tiny and not result.maps.opacity else None,

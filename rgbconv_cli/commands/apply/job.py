@@ -29,7 +29,7 @@ class ApplyJob(Job[Result]):
         self.destination, self.request = destination, request
         self.presets = presets or [{} for _ in recipes]
         self.needs = ReportNeeds(preview=request.reporting.show)
-        self._plans: dict[tuple[int, str], OutputPlan] = {}
+        self._plans: dict[tuple[int, str, type[OutputPlan]], OutputPlan] = {}
         self._frames_by_input: dict[str, range] = {}
 
     def work(self, task: Task, index: int, frames: Frames) -> Result:
@@ -40,6 +40,13 @@ class ApplyJob(Job[Result]):
         def files_for(frame: int) -> ImageFiles:
             return self.prepared(plan.files_for(task.source, checksum, frame))
 
+        if plan.is_printed:
+            from rgbconv_cli.commands.apply.matrices import with_printed_values
+
+            files = files_for(0)
+            return with_printed_values(
+                apply_to_image(frames, plan, files, task.threads, needs), files
+            )
         if frames.length == 1:
             return apply_to_image(frames, plan, files_for(0), task.threads, needs)
         from rgbconv_cli.commands.apply.frames import apply_to_frames
@@ -63,10 +70,15 @@ class ApplyJob(Job[Result]):
     def plan(self, index: int, source: Source) -> OutputPlan:
         """Return a recipe's plan for an input. All the inputs of one output format share it."""
         output = self.destination.output_for(source)
-        key = index, output.format
+        plan_class = OutputPlan
+        if source.is_matrix:
+            from rgbconv_cli.commands.apply.matrices import plan_for_matrix
+
+            output, plan_class = plan_for_matrix(output, self.request)
+        key = index, output.format, plan_class
         if key not in self._plans:
             output.check(is_previewed=self.request.reporting.show)
-            self._plans[key] = OutputPlan(
+            self._plans[key] = plan_class(
                 self.recipes[index], output, self.destination, self.request, self.presets[index]
             )
         return self._plans[key]

@@ -25,6 +25,7 @@ from rgbconv_cli.results.layer_result import MapSummary
 if TYPE_CHECKING:
     from rgbconv_cli.drawing.tiles import Tile
     from rgbconv_cli.pipeline.prediction import Prediction
+    from rgbconv_cli.results.printed import PrintedLayer
 
 _MOST_FILES_IN_A_NOTEBOOK = 8
 
@@ -34,6 +35,7 @@ class Details(NamedTuple):
 
     image_shape: Shape
     depth: str
+    is_matrix: bool
     is_as_stored: bool  # True if the values entered without being scaled.
     plan: Plan
     numbers: Floats | None  # All the values of a tiny result.
@@ -55,7 +57,8 @@ class Result(Record):
     configs: tuple[str, ...] | None = optional()
     maps: Sequence[MapSummary] | None = optional()
     # A vector has these two in place of `maps`: all of its values, and the largest ones.
-    values: list[float] | None = optional()
+    # A matrix's result that is printed has `values` too, as maps × height × width.
+    values: list[Any] | None = optional()
     top: "Sequence[Prediction] | None" = optional()
     # An input with several frames has one of these: the frame that is meant, or their number.
     frame: int | None = optional()
@@ -63,6 +66,7 @@ class Result(Record):
     notes: tuple[str, ...] = ()
     of_each_frame: "Sequence[Result]" = detail(())  # Vectors are reported frame by frame.
     exit_status: int = detail(0)
+    printed: "Sequence[PrintedLayer]" = detail(())
     details: Details | None = detail()
     preview: "Sequence[Tile]" = detail(())
 
