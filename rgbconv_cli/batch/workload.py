@@ -55,6 +55,7 @@ class Workload:
         cores = usable_cores()
         self.jobs = min(request.batching.jobs or cores, _MOST_JOBS_PER_CORE * cores)
         self._has_external_model = any(recipe.network.runner.is_external for recipe in recipes)
+        self._needs_threads = any(recipe.network.runner.stays_in_process for recipe in recipes)
         if not len(self):
             fix = "Check the path."
             if inputs.has_subfolders and not inputs.recursive:
@@ -62,7 +63,13 @@ class Workload:
             searched = ", ".join(inputs.given) or request.batching.files_from
             raise InputError(f"found no image in {searched}", fix)
         for recipe in recipes:
+            recipe.check_preprocessing()
             self._check_channels(recipe)
+            if self.scheduler and recipe.network.runner.stays_in_process:
+                raise UsageError(
+                    f"{recipe.name} is a PyTorch model, which cannot be sent to a cluster",
+                    f"Export it to ONNX, or leave out {spell('scheduler')}.",
+                )
 
     def __len__(self) -> int:
         return len(self.sources) + len(self.inputs.unreadable)
@@ -80,7 +87,7 @@ class Workload:
             from rgbconv_cli.batch.workers import in_processes, in_threads
 
             import_module("cv2")  # Once here, and not again in each worker.
-            share_out = in_processes if isolated else in_threads
+            share_out = in_processes if isolated and not self._needs_threads else in_threads
             yield from share_out(job, self._tasks(), min(self.jobs, len(self.sources)))
         else:
             for task in self._tasks():

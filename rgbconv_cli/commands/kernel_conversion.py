@@ -33,7 +33,8 @@ def import_layer(model: str, request: Request) -> KernelSpec:
         kernel = _from_tensors(TensorFile(model), layer_name)
     else:
         request.conv.refuse("with a network, which knows its own", "layout")
-        kernel = _from_network(read_network(model, request.network.weights), layer_name)
+        network = read_network(model, request.network.weights)
+        kernel = _from_network(network, layer_name, request.preparation)
     # A classifier needs an image of one size, but a single conv layer takes any size.
     preparation = replace(kernel.preparation, resize=None, crop=None, resample="bicubic")
     kernel = replace(
@@ -47,13 +48,17 @@ def import_layer(model: str, request: Request) -> KernelSpec:
     return kernel
 
 
-def _from_network(network: Network, layer_name: str) -> KernelSpec:
+def _from_network(network: Network, layer_name: str, stated: Preparation) -> KernelSpec:
     conv = _conv_to_import(network, layer_name)
     if conv.weights is None:
         raise UsageError(
             f"layer {conv.name} has no trained weights",
             f"Add {spell('weights', 'model.safetensors')}.",
         )
+    unknown = network.unknown_preprocessing
+    if unknown and network.reads_image(conv):
+        # A kernel takes any size of image, so only the values must be known.
+        unknown._replace(needs_size=False).check(stated.overriding(network.preparation))
     spec = spec_of_layer(conv)
     if spec.padding == "same_lower":
         if spec.stride != (1, 1):

@@ -118,7 +118,7 @@ def report_kernel(recipe: Recipe) -> WeightsReport:
         description=recipe.network.description,
         channel_order=channel_order,
         shape=conv.weights.shape,
-        total_params=sample.total_params,
+        total_params=sample.plan.total_params,
         labels=conv.labels,
         bias=None if conv.bias is None else tuple(conv.bias),
         weights=conv.weights,

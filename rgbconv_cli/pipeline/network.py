@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -35,6 +36,14 @@ class UnknownPreprocessing(NamedTuple):
             needed.append(f"the values, as in {spell('mean', 0.5)} and {spell('std', 0.5)}")
         return needed
 
+    def check(self, preparation: Preparation) -> None:
+        """Refuse a preparation that does not state all the missing parts."""
+        if missing := self.still_needed(preparation):
+            raise UsageError(
+                self.reason,
+                f"Look up the model's preprocessing, and state {', and '.join(missing)}.",
+            )
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Network:
@@ -56,6 +65,7 @@ class Network:
     input_channels: int | None = None
     outputs: tuple[str, ...] = ()
     aliases: Mapping[str, str] | None = None  # Other names for its layers.
+    total_params: int | None = None
     # What is worked out once for this network. A changed copy starts with empty caches.
     plans: Cache = field(init=False, default_factory=lambda: Cache(_PLANS_KEPT))
     _contents: Cache = field(init=False, default_factory=lambda: Cache(LAYERS))
@@ -97,6 +107,12 @@ class Network:
         """Return a copy that has these layers in place of those of the same names."""
         by_name = {layer.name: layer for layer in changed}
         return replace(self, layers=tuple(by_name.get(layer.name, layer) for layer in self.layers))
+
+    def run_by(self, runner: Runner) -> "Network":
+        """Return a copy with another runner for the same layers. It shares this one's plans."""
+        network = copy(self)
+        object.__setattr__(network, "runner", runner)
+        return network
 
     def reads_image(self, layer: Layer) -> bool:
         """Tell whether a layer reads the image, at most after a change of layout or type."""

@@ -16,7 +16,10 @@ _ENTRIES_SHOWN = 5
 _PROBABILITIES = ("sigmoid", "softmax")
 _SCORES = ("linear", "add", "logsoftmax")
 _SCORES_OR_FEATURES = ("conv", "avgpool", "global_avgpool")
-_UNCHANGED = ("flatten", "cast", "squeeze", "quantizelinear", "dequantizelinear")
+_UNCHANGED = (
+    *("flatten", "cast", "squeeze", "identity", "dropout"),
+    *("quantizelinear", "dequantizelinear"),
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

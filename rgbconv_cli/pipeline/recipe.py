@@ -101,16 +101,14 @@ class Recipe:
                     f"but the image has {input_shape[0]}"
                 )
             layers = network.runner.layers_for(self.layers, input_shape)
-            return make_plan(layers, input_shape, self.preparation.channel_order)
+            plan = make_plan(layers, input_shape, self.preparation.channel_order)
+        is_whole_model = network.result in self.shown
+        return plan._replace(declared_params=network.total_params) if is_whole_model else plan
 
     def check_preprocessing(self) -> None:
         """Refuse to run while a part of the preprocessing is neither known nor stated."""
-        unknown = self.network.unknown_preprocessing
-        if unknown and (missing := unknown.still_needed(self.preparation)):
-            raise UsageError(
-                unknown.reason,
-                f"Look up the model's preprocessing, and state {', and '.join(missing)}.",
-            )
+        if unknown := self.network.unknown_preprocessing:
+            unknown.check(self.preparation)
 
 
 def make_recipe(

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import INPUT, Conv, Layer
@@ -11,6 +11,13 @@ from rgbconv_cli.planning.plan import Plan, Step
 if TYPE_CHECKING:
     from rgbconv_cli.engine.maps import Maps
     from rgbconv_cli.engine.tensor import Tensor
+
+
+class Quantisation(NamedTuple):
+    """A stored integer stands for (integer - zero point) × scale."""
+
+    scale: float
+    zero_point: float
 
 
 class Runner(ABC):
@@ -23,6 +30,8 @@ class Runner(ABC):
     input_name: str = INPUT
     # True for a model that another library runs. Loading it for a number of threads is slow.
     is_external: bool = False
+    # True for a model that can be neither forked nor pickled safely. Batches then use threads.
+    stays_in_process: bool = False
 
     @abstractmethod
     def results(
@@ -53,6 +62,10 @@ class Runner(ABC):
     def with_eps(self, layers: Sequence[Layer], eps: float) -> "Runner":
         """Return a runner that uses this eps in these batch norms."""
         return self
+
+    def quantisation(self, layer: Layer) -> Quantisation | None:
+        """Return what a layer's integers stand for, if it gives quantised values."""
+        return None
 
     def fingerprint(self) -> tuple[object, ...]:
         """Return whatever decides the results and is not in the layers, for the stamps."""

@@ -46,15 +46,29 @@ class Step(NamedTuple):
     def params(self) -> int:
         return self.weights + self.biases
 
+    @property
+    def known_params(self) -> int | None:
+        """Return the parameters for a report: None if they are not known."""
+        return self.params if self.is_counted else None
+
+    @property
+    def known_mult_adds(self) -> int | None:
+        """Return the multiply-adds for a report: None if they are not known."""
+        return self.mult_adds if self.is_counted else None
+
 
 class Plan(NamedTuple):
     """A step for each layer, in order."""
 
     input_shape: Shape
     steps: tuple[Step, ...]
+    # The model's own count of its parameters. It includes those that no step uses.
+    declared_params: int | None = None
 
     @property
     def total_params(self) -> int:
+        if self.declared_params is not None:
+            return self.declared_params
         return sum(step.params for step in self.steps)
 
     @property
@@ -65,6 +79,16 @@ class Plan(NamedTuple):
     def is_counted(self) -> bool:
         """Tell whether the totals are known."""
         return all(step.is_counted for step in self.steps)
+
+    @property
+    def known_params(self) -> int | None:
+        """Return the total of the parameters for a report: None if it is not known."""
+        return self.total_params if self.is_counted else self.declared_params
+
+    @property
+    def known_mult_adds(self) -> int | None:
+        """Return the total of the multiply-adds for a report: None if it is not known."""
+        return self.total_mult_adds if self.is_counted else None
 
     def step(self, name: str) -> Step:
         """Return the step of the layer with this name."""

@@ -148,9 +148,14 @@ def _padding(conv: Conv, sides: Sides) -> str:
 
 def parameters_fact(plan: Plan) -> tuple[str, str]:
     """Write the number of parameters as the sum of the weights and the biases."""
+    if plan.known_params is None:
+        return "Parameters", "not known, because a layer cannot be counted"
     weights = counted(sum(step.weights for step in plan.steps), "weight")
     biases = counted(sum(step.biases for step in plan.steps), "bias", "biases")
-    return "Parameters", f"{weights} + {biases} = {plan.total_params:,}"
+    terms = [weights, biases]
+    if others := plan.total_params - sum(step.params for step in plan.steps):
+        terms.append(f"{others:,} outside these layers")
+    return "Parameters", f"{' + '.join(terms)} = {plan.total_params:,}"
 
 
 def sum_facts(layers: Sequence[Layer]) -> Facts:
@@ -198,7 +203,7 @@ def _effect_on_picture(conv: Conv, weight_sum: float, is_alone: bool) -> str:
 def print_layers(console: Console, plan: Plan) -> None:
     """Print a table with each layer's output shape, parameters and receptive field."""
     rows = [_layer_row(step) for step in plan.steps if not step.is_hidden]
-    total = ("Total", "", "", f"{plan.total_params:,}", f"{plan.total_mult_adds:,}", "")
+    total = ("Total", "", "", _count(plan.known_params), _count(plan.known_mult_adds), "")
     titles = [header.splitlines()[0] for header in _LAYER_HEADERS]
     widths = [max(map(len, column)) for column in zip(titles, *rows, total, strict=True)]
     room_for_names = console.width - sum(width + _COLUMN_GAP for width in widths[1:])
@@ -230,6 +235,10 @@ def print_layers(console: Console, plan: Plan) -> None:
     console.print(legend, style="dim")
 
 
+def _count(number: int | None) -> str:
+    return "" if number is None else f"{number:,}"
+
+
 def _layer_row(step: Step) -> tuple[str, ...]:
     layer_type = step.type.replace("global_", "global ")
     if step.untrained:
@@ -240,7 +249,7 @@ def _layer_row(step: Step) -> tuple[str, ...]:
         printable(step.name),
         layer_type,
         format_shape(step.output_shape),
-        f"{step.params:,}" if step.params else "",
-        f"{step.mult_adds:,}" if step.mult_adds else "",
+        _count(step.known_params or None),
+        _count(step.known_mult_adds or None),
         format_shape(step.receptive_field or ()),
     )

@@ -71,7 +71,7 @@ def _report(
         status="ok",
         outputs=tuple(files.written),
         output_shape=result.step.output_shape,
-        total_params=run.plan.total_params,
+        total_params=run.plan.known_params,
         untrained=recipe.untrained,
         configs=recipe.network.configs or None,
         maps=summaries if vector is None else None,
