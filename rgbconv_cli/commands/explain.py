@@ -230,7 +230,7 @@ def _worked_solution(run: Run, explanations: list[Explanation]) -> WorkedSolutio
         values=values.reshape(-1, *last.output_shape[1:]),
         explanations=explanations,
         recipe=run.recipe,
-        worksheet=Worksheet(title, introduction, list(all_values_parts(stages))),
+        worksheet=Worksheet(title, introduction, list(all_values_parts(run, stages))),
     )
 
 

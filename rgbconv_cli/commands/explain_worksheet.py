@@ -11,6 +11,8 @@ from rgbconv_cli.commands.explain_formulas import FilterArithmetic, step_formula
 from rgbconv_cli.commands.explain_stages import Stage
 from rgbconv_cli.commands.explain_steps import Cell, LaterStep
 from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.pipeline.channel_terms import MOST_SHOWN_CHANNELS
+from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning.geometry import Pair
 from rgbconv_cli.planning.layers import INPUT
 from rgbconv_cli.records.worksheet import (
@@ -25,8 +27,10 @@ from rgbconv_cli.records.worksheet import (
     Shares,
     TooLarge,
 )
+from rgbconv_cli.words import channel_names
 
 _LONGEST_SIDE = 64  # Of a matrix that is written out. Writing a million cells would take long.
+_LONGEST_SIDE_OF_THE_INPUT = 18  # A 3×3 kernel makes 16×16 outputs of that.
 
 
 def one_value_parts(
@@ -47,7 +51,7 @@ def one_value_parts(
         followed.append(filter_sum.conv.name)
     earlier = [stage for stage in stages if stage.layer not in followed]
     for index, stage in enumerate(earlier):
-        yield Heading(f"{'Then' if index else 'First'} {stage.layer}")
+        yield Heading(f"{'Then' if index else 'First,'} {stage.layer}")
         yield _equations(stage, list(stage.work))
 
     if filter_sum:
@@ -55,7 +59,7 @@ def one_value_parts(
         if earlier:
             yield Heading(f"Then {name}, at {row_and_column(filter_sum.at)}")
         elif steps:
-            yield Heading(f"First map {map_index} of {name}, at {row_and_column(filter_sum.at)}")
+            yield Heading(f"First, map {map_index} of {name}, at {row_and_column(filter_sum.at)}")
         yield from _filter_parts(filter_sum, with_shares=with_shares)
         yield from _other_values(other_work.get(name), Cell(map_index, filter_sum.at))
 
@@ -129,10 +133,12 @@ def _other_values(stage: Stage | None, shown: Cell) -> Iterator[Part]:
         yield _equations(stage, cells)
 
 
-def all_values_parts(stages: Sequence[Stage]) -> Iterator[Part]:
+def all_values_parts(run: Run, stages: Sequence[Stage]) -> Iterator[Part]:
     """Work through the layers in turn: a map's weights, an equation for each value, the map."""
     if (source := stages[0].source) != INPUT:
         yield Paragraph(f"The work starts from the result of {source}.")
+    else:
+        yield from _input_parts(run)
     for stage in stages:
         for map_index, group in groupby(stage.work, key=lambda cell: cell.map):
             cells = list(group)
@@ -147,6 +153,16 @@ def all_values_parts(stages: Sequence[Stage]) -> Iterator[Part]:
             if len(cells) == height * width:
                 values = np.array([_value(stage.work[cell]) for cell in cells])
                 yield _grids({"result": values.reshape(height, width)})
+
+
+def _input_parts(run: Run) -> Iterator[Part]:
+    """Show the input, if it is as small as that of an exercise."""
+    channel_count, *size = run.plan.input_shape
+    if channel_count > MOST_SHOWN_CHANNELS or max(size) > _LONGEST_SIDE_OF_THE_INPUT:
+        return
+    names = channel_names(channel_count, run.recipe.preparation.channel_order)
+    for name, values in zip(names, run.tensor.compute(1), strict=True):
+        yield _grids({"input": values}, name if channel_count > 1 else "")
 
 
 def _weights_parts(arithmetic: FilterArithmetic) -> Iterator[Part]:

@@ -50,16 +50,18 @@ def _markdown_part(part: Part) -> str:
         case Paragraph() | TooLarge():
             return markdown_text(part.text)
         case Grids():
-            name = f"**{markdown_text(part.channel)}**\n\n" if part.channel else ""
+            name = f"{_bold(part.channel)}\n\n" if part.channel else ""
             return f"{name}```text\n{_grids_as_text(part)}\n```"
         case Equations():
             # A formula stays on one line of the file, since a line that starts with a sign would
             # start a list. The reader's program wraps it.
-            return "\n".join(
-                f"- {markdown_text(label)}: {formula}" for label, formula in part.equations
-            )
+            return "\n".join(f"- {_bold(label)}: {formula}" for label, formula in part.equations)
         case Shares():
             return ""
+
+
+def _bold(text: str) -> str:
+    return f"**{markdown_text(text.strip())}**"
 
 
 def _grids_as_text(part: Grids) -> str:

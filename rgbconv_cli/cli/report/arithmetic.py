@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rich.cells import cell_len
 from rich.columns import Columns
 from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
 from rgbconv_cli.cli.report.console import heading, path_line, table
+from rgbconv_cli.cli.report.equations import print_equations
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.records.worksheet import (
-    Equation,
     Equations,
     Grid,
     Grids,
@@ -23,15 +22,12 @@ from rgbconv_cli.records.worksheet import (
     Shares,
     TooLarge,
     Worksheet,
-    formula_lines,
 )
 from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import format_number, printable
 
 _CHANNEL_COLOURS = {"red": "red", "green": "green", "blue": "bright_blue"}
 _FULL_BAR = 30  # Characters.
-_LABEL_GAP = 2
-_WIDEST_LABEL = 24  # A longer label gets a line of its own.
 
 
 class Matrix(NamedTuple):
@@ -79,20 +75,6 @@ def _share_table(shares: Sequence[Share]) -> Table:
         bar = Text("█" * round(_FULL_BAR * share), _CHANNEL_COLOURS.get(channel, ""))
         rows.add_row(printable(channel), channel_sum, f"{share:.0%}", bar)
     return rows
-
-
-def print_equations(console: Console, equations: Sequence[Equation]) -> None:
-    """Print each formula after its label. A long one is broken between its terms."""
-    labels = [printable(equation.label) for equation in equations]
-    indent = min(max(map(cell_len, labels)), _WIDEST_LABEL) + _LABEL_GAP
-    text = Text()
-    for label, equation in zip(labels, equations, strict=True):
-        gap = indent - cell_len(label)
-        text.append(label, "cyan")
-        text.append(" " * gap if gap >= _LABEL_GAP else "\n" + " " * indent)
-        lines = formula_lines(equation.formula, console.width - indent)
-        text.append(("\n" + " " * indent).join(lines) + "\n")
-    console.print(text, end="", soft_wrap=True)
 
 
 def print_matrices(console: Console, matrices: list[Matrix]) -> None:
