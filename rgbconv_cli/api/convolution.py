@@ -55,12 +55,21 @@ def conv2d(
 
     `x` may have any real type and any strides, and is not scaled. With a batch axis in front,
     the result has one too. `out` is a float32 array to put the result in.
+    Two plain matrices, each height × width, give a plain matrix.
 
     >>> conv2d([[[1, 2, 3, 4]]], [[[[1, 10]]]], padding="same").tolist()
     [[[21.0, 32.0, 43.0, 4.0]]]
+    >>> conv2d([[0, 1, 2], [3, 4, 5], [6, 7, 8]], [[0, 1], [2, 3]]).tolist()
+    [[19.0, 25.0], [37.0, 43.0]]
     """
-    x = _real_array(x, "x", "channels × height × width, or a batch of those", (3, 4))
-    weights = _real_array(weights, "weights", "filters × channels × height × width", (4,))
+    x = _real_array(x, "x", "channels × height × width, a batch of those, or a matrix", (2, 3, 4))
+    is_matrix = x.ndim == 2
+    if is_matrix:
+        axes = "a matrix as x is; for filters, x must be channels × height × width"
+        weights = _real_array(weights, "weights", axes, (2,))
+        x, weights = x[None], weights[None, None]
+    else:
+        weights = _real_array(weights, "weights", "filters × channels × height × width", (4,))
     options = (stride, padding, dilation, groups, border)
     try:
         geometry = _remembered_geometry(x.shape, weights.shape, *options)
@@ -69,15 +78,17 @@ def conv2d(
     bank = weights.astype(np.float32, copy=False)
     biases = None if bias is None else _biases(bias, len(bank))
     if out is not None:
-        _check_out(out, geometry.result_shape)
+        _check_out(out, geometry.result_shape[1:] if is_matrix else geometry.result_shape)
 
     if geometry.is_small:
         result = _convolve_small(x, bank, biases, geometry)
     else:
-        can_fill_out = out is not None and _can_write_into(out, x, bank)
+        can_fill_out = out is not None and not is_matrix and _can_write_into(out, x, bank)
         result = out if out is not None and can_fill_out else aligned(geometry.result_shape)
         _convolve_large(x, bank, biases, geometry, result)
 
+    if is_matrix:
+        result = result[0]
     if out is None:
         return result
     if out is not result:
