@@ -138,10 +138,9 @@ def _chosen_kernels(request: Request) -> list[KernelSpec]:
     """List the kernels that run side by side, with the request's options in place of their own."""
     if not request.kernels.kernel:
         return [_random_filters(count, request) for count in request.kernels.filters]
-    request.conv.refuse(f"with {spell('kernel')}, whose weights set the size", "kernel_size")
     kernels = []
     for name in dict.fromkeys(request.kernels.kernel):
-        kernel = load_kernel_spec(name)
+        kernel = _kernel_of_asked_size(name, request.conv)
         kernel = replace(kernel, conv=request.conv.overriding(kernel.conv))
         if not request.kernels.filters:
             kernels.append(kernel)
@@ -149,6 +148,15 @@ def _chosen_kernels(request: Request) -> list[KernelSpec]:
             with located(kernel.label or kernel.name):
                 kernels.append(replace(kernel, conv=first_filters(kernel.conv, count)))
     return kernels
+
+
+def _kernel_of_asked_size(kernel: str | KernelSpec, options: ConvOptions) -> KernelSpec:
+    if "kernel_size" not in options.given:
+        return load_kernel_spec(kernel)
+    from rgbconv_cli.kernels.sources import read_kernel_of_size
+
+    height, width = options.kernel_size
+    return read_kernel_of_size(kernel, (width, height) if options.transpose else (height, width))
 
 
 def _random_filters(count: int, request: Request) -> KernelSpec:

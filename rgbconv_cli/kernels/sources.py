@@ -1,5 +1,6 @@
 """Find the kernel that the user means: a file, a built-in name, a formula, stdin or the numbers."""
 
+import io
 import re
 import sys
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from rgbconv_cli.options.kernel import TYPED_TITLE, ConvSpec, KernelSpec
 from rgbconv_cli.options.kinds import FLOAT32_MAX
 from rgbconv_cli.options.settings import Parsed
 from rgbconv_cli.planning import limits
+from rgbconv_cli.planning.geometry import Pair
 from rgbconv_cli.spelling import spell
 
 # A built-in kernel needs neither the generators nor the reader of typed numbers. So the functions
@@ -28,6 +30,18 @@ if TYPE_CHECKING:
 
 STDIN = "-"
 EXAMPLE = "A valid kernel is '[[0,-1,0],[-1,5,-1],[0,-1,0]]', or a name such as box:5."
+
+
+def read_kernel_of_size(kernel: str | KernelSpec, size: Pair) -> KernelSpec:
+    """Make a generated kernel on a window of this size. Any other kernel is refused."""
+    from rgbconv_cli.kernels.generators import is_generated
+
+    if isinstance(kernel, str) and is_generated(kernel) and not library.look_up(kernel):
+        return _generated_kernel(kernel, size)
+    raise UsageError(
+        f"{spell('kernel_size')} cannot be used with a kernel whose weights set the size",
+        f"Leave it out, or use a formula such as {spell('kernel', 'gaussian:1')}.",
+    )
 
 
 def read_kernel(text: str) -> KernelSpec:
@@ -58,13 +72,10 @@ def resolve_kernel(text: str, *, beside: str = "") -> KernelSpec:
             keys = _parse_keys(read_bounded(path), path)
         return _kernel_from_keys(keys, label=label, name=library.stem(path), files=(path,))
 
-    from rgbconv_cli.kernels.generators import generate, is_generated
+    from rgbconv_cli.kernels.generators import is_generated
 
     if is_generated(text):
-        with located(text):
-            name, weights, description = generate(text)
-        keys = {"description": description, "padding": "same", "border": "replicate"}
-        return _kernel_from_keys({**keys, "weights": weights}, label=name, name=name)
+        return _generated_kernel(text)
 
     from rgbconv_cli.typed_numbers import looks_like_numbers
 
@@ -116,6 +127,15 @@ def showing_an_example() -> Iterator[None]:
         raise error_type(error.problem, f"{error.fix}\n{EXAMPLE}".strip()) from None
 
 
+def _generated_kernel(text: str, size: Pair | None = None) -> KernelSpec:
+    from rgbconv_cli.kernels.generators import generate
+
+    with located(text):
+        name, weights, description = generate(text, size)
+    keys = {"description": description, "padding": "same", "border": "replicate"}
+    return _kernel_from_keys({**keys, "weights": weights}, label=name, name=name)
+
+
 def _refuse_whole_number(text: str) -> None:
     """Refuse a kernel such as `5`. Other tools take that as a size, or as a number of filters."""
     if re.fullmatch(r"\+?[0-9]+", text) and float(text) > 1:
@@ -129,11 +149,15 @@ def _refuse_whole_number(text: str) -> None:
 
 
 def _parse_keys(data: bytes, path: str = "") -> Parsed:
-    """Read a .npy array, a JSON or YAML document, or typed numbers, as a kernel file's keys."""
+    """Read an array, a picture, a document or typed numbers, as a kernel file's keys."""
     if data.startswith(np.lib.format.MAGIC_PREFIX):
         from rgbconv_cli.images.read.sources import Source, read_array
 
         return {"weights": as_weights(read_array(Source(path, data)), "the array")}
+    if _is_picture(data, path):
+        from rgbconv_cli.kernels.pictures import picture_weights
+
+        return {"weights": picture_weights(data)}
     if is_document(data, path):
         return kernel_keys(parse_document(data, path))
 
@@ -143,6 +167,15 @@ def _parse_keys(data: bytes, path: str = "") -> Parsed:
     if weights.factor == 1:
         return {"weights": weights.values}
     return {"weights": weights.values, "scale": float(weights.factor)}
+
+
+def _is_picture(data: bytes, path: str) -> bool:
+    """Go by the first bytes, unless the name says that the file is text."""
+    if path.lower().endswith(library.EXTENSIONS):
+        return False
+    from rgbconv_cli.images.read.formats import MATRIX_EXTENSIONS, is_readable_kind
+
+    return not path.lower().endswith(MATRIX_EXTENSIONS) and is_readable_kind(io.BytesIO(data))
 
 
 def _kernel_from_keys(

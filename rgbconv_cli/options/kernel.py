@@ -54,7 +54,12 @@ class Geometry(Settings):
 class ConvOptions(Geometry):
     """The options that change a conv layer, whichever kernel it comes from."""
 
-    kernel_size: Pair = option(kinds.PAIR, (3, 3), "Size of random filters. Default: 3.", "H,W")
+    kernel_size: Pair = option(
+        kinds.PAIR,
+        (3, 3),
+        "Size of random filters (default: 3), or of gaussian:1 and the like.",
+        "H,W",
+    )
     layout: str | None = option(
         kinds.LAYOUT, None, "Axes of the weights: chw, hwc, oihw or hwio.", "AXES"
     )
@@ -138,7 +143,8 @@ class KernelChoice(Settings):
     kernel: tuple[str | KernelSpec, ...] = option(
         Kind(_kernels, "a name or a path", {}),
         (),
-        "A name (sharpen, gaussian:2), a file, or the numbers: '1 2 1; 2 4 2'.",
+        "A name (sharpen, gaussian:2), a file, a picture, or the numbers: '1 2 1; 2 4 2'. "
+        "Several filters are nested brackets: filters × channels × height × width.",
         "KERNEL",
         short="-k",
         repeats="each",

@@ -266,7 +266,7 @@ def test_built_in_kernels_give_what_their_weights_say(name):
     ("arguments", "status", "words"),
     [
         ("missing.jpg -k green", 1, "missing.jpg: no such file"),
-        ("notes.txt -k green", 1, "not an image"),
+        ("notes.txt -k green", 1, "notes.txt: it holds no numbers"),
         ("in.png -k gren", 2, "Did you mean green"),
         ("in.png -k notes.txt", 2, "notes.txt"),
         ("in.png -k gabor --padding valid", 1, "padding 'same'"),

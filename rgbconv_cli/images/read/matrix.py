@@ -17,8 +17,8 @@ from rgbconv_cli.spelling import spell
 from rgbconv_cli.typed_numbers import as_matrix, decode_text, parse_numbers
 from rgbconv_cli.words import counted, format_shape
 
-# Float64 holds every whole number up to this one, so nothing larger can have been read exactly.
-_LARGEST_WHOLE_NUMBER = 2**53
+# From this number on, float64 may have rounded a whole number while reading it.
+_FIRST_INEXACT_NUMBER = 2**53
 # When rgbconv writes several maps as text, such a line stands above each of them.
 _MAP_HEADING = r"(?m)^# map \d+\b"
 
@@ -75,7 +75,7 @@ def _parse(text: str, file_name: str) -> Array:
         index = np.unravel_index(is_too_large.argmax(), values.shape)
         place = "".join(f"[{position}]" for position in index)
         raise UsageError(f"the number at {place} is {values[index]:g}, too large for float32")
-    is_whole = (values == np.rint(values)).all() and np.abs(values).max() <= _LARGEST_WHOLE_NUMBER
+    is_whole = (values == np.rint(values)).all() and np.abs(values).max() < _FIRST_INEXACT_NUMBER
     return values.astype(np.int64) if is_whole else values
 
 
