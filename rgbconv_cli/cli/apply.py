@@ -38,6 +38,7 @@ def register(app: typer.Typer) -> None:
         "apply table.csv -k '1 0 -1; 2 0 -2; 1 0 -1' -o result.csv",
         "apply photo.jpg -k gaussian:2 --then sobel --then magnitude",
         "apply photo.jpg -k edges --colormap coolwarm -o edges.png",
+        "apply photo.jpg -k sharpen -k emboss -k box:5 --sheet -o three.png",
         "apply photo.jpg -k red --channel-order bgr --format npy",
         "apply photos/ -k sharpen --recursive --skip-existing -o out/",
         "apply photo.jpg --network focus --layer all --sheet",

@@ -69,6 +69,10 @@ def run_compare(
     output = destination.output
     if output.is_array:
         raise UsageError("compare draws a picture", "For arrays, run apply once in each order.")
+    if output.colormap == "rgb":
+        raise UsageError(
+            "compare draws each map apart", f"Use another, such as {spell('colormap', 'coolwarm')}."
+        )
     if output.range == "batch" or output.percent is not None:
         raise UsageError(
             "compare shows its largest differences, which this range would hide",

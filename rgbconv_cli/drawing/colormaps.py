@@ -22,7 +22,7 @@ def colormap(name: str) -> Colormap:
     if name.endswith("_r"):
         forwards = colormap(name.removesuffix("_r"))
         return forwards._replace(colours=forwards.colours[::-1].copy())
-    if name == "gray":
+    if name in ("gray", "rgb"):  # Each channel of a colour picture goes from dark to bright.
         levels = np.arange(256, dtype=np.uint8)
         return Colormap(np.stack([levels] * 3, axis=1), diverging=False)
     import cmap  # It is slow to load, and most pictures are grey.

@@ -56,9 +56,10 @@ COLORMAPS = {
     "cividis": "cividis",
     "turbo": "google",
 }
-COLORMAP = kinds.choice(*COLORMAPS, *(f"{name}_r" for name in COLORMAPS), grey="gray")._replace(
-    expected=f"one of {', '.join(COLORMAPS)}; _r after a name reverses it"
-)
+# "rgb" is no table of colours. It takes three maps as the red, green and blue of one picture.
+COLORMAP = kinds.choice(
+    *COLORMAPS, *(f"{name}_r" for name in COLORMAPS), "rgb", grey="gray"
+)._replace(expected=f"rgb, or one of {', '.join(COLORMAPS)}; _r after a name reverses it")
 
 # The name of a rule, a percentage such as "2%", or the two values that become black and white.
 Range = str | tuple[float, float]
@@ -127,11 +128,18 @@ class Output(Settings):
     depth: str | None = option(
         kinds.choice("8", "16", "float"), None, "8, 16 or float (TIFF).", "BITS"
     )
-    colormap: str = option(COLORMAP, "gray", "gray, coolwarm, viridis, magma, turbo, ...", "NAME")
+    colormap: str = option(
+        COLORMAP,
+        "gray",
+        "gray, coolwarm, viridis, turbo, ...; or rgb: three maps as one colour picture.",
+        "NAME",
+    )
     range: Range = option(
         RANGE, cast(Range, "auto"), "auto, minmax, shared, symmetric, batch, 2% or LO:HI.", "RANGE"
     )
-    sheet: bool = switch("One labelled contact sheet instead of a file per map.")
+    sheet: bool = switch(
+        "One labelled sheet of all maps. With several -k and -o FILE, it compares them."
+    )
     maps: tuple[int, ...] = option(
         _MAPS, (), "Only these maps: 3,7,10-12.", "LIST", repeats="never"
     )
@@ -179,6 +187,8 @@ class Output(Settings):
                 f"or {' or '.join(spell('format', name) for name in able)}.",
             )
         is_coloured = self.colormap != "gray"
+        if self.colormap == "rgb" and not self.is_array:  # Its picture can have any depth.
+            is_coloured = False
         if self.is_array or self.depth == "float":
             is_drawn = (is_coloured or self.range != "auto") and not is_previewed
             if self.sheet or self.overlay or is_drawn:

@@ -138,6 +138,10 @@ class OutputPlan:
         contents = infer_contents(self.recipe.layers, channels, order)
         wanted = {name: contents[name] for name in self.recipe.shown}
         _check_chosen_maps(wanted.values(), self.output)
+        if self.output.colormap == "rgb" and not self.output.is_array:
+            from rgbconv_cli.results.colour_picture import as_colour_content
+
+            return {name: as_colour_content(wanted[name], self.output) for name in wanted}
         return wanted
 
     def _needs_a_sheet(self, contents: Mapping[str, Content]) -> bool:

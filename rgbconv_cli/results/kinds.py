@@ -44,6 +44,10 @@ def layer_result(
     run: Run, step: Step, maps: Maps, output: Output, preset: Preset | None = None
 ) -> LayerResult:
     """Wrap a layer's maps in the class of their kind, as the output options ask for them."""
+    if output.colormap == "rgb" and step.content.is_drawn and not output.is_array:
+        from rgbconv_cli.results.colour_picture import colour_picture
+
+        return colour_picture(run, step, maps, output).as_asked(preset)
     return KINDS[step.content.kind].whole(run, step, maps, output).as_asked(preset)
 
 

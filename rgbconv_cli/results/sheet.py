@@ -87,7 +87,9 @@ class Sheet:
         shapes = f"{format_shape(plan.input_shape)} → {format_shape(last.output_shape)}"
         if recipe.asked and not recipe.shows_several:
             shapes += f" at {last.name}"
-        facts = [shapes, counted(plan.total_params, "parameter")]
+        facts = [shapes]
+        if plan.known_params is not None:
+            facts.append(counted(plan.known_params, "parameter"))
         if recipe.untrained:
             facts.append("untrained")
         if recipe.swaps_channels:
@@ -107,6 +109,8 @@ class Sheet:
         """The one filter that `--per-channel` has split, if its channels add up to one map."""
         conv, *later_layers = self.run.layers
         if later_layers or not isinstance(conv, Conv) or self.run.recipe.shows_several:
+            return None
+        if self.output.colormap == "rgb":
             return None
         has_one_bias = len(set(conv.bias or ())) < 2
         return conv if conv.per_channel and conv.filters > 1 and has_one_bias else None

@@ -21,6 +21,7 @@ class ApplyReport(BatchReport[Result]):
         stream = sys.stderr if command.destination.file == STDOUT else sys.stdout
         super().__init__(command.workload, command.recipes, request, stream)
         self.output = command.destination.output
+        self.compares_kernels = command.job.compares_kernels
         self.lists_inputs = self.inputs <= LISTED_INPUTS
         self.shows_ranges = self.is_for_scripts or (self.lists_inputs and not self.quiet)
         self.swap_warnings: dict[str, str] = {}  # By the recipe's name.
@@ -38,6 +39,8 @@ class ApplyReport(BatchReport[Result]):
                 self._print_values(recipe, result)
             elif self.quiet or result.status == "error":
                 continue
+            elif self.compares_kernels:
+                self._print_part_of_sheet(recipe, result)
             elif result.details and not self.workload.inputs.is_batch:
                 self._print_in_full(recipe, result)
             elif self.lists_inputs or result.top or result.preview:
@@ -55,7 +58,8 @@ class ApplyReport(BatchReport[Result]):
 
     def close(self) -> None:
         lines.notes(self.swap_warnings.values())
-        if len(self.recipes) > 1 and not (self.quiet or self.is_for_scripts):
+        is_explained = self.quiet or self.is_for_scripts or self.compares_kernels
+        if len(self.recipes) > 1 and not is_explained:
             print("The kernels ran side by side. To chain them, use --then.", file=self.stream)
         given = self.workload.inputs.given
         may_lack_flag = len(given) == 2 and self.statuses["error"] and not self.output.output
@@ -83,6 +87,13 @@ class ApplyReport(BatchReport[Result]):
             console.print()
             print_matrix_facts(console, recipe, result)
 
+    def _print_part_of_sheet(self, recipe: Recipe, result: Result) -> None:
+        line = _one_line(recipe, result, counts_files=False)
+        print(printable(line), file=self.stream)
+        if result.status == "ok":
+            for path in result.outputs:
+                print(printable(f"Wrote {'stdout' if path == STDOUT else path}"), file=self.stream)
+
     def _print_in_full(self, recipe: Recipe, result: Result) -> None:
         from rgbconv_cli.cli.report.console import make_console
         from rgbconv_cli.cli.report.results import print_result
@@ -93,13 +104,13 @@ class ApplyReport(BatchReport[Result]):
         print_result(console, recipe, result, self.request._replace(output=self.output))
 
 
-def _one_line(recipe: Recipe, result: Result) -> str:
+def _one_line(recipe: Recipe, result: Result, *, counts_files: bool = True) -> str:
     subject = result.input if result.frame is None else f"{result.input}, frame {result.frame}"
     untrained = " (untrained)" if result.untrained else ""
-    return f"{subject} → {recipe.name}: {_outcome_in_brief(result)}{untrained}"
+    return f"{subject} → {recipe.name}: {_outcome_in_brief(result, counts_files)}{untrained}"
 
 
-def _outcome_in_brief(result: Result) -> str:
+def _outcome_in_brief(result: Result, counts_files: bool) -> str:
     if result.status == "skipped":
         return "skipped, up to date"
     if result.top:
@@ -108,7 +119,9 @@ def _outcome_in_brief(result: Result) -> str:
         if best.label:
             return f"{best.label} {value}"
         return value if result.output_shape == (1,) else f"class {best.index} {value}"
-    words = f"{format_shape(result.output_shape or ())}, {counted(len(result.outputs), 'file')}"
+    words = format_shape(result.output_shape or ())
+    if counts_files:
+        words += f", {counted(len(result.outputs), 'file')}"
     if result.frames:
         words = f"{result.frames:,} frames of {words}"
     if scales := describe_scales_briefly(result.maps or ()):

@@ -173,9 +173,15 @@ def _print_side_by_side(console: Console, columns: dict[str, list[str]]) -> None
 def _print_scales(
     console: Console, maps: Sequence[MapSummary], content: Content, output: Output
 ) -> None:
-    is_picture = content.kind == "picture"
-    if words := describe_scales(maps, is_grey=output.colormap == "gray", is_picture=is_picture):
+    is_picture = content.kind == "picture" or output.colormap == "rgb"
+    is_grey = output.colormap in ("gray", "rgb")
+    if words := describe_scales(maps, is_grey=is_grey, is_picture=is_picture):
         rows = [("Drawn".ljust(10), words)]
-        if is_picture and content.finds_edges and "range" not in output.given:
+        if (
+            output.colormap != "rgb"
+            and is_picture
+            and content.finds_edges
+            and "range" not in output.given
+        ):
             rows.append(("", "if it looks flat, --range 2% gives more contrast"))
         console.print(facts(rows))

@@ -24,11 +24,13 @@ def presets_for_batch(
             for layer, ranges in of_input.items():
                 total[layer] = merge_ranges_by_map(total.get(layer, ()), ranges)
 
-    is_diverging = colormap(job.destination.output.colormap).diverging
+    colours = job.destination.output.colormap
+    is_diverging = colormap(colours).diverging
     presets: list[dict[str, Preset]] = [{} for _ in job.recipes]
     for recipe, total, of_recipe in zip(job.recipes, totals, presets, strict=True):
         for layer, ranges in total.items():
-            if recipe.network.content(layer).kind == "picture":  # Its channels share a scale.
+            is_picture = recipe.network.content(layer).kind == "picture" or colours == "rgb"
+            if is_picture:  # Its channels share a scale.
                 ranges = [merge_ranges(ranges)] * len(ranges)
             scales = [stretched_scale(value_range, is_diverging) for value_range in ranges]
             of_recipe[layer] = Preset(dict(enumerate(scales)))

@@ -102,12 +102,14 @@ class ApplyCommand:
         return ResultIndex(inputs.sources, self.job.paths, self.destination)
 
     def _check_one_file(self, path: str, sources: list[Source], other_inputs: list[str]) -> None:
-        if not self.destination.discards and (len(sources) > 1 or len(self.recipes) > 1):
-            several = "inputs" if len(sources) > 1 else "kernels"
-            raise UsageError(
-                f"{spell('output', path)} is one file, but there are several {several}",
-                f"Give {spell('output')} a folder.",
-            )
+        problem = f"{spell('output', path)} is one file, but there are several"
+        fix = f"Give {spell('output')} a folder"
+        if not self.destination.discards:
+            if len(sources) > 1:
+                raise UsageError(f"{problem} inputs", f"{fix}.")
+            if len(self.recipes) > 1 and not self.job.compares_kernels:
+                on_a_sheet = f"add {spell('sheet', True)} to compare them in one picture"
+                raise UsageError(f"{problem} kernels", f"{fix}, or {on_a_sheet}.")
         protect(path, [*sources, *other_inputs])
 
     def _check_options_have_a_use(self) -> None:

@@ -31,6 +31,15 @@ class ApplyJob(Job[Result]):
         self.needs = ReportNeeds(preview=request.reporting.show)
         self._plans: dict[tuple[int, str, type[OutputPlan]], OutputPlan] = {}
         self._frames_by_input: dict[str, range] = {}
+        # Several kernels can share one file only as a sheet that compares them.
+        is_one_sheet = request.output.sheet and destination.file and not destination.discards
+        self.compares_kernels = bool(is_one_sheet) and len(recipes) > 1
+        if self.compares_kernels:
+            from rgbconv_cli.results.kernel_sheet import KernelSheet
+
+            sheet = KernelSheet(recipes, destination, request, self.presets)
+            for index, plan in enumerate(sheet.plans):
+                self._plans[index, plan.output.format, OutputPlan] = plan
 
     def work(self, task: Task, index: int, frames: Frames) -> Result:
         plan = self.plan(index, task.source)
