@@ -9,15 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rgbconv_cli.api.front import api_function
-from rgbconv_cli.engine.convolution import Convolution, im2col_convolution, is_small
+from rgbconv_cli.engine.convolution import Motion, convolution_maps, im2col_convolution, is_small
 from rgbconv_cli.engine.maps import Array, Floats, as_slice, split
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.errors import RgbconvError, UsageError
 from rgbconv_cli.options import kinds
+from rgbconv_cli.options.kernel import OUTPUT_PADDING
 from rgbconv_cli.parallel.cores import usable_cores
 from rgbconv_cli.parallel.threads import for_each
 from rgbconv_cli.planning import limits
+from rgbconv_cli.planning.conv_transpose import (
+    ConvTranspose,
+    check_transposed,
+    output_padding_error,
+)
 from rgbconv_cli.planning.geometry import Border, Shape, Sweep, Window
 from rgbconv_cli.planning.layers import Conv
 from rgbconv_cli.words import format_shape
@@ -32,7 +38,7 @@ _VALUES_TOGETHER = 100_000
 class _Geometry(NamedTuple):
     """What follows from the shapes and the options of a call, whatever the values are."""
 
-    sweep: Sweep
+    motion: Motion
     border: Border
     result_shape: Shape
     is_small: bool  # True for a single image that the textbook im2col is fastest for.
@@ -49,6 +55,8 @@ def conv2d(
     dilation: Sizes = 1,
     groups: int = 1,
     border: Border = "zeros",
+    conv_transpose: bool = False,
+    output_padding: Sizes = 0,
     out: Floats | None = None,
 ) -> Floats:
     """Cross-correlate channels × height × width with filters × channels × height × width.
@@ -56,6 +64,7 @@ def conv2d(
     `x` may have any real type and any strides, and is not scaled. With a batch axis in front,
     the result has one too. `out` is a float32 array to put the result in.
     Two plain matrices, each height × width, give a plain matrix.
+    With `conv_transpose`, it is a transposed convolution. The filters still come first.
 
     >>> conv2d([[[1, 2, 3, 4]]], [[[[1, 10]]]], padding="same").tolist()
     [[[21.0, 32.0, 43.0, 4.0]]]
@@ -70,7 +79,7 @@ def conv2d(
         x, weights = x[None], weights[None, None]
     else:
         weights = _real_array(weights, "weights", "filters × channels × height × width", (4,))
-    options = (stride, padding, dilation, groups, border)
+    options = (stride, padding, dilation, groups, border, conv_transpose, output_padding)
     try:
         geometry = _remembered_geometry(x.shape, weights.shape, *options)
     except TypeError:  # A list or an array cannot be the key of a cache.
@@ -99,7 +108,8 @@ def conv2d(
 @np.errstate(all="ignore")
 def _convolve_small(x: Array, bank: Floats, biases: Floats | None, geometry: _Geometry) -> Floats:
     image = x if x.ndim == 3 else x[0]
-    maps = im2col_convolution(image, bank, geometry.sweep, geometry.border)
+    assert isinstance(geometry.motion, Sweep)
+    maps = im2col_convolution(image, bank, geometry.motion, geometry.border)
     if biases is not None:
         maps += biases[:, None, None]
     return maps if x.ndim == 3 else maps[None]
@@ -118,7 +128,7 @@ def _convolve_large(
         channels = Tensor(images[as_slice(indices)].reshape(-1, *x.shape[-2:]))
         filters = bank if count == 1 else np.tile(bank, (count, 1, 1, 1))
         bias = None if biases is None else np.tile(biases, count)
-        maps = Convolution(channels, filters, bias, geometry.sweep, geometry.border)
+        maps = convolution_maps(channels, filters, bias, geometry.motion, geometry.border)
         maps.compute(threads, out=results[as_slice(indices)].reshape(maps.shape))
 
     cores = usable_cores()
@@ -139,18 +149,25 @@ def _geometry(
     dilation: Sizes,
     groups: int,
     border: Border,
+    conv_transpose: bool,
+    output_padding: Sizes,
 ) -> _Geometry:
     """Read the options, check that they fit the shapes, and place the window."""
     groups = kinds.COUNT.read(groups, "groups")
     border = kinds.BORDER.read(border, "border")
+    conv_transpose = kinds.SWITCH.read(conv_transpose, "conv_transpose")
+    output_padding = OUTPUT_PADDING.read(output_padding, "output_padding")
     filters, channels_in_group, kernel_height, kernel_width = weight_shape
     batch_shape = x_shape[:-3]
     image_shape = x_shape[-3:]
     if image_shape[0] != channels_in_group * groups:
+        fix = "Channels come first: pass photo.transpose(2, 0, 1)."
+        if conv_transpose and image_shape[0] == filters and groups == 1:
+            fix = "The filters come first, unlike in PyTorch: pass weights.swapaxes(0, 1)."
         raise UsageError(
             f"x is {format_shape(x_shape)}, "
             f"but the weights are for {channels_in_group * groups} channels",
-            "Channels come first: pass photo.transpose(2, 0, 1).",
+            fix,
         )
     window = Window(
         (kernel_height, kernel_width),
@@ -158,16 +175,27 @@ def _geometry(
         kinds.PAIR.read(dilation, "dilation"),
         kinds.PADDING.read(padding, "padding"),
     )
+    layer = Conv(filters=filters, window=window, groups=groups)
+    if conv_transpose:
+        check_transposed(window, output_padding, border)
+        layer = ConvTranspose(
+            filters=filters, window=window, groups=groups, output_padding=output_padding
+        )
+    elif any(output_padding):
+        raise output_padding_error()
     try:
-        effect = Conv(filters=filters, window=window, groups=groups).effect(image_shape)
+        effect = layer.effect(image_shape)
     except RgbconvError as error:
         raise UsageError(error.problem, error.fix) from None
+    limits.check("pixels in a map", prod(effect.shape[1:]), limits.MAP_PIXELS)
+    result_shape = (*batch_shape, *effect.shape)
+    if effect.spread:
+        return _Geometry(effect.spread, border, result_shape, is_small=False)
     assert effect.sweep
-    limits.check("pixels in a map", prod(effect.sweep.output_size), limits.MAP_PIXELS)
     return _Geometry(
         effect.sweep,
         border,
-        result_shape=(*batch_shape, *effect.shape),
+        result_shape,
         is_small=prod(batch_shape) == 1 and is_small(image_shape[0], weight_shape, effect.sweep),
     )
 

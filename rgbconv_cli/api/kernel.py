@@ -41,6 +41,8 @@ class Kernel(NamedTuple):
     channel_order: ChannelOrder
     input: dict[str, object]  # Keyword arguments for `load_image`, the channel order among them.
     per_channel: bool = False  # Whether it gives a filtered picture.
+    conv_transpose: bool = False
+    output_padding: Pair = (0, 0)
 
     def _repr_png_(self) -> bytes:
         recipe = only_recipe(read_request({"kernel": as_spec(self)}))
@@ -68,6 +70,8 @@ def kernel_of(recipe: Recipe) -> Kernel:
         channel_order=recipe.preparation.channel_order,
         input=recipe.preparation.changes(),
         per_channel=conv.per_channel,
+        conv_transpose=conv.is_transposed,
+        output_padding=conv.output_padding,
     )
 
 
@@ -105,7 +109,10 @@ def _spec_of(kernel: Kernel) -> KernelSpec:
 
 
 def _conv_spec_of(kernel: Kernel) -> ConvSpec:
-    keys = read_fields({name: getattr(kernel, name) for name in _CONV_KEYS}, ConvSpec.options())
+    stated = {name: getattr(kernel, name) for name in _CONV_KEYS}
+    if kernel.conv_transpose or kernel.output_padding != (0, 0):
+        stated |= {"conv_transpose": kernel.conv_transpose, "output_padding": kernel.output_padding}
+    keys = read_fields(stated, ConvSpec.options())
     weights = _weights(kernel.weights)
     spec = replace(ConvSpec.from_values(keys), weights=weights)
     if not kernel.per_channel:

@@ -43,6 +43,12 @@ def check_arguments(arguments: list[str], commands: Collection[str]) -> None:
             f"'{rest[0]}' is not one of: {', '.join(_KERNEL_COMMANDS)}",
             "To see a kernel:\n  rgbconv kernels show sharpen",
         )
+    if "--transposed" in rest:
+        raise UsageError(
+            "--transposed could mean two things",
+            f"Use {flag('conv_transpose')} for a transposed convolution, which enlarges the image, "
+            f"or {flag('transpose')} to swap the kernel's rows and columns.",
+        )
     for word in rest if command == "apply" else ():
         if right_way := _NOT_FLAGS_OF_APPLY.get(word.partition("=")[0]):
             raise UsageError(f"apply has no option {word}", f"Write it like this: {right_way}")

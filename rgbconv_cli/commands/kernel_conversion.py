@@ -7,7 +7,13 @@ import numpy as np
 
 from rgbconv_cli.errors import UsageError, located, suggest
 from rgbconv_cli.kernels import library
-from rgbconv_cli.kernels.building import build_conv, normalized, scaled, spec_of_layer
+from rgbconv_cli.kernels.building import (
+    build_conv,
+    normalized,
+    scaled,
+    spec_of_layer,
+    with_filters_first,
+)
 from rgbconv_cli.kernels.sources import read_kernel, showing_an_example
 from rgbconv_cli.networks.models import read_network
 from rgbconv_cli.networks.weights import TensorFile, companion
@@ -15,7 +21,7 @@ from rgbconv_cli.options.image import ChannelOrder, Preparation
 from rgbconv_cli.options.kernel import LAYOUTS, ConvSpec, KernelSpec
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.pipeline.network import Network
-from rgbconv_cli.planning.layers import Conv
+from rgbconv_cli.planning.layers import CONV_TYPES, Conv
 from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import counted, format_shape
 
@@ -28,7 +34,8 @@ def import_layer(model: str, request: Request) -> KernelSpec:
     layer_name, *others = request.network.layer or [""]
     if others:
         raise UsageError("a kernel is one layer", f"Give {spell('layer')} once.")
-    if model.lower().endswith((".safetensors", ".npz")):
+    is_weights_file = model.lower().endswith((".safetensors", ".npz"))
+    if is_weights_file:
         request.network.refuse("when the model is itself a weights file", "weights")
         kernel = _from_tensors(TensorFile(model), layer_name)
     else:
@@ -44,6 +51,8 @@ def import_layer(model: str, request: Request) -> KernelSpec:
         description=f"Imported from {os.path.basename(model)}.",
     )
     with located(model):
+        if is_weights_file and kernel.conv.conv_transpose:
+            kernel = replace(kernel, conv=with_filters_first(kernel.conv))
         build_conv(kernel.conv)  # This checks that the options suit the weights.
     return kernel
 
@@ -75,7 +84,7 @@ def _from_network(network: Network, layer_name: str, stated: Preparation) -> Ker
 
 def _conv_to_import(network: Network, layer_name: str) -> Conv:
     """Return the named layer, or else the first conv. If it cannot be a kernel, say why not."""
-    conv_names = [layer.name for layer in network.layers if layer.type == "conv"]
+    conv_names = [layer.name for layer in network.layers if layer.type in CONV_TYPES]
     if not layer_name and not conv_names:
         raise UsageError(f"{network.name} has no conv layer, so nothing in it can become a kernel")
     layer = network.layer(layer_name or conv_names[0])

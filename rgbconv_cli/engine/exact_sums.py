@@ -9,11 +9,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from rgbconv_cli.engine.convolution import Convolution
+from rgbconv_cli.engine.convolution import Motion, convolution_maps
 from rgbconv_cli.engine.maps import ROUNDING, Array, Derived, Floats, Maps, Piece, as_slice
 from rgbconv_cli.engine.rounding import move_onto_halves
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.planning.geometry import Border, Sweep
+from rgbconv_cli.planning.geometry import Border
 
 # With a larger denominator, the sums of 8-bit pixels would pass 2**24. Float32 does not hold every
 # whole number beyond that.
@@ -28,7 +28,7 @@ _ERROR_OF_A_BYTE = ROUNDING * 255
 
 
 def convolve_exactly(
-    x: Tensor, weights: Floats, bias: Floats | None, sweep: Sweep, border: Border
+    x: Tensor, weights: Floats, bias: Floats | None, sweep: Motion, border: Border
 ) -> Maps:
     """Convolve so that a sum that is truly a whole number, or a half, comes out as exactly that.
 
@@ -48,7 +48,7 @@ def convolve_exactly(
 
         sums = convolve_visible(unscaled, numerators, None, sweep, border, is_precise=True)
     else:
-        sums = Convolution(unscaled, numerators, None, sweep, border, is_precise=True)
+        sums = convolution_maps(unscaled, numerators, None, sweep, border, is_precise=True)
     largest_errors = sums.noise() / denominator
     if bias is not None:
         largest_errors += ROUNDING * np.abs(bias)

@@ -15,14 +15,13 @@ from math import prod, sqrt
 
 import numpy as np
 
-from rgbconv_cli.engine.convolution import Convolution
+from rgbconv_cli.engine.convolution import Motion, convolution_maps
 from rgbconv_cli.engine.maps import Floats, Maps
 from rgbconv_cli.engine.pointwise import Activated
 from rgbconv_cli.engine.ranges import Held
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.tensor import Tensor, without_last_plane
 from rgbconv_cli.planning import layers as types
-from rgbconv_cli.planning.geometry import Sweep
 from rgbconv_cli.planning.layers import INPUT, Conv, Layer, Weighted
 from rgbconv_cli.planning.plan import Plan, Step
 
@@ -84,7 +83,7 @@ def with_weights(layer: Weighted, step: Step, seed: int) -> Layer:
     return replace(layer, weights=weights)
 
 
-def convolve(layer: Conv, x: Tensor, sweep: Sweep, *, is_rounded_later: bool = False) -> Maps:
+def convolve(layer: Conv, x: Tensor, motion: Motion, *, is_rounded_later: bool = False) -> Maps:
     """Return a conv layer's sums, before its activation.
 
     They are exact if that activation rounds them to whole numbers, or if a later layer does.
@@ -93,12 +92,12 @@ def convolve(layer: Conv, x: Tensor, sweep: Sweep, *, is_rounded_later: bool = F
     if is_rounded_later or _rounds(layer):
         from rgbconv_cli.engine.exact_sums import convolve_exactly
 
-        return convolve_exactly(x, weights, bias, sweep, layer.border)
+        return convolve_exactly(x, weights, bias, motion, layer.border)
     if x.opacity:
         from rgbconv_cli.engine.transparency import convolve_visible
 
-        return convolve_visible(x, weights, bias, sweep, layer.border)
-    return Convolution(x, weights, bias, sweep, layer.border)
+        return convolve_visible(x, weights, bias, motion, layer.border)
+    return convolution_maps(x, weights, bias, motion, layer.border)
 
 
 def applied_weights(layer: Conv, maps: int) -> tuple[Floats, Floats | None]:
@@ -156,7 +155,7 @@ def _chain(
 def _keep_if_worthwhile(result: _LayerResult, step: Step, threads: int) -> None:
     """Keep the values of a result that is read twice, if they are slow to compute and fit."""
     maps = result.maps
-    is_slow = step.sweep or maps.mult_adds_per_value > 1
+    is_slow = step.motion or maps.mult_adds_per_value > 1
     if is_slow and result.kept_values + prod(maps.shape) <= _MOST_KEPT_VALUES:
         result.maps = Held(maps, range(maps.shape[0]), aligned(maps.shape), threads)
         result.kept_values += prod(maps.shape)
@@ -179,8 +178,8 @@ def _run(layer: Layer, step: Step, inputs: list[Maps], is_rounded_later: bool) -
     x = inputs[0]
     match layer:
         case Conv():
-            assert isinstance(x, Tensor) and step.sweep
-            sums = convolve(layer, x, step.sweep, is_rounded_later=is_rounded_later)
+            assert isinstance(x, Tensor) and step.motion
+            sums = convolve(layer, x, step.motion, is_rounded_later=is_rounded_later)
             return Activated(sums, layer.activation) if layer.activation else sums
         case types.Pool() if layer.window and step.sweep and x.opacity:
             from rgbconv_cli.engine.transparency import pool_visible

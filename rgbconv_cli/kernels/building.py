@@ -37,7 +37,34 @@ def build_conv(spec: ConvSpec) -> Conv:
         raise UsageError(f"bias: found {len(conv.bias)} numbers, expected {expected}")
     if conv.labels and len(conv.labels) != maps:
         raise UsageError(f"labels: found {len(conv.labels)}, expected {maps} (one per map)")
+    if "output_padding" in spec.given and not spec.conv_transpose:
+        from rgbconv_cli.planning.conv_transpose import output_padding_error
+
+        raise output_padding_error()
     return conv
+
+
+def with_filters_first(spec: ConvSpec) -> ConvSpec:
+    """Rearrange a transposed convolution's weights, which PyTorch stores with the channels first.
+
+    There they are channels × filters in a group × height × width.
+    """
+    assert spec.weights is not None
+    if spec.weights.ndim != 4:
+        raise UsageError(
+            f"weights: found {spec.weights.ndim}-D ({format_shape(spec.weights.shape)}), "
+            "expected channels × filters × height × width, as PyTorch stores them"
+        )
+    stored = _as_bank(spec.weights, spec.layout, 1)
+    channels, filters_in_group, height, width = stored.shape
+    if channels % spec.groups:
+        raise UsageError(
+            f"{counted(channels, 'channel')} cannot be split into {spec.groups} groups",
+            "Choose a number of groups that divides the filters and the channels.",
+        )
+    by_group = stored.reshape(spec.groups, -1, filters_in_group, height, width).swapaxes(1, 2)
+    weights = by_group.reshape(spec.groups * filters_in_group, -1, height, width)
+    return replace(spec, weights=weights, layout=None, given=spec.given - {"layout"})
 
 
 def spec_of_layer(conv: Conv) -> ConvSpec:
@@ -54,6 +81,8 @@ def spec_of_layer(conv: Conv) -> ConvSpec:
         dilation=conv.window.dilation,
         groups=conv.groups,
         activation=conv.activation,
+        conv_transpose=conv.is_transposed,
+        output_padding=conv.output_padding,
     )
 
 
@@ -91,12 +120,20 @@ def _conv(
     spec: ConvSpec, bank: "Floats | None", filters: int, size: Pair, in_channels: int | None
 ) -> Conv:
     bias = None if spec.no_bias else spec.bias
-    return Conv(
+    window = Window(size, spec.stride, spec.dilation, spec.padding)
+    layer_class = Conv
+    if spec.conv_transpose:
+        from rgbconv_cli.planning.conv_transpose import ConvTranspose, check_transposed
+
+        check_transposed(window, spec.output_padding, spec.border)
+        layer_class = ConvTranspose
+    return layer_class(
         weights=bank,
         bias=bias,
         has_bias=bool(bias) or spec.has_bias,
         filters=filters,
-        window=Window(size, spec.stride, spec.dilation, spec.padding),
+        window=window,
+        output_padding=spec.output_padding,
         border=spec.border,
         groups=spec.groups,
         in_channels=in_channels,

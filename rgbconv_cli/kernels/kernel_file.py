@@ -43,6 +43,7 @@ HEAD_KEYS: Options = {
 KERNEL_KEYS: Options = {
     **HEAD_KEYS,
     **ConvSpec.options("labels", "padding", "border", "stride", "dilation", "groups"),
+    **ConvSpec.options("conv_transpose", "output_padding"),
     **ConvSpec.options("activation", "bias", "scale", "layout"),
     "weights": Option(
         Kind(read_array, "nested lists", ARRAY_SCHEMA),

@@ -1,11 +1,20 @@
 """All layer types, gathered from their families."""
 
-from rgbconv_cli.layers import activations, convolution, joins, linear, normalization, pooling
+from rgbconv_cli.layers import (
+    activations,
+    convolution,
+    joins,
+    linear,
+    normalization,
+    pooling,
+    transposed,
+)
 from rgbconv_cli.layers.arguments import Calls
 from rgbconv_cli.layers.keys import LayerType
 
 _FAMILIES = (
     convolution,
+    transposed,
     linear,
     normalization,
     pooling,

@@ -4,13 +4,13 @@ A `KernelSpec` is a kernel as it was written, and its `ConvSpec` holds the weigh
 `kernels/building.py` turns that into the `Conv` layer that runs.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from rgbconv_cli.options import kinds
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.options.kinds import Kind
-from rgbconv_cli.options.settings import Settings, option, switch
+from rgbconv_cli.options.settings import Group, Settings, option, switch
 from rgbconv_cli.planning.geometry import Border, Padding, Pair
 from rgbconv_cli.planning.layers import (
     ACTIVATIONS,
@@ -27,6 +27,11 @@ if TYPE_CHECKING:
 
 # For each layout of weights, the transposition that gives PyTorch's layout: chw or oihw.
 LAYOUTS = {"chw": (0, 1, 2), "hwc": (2, 0, 1), "oihw": (0, 1, 2, 3), "hwio": (3, 2, 0, 1)}
+
+OUTPUT_PADDING = kinds.POSITION._replace(
+    expected="N or H,W, whole numbers from 0 up",
+    schema={"anyOf": [kinds.INDEX.schema, {"type": ["array", "string"]}]},
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -54,6 +59,13 @@ class Geometry(Settings):
 class ConvOptions(Geometry):
     """The options that change a conv layer, whichever kernel it comes from."""
 
+    conv_transpose: bool = switch("Transposed convolution: the stride enlarges the image.")
+    output_padding: Pair = option(
+        OUTPUT_PADDING,
+        (0, 0),
+        "Rows and columns added at the end of a transposed convolution's output.",
+        "H,W",
+    )
     kernel_size: Pair = option(
         kinds.PAIR,
         (3, 3),
@@ -77,6 +89,12 @@ class ConvOptions(Geometry):
         "NAME",
         repeats="never",
     )
+
+    def overriding(self, base: Group) -> Group:
+        # A transposed convolution reads nothing beyond the edge, so a kernel's border is dropped.
+        if self.conv_transpose and isinstance(base, Geometry):
+            base = replace(base, border="zeros", given=base.given - {"border"})
+        return super().overriding(base)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

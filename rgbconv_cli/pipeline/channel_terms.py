@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.engine.convolution import Convolution
+from rgbconv_cli.engine.convolution import Motion, convolution_maps
 from rgbconv_cli.engine.maps import Array, Maps
 from rgbconv_cli.engine.padding import gather
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.planning.geometry import Border, Sweep
+from rgbconv_cli.planning.geometry import Border
 from rgbconv_cli.words import counted
 
 MOST_SHOWN_CHANNELS = 4  # A slide has room for so many columns beside the output.
@@ -57,7 +57,7 @@ def channel_terms(
     names: Sequence[str],
     weights: Array,
     bias: float,
-    sweep: Sweep,
+    motion: Motion,
     border: Border,
 ) -> ChannelMaps:
     """Split a filter's map into a map for each shown channel, and one for all the others.
@@ -78,4 +78,4 @@ def channel_terms(
     for copy, slices in zip(filters, slices_of_maps, strict=True):
         copy[[channels[index] for index in slices]] = weights[slices]
     biases = np.array([0] * len(term_names) + [bias], np.float32)
-    return ChannelMaps(term_names, Convolution(x, filters, biases, sweep, border))
+    return ChannelMaps(term_names, convolution_maps(x, filters, biases, motion, border))

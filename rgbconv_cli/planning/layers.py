@@ -12,7 +12,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.planning.geometry import Axis, Border, Shape, Sweep, Window
+from rgbconv_cli.planning.geometry import Axis, Border, Pair, Shape, Sweep, Window
 from rgbconv_cli.planning.placement import AxisLinks
 from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import counted, format_shape
@@ -23,11 +23,13 @@ if TYPE_CHECKING:
 
     from rgbconv_cli.engine.maps import Maps
     from rgbconv_cli.planning.plan import Step
+    from rgbconv_cli.planning.spread import Spread
 
 Floats: TypeAlias = "NDArray[np.float32]"
 
 INPUT = "input"  # The name under which layers read the image.
 ALL_LAYERS = "all"  # The name that chooses every layer at once.
+CONV_TYPES = ("conv", "conv_transpose")  # The types of the layers that have filters.
 
 # If a kernel's weights add up to no more than this, they cancel on a flat area. It is not 0,
 # because weights that were typed with few digits do not cancel exactly.
@@ -151,6 +153,7 @@ class Effect(NamedTuple):
     # For a layer that moves values in another way than by a sweep: along the height and the width.
     links: tuple[AxisLinks, AxisLinks] | None = None
     is_counted: bool = True  # False if its parameters and multiply-adds are not known.
+    spread: "Spread | None" = None  # A transposed convolution has this in place of a sweep.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -233,8 +236,25 @@ class Conv(Weighted):
     flip: bool = False
     activation: Activation | None = None
     labels: tuple[str, ...] = ()
+    output_padding: Pair = (0, 0)  # Only a transposed convolution has any.
 
     draws_weights = True
+    is_transposed: ClassVar[bool] = False
+
+    @property
+    def gain(self) -> float:
+        """The factor by which its kernel multiplies a flat area of a picture."""
+        assert self.weights is not None
+        return float(self.weights.sum(dtype="float64")) / self.filters
+
+    @property
+    def bias_count(self) -> int:
+        return max(self.filters, len(self.bias or ())) if self.has_bias else 0
+
+    def filter_shape(self, channels: int) -> Shape:
+        """Return the shape of one filter, for an input with this many channels."""
+        channels_in_group = 1 if self.per_channel else channels // self.groups
+        return channels_in_group, *self.window.size
 
     def maps_from(self, channels: int) -> int:
         """Count the maps that it makes from this many channels. Refuse a number that cannot fit."""
@@ -254,8 +274,7 @@ class Conv(Weighted):
         (source,) = inputs
         if not self.per_channel:
             return Content("maps", self.filters, self.labels, self.name)
-        assert self.weights is not None
-        gain = float(self.weights.sum(dtype="float64")) / self.filters
+        gain = self.gain
         # Weights that cancel on a flat area also remove the bias of an earlier layer.
         cancels = abs(gain) <= EDGE_GAIN
         filtered = source._replace(
@@ -271,11 +290,11 @@ class Conv(Weighted):
         maps = self.maps_from(shape[0])
         sweep = self.window.place(shape[1:])
         output_shape = (maps, *sweep.output_size)
-        channels_in_group = 1 if self.per_channel else shape[0] // self.groups
-        filter_shape = (channels_in_group, *self.window.size)
-        biases = max(self.filters, len(self.bias or ())) if self.has_bias else 0
+        filter_shape = self.filter_shape(shape[0])
         mult_adds = prod(output_shape) * (prod(filter_shape) + (1 if self.has_bias else 0))
-        return Effect(output_shape, (self.filters, *filter_shape), biases, mult_adds, sweep)
+        return Effect(
+            output_shape, (self.filters, *filter_shape), self.bias_count, mult_adds, sweep
+        )
 
     def _channel_mismatch(self, channels: int) -> str:
         shape = format_shape(

@@ -66,6 +66,8 @@ def check_plan(layers: Sequence[Layer], plan: Plan) -> None:
         if not layer.is_local:
             held_values = sum(sizes[source] for source in layer.sources)
             check(f"values into {place}", held_values, HELD_VALUES, fix)
+        if step.spread:
+            check(f"window of {place}", max(axis.kernel for axis in step.spread), WINDOW_SIDE)
         if step.sweep and (layer.is_local or step.weight_shape):
             check(f"window of {place}", max(axis.kernel for axis in step.sweep), WINDOW_SIDE)
             padded_pixels = prod(axis.padded_length for axis in step.sweep)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.planning.geometry import Pair, Shape, Sweep
@@ -15,6 +15,9 @@ from rgbconv_cli.planning.receptive_field import (
     window_links,
 )
 from rgbconv_cli.words import channel_names, format_shape
+
+if TYPE_CHECKING:
+    from rgbconv_cli.planning.spread import Spread
 
 # An error lists the sizes that led to it. Of a long list, it keeps the first and the last ones.
 _MOST_SIZES_LISTED = 15
@@ -41,6 +44,12 @@ class Step(NamedTuple):
     is_folded: bool
     # False if its parameters and multiply-adds are not known. They are 0 here, and are not shown.
     is_counted: bool = True
+    spread: "Spread | None" = None  # A transposed convolution has this in place of a sweep.
+
+    @property
+    def motion(self) -> "Sweep | Spread | None":
+        """How its window moves, whether it is transposed or not."""
+        return self.sweep or self.spread
 
     @property
     def params(self) -> int:
@@ -142,6 +151,7 @@ def make_plan(layers: Sequence[Layer], input_shape: Shape, order: str = "rgb") -
                 is_hidden=layer.is_hidden,
                 is_folded=layer.is_folded,
                 is_counted=effect.is_counted,
+                spread=effect.spread,
             )
         )
     return Plan(input_shape, tuple(steps))

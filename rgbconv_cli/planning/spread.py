@@ -8,7 +8,7 @@ and where they overlap, they are added. The padding is cut off the result.
 from math import gcd
 from typing import NamedTuple
 
-from rgbconv_cli.errors import InputError, UsageError
+from rgbconv_cli.errors import InputError
 from rgbconv_cli.planning.geometry import Pair, Shape, Sides, Window
 from rgbconv_cli.planning.placement import AxisLinks
 from rgbconv_cli.words import format_shape
@@ -129,7 +129,6 @@ def place_transposed(window: Window, output_padding: Pair, input_size: Shape) ->
     >>> place_transposed(Window((3, 3), stride=(2, 2), padding="same"), (0, 0), (5, 6)).output_size
     (10, 12)
     """
-    check_output_padding(window, output_padding)
     spread = Spread(
         _along(window, 0, input_size[0], output_padding[0]),
         _along(window, 1, input_size[1], output_padding[1]),
@@ -142,22 +141,6 @@ def place_transposed(window: Window, output_padding: Pair, input_size: Shape) ->
             "Use less padding or a larger image.",
         )
     return spread
-
-
-def check_output_padding(window: Window, output_padding: Pair) -> None:
-    """Refuse an output padding that PyTorch refuses, or that contradicts padding `same`."""
-    if any(output_padding) and window.padding == "same":
-        raise UsageError(
-            "padding 'same' already makes the output size × stride, so it takes no output padding",
-            "Leave the output padding out, or give the padding as a number.",
-        )
-    for added, stride, dilation in zip(output_padding, window.stride, window.dilation, strict=True):
-        if added >= max(stride, dilation):
-            raise UsageError(
-                f"the output padding ({added}) must be smaller than "
-                f"the stride ({stride}) or the dilation ({dilation})",
-                "Use a smaller output padding or a larger stride.",
-            )
 
 
 def _along(window: Window, axis: int, length: int, output_padding: int) -> SpreadAxis:

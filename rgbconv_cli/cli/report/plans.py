@@ -1,6 +1,7 @@
 """A plan as facts and as a table of layers. The reports of `apply` and `shapes` start with it."""
 
 from collections.abc import Sequence
+from math import gcd
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -10,7 +11,7 @@ from rgbconv_cli.cli.report.console import table
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.geometry import Sides
-from rgbconv_cli.planning.layers import Content, Conv, Layer, Pool
+from rgbconv_cli.planning.layers import Content, Conv, FlatAreas, Layer, Pool
 from rgbconv_cli.planning.plan import Plan, Step
 from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import counted, format_number, format_shape, printable
@@ -21,6 +22,7 @@ _VALUE_SCALES = {"unit": "0..1", "byte": "0..255", "raw": "as stored"}
 _MOST_SUMMED_KERNELS = 8
 _MOST_SUMS_OF_A_KERNEL = 4
 _SUM_DECIMALS = 6  # Beyond these, a sum of float32 weights shows only their rounding.
+_UNSEEN_SHARE = 1 / 255  # A smaller difference in brightness does not show in an 8-bit picture.
 _LAYER_HEADERS = ("Layer", "Type", "Output\nC×H×W", "Params", "Mult-adds", "Field\nH×W")
 _COLUMN_GAP = 2
 
@@ -113,17 +115,22 @@ def _kernel(recipe: Recipe, conv: Conv, step: Step) -> str:
         words.append("untrained")
     if conv.flip:
         words.append("flipped")
+    if conv.is_transposed:
+        words.append("as a transposed convolution")
     return ", ".join(words)
 
 
 def geometry_facts(conv: Conv, plan: Plan) -> Facts:
     """Describe a lone conv's padding and stride, and the activation and the pool after it."""
     conv_step, *pool_steps = plan.steps
-    assert conv_step.sweep
+    assert conv_step.motion
     stride = f"{format_shape(conv.window.stride)}, dilation {format_shape(conv.window.dilation)}"
     if conv.groups > 1:
         stride += f", {conv.groups} groups"
-    rows = [("Padding", _padding(conv, conv_step.sweep.sides)), ("Stride", stride)]
+    rows = [("Padding", _padding(conv, conv_step.motion.sides)), ("Stride", stride)]
+    if conv_step.spread and any(axis.output_padding for axis in conv_step.spread):
+        added = format_shape(axis.output_padding for axis in conv_step.spread)
+        rows.insert(1, ("", f"output padding {added}, added at the bottom and the right"))
 
     then = [str(conv.activation)] if conv.activation else []
     for pool in pool_steps:
@@ -142,7 +149,7 @@ def _padding(conv: Conv, sides: Sides) -> str:
     if isinstance(conv.window.padding, str):
         kinds.append(conv.window.padding)
     if any(sides):
-        kinds.append(conv.border)
+        kinds.append("cut off the output" if conv.is_transposed else conv.border)
     return f"{amounts} ({', '.join(kinds)})" if kinds else amounts
 
 
@@ -179,6 +186,8 @@ def sum_facts(layers: Sequence[Layer]) -> Facts:
 def _effect_on_picture(conv: Conv, weight_sum: float, is_alone: bool) -> str:
     """Put into words what the plan knows of a kernel. The drawing follows the same knowledge."""
     flat_areas = conv.content(Content("picture")).flat_areas
+    if conv.is_transposed and weight_sum > 0 and conv.window.stride != (1, 1):
+        return _effect_of_enlarging(conv, flat_areas, is_alone)
     if flat_areas == "kept":
         return ""
     if flat_areas == "shifted":
@@ -198,6 +207,31 @@ def _effect_on_picture(conv: Conv, weight_sum: float, is_alone: bool) -> str:
     if is_alone:
         return f"{effect}; {spell('normalize', True)} makes it 1"
     return f"{effect}; divide it by {weight_sum:g}, as {spell('normalize', True)} does"
+
+
+def _effect_of_enlarging(conv: Conv, flat_areas: FlatAreas, is_alone: bool) -> str:
+    """Tell how bright the picture from a transposed convolution is, and whether it is even."""
+    effect = f"it is shared among {format_shape(conv.window.stride)} outputs"
+    if flat_areas != "kept":
+        effect += f", so flat areas are multiplied by {conv.gain:.3g}"
+        if is_alone:
+            effect += f"; {spell('scale', float(f'{1 / conv.gain:.4g}'))} makes that 1"
+    if not _has_even_phases(conv):
+        effect += ". The outputs get unequal shares, which shows as a checkerboard"
+    return effect
+
+
+def _has_even_phases(conv: Conv) -> bool:
+    """True if the weights that meet in an output add up to the same sum for every output."""
+    import numpy as np  # It is loaded already, since there are weights.
+
+    assert conv.weights is not None
+    sums = conv.weights[0, 0].astype("float64")
+    for stride, dilation in zip(conv.window.stride, conv.window.dilation, strict=True):
+        if stride > len(sums) or gcd(stride, dilation) > 1:  # Some outputs meet no weight at all.
+            return False
+        sums = np.array([sums[first::stride].sum(0) for first in range(stride)]).T
+    return bool(np.ptp(sums) <= _UNSEEN_SHARE * np.abs(sums).max())
 
 
 def print_layers(console: Console, plan: Plan) -> None:
