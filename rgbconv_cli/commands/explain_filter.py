@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rgbconv_cli.engine.convolution import Motion
 from rgbconv_cli.engine.forward import applied_weights, convolve
 from rgbconv_cli.engine.maps import Array, Piece
 from rgbconv_cli.engine.padding import gather
@@ -18,7 +19,7 @@ from rgbconv_cli.pipeline.channel_terms import (
     name_of_others,
 )
 from rgbconv_cli.pipeline.run import Run
-from rgbconv_cli.planning.geometry import Pair, Sweep
+from rgbconv_cli.planning.geometry import Pair
 from rgbconv_cli.planning.layers import Conv, Layer
 from rgbconv_cli.words import channel_names
 
@@ -40,6 +41,11 @@ class FilterSum:
     at: Pair  # The position in the filter's map.
     rows: range  # With `columns`: the positions of the input that are under the window.
     columns: range
+    # The kernel's rows and columns that meet those. In a transposed convolution they are only some,
+    # in falling order, and there may be none. `kernel` is the whole filter.
+    kernel_rows: range
+    kernel_columns: range
+    kernel: Array
     channels: tuple[str, ...]
     shown_channels: list[int]
     input_channels: int  # How many the layer's input has. A filter may read only some of them.
@@ -76,9 +82,9 @@ class ConvFilter:
         """A `sibling` is another filter of this layer, which has computed the input already."""
         conv = run.conv(layer_name)
         step = run.plan.step(layer_name)
-        assert conv and step.sweep
+        assert conv and step.motion
         self.conv = conv
-        self.sweep = step.sweep
+        self.motion = step.motion
         self.index = index
         self.x: Tensor
         self.names: tuple[str, ...]
@@ -99,11 +105,12 @@ class ConvFilter:
     def explain(self, position: Pair) -> FilterSum:
         """Work out the value at one position of the filter's map."""
         row, column = position
-        rows = self.sweep.rows.taps(row)
-        columns = self.sweep.columns.taps(column)
-        patch = gather(self.x, np.array(rows), np.array(columns), self.conv.border)[self.channels]
+        rows, kernel_rows = self.motion.rows.meetings(row)
+        columns, kernel_columns = self.motion.columns.meetings(column)
+        patch = self._patch(rows, columns)
+        weights = self.weights[:, kernel_rows][:, :, kernel_columns]
         with np.errstate(all="ignore"):  # The input may hold NaN or infinity.
-            products = patch * self.weights
+            products = patch * weights
             channel_sums = products.sum((1, 2)).tolist()
             total = sum(channel_sums) + self.bias
             if self.conv.activation and self.conv.activation.rounds:
@@ -114,29 +121,44 @@ class ConvFilter:
             at=position,
             rows=rows,
             columns=columns,
+            kernel_rows=kernel_rows,
+            kernel_columns=kernel_columns,
+            kernel=self.weights,
             channels=tuple(self.names[channel] for channel in self.channels),
             shown_channels=self.shown_channels,
             input_channels=self.x.shape[0],
             patch=patch,
-            weights=self.weights,
+            weights=weights,
             products=products,
-            is_padding=padding_mask(self.sweep, rows, columns),
+            is_padding=padding_mask(self.motion, rows, columns),
             channel_sums=channel_sums,
             bias=self.bias,
             total=total,
             activated=float(activated),
         )
 
+    def _patch(self, rows: range, columns: range) -> Array:
+        """Read the filter's channels at these positions of the input."""
+        if not (rows and columns):
+            return np.zeros((len(self.channels), len(rows), len(columns)), np.float32)
+        return gather(self.x, np.array(rows), np.array(columns), self.conv.border)[self.channels]
+
     def _exact_total(self, position: Pair) -> float:
         """Ask the engine for the sum. Ours can lie just under a whole number, and round down."""
         row, column = position
         piece = Piece(range(self.index, self.index + 1), range(row, row + 1))
-        return float(convolve(self.conv, self.x, self.sweep).read(piece)[0, 0, column])
+        return float(convolve(self.conv, self.x, self.motion).read(piece)[0, 0, column])
 
     def channel_maps(self) -> ChannelMaps:
         """Split the filter's whole map into the same terms as each of its values."""
         return channel_terms(
-            self.x, self.channels, self.names, self.weights, self.bias, self.sweep, self.conv.border
+            self.x,
+            self.channels,
+            self.names,
+            self.weights,
+            self.bias,
+            self.motion,
+            self.conv.border,
         )
 
 
@@ -168,8 +190,8 @@ def layer_input(run: Run, layer: Layer) -> tuple[Tensor, tuple[str, ...]]:
     return Tensor(run.result(source).compute(run.threads)), names
 
 
-def padding_mask(sweep: Sweep, rows: range, columns: range) -> Array:
+def padding_mask(motion: Motion, rows: range, columns: range) -> Array:
     """Mark which cells of these rows and columns lie outside the input."""
-    row_is_outside = [not 0 <= row < sweep.rows.length for row in rows]
-    column_is_outside = [not 0 <= column < sweep.columns.length for column in columns]
+    row_is_outside = [not 0 <= row < motion.rows.length for row in rows]
+    column_is_outside = [not 0 <= column < motion.columns.length for column in columns]
     return np.logical_or.outer(row_is_outside, column_is_outside)

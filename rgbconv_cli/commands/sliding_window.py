@@ -1,6 +1,7 @@
 """What `explain`'s slide and animation show: a window that slides over its input.
 
 The window is the filter's. Without a kernel, it is that of the first step, such as a pool.
+A transposed convolution marks the inputs that reach each output, and the weights that they meet.
 Of a large input, only the neighbourhood of the explained value is shown.
 """
 
@@ -23,7 +24,8 @@ from rgbconv_cli.drawing.slide import (
     StepCard,
     WindowPosition,
 )
-from rgbconv_cli.engine.maps import Selected
+from rgbconv_cli.engine.convolution import Motion
+from rgbconv_cli.engine.maps import Array, Selected
 from rgbconv_cli.engine.padding import gather
 from rgbconv_cli.engine.ranges import measure_ranges
 from rgbconv_cli.engine.regions import Cropped
@@ -35,6 +37,7 @@ from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning.geometry import Axis, Border, Pair, Sweep
 from rgbconv_cli.planning.layers import Magnitude
 from rgbconv_cli.planning.plan import Step
+from rgbconv_cli.planning.spread import SpreadAxis
 from rgbconv_cli.words import format_shape
 
 if TYPE_CHECKING:
@@ -45,6 +48,8 @@ _READABLE_CELLS = 7  # Their numbers are easy to read.
 _WHOLE_INPUT_CELLS = 9  # Their numbers are small, but that is worth it to see all of the input.
 _DRAWABLE_CELLS = 160  # Each is still two pixels wide.
 _FEWEST_OUTPUTS = 2  # Along each axis. With fewer, the window would not move.
+# A later input meets an earlier weight. Turned, the weights lie in the order of their inputs.
+_TURNED_WEIGHTS_LABEL = "× weights, turned by 180°"
 _PHOTO_BOX = (400, 400)
 _MOST_CARDS = 12  # More would make the slide taller than it is wide.
 
@@ -53,7 +58,7 @@ class _Neighbourhood(NamedTuple):
     """The outputs around the explained one, and the part of the input that they read."""
 
     step: Step
-    sweep: Sweep
+    motion: Motion
     output_rows: range
     output_columns: range
     input_rows: range
@@ -80,6 +85,8 @@ def slide_content(
         output_name = "conv" if steps else "output"
         inputs, positions = _sliding_filter(run, conv_filter, around, output_name)
         weights = conv_filter.weights[conv_filter.shown_channels]
+        if conv_filter.conv.is_transposed:
+            weights = _turned(weights)
         facts = _filter_facts(conv_filter)
     else:
         first, *steps = steps
@@ -88,15 +95,15 @@ def slide_content(
         output_name = first.function if steps else "output"
         inputs, positions = _sliding_step(run, first, explanation.filter, around, output_name)
         weights = None
-        facts = _step_facts(first, around.sweep)
+        facts = _step_facts(first, sweep_of(around.step))
     if run.recipe.preparation.linear:
         facts.append("linear light")
     if run.recipe.untrained:
         facts.append("untrained")
-    subtitle = f"{', '.join(facts)} → {output_name} {format_shape(around.sweep.output_size)}"
+    subtitle = f"{', '.join(facts)} → {output_name} {format_shape(around.motion.output_size)}"
     if steps:
         subtitle += f" → output {format_shape(run.plan.steps[-1].output_shape[1:])}"
-    return SlideContent(
+    content = SlideContent(
         title=f"{os.path.basename(explanation.input)} through {explanation.subject}",
         subtitle=subtitle,
         photo=photo_pixels(run, _PHOTO_BOX),
@@ -108,6 +115,7 @@ def slide_content(
         focus=around.outputs().index(focus),
         cards=_cards(steps),
     )
+    return content._replace(weights_label=_TURNED_WEIGHTS_LABEL) if around.step.spread else content
 
 
 def _sliding_filter(
@@ -123,8 +131,25 @@ def _sliding_filter(
         filter_sum = conv_filter.explain(output)
         equation = _filter_equation(filter_sum, _cell_name(output_name, output))
         position = _window_position(run, conv_filter.x, around, output, equation)
-        positions.append(position._replace(products=filter_sum.products[shown]))
+        positions.append(_with_products(position, filter_sum))
     return inputs, positions
+
+
+def _with_products(position: WindowPosition, filter_sum: FilterSum) -> WindowPosition:
+    """Add the products. Those of a transposed convolution go to the places of their weights."""
+    products = filter_sum.products[filter_sum.shown_channels]
+    if not filter_sum.conv.is_transposed:
+        return position._replace(products=products)
+    is_used = np.zeros(filter_sum.kernel.shape[1:], bool)
+    is_used[np.ix_(filter_sum.kernel_rows, filter_sum.kernel_columns)] = True
+    is_used = _turned(is_used)
+    placed = np.zeros((len(products), *is_used.shape))
+    placed[:, is_used] = products.reshape(len(products), is_used.sum())
+    return position._replace(products=placed, is_weight_used=is_used)
+
+
+def _turned(kernel: Array) -> Array:
+    return kernel[..., ::-1, ::-1]
 
 
 def _filter_equation(filter_sum: FilterSum, cell_name: str) -> list[EquationPart]:
@@ -189,7 +214,7 @@ def _input_grids(
         names=[names[channel] for channel in channels],
         values=values,
         brightness=np.array([quantize(np.ascontiguousarray(plane), scale) for plane in shaded]),
-        is_padding=padding_mask(around.sweep, around.input_rows, around.input_columns),
+        is_padding=padding_mask(around.motion, around.input_rows, around.input_columns),
     )
 
 
@@ -197,15 +222,25 @@ def _window_position(
     run: Run, x: Tensor, around: _Neighbourhood, output: Pair, equation: list[EquationPart]
 ) -> WindowPosition:
     row, column = output
-    rows = around.sweep.rows.taps(row)
-    columns = around.sweep.columns.taps(column)
+    rows = around.motion.rows.meetings(row).inputs
+    columns = around.motion.columns.meetings(column).inputs
     caption = "its receptive field"
-    if x is run.tensor:
+    on_photo = _receptive_field(run, around.step, output)
+    if not (rows and columns):
+        caption = "no input reaches this output"
+    elif x is run.tensor:
         caption = f"rows {rows[0]} to {rows[-1]}, columns {columns[0]} to {columns[-1]}"
+        _, height, width = x.shape
+        on_photo = Edges(
+            left=columns[0] / width,
+            top=rows[0] / height,
+            right=(columns[-1] + 1) / width,
+            bottom=(rows[-1] + 1) / height,
+        )
     return WindowPosition(
         rows=np.array(rows) - around.input_rows.start,
         columns=np.array(columns) - around.input_columns.start,
-        on_photo=_receptive_field(run, around.step, output),
+        on_photo=on_photo,
         photo_caption=caption,
         equation=equation,
     )
@@ -247,14 +282,14 @@ def _cell_name(name: str, position: Pair) -> str:
 
 def _filter_facts(conv_filter: ConvFilter) -> list[str]:
     """Describe a filter's geometry, for the subtitle."""
-    conv, sides = conv_filter.conv, conv_filter.sweep.sides
+    conv, sides = conv_filter.conv, conv_filter.motion.sides
     kernel = f"kernel {format_shape(conv_filter.weights.shape)}"
     if conv.flip:
         kernel += " (flipped)"
     amounts = [sides.top] if len(set(sides)) == 1 else sides
     padding = f"padding {','.join(map(str, amounts))}"
     if any(sides):
-        padding += f" ({conv.border})"
+        padding += " (cut off)" if conv.is_transposed else f" ({conv.border})"
     facts = [
         f"input {format_shape(conv_filter.x.shape)}",
         kernel,
@@ -262,6 +297,10 @@ def _filter_facts(conv_filter: ConvFilter) -> list[str]:
         f"stride {_one_or_both(*conv.window.stride)}",
         f"dilation {_one_or_both(*conv.window.dilation)}",
     ]
+    if conv.is_transposed:
+        facts.insert(0, "transposed convolution")
+    if any(conv.output_padding):
+        facts.append(f"output padding {_one_or_both(*conv.output_padding)}")
     if conv.groups > 1:
         facts.append(f"{conv.groups} groups")
     return facts
@@ -282,6 +321,12 @@ def _one_or_both(down: int, across: int) -> str:
 
 def _neighbourhood(step: Step, output: Pair) -> _Neighbourhood:
     row, column = output
+    if step.spread:
+        output_rows, input_rows = _spread_to_show(step.spread.rows, row)
+        output_columns, input_columns = _spread_to_show(step.spread.columns, column)
+        return _Neighbourhood(
+            step, step.spread, output_rows, output_columns, input_rows, input_columns
+        )
     sweep = sweep_of(step)
     output_rows = _outputs_to_show(sweep.rows, row)
     output_columns = _outputs_to_show(sweep.columns, column)
@@ -299,6 +344,19 @@ def _outputs_to_show(axis: Axis, output: int) -> range:
     readable = (_READABLE_CELLS - axis.span) // axis.stride + 1
     drawable = (_DRAWABLE_CELLS - axis.span) // axis.stride + 1
     return nearby(axis.outputs, output, min(max(readable, _FEWEST_OUTPUTS), drawable))
+
+
+def _spread_to_show(axis: SpreadAxis, output: int) -> tuple[range, range]:
+    """Choose the outputs of a transposed convolution around one, and the inputs that reach them."""
+    if axis.span > _DRAWABLE_CELLS:
+        raise UsageError(f"a window {axis.span} pixels wide is too large to draw")
+    most_outputs = axis.outputs if axis.outputs <= _WHOLE_INPUT_CELLS else _READABLE_CELLS
+    outputs = nearby(axis.outputs, output, most_outputs)
+    if axis.length <= _READABLE_CELLS:
+        return outputs, range(axis.length)
+    while len(outputs) > _FEWEST_OUTPUTS and len(axis.inputs_near(outputs)) > _READABLE_CELLS:
+        outputs = nearby(axis.outputs, output, len(outputs) - 1)
+    return outputs, axis.inputs_near(outputs)
 
 
 def nearby(outputs: int, output: int, most: int) -> range:

@@ -83,6 +83,8 @@ class WindowPosition(NamedTuple):
     photo_caption: str
     equation: Sequence[EquationPart]  # Its last part is the output.
     products: Array | None = None  # Channels × height × width, if there are weights.
+    # Height × width: which weights reach this output. Only a transposed convolution leaves any out.
+    is_weight_used: Array | None = None
 
 
 class StepCard(NamedTuple):
@@ -108,6 +110,7 @@ class SlideContent(NamedTuple):
     positions: Sequence[WindowPosition]  # One for each shown output, row by row.
     focus: int  # Which of the positions is the explained one.
     cards: Sequence[StepCard]
+    weights_label: str = "× weights"
 
 
 class _Grid(NamedTuple):
@@ -187,6 +190,8 @@ class Slide:
             _mark_window(paper, self._input_grid(channel), position)
             if position.products is not None:
                 self._draw_kernel_sized(paper, channel, self.products_top, position.products)
+            if position.is_weight_used is not None:
+                self._single_out_weights(paper, channel, position.is_weight_used)
         self._draw_output(paper, index, computed_outputs)
         self._mark_photo(paper, position)
         self._draw_equation(paper, position.equation)
@@ -215,7 +220,7 @@ class Slide:
         pixels[inputs.is_padding] = _PADDING_COLOUR
         _draw_grid(paper, self._input_grid(channel), pixels, inputs.values[channel])
         if self.content.weights is not None:
-            self._label(paper, left, self.weights_top, "× weights")
+            self._label(paper, left, self.weights_top, self.content.weights_label)
             self._draw_kernel_sized(paper, channel, self.weights_top, self.content.weights)
             self._label(paper, left, self.products_top, "= products")
 
@@ -224,6 +229,19 @@ class Slide:
         plane = planes[channel]
         grid = _Grid(self._left_of(channel), top, self.kernel_size, plane.shape)
         _draw_grid(paper, grid, signed_pixels(plane, planes), plane)
+
+    def _single_out_weights(self, paper: Paper, channel: int, is_used: Array) -> None:
+        """Mark the weights that reach this output, and blank the products of all the others."""
+        left = self._left_of(channel)
+        weights = _Grid(left, self.weights_top, self.kernel_size, is_used.shape)
+        products = weights._replace(y=self.products_top)
+        _, cell_width = weights.cell_size
+        is_outlined = cell_width >= _NARROWEST_OUTLINED_CELL
+        for row, column in np.argwhere(~is_used):
+            outline = "white" if is_outlined else None
+            paper.draw.rectangle(products.cell(row, column), _NOT_YET_COMPUTED_COLOUR, outline)
+        for row, column in np.argwhere(is_used):
+            _mark_cell(paper, weights.cell(row, column), thickness=3 if is_outlined else 1)
 
     def _draw_output(self, paper: Paper, index: int, computed_outputs: int) -> None:
         rows, columns = self.content.output_size
@@ -322,6 +340,8 @@ def _mark_cell(paper: Paper, cell: Edges, thickness: int) -> None:
 def _mark_window(paper: Paper, grid: _Grid, position: WindowPosition) -> None:
     """Outline the window on an input grid. A dilated one has each of its cells outlined."""
     rows, columns = position.rows, position.columns
+    if not (rows.size and columns.size):  # No input reaches this output.
+        return
     is_dilated = (np.diff(rows) > 1).any() or (np.diff(columns) > 1).any()
     if is_dilated:
         for row in rows:

@@ -12,7 +12,7 @@ def without(names: Iterable[str], *dropped: str) -> tuple[str, ...]:
     return tuple(name for name in names if name not in dropped)
 
 
-GEOMETRY = tuple(Geometry.options())
+GEOMETRY = (*Geometry.options(), "conv_transpose", "output_padding")
 KERNEL = (*KernelChoice.options(), *without(ConvOptions.options(), *GEOMETRY), *GEOMETRY)
 IMAGE = (*Preparation.options(), *Reading.options())
 OUTPUT = (*Output.options(), *Reporting.options())

@@ -31,6 +31,13 @@ class Sides(NamedTuple):
 Padding = Sides | Literal["valid", "same", "same_lower", "full"]
 
 
+class Meetings(NamedTuple):
+    """The input positions that reach one output along an axis, and the tap that each one meets."""
+
+    inputs: range
+    taps: range
+
+
 class Axis(NamedTuple):
     """How a window moves along the height or the width of an input."""
 
@@ -55,6 +62,10 @@ class Axis(NamedTuple):
         """Find the input positions under one output. Those outside the length are padding."""
         start = output * self.stride - self.before
         return range(start, start + self.span, self.dilation)
+
+    def meetings(self, output: int) -> Meetings:
+        """Pair the input positions under one output with the taps. Every tap meets one."""
+        return Meetings(self.taps(output), range(self.kernel))
 
     def reach(self, outputs: range) -> range:
         """Find all input positions from the first tap of `outputs` to their last."""

@@ -9,16 +9,9 @@ from math import gcd
 from typing import NamedTuple
 
 from rgbconv_cli.errors import InputError
-from rgbconv_cli.planning.geometry import Pair, Shape, Sides, Window
+from rgbconv_cli.planning.geometry import Meetings, Pair, Shape, Sides, Window
 from rgbconv_cli.planning.placement import AxisLinks
 from rgbconv_cli.words import format_shape
-
-
-class Meetings(NamedTuple):
-    """The inputs that reach one output along an axis, and the tap by which each of them does."""
-
-    inputs: range  # In rising order.
-    taps: range  # These fall: a later input reaches back with an earlier tap.
 
 
 class SpreadAxis(NamedTuple):
@@ -76,6 +69,8 @@ class SpreadAxis(NamedTuple):
     def meetings(self, output: int) -> Meetings:
         """Find the inputs that reach one output. There may be none.
 
+        The inputs rise and their taps fall, since a later input must reach back further.
+
         >>> axis = SpreadAxis(length=9, kernel=3, stride=2, dilation=1, before=0, after=0)
         >>> [list(positions) for positions in axis.meetings(4)]
         [[1, 2], [2, 0]]
@@ -97,6 +92,12 @@ class SpreadAxis(NamedTuple):
         first_input = (output - self.landing(0, taps[0])) // self.stride
         inputs = range(first_input, first_input + len(taps) * self.input_step, self.input_step)
         return Meetings(inputs, taps)
+
+    def inputs_near(self, outputs: range) -> range:
+        """Find the inputs whose windows overlap these outputs, or else the input before them."""
+        last = min((outputs[-1] + self.before) // self.stride, self.length - 1)
+        first = (outputs[0] + self.before - self.span) // self.stride + 1
+        return range(min(max(first, 0), last), last + 1)
 
     def links(self) -> AxisLinks:
         """Describe the axis for the receptive field. Each input lies under its window's middle."""
