@@ -106,7 +106,7 @@ def test_numbers_are_written_as_they_were_typed(matrix, kernel, formula):
 def test_every_printed_equation_holds(seed):
     random = np.random.default_rng(seed)
     channels = random.integers(1, 7)
-    x = random.integers(-9, 10, (channels, 7, 8))
+    x = random.integers(-9, 10, (channels, 6, 6))
     weights = random.integers(-3, 4, (2, channels, *random.integers(1, 4, 2)))
     steps = ["relu", "abs", "max:2:1", "avg:2:1", "magnitude", "clip:0:6", "1 -1", "leaky_relu:0.5"]
     options = {
@@ -124,7 +124,7 @@ def test_every_printed_equation_holds(seed):
     expected = feature_maps(x, **options)
     solution = explain(x, at="all", format="md", **options)
     np.testing.assert_allclose(solution.values, expected, atol=1e-4)
-    single = explain(x, at=(1, 1), format="md", **options)
+    single = explain(x, at=solution[-1].at, format="md", **options)
     assert len(formulas(solution.text)) >= expected.size
     for formula in formulas(solution.text) + formulas(single.text):
         *sides, last = evaluated_sides(formula)

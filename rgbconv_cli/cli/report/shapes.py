@@ -15,13 +15,11 @@ from rgbconv_cli.cli.report.plans import (
     parameters_fact,
     print_layers,
 )
+from rgbconv_cli.cli.report.size_formula import print_kernel_formulas, print_network_formulas
 from rgbconv_cli.commands.shapes import Shapes
-from rgbconv_cli.planning.geometry import Axis
 from rgbconv_cli.planning.layers import Conv
 from rgbconv_cli.planning.plan import Step
 from rgbconv_cli.words import format_shape, printable
-
-_SIZE_FORMULA = "size = floor((input + padding - dilation × (kernel - 1) - 1) / stride) + 1"
 
 
 def print_shapes(console: Console, records: Sequence[Shapes]) -> None:
@@ -37,7 +35,7 @@ def print_shapes(console: Console, records: Sequence[Shapes]) -> None:
         _print_kernel(console, records[0], conv)
     else:
         _print_kernels(console, records, conv)
-    _print_size_formulas(console, records)
+    print_kernel_formulas(console, [record.plan for record in records])
 
 
 def _print_network(console: Console, record: Shapes) -> None:
@@ -46,6 +44,7 @@ def _print_network(console: Console, record: Shapes) -> None:
     console.print(facts([*input_facts(recipe, plan), parameters_fact(plan)]))
     console.print()
     print_layers(console, plan)
+    print_network_formulas(console, plan)
 
 
 def _print_kernel(console: Console, record: Shapes, conv: Conv) -> None:
@@ -95,19 +94,3 @@ def _kernel_table(records: Sequence[Shapes]) -> Table:
             format_shape(last.receptive_field or ()),
         )
     return kernels
-
-
-def _print_size_formulas(console: Console, records: Sequence[Shapes]) -> None:
-    """Print the size formula, and fill it in once for each different window."""
-    console.print(f"\n{_SIZE_FORMULA}", style="dim")
-    sweeps = [step.sweep for record in records for step in record.plan.steps if step.sweep]
-    for sweep in dict.fromkeys(sweeps):
-        rows = [("Height", _filled_formula(sweep.rows)), ("Width", _filled_formula(sweep.columns))]
-        console.print(facts(rows))
-
-
-def _filled_formula(axis: Axis) -> str:
-    return (
-        f"floor(({axis.length} + {axis.before} + {axis.after} - {axis.dilation} × "
-        f"({axis.kernel} - 1) - 1) / {axis.stride}) + 1 = {axis.outputs}"
-    )
