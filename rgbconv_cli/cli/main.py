@@ -23,6 +23,11 @@ from rgbconv_cli.errors import RgbconvError
 
 COMMANDS = ("apply", "view", "shapes", "explain", "compare", "diagnose", "stats", "kernels")
 
+# The last of these tells that the terminal was closed.
+if sys.platform == "win32":
+    _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
+else:
+    _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _AFTER_SIGNAL = 128  # A shell reports this plus the signal's number for a program that it ended.
 _PIPE_CLOSED = 141  # That is for SIGPIPE, when a program loses its reader.
 
@@ -112,13 +117,13 @@ def main() -> NoReturn:
 
 
 class _StopSignals:
-    """Ctrl-C and SIGTERM unwind the run, so that workers end and unfinished files go."""
+    """A signal to stop unwinds the run, so that workers end and unfinished files go."""
 
     def __init__(self) -> None:
         self.status = 0  # The exit status, once a signal has come.
         self.ignore_until = 0.0
         self.process = os.getpid()
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in _STOP_SIGNALS:
             if signal.getsignal(number) != signal.SIG_IGN:  # As in a script's background job.
                 signal.signal(number, self.handle)
         sys.unraisablehook = self.repeat

@@ -11,6 +11,8 @@ from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.layers import INPUT
 from rgbconv_cli.records.record import Record
 
+NO_PREDICTION = "Untrained layers ran on random weights: this is no prediction."
+
 _ENTRIES_SHOWN = 5
 # Types of layers, by what their values are.
 _PROBABILITIES = ("sigmoid", "softmax")

@@ -15,6 +15,7 @@ from rgbconv_cli.pipeline.recipe import Recipe, checked_plan
 from rgbconv_cli.planning.layers import INPUT, Conv, Layer, Weighted
 from rgbconv_cli.planning.placement import GridAxis, Placement
 from rgbconv_cli.planning.plan import Plan, Step
+from rgbconv_cli.spelling import spell
 
 
 class Run:
@@ -45,6 +46,16 @@ class Run:
     def shades(self) -> list[tuple[float, float]] | None:
         """Return what black and white become in each channel, if the picture has them."""
         return shades(self.original, self.recipe.preparation, self.plan.input_shape[0])
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """List what the user should know about how this picture was read."""
+        if self.picture.white is None and self.recipe.preparation.values == "byte":
+            unscaled = (
+                f"these numbers have no white, so {spell('values', 'byte')} does not scale them"
+            )
+            return (*self.original.notes, unscaled)
+        return self.original.notes
 
     def results(self) -> Iterator[tuple[Step, Maps]]:
         """Yield the wanted layers, in order."""

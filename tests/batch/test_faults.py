@@ -204,7 +204,12 @@ def test_resuming_sweeps_its_own_unfinished_files_only(name, to_file):
 @linux_only
 @pytest.mark.parametrize(
     ("number", "send", "status"),
-    [("SIGINT", "killpg", 130), ("SIGTERM", "kill", 143), ("SIGTERM", "killpg", 143)],
+    [
+        ("SIGINT", "killpg", 130),
+        ("SIGTERM", "kill", 143),
+        ("SIGTERM", "killpg", 143),
+        ("SIGHUP", "killpg", 129),
+    ],
 )
 def test_a_signal_stops_the_batch_cleanly(stalled, number, send, status):
     process = stalled(*APPLY, "--json")

@@ -93,8 +93,9 @@ def print_predictions(
 ) -> None:
     """Print the largest entries of a vector that has `length` values."""
     if untrained:
-        warning = "Untrained layers ran on random weights: this is no prediction."
-        console.print(warning, style="yellow")
+        from rgbconv_cli.pipeline.prediction import NO_PREDICTION
+
+        console.print(NO_PREDICTION, style="yellow")
     if length == 1:
         (only,) = predictions
         name = "Value" if only.probability is None else "Probability"

@@ -10,7 +10,6 @@ from rgbconv_cli.images.read.frames import Frames
 from rgbconv_cli.results.files import ImageFiles, OutputPlan
 from rgbconv_cli.results.kinds import layer_result
 from rgbconv_cli.results.layer_result import LayerResult, MapSummary
-from rgbconv_cli.spelling import spell
 
 _MOST_LISTED_VALUES = 64  # A result with no more values than this is reported in full.
 
@@ -62,9 +61,6 @@ def _report(
         from rgbconv_cli.results.tiles import preview_tiles
 
         preview = preview_tiles(result)
-    notes = run.original.notes
-    if run.picture.white is None and recipe.preparation.values == "byte":
-        notes += (f"these numbers have no white, so {spell('values', 'byte')} does not scale them",)
     return Result(
         input=files.source.name,
         kernel=recipe.name,
@@ -77,7 +73,7 @@ def _report(
         maps=summaries if vector is None else None,
         values=None if vector is None else vector.ravel().tolist(),
         top=predictions,
-        notes=notes,
+        notes=run.notes,
         preview=preview or (),
         details=_details(result, has_maps=vector is None and bool(summaries))
         if needs.details
