@@ -61,3 +61,19 @@ def test_a_network_gets_a_formula_for_each_different_window(rgbconv):
         "ceil((8 + 2×0 - 3) / 2) + 1 = 4",
     ]
     assert "conv1 and 1 more" in report
+
+
+@pytest.mark.parametrize(
+    ("flags", "size"),
+    [
+        # From "Dive into Deep Learning", section 14.10.
+        ("--input 2x2 --kernel-size 2", 3),
+        ("--input 2x2 --kernel-size 2 --padding 1", 1),
+        ("--input 2x2 --kernel-size 2 --stride 2", 4),
+        ("--input 5x5 --stride 3 --padding same", 15),
+    ],
+)
+def test_a_transposed_convolution_has_its_own_formula(rgbconv, flags, size):
+    report = rgbconv("shapes", "--filters", 1, "--conv-transpose", *flags.split()).out
+    (formula,) = re.findall(r"Height +(.*)", report)
+    assert evaluated(formula) == (size, size)

@@ -10,7 +10,7 @@ from rgbconv_cli.records.worksheet import Equation, formula_lines
 from rgbconv_cli.words import printable
 
 _LABEL_GAP = 2
-_WIDEST_LABEL = 24  # A longer label gets a line of its own.
+_WIDEST_LABEL = 30  # A longer label gets a line of its own.
 
 
 def print_equations(console: Console, equations: Sequence[Equation]) -> None:

@@ -1,7 +1,7 @@
 """The formula for a layer's output size, with the numbers filled in."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from rich.console import Console
 
@@ -10,84 +10,94 @@ from rgbconv_cli.planning.geometry import Axis
 from rgbconv_cli.planning.plan import Plan, Step
 from rgbconv_cli.records.worksheet import Equation
 
+if TYPE_CHECKING:
+    from rgbconv_cli.planning.spread import SpreadAxis
+
+_TRANSPOSED_FORM = (
+    "size = (input - 1) × stride - padding + dilation × (kernel - 1) + 1\n"
+    "       + output padding, for a transposed convolution"
+)
 _GENERAL_FORM = "size = floor((input + padding - dilation × (kernel - 1) - 1) / stride) + 1"
 _USUAL_FORM = "size = (n + 2p - k) / s + 1, for input n, padding p, kernel k and stride s"
 _ROUNDING_UP = "A pool with ceil_mode has ceil in place of floor."
 _DROPPED_WINDOW = "The last - 1 drops a window that would start past the input."
 
 
-class _Side(NamedTuple):
-    """The height or the width of a layer, under the label that it is printed with."""
+class _FilledFormulas(NamedTuple):
+    """The formulas for the height or the width of a layer. Those that do not apply are empty."""
 
     label: str
-    axis: Axis
+    general: str = ""
+    usual: str = ""
+    transposed: str = ""
 
 
 def print_kernel_formulas(console: Console, plans: Sequence[Plan]) -> None:
     """Fill in the general formula for each different window, and then the usual one."""
-    steps = [step for plan in plans for step in plan.steps]
-    sides = [side for step in _different_steps(steps) for side in _kernel_sides(step, steps)]
-    _print_form(console, _GENERAL_FORM, sides, general_formula)
-    _print_form(console, _USUAL_FORM, filter(_has_usual_form, sides), usual_formula)
+    sides = []
+    for step, *_ in _steps_by_window(step for plan in plans for step in plan.steps):
+        labels = ("Pool height", "Pool width") if "pool" in step.type else ("Height", "Width")
+        sides += map(_filled_formulas, labels, step.motion or ())
+    _print_forms(console, sides)
 
 
 def print_network_formulas(console: Console, plan: Plan) -> None:
     """Fill in one formula for each different window: the usual one, wherever it applies."""
-    steps = [step for step in plan.steps if not step.is_hidden]
-    sides = [side for step in _different_steps(steps) for side in _network_sides(step, steps)]
-    _print_form(console, _USUAL_FORM, filter(_has_usual_form, sides), usual_formula)
-    other_sides = [side for side in sides if not _has_usual_form(side)]
-    _print_form(console, _GENERAL_FORM, other_sides, general_formula)
+    sides = []
+    for step, *others in _steps_by_window(step for step in plan.steps if not step.is_hidden):
+        assert step.motion
+        rows, columns = step.motion
+        label = f"{step.name} and {len(others)} more" if others else step.name
+        if rows == columns:
+            sides.append(_filled_formulas(label, rows))
+        else:
+            sides.append(_filled_formulas(f"{label}, height", rows))
+            sides.append(_filled_formulas(f"{label}, width", columns))
+    _print_forms(console, [side._replace(general="") if side.usual else side for side in sides])
 
 
-def _different_steps(steps: Sequence[Step]) -> list[Step]:
-    """Keep the first of the steps that have the same window on the same size of input."""
-    first_steps: dict[object, Step] = {}
+def _steps_by_window(steps: Iterable[Step]) -> list[list[Step]]:
+    """Group the steps that move the same window over the same size of input."""
+    groups: dict[object, list[Step]] = {}
     for step in steps:
-        if step.sweep:
-            first_steps.setdefault(step.sweep, step)
-    return list(first_steps.values())
+        if step.motion:
+            groups.setdefault((step.sweep, step.spread), []).append(step)
+    return list(groups.values())
 
 
-def _kernel_sides(step: Step, steps: Sequence[Step]) -> list[_Side]:
-    assert step.sweep
-    rows, columns = step.sweep
-    if step.type == steps[0].type:
-        return [_Side("Height", rows), _Side("Width", columns)]
-    return [_Side("Pool height", rows), _Side("Pool width", columns)]
+def _filled_formulas(label: str, axis: "Axis | SpreadAxis") -> _FilledFormulas:
+    if not isinstance(axis, Axis):
+        return _FilledFormulas(label, transposed=transposed_formula(axis))
+    has_usual_form = axis.span == axis.kernel and axis.before == axis.after
+    return _FilledFormulas(
+        label, general_formula(axis), usual_formula(axis) if has_usual_form else ""
+    )
 
 
-def _network_sides(step: Step, steps: Sequence[Step]) -> list[_Side]:
-    """Label a step's sides. A square window on a square input needs only one formula."""
-    assert step.sweep
-    rows, columns = step.sweep
-    label = step.name
-    if others := sum(other.sweep == step.sweep for other in steps) - 1:
-        label += f" and {others} more"
-    if rows == columns:
-        return [_Side(label, rows)]
-    return [_Side(f"{label}, height", rows), _Side(f"{label}, width", columns)]
-
-
-def _print_form(
-    console: Console, form: str, sides: Iterable[_Side], fill_in: Callable[[Axis], str]
-) -> None:
-    """Print a formula in letters, and below it in numbers for each side."""
-    equations = [Equation(label, fill_in(axis)) for label, axis in sides]
-    if not equations:
-        return
-    console.print(f"\n{form}", style="dim")
-    print_equations(console, equations)
-    if any("ceil" in formula for _, formula in equations):
+def _print_forms(console: Console, sides: Sequence[_FilledFormulas]) -> None:
+    """Print each formula in letters, and below it in numbers for the sides that it applies to."""
+    forms = {
+        _TRANSPOSED_FORM: [Equation(side.label, side.transposed) for side in sides],
+        _GENERAL_FORM: [Equation(side.label, side.general) for side in sides],
+        _USUAL_FORM: [Equation(side.label, side.usual) for side in sides],
+    }
+    for form, equations in forms.items():
+        if filled := [equation for equation in equations if equation.formula]:
+            console.print(f"\n{form}", style="dim")
+            print_equations(console, filled)
+    formulas = " ".join(side.general + side.usual for side in sides)
+    if "ceil" in formulas:
         console.print(_ROUNDING_UP, style="dim")
-    if any("+ 1 - 1 =" in formula for _, formula in equations):
+    if "+ 1 - 1 =" in formulas:
         console.print(_DROPPED_WINDOW, style="dim")
 
 
-def _has_usual_form(side: _Side) -> bool:
-    """True without dilation, and with the same padding at both ends."""
-    axis = side.axis
-    return axis.span == axis.kernel and axis.before == axis.after
+def transposed_formula(axis: "SpreadAxis") -> str:
+    """Fill in the formula of a transposed convolution, whose padding is cut off the output."""
+    return (
+        f"({axis.length} - 1) × {axis.stride} - {axis.before} - {axis.after} "
+        f"+ {axis.dilation} × ({axis.kernel} - 1) + 1 + {axis.output_padding} = {axis.outputs}"
+    )
 
 
 def general_formula(axis: Axis) -> str:
