@@ -4,14 +4,23 @@ import typer
 
 from rgbconv_cli.cli.declare import declare, examples
 from rgbconv_cli.cli.report import lines
-from rgbconv_cli.commands.shapes import run_shapes
+from rgbconv_cli.commands.shapes import MisfitError, Shapes, run_shapes
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
 
 
 def shapes(request: Request) -> None:
     """Print output shapes, parameters and multiply-adds, with no image or weights."""
-    records = run_shapes(request)
+    try:
+        records = run_shapes(request)
+    except MisfitError as misfit:
+        if misfit.before and not request.reporting.json:
+            _print_records(request, [misfit.before])
+        raise
+    _print_records(request, records)
+
+
+def _print_records(request: Request, records: list[Shapes]) -> None:
     lines.notes(records[0].recipe.notes)
     if request.reporting.json:
         for record in records:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from rgbconv_cli.errors import RgbconvError, UsageError
+from rgbconv_cli.errors import LimitError, RgbconvError, UsageError
 from rgbconv_cli.loading import load_recipes_or_one_filter
 from rgbconv_cli.options import kinds
 from rgbconv_cli.options.request import Request
@@ -34,8 +34,9 @@ class LayerShape(Record):
     name: str
     type: str
     output_shape: Shape
-    params: int
-    mult_adds: int
+    params: int | None  # None for a layer that rgbconv cannot count.
+    mult_adds: int | None
+    bytes: int  # The memory of its output in float32.
     receptive_field: Pair | None
     padding: Sides | None
     untrained: bool
@@ -49,12 +50,18 @@ class Shapes(Record):
     kernel: str
     input_shape: Shape
     output_shape: Shape
-    total_params: int
-    total_mult_adds: int
+    total_params: int | None
+    total_mult_adds: int | None
     layers: Sequence[LayerShape]
     configs: tuple[str, ...]
     recipe: Recipe = detail()
     plan: Plan = detail()
+
+
+class MisfitError(UsageError):
+    """A layer does not fit its input. `before` holds the layers that lead up to it, if any do."""
+
+    before: Shapes | None = None
 
 
 def run_shapes(
@@ -74,7 +81,10 @@ def run_shapes(
     request.reading.refuse(f"without an image for {spell('input')}")
     if "input" in question.given:
         recipes = [_without_its_own_resizing(recipe, request) for recipe in recipes]
-    input_shape = typed_shape(question.input, question.channels)
+    usual_channels = 3
+    if request.network.network:
+        usual_channels = recipes[0].network.channels or usual_channels
+    input_shape = typed_shape(question.input, question.channels, usual_channels)
     return [shapes(recipe, input_shape) for recipe in recipes]
 
 
@@ -97,24 +107,34 @@ def _without_its_own_resizing(recipe: Recipe, request: Request) -> Recipe:
     return replace(recipe, preparation=preparation)
 
 
-def typed_shape(text: str, channels: int | None) -> Shape:
+def typed_shape(text: str, channels: int | None, usual_channels: int = 3) -> Shape:
     """Read a typed size as channels × height × width. The channels may come first or last.
+
+    `channels` is what the user has stated, and `usual_channels` what the layers expect.
 
     >>> typed_shape("4x4x3", None), typed_shape("3x224x224", None), typed_shape("28", 1)
     ((3, 4, 4), (3, 224, 224), (1, 28, 28))
+    >>> typed_shape("63x63x16", None), typed_shape("1x64x56x56", None)
+    ((16, 63, 63), (64, 56, 56))
     """
     size_kind = kinds.COUNTS._replace(expected="HxW, such as 224x224")
     sizes = size_kind.read(text, spell_as_place("input"))
     if len(sizes) < 3:  # One number is a square.
-        return channels or 3, sizes[0], sizes[-1]
-    readings = set()
-    if len(sizes) == 3:
-        first, middle, last = sizes
-        possible_channels = (channels,) if channels else _USUAL_CHANNELS
-        if first in possible_channels:
-            readings.add((first, middle, last))
-        if last in possible_channels:
-            readings.add((last, first, middle))
+        return channels or usual_channels, sizes[0], sizes[-1]
+    if len(sizes) == 4 and sizes[0] == 1:  # A batch of one image.
+        sizes = sizes[1:]
+    if len(sizes) > 3:
+        raise UsageError(
+            f"{spell('input', text)}: this is not the size of one image",
+            f"Leave the batch out, or make it 1, as in {spell('input', '1x3x224x224')}.",
+        )
+    first, middle, last = sizes
+    readings = {(first, middle, last), (last, first, middle)}
+    squares = {(count, height, width) for count, height, width in readings if height == width}
+    if channels:
+        readings = {shape for shape in readings if shape[0] == channels}
+    else:
+        readings = squares or {shape for shape in readings if shape[0] in _USUAL_CHANNELS}
     if len(readings) != 1:
         raise UsageError(
             f"{spell('input', text)}: it is not plain which number is the channels",
@@ -131,16 +151,36 @@ def shapes(recipe: Recipe, image_shape: Shape) -> Shapes:
         recipe = replace(recipe.showing(network.outputs), notes=network.notes)
     try:
         plan = recipe.plan(image_shape)
-    except RgbconvError as error:  # There is no input file to blame.
-        raise UsageError(error.problem, error.fix) from None
+    except LimitError:
+        raise
+    except RgbconvError as error:
+        raise _misfit_error(recipe, image_shape, error) from None
+    return _shapes_of_plan(recipe, plan, result_name)
+
+
+def _misfit_error(recipe: Recipe, image_shape: Shape, error: RgbconvError) -> MisfitError:
+    """Add to an error what would fit, and the layers that do."""
+    from rgbconv_cli.commands.misfit import find_misfit
+
+    misfit = find_misfit(recipe, image_shape)
+    if not misfit:
+        return MisfitError(error.problem, error.fix)
+    fix = f"{misfit.fix or error.fix} {misfit.sizes}".strip()
+    explained = MisfitError(misfit.problem or error.problem, fix)
+    if misfit.before.steps:
+        explained.before = _shapes_of_plan(recipe, misfit.before, misfit.before.steps[-1].name)
+    return explained
+
+
+def _shapes_of_plan(recipe: Recipe, plan: Plan, result_name: str) -> Shapes:
     return Shapes(
         kernel=recipe.name,
         input_shape=plan.input_shape,
         output_shape=plan.step(result_name).output_shape,
-        total_params=plan.total_params,
-        total_mult_adds=plan.total_mult_adds,
+        total_params=plan.known_params,
+        total_mult_adds=plan.known_mult_adds,
         layers=[_layer_shape(step) for step in plan.steps if not step.is_hidden],
-        configs=network.configs,
+        configs=recipe.network.configs,
         recipe=recipe,
         plan=plan,
     )
@@ -151,10 +191,11 @@ def _layer_shape(step: Step) -> LayerShape:
         name=step.name,
         type=step.type,
         output_shape=step.output_shape,
-        params=step.params,
-        mult_adds=step.mult_adds,
+        params=step.known_params,
+        mult_adds=step.known_mult_adds,
+        bytes=step.bytes,
         receptive_field=step.receptive_field,
-        padding=step.sweep.sides if step.sweep else None,
+        padding=step.motion.sides if step.motion else None,
         untrained=step.untrained,
         folded=step.is_folded,
     )

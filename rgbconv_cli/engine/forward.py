@@ -10,7 +10,7 @@ The modules of the rarer layers are imported when they are used, to keep start-u
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod, sqrt
 
 import numpy as np
@@ -80,7 +80,7 @@ def with_weights(layer: Weighted, step: Step, seed: int) -> Layer:
     random = np.random.default_rng([seed, zlib.crc32(layer.name.encode(errors="replace"))])
     weights = random.standard_normal(step.weight_shape, np.float32)
     weights *= sqrt(2 / prod(step.weight_shape[1:]))
-    return replace(layer, weights=weights)
+    return layer.holding(weights)
 
 
 def convolve(layer: Conv, x: Tensor, motion: Motion, *, is_rounded_later: bool = False) -> Maps:

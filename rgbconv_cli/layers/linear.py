@@ -66,19 +66,25 @@ class Linear(Weighted):
                 "Put a flatten layer before it.",
             )
         if self.in_features not in (None, width):
-            fix = "resize the image to the size that the network was made for"
-            if self.features == width:
-                fix = "transpose them if they are Keras's"
-            elif self.in_features == width / 3:
-                fix = f"add {spell('gray', 'luma')} if the network was made for grey images"
             raise UsageError(
-                f"its weights take {self.in_features:,} inputs, but it gets {width:,}",
-                f"Give it {self.features}×{width} weights (outputs × inputs), or {fix}.",
+                f"it takes {self.in_features:,} inputs, but it gets {width:,}", self._fix_for(width)
             )
         biases = self.features if self.has_bias else 0
         weight_shape = (self.features, width)
         mult_adds = prod(weight_shape) + biases
         return Effect((self.features,), weight_shape, biases, mult_adds, reach="whole")
+
+    def _fix_for(self, width: int) -> str:
+        fix = f"It needs in_features={width}"
+        if self.weights is not None:
+            fix += f", and so {self.features}×{width} weights (outputs × inputs)"
+            if self.features == width:
+                return f"{fix}. Transpose them if they are Keras's."
+        if self.in_features == width / 3:
+            return (
+                f"{fix}. Or add {spell('gray', 'luma')}, if the network was made for grey images."
+            )
+        return f"{fix}."
 
     def run(self, inputs: Sequence[Maps], step: Step) -> Maps:
         assert self.weights is not None

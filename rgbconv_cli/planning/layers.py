@@ -6,7 +6,7 @@ All others are in the package `layers`, and have a `run` method.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from math import prod
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeAlias
@@ -148,8 +148,6 @@ class Effect(NamedTuple):
     mult_adds: int = 0
     sweep: Sweep | None = None  # How its window moves over the input, if it has one.
     reach: Reach = "near"
-    # For a layer that enlarges its input: how many inputs along one axis feed an output value.
-    taps: int = 0
     # For a layer that moves values in another way than by a sweep: along the height and the width.
     links: tuple[AxisLinks, AxisLinks] | None = None
     is_counted: bool = True  # False if its parameters and multiply-adds are not known.
@@ -220,6 +218,10 @@ class Weighted(Layer):
     @property
     def untrained(self) -> bool:
         return self.weights is None
+
+    def holding(self, weights: Floats) -> Layer:
+        """Return a copy that has these weights."""
+        return replace(self, weights=weights)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -306,6 +308,10 @@ class Conv(Weighted):
         )
 
     def _channel_fix(self, channels: int) -> str:
+        if self.untrained and (self.sources != (INPUT,) or self.in_channels != 1):
+            return f"It needs in_channels={channels}."
+        if self.untrained:
+            return f"Add {spell('gray', 'luma')}, or give it in_channels={channels}."
         if self.sources != (INPUT,):
             return (
                 f"Give each filter {counted(channels, 'slice')}, one per map of the layer before; "

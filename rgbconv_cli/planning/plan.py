@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # An error lists the sizes that led to it. Of a long list, it keeps the first and the last ones.
 _MOST_SIZES_LISTED = 15
 _LAST_SIZES_LISTED = 12
+_FLOAT32_BYTES = 4
 
 
 class Step(NamedTuple):
@@ -54,6 +55,11 @@ class Step(NamedTuple):
     @property
     def params(self) -> int:
         return self.weights + self.biases
+
+    @property
+    def bytes(self) -> int:
+        """The memory that its output takes in float32."""
+        return _FLOAT32_BYTES * prod(self.output_shape)
 
     @property
     def known_params(self) -> int | None:

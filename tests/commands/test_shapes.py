@@ -57,7 +57,7 @@ def test_an_image_gives_the_shape_that_apply_writes(rgbconv, maps):
     )
 
 
-@pytest.mark.parametrize("size", ["8x8x8", "3x8x3", "1x2x3x4", "0x5", "2x2"])
+@pytest.mark.parametrize("size", ["8x9x10", "3x8x3", "2x3x8x8", "0x5", "2x2"])
 def test_refuses_a_size_that_is_unclear_or_too_small(rgbconv, size):
     outcome = rgbconv("shapes", "--filters", 1, "--input", size)
     assert (outcome.status, outcome.out) == (2, "")

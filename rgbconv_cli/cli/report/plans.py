@@ -14,7 +14,7 @@ from rgbconv_cli.planning.geometry import Sides
 from rgbconv_cli.planning.layers import Content, Conv, FlatAreas, Layer, Pool
 from rgbconv_cli.planning.plan import Plan, Step
 from rgbconv_cli.spelling import spell
-from rgbconv_cli.words import counted, format_number, format_shape, printable
+from rgbconv_cli.words import counted, format_number, format_shape
 
 Facts = list[tuple[str, str]]  # Each is a name and a text. A row with no name continues the last.
 
@@ -23,7 +23,6 @@ _MOST_SUMMED_KERNELS = 8
 _MOST_SUMS_OF_A_KERNEL = 4
 _SUM_DECIMALS = 6  # Beyond these, a sum of float32 weights shows only their rounding.
 _UNSEEN_SHARE = 1 / 255  # A smaller difference in brightness does not show in an 8-bit picture.
-_LAYER_HEADERS = ("Layer", "Type", "Output\nC×H×W", "Params", "Mult-adds", "Field\nH×W")
 _COLUMN_GAP = 2
 
 
@@ -236,23 +235,26 @@ def _has_even_phases(conv: Conv) -> bool:
 
 def print_layers(console: Console, plan: Plan) -> None:
     """Print a table with each layer's output shape, parameters and receptive field."""
-    rows = [_layer_row(step) for step in plan.steps if not step.is_hidden]
-    total = ("Total", "", "", _count(plan.known_params), _count(plan.known_mult_adds), "")
-    titles = [header.splitlines()[0] for header in _LAYER_HEADERS]
+    from rgbconv_cli.cli.report.shape_rows import cell_text, layer_table
+
+    cells = layer_table(plan)
+    rows = [tuple(map(cell_text, row)) for row in cells.rows]
+    total = tuple(map(cell_text, cells.total or ()))
+    titles = [header.splitlines()[0] for header in cells.headers]
     widths = [max(map(len, column)) for column in zip(titles, *rows, total, strict=True)]
     room_for_names = console.width - sum(width + _COLUMN_GAP for width in widths[1:])
 
     # A name is for copying, so it is never folded. One that does not fit gets an empty row above
     # its numbers, and is printed in place of that row.
-    layers = table(*_LAYER_HEADERS, text_columns=(0, 1))
+    layers = table(*cells.headers, text_columns=cells.text_columns)
     long_names = []
-    for name, *cells in rows:
+    for name, *figures in rows:
         if cell_len(name) > room_for_names:
             long_names.append(name)
             layers.add_row()
-            layers.add_row("", *cells)
+            layers.add_row("", *figures)
         else:
-            layers.add_row(name, *cells)
+            layers.add_row(name, *figures)
     layers.add_row(*total, style="bold")
     for line in console.render_lines(layers, pad=False):
         is_empty = not any(segment.text.strip() for segment in line)
@@ -261,29 +263,4 @@ def print_layers(console: Console, plan: Plan) -> None:
         else:
             console.print(Segments([*line, Segment.line()]))
 
-    legend = "Field is the receptive field in input pixels, padding included."
-    if any(step.untrained for step in plan.steps):
-        legend += " * is untrained."
-    if any(step.is_folded for step in plan.steps):
-        legend += " +bn has a batch norm folded into its weights."
-    console.print(legend, style="dim")
-
-
-def _count(number: int | None) -> str:
-    return "" if number is None else f"{number:,}"
-
-
-def _layer_row(step: Step) -> tuple[str, ...]:
-    layer_type = step.type.replace("global_", "global ")
-    if step.untrained:
-        layer_type += "*"
-    elif step.is_folded:
-        layer_type += "+bn"
-    return (
-        printable(step.name),
-        layer_type,
-        format_shape(step.output_shape),
-        _count(step.known_params or None),
-        _count(step.known_mult_adds or None),
-        format_shape(step.receptive_field or ()),
-    )
+    console.print(cells.legend, style="dim")

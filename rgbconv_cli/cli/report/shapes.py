@@ -15,17 +15,19 @@ from rgbconv_cli.cli.report.plans import (
     parameters_fact,
     print_layers,
 )
+from rgbconv_cli.cli.report.shape_rows import Bytes, cell_text, kernel_table
 from rgbconv_cli.cli.report.size_formula import print_kernel_formulas, print_network_formulas
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.planning.layers import Conv
 from rgbconv_cli.planning.plan import Step
-from rgbconv_cli.words import format_shape, printable
+from rgbconv_cli.words import format_shape
 
 
 def print_shapes(console: Console, records: Sequence[Shapes]) -> None:
     """Print one kernel as facts, several side by side, and a network or a chain layer by layer."""
     conv = lone_conv(records[0].recipe)
-    if not conv:
+    is_cut_short = len(records[0].plan.steps) < len(records[0].recipe.layers)
+    if not conv or is_cut_short:
         for index, record in enumerate(records):
             if index:
                 console.print()
@@ -40,7 +42,7 @@ def print_shapes(console: Console, records: Sequence[Shapes]) -> None:
 
 def _print_network(console: Console, record: Shapes) -> None:
     recipe, plan = record.recipe, record.plan
-    heading(console, recipe.name, recipe.network.description)
+    heading(console, recipe.title, recipe.network.description)
     console.print(facts([*input_facts(recipe, plan), parameters_fact(plan)]))
     console.print()
     print_layers(console, plan)
@@ -54,6 +56,7 @@ def _print_kernel(console: Console, record: Shapes, conv: Conv) -> None:
         *input_facts(recipe, plan),
         *kernel_facts(recipe, conv, plan),
         ("Mult-adds", _mult_adds(plan.steps[0])),
+        ("Memory", f"{cell_text(Bytes(plan.steps[-1].bytes))} (the output in float32)"),
         ("Field", f"{field} (receptive field, height × width)"),
     ]
     console.print(facts(rows))
@@ -80,17 +83,8 @@ def _print_kernels(console: Console, records: Sequence[Shapes], first_conv: Conv
 
 
 def _kernel_table(records: Sequence[Shapes]) -> Table:
-    kernels = table(
-        "Kernel\nF×C×H×W", "Output\nC×H×W", "Weights", "Biases", "Params", "Mult-adds", "Field\nH×W"
-    )
-    for record in records:
-        conv, last = record.plan.steps[0], record.plan.steps[-1]
-        name = "" if conv.untrained else f"{printable(record.kernel)} "
-        counts = (conv.weights, conv.biases, record.total_params, record.total_mult_adds)
-        kernels.add_row(
-            name + format_shape(conv.weight_shape),
-            format_shape(last.output_shape),
-            *(f"{count:,}" for count in counts),
-            format_shape(last.receptive_field or ()),
-        )
+    cells = kernel_table(records)
+    kernels = table(*cells.headers)
+    for row in cells.rows:
+        kernels.add_row(*map(cell_text, row))
     return kernels
