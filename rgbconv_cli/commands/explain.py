@@ -10,7 +10,7 @@ import numpy as np
 
 from rgbconv_cli.commands.explain_filter import ConvFilter, conv_filters, is_plain_matrix
 from rgbconv_cli.commands.explain_output import choose_destination, deliver
-from rgbconv_cli.commands.explain_records import Explanation, WorkedSolution
+from rgbconv_cli.commands.explain_records import Explanation, WorkedSolution, reached_by
 from rgbconv_cli.commands.explain_stages import work_back
 from rgbconv_cli.commands.explain_steps import Cell, LaterStep, StepLayer, follow_back
 from rgbconv_cli.commands.explain_worksheet import all_values_parts, one_value_parts, row_and_column
@@ -23,7 +23,7 @@ from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.pipeline.recipe import Recipe, make_recipe
 from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning import limits
-from rgbconv_cli.planning.layers import INPUT
+from rgbconv_cli.planning.layers import CONV_TYPES, INPUT
 from rgbconv_cli.planning.plan import Step
 from rgbconv_cli.reading import read_for
 from rgbconv_cli.records.worksheet import Worksheet
@@ -85,7 +85,7 @@ def _choose_layers(recipe: Recipe, *, is_network: bool) -> ExplainedLayers:
     The wanted result is the named layer, or else a network's first convolution or a chain's end.
     """
     network = recipe.network
-    conv_names = [layer.name for layer in network.layers if layer.type == "conv"]
+    conv_names = [layer.name for layer in network.layers if layer.type in CONV_TYPES]
     start = recipe.shown[-1]
     if is_network and conv_names and not recipe.asked:
         start = conv_names[0]
@@ -197,6 +197,7 @@ def _record(
         patch=filter_sum.patch,
         weights=filter_sum.weights,
         is_padding=filter_sum.is_padding,
+        reached_by=reached_by(filter_sum) if filter_sum.conv.is_transposed else None,
         filter_sum=filter_sum,
     )
 

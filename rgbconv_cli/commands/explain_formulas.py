@@ -112,7 +112,8 @@ class ChannelProducts(NamedTuple):
         def product(index: int) -> str:
             return f"{_operand(values[index])}×{_operand(weights[index])}"
 
-        return _listed(len(values), product, " + ")
+        # In a transposed convolution, there are outputs that no input reaches.
+        return _listed(len(values), product, " + ") or "0"
 
 
 class FilterArithmetic:
@@ -120,10 +121,12 @@ class FilterArithmetic:
 
     def __init__(self, filter_sum: FilterSum) -> None:
         self.filter_sum = filter_sum
-        self.factor = common_factor(filter_sum.weights)
+        self.factor = common_factor(filter_sum.kernel)
         weights = filter_sum.weights
+        self.kernel = filter_sum.kernel
         if self.factor != 1:
             weights = np.rint(weights * self.factor.denominator)
+            self.kernel = np.rint(self.kernel * self.factor.denominator)
         with np.errstate(all="ignore"):  # The input may hold NaN or infinity.
             products = filter_sum.patch * weights
             sums = [_without_noise(float(channel.sum()), channel) for channel in products]

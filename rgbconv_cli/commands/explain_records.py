@@ -47,6 +47,7 @@ class Explanation(WorkedRecord):
     patch: Array | None = optional()
     weights: Array | None = optional()
     is_padding: Array | None = optional()
+    reached_by: dict[str, list[int]] | None = optional()  # Only for a transposed convolution.
     subject: str = detail()  # Such as "sobel: map 1 (y)".
     filter_sum: FilterSum | None = detail()
 
@@ -56,6 +57,16 @@ class Explanation(WorkedRecord):
         if not self.worksheet:
             return keys
         return f"{super()._repr_html_()}<details><summary>All keys</summary>{keys}</details>"
+
+
+def reached_by(filter_sum: FilterSum) -> dict[str, list[int]]:
+    """List the rows and columns that the patch and its weights are taken from."""
+    return {
+        "input_rows": list(filter_sum.rows),
+        "input_columns": list(filter_sum.columns),
+        "kernel_rows": list(filter_sum.kernel_rows),
+        "kernel_columns": list(filter_sum.kernel_columns),
+    }
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -30,6 +30,10 @@ from rgbconv_cli.records.worksheet import (
 from rgbconv_cli.words import channel_names
 
 _LONGEST_SIDE = 64  # Of a matrix that is written out. Writing a million cells would take long.
+_MOST_LISTED_POSITIONS = 5
+_HOW_INPUTS_SPREAD = (
+    "In a transposed convolution, each input times the kernel is added to a window of outputs."
+)
 _LONGEST_SIDE_OF_THE_INPUT = 18  # A 3×3 kernel makes 16×16 outputs of that.
 
 
@@ -79,8 +83,9 @@ def one_value_parts(
 def _filter_parts(filter_sum: FilterSum, *, with_shares: bool) -> Iterator[Part]:
     """Show each channel's patch, weights and products, and then add them up."""
     arithmetic = FilterArithmetic(filter_sum)
-    yield Paragraph(_about_the_window(filter_sum) + _about_the_weights(arithmetic))
-    for channel in arithmetic.channels:
+    about = _about_the_spread if filter_sum.conv.is_transposed else _about_the_window
+    yield Paragraph(about(filter_sum) + _about_the_weights(arithmetic))
+    for channel in arithmetic.channels if filter_sum.patch.size else ():
         matrices = {
             "patch": channel.patch,
             "× weights": channel.weights,
@@ -103,6 +108,28 @@ def _about_the_window(filter_sum: FilterSum) -> str:
     if filter_sum.is_padding.any():
         text += f" Padding ({filter_sum.conv.border}) is in brackets in the patch."
     return text
+
+
+def _about_the_spread(filter_sum: FilterSum) -> str:
+    """Tell which inputs reach an output of a transposed convolution, and by which weights."""
+    text = f"{_HOW_INPUTS_SPREAD} "
+    if not filter_sum.patch.size:
+        return f"{text}No input reaches this one."
+    source = filter_sum.conv.sources[0]
+    inputs = _rows_and_columns(filter_sum.rows, filter_sum.columns)
+    kernel_rows = _in_order("row", filter_sum.kernel_rows)
+    kernel_columns = _in_order("column", filter_sum.kernel_columns)
+    text += f"This one is reached from {inputs} of "
+    text += "the input" if source == INPUT else f"the result of {source}"
+    return f"{text}. In that order, they meet the kernel's {kernel_rows} and its {kernel_columns}."
+
+
+def _in_order(noun: str, positions: range) -> str:
+    """List positions one by one, and leave out the middle of a long list."""
+    numbers = list(map(str, positions))
+    if len(numbers) > _MOST_LISTED_POSITIONS:
+        numbers = [*numbers[:2], "…", numbers[-1]]
+    return f"{noun}s {', '.join(numbers)}" if len(numbers) > 1 else f"{noun} {numbers[0]}"
 
 
 def _about_the_weights(arithmetic: FilterArithmetic) -> str:
@@ -167,17 +194,19 @@ def _input_parts(run: Run) -> Iterator[Part]:
 
 def _weights_parts(arithmetic: FilterArithmetic) -> Iterator[Part]:
     text = "Each product is an input value times a weight."
+    if arithmetic.filter_sum.conv.is_transposed:
+        text = f"{_HOW_INPUTS_SPREAD} {text}"
     if len(arithmetic.channels) > 1:
         names = [term.name for term in arithmetic.filter_sum.terms()]
         text += f" The channels are added in this order: {', '.join(names)}."
     if bias := arithmetic.filter_sum.bias:
         text += f" The bias is {written(bias)}."
     yield Paragraph(text + _about_the_weights(arithmetic))
-    if len(arithmetic.channels) == 1:
-        yield _grids({"weights": arithmetic.channels[0].weights})
+    shown = arithmetic.filter_sum.shown_channels
+    if len(shown) == 1:
+        yield _grids({"weights": arithmetic.kernel[shown[0]]})
     else:
-        numbered = zip(arithmetic.filter_sum.shown_channels, arithmetic.channels, strict=True)
-        yield _grids({f"weights, slice {index}": channel.weights for index, channel in numbered})
+        yield _grids({f"weights, slice {index}": arithmetic.kernel[index] for index in shown})
 
 
 def _equations(stage: Stage, cells: Sequence[Cell], *, name_maps: bool = True) -> Equations:

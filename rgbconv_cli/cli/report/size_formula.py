@@ -34,7 +34,7 @@ class _FilledFormulas(NamedTuple):
 
 def print_kernel_formulas(console: Console, plans: Sequence[Plan]) -> None:
     """Fill in the general formula for each different window, and then the usual one."""
-    sides = []
+    sides: list[_FilledFormulas] = []
     for step, *_ in _steps_by_window(step for plan in plans for step in plan.steps):
         labels = ("Pool height", "Pool width") if "pool" in step.type else ("Height", "Width")
         sides += map(_filled_formulas, labels, step.motion or ())
