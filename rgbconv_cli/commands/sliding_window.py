@@ -49,7 +49,7 @@ _WHOLE_INPUT_CELLS = 9  # Their numbers are small, but that is worth it to see a
 _DRAWABLE_CELLS = 160  # Each is still two pixels wide.
 _FEWEST_OUTPUTS = 2  # Along each axis. With fewer, the window would not move.
 # A later input meets an earlier weight. Turned, the weights lie in the order of their inputs.
-_TURNED_WEIGHTS_LABEL = "× weights, turned by 180°"
+_TURNED_WEIGHTS_LABEL = "× weights, turned by 180 degrees"
 _PHOTO_BOX = (400, 400)
 _MOST_CARDS = 12  # More would make the slide taller than it is wide.
 
@@ -225,9 +225,10 @@ def _window_position(
     rows = around.motion.rows.meetings(row).inputs
     columns = around.motion.columns.meetings(column).inputs
     caption = "its receptive field"
-    on_photo = _receptive_field(run, around.step, output)
+    on_photo: Edges | None = _receptive_field(run, around.step, output)
     if not (rows and columns):
         caption = "no input reaches this output"
+        on_photo = None
     elif x is run.tensor:
         caption = f"rows {rows[0]} to {rows[-1]}, columns {columns[0]} to {columns[-1]}"
         _, height, width = x.shape

@@ -33,6 +33,7 @@ _LABEL_HEIGHT = 40
 _EQUATION_HEIGHT = 104
 _SMALL_FONT = 19
 _LARGE_FONT = 36
+_OUTPUT_MARK_WIDTH = 4
 _SMALLEST_PHOTO_MARK = 18  # A smaller mark would not be noticed.
 
 _CELL_HEIGHT = 36  # With the next: the smallest cell that has room for a number.
@@ -55,6 +56,12 @@ class Edges(NamedTuple):
     top: float
     right: float
     bottom: float
+
+    def grown_by(self, margin: float) -> "Edges":
+        """Return the rectangle with this margin on every side."""
+        return Edges(
+            self.left - margin, self.top - margin, self.right + margin, self.bottom + margin
+        )
 
 
 class InputGrids(NamedTuple):
@@ -79,7 +86,7 @@ class WindowPosition(NamedTuple):
 
     rows: Array  # With `columns`: the cells of the input grids that it covers.
     columns: Array
-    on_photo: Edges  # In shares of the photo's width and height.
+    on_photo: Edges | None  # In shares of the photo's width and height.
     photo_caption: str
     equation: Sequence[EquationPart]  # Its last part is the output.
     products: Array | None = None  # Channels × height × width, if there are weights.
@@ -250,9 +257,14 @@ class Slide:
         pixels = signed_pixels(values, values)
         pixels[computed_outputs:] = _NOT_YET_COMPUTED_COLOUR
         _draw_grid(paper, grid, pixels.reshape(rows, columns, 3), values[:computed_outputs])
-        _mark_cell(paper, grid.cell(*divmod(index, columns)), thickness=5)
+        # Inside the cell, the mark would hide the minus sign of a long number.
+        cell = grid.cell(*divmod(index, columns))
+        _mark_cell(paper, cell.grown_by(_OUTPUT_MARK_WIDTH), _OUTPUT_MARK_WIDTH)
 
     def _mark_photo(self, paper: Paper, position: WindowPosition) -> None:
+        self._label(paper, self.output_left, self.weights_top, position.photo_caption)
+        if not position.on_photo:
+            return
         height, width = self.photo_size
         left, top, right, bottom = np.clip(position.on_photo, 0, 1) * (width, height, width, height)
         x = self.output_left + (left + right) / 2
@@ -261,7 +273,6 @@ class Slide:
         half_height = max(bottom - top, _SMALLEST_PHOTO_MARK) / 2
         mark = Edges(x - half_width, y - half_height, x + half_width, y + half_height)
         paper.draw.rectangle(mark, outline=MARK, width=4)
-        self._label(paper, self.output_left, self.weights_top, position.photo_caption)
 
     def _draw_equation(self, paper: Paper, parts: Sequence[EquationPart]) -> None:
         """Spread the parts evenly over the slide's width."""
