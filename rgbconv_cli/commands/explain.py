@@ -209,11 +209,7 @@ def _with_worksheet(run: Run, explanation: Explanation) -> Explanation:
         cell = _final_cell(run, explanation)
         stages = work_back(run, run.plan.steps[-1].name, [cell], _MOST_VALUES_FOR_ONE_OUTPUT)
     parts = one_value_parts(
-        explanation.filter_sum,
-        explanation.filter,
-        explanation.then,
-        stages,
-        with_shares=not run.original.is_matrix,
+        run, explanation.filter_sum, explanation.filter, explanation.then, stages
     )
     title = f"{explanation.input} → {explanation.subject}, {row_and_column(explanation.at)}"
     return replace(explanation, worksheet=Worksheet(title, _warning(run), list(parts)))

@@ -18,7 +18,7 @@ _MOST_TERMS = 81  # A 9×9 window. Of a longer list, only the first terms and th
 _FIRST_TERMS = 4
 _LARGEST_WHOLE = 1e15  # Float64 holds every whole number up to here.
 _EXACT_DIGITS = 7  # Float32 holds about this many.
-_MOST_EXACT_DECIMALS = 4
+_MOST_DECIMALS = 4
 _FLOAT32_ERROR = 2e-7
 # The usual factors reach 1/256 and 1/273. Any weight is near some fraction with more digits.
 _LARGEST_DENOMINATOR = 1024
@@ -27,18 +27,20 @@ _LARGEST_DENOMINATOR = 1024
 def written(value: float) -> str:
     """Write a whole number or a short decimal as it is, and round any other number.
 
-    >>> [written(value) for value in (12345678.0, 0.5, np.float32(0.1), 1 / 3)]
-    ['12345678', '0.5', '0.1', '0.3333']
+    >>> [written(value) for value in (12345678.0, 0.5, np.float32(0.1), 1 / 3, 1e5 / 3)]
+    ['12345678', '0.5', '0.1', '0.3333', '33333.33']
     """
     value = float(value)
-    if abs(value) < _LARGEST_WHOLE and value.is_integer():
+    size = abs(value)
+    if size < _LARGEST_WHOLE and value.is_integer():
         return str(int(value))
-    for decimals in range(_MOST_EXACT_DECIMALS + 1):
-        text = f"{value:.{decimals}f}"
-        is_short = len(text.lstrip("-").replace(".", "")) <= _EXACT_DIGITS
-        if is_short and abs(float(text) - value) <= _FLOAT32_ERROR * abs(value):
-            return text
-    return format_number(value)
+    if not 10**-_MOST_DECIMALS <= size < _LARGEST_WHOLE:
+        return format_number(value)
+    whole_digits = len(str(int(size)))
+    decimals = min(max(_EXACT_DIGITS - whole_digits, 1), _MOST_DECIMALS)
+    text = f"{value:.{decimals}f}"
+    is_exact = abs(float(text) - value) <= _FLOAT32_ERROR * size
+    return text.rstrip("0").removesuffix(".") if is_exact else text
 
 
 def _operand(value: float) -> str:

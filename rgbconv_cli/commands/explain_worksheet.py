@@ -30,41 +30,44 @@ from rgbconv_cli.records.worksheet import (
 from rgbconv_cli.words import channel_names
 
 _LONGEST_SIDE = 64  # Of a matrix that is written out. Writing a million cells would take long.
+_LONGEST_SIDE_OF_THE_INPUT = 18  # A 3×3 kernel makes 16×16 outputs of that.
 _MOST_LISTED_POSITIONS = 5
+_NAME_OF_A_TYPED_KERNEL = r"kernel-[0-9a-f]{8}\S*"
 _HOW_INPUTS_SPREAD = (
     "In a transposed convolution, each input times the kernel is added to a window of outputs."
 )
-_LONGEST_SIDE_OF_THE_INPUT = 18  # A 3×3 kernel makes 16×16 outputs of that.
 
 
 def one_value_parts(
+    run: Run,
     filter_sum: FilterSum | None,
     map_index: int,
     steps: Sequence[LaterStep],
     stages: Sequence[Stage],
-    *,
-    with_shares: bool,
 ) -> Iterator[Part]:
     """Follow one value from its convolution through the later steps.
 
     The `stages` add the other values that it depends on, with one equation for each.
     """
+    titles = _layer_titles(run)
     other_work = {stage.layer: stage for stage in stages}
     followed = [step.step for step in steps]
     if filter_sum:
         followed.append(filter_sum.conv.name)
     earlier = [stage for stage in stages if stage.layer not in followed]
     for index, stage in enumerate(earlier):
-        yield Heading(f"{'Then' if index else 'First,'} {stage.layer}")
+        yield Heading(f"{'Then' if index else 'First,'} {titles[stage.layer]}")
         yield _equations(stage, list(stage.work))
 
     if filter_sum:
         name = filter_sum.conv.name
         if earlier:
-            yield Heading(f"Then {name}, at {row_and_column(filter_sum.at)}")
+            yield Heading(f"Then {titles[name]}, at {row_and_column(filter_sum.at)}")
         elif steps:
-            yield Heading(f"First, map {map_index} of {name}, at {row_and_column(filter_sum.at)}")
-        yield from _filter_parts(filter_sum, with_shares=with_shares)
+            yield Heading(
+                f"First, map {map_index} of {titles[name]}, at {row_and_column(filter_sum.at)}"
+            )
+        yield from _filter_parts(run, filter_sum)
         yield from _other_values(other_work.get(name), Cell(map_index, filter_sum.at))
 
     for index, step in enumerate(steps):
@@ -80,11 +83,20 @@ def one_value_parts(
         yield from _other_values(other_work.get(step.step), Cell(map_index, step.at))
 
 
-def _filter_parts(filter_sum: FilterSum, *, with_shares: bool) -> Iterator[Part]:
+def _layer_titles(run: Run) -> dict[str, str]:
+    """Choose what to call each layer. A typed kernel's name is a checksum, so it gets a number."""
+    titles = {step.name: step.name for step in run.plan.steps}
+    typed_names = [name for name in titles if re.fullmatch(_NAME_OF_A_TYPED_KERNEL, name)]
+    return titles | {name: f"kernel {number}" for number, name in enumerate(typed_names, 1)}
+
+
+def _filter_parts(run: Run, filter_sum: FilterSum) -> Iterator[Part]:
     """Show each channel's patch, weights and products, and then add them up."""
     arithmetic = FilterArithmetic(filter_sum)
     about = _about_the_spread if filter_sum.conv.is_transposed else _about_the_window
-    yield Paragraph(about(filter_sum) + _about_the_weights(arithmetic))
+    source = filter_sum.conv.sources[0]
+    of_source = "" if source == INPUT else f" of the result of {_layer_titles(run)[source]}"
+    yield Paragraph(about(filter_sum, of_source) + _about_the_weights(arithmetic))
     for channel in arithmetic.channels if filter_sum.patch.size else ():
         matrices = {
             "patch": channel.patch,
@@ -97,30 +109,26 @@ def _filter_parts(filter_sum: FilterSum, *, with_shares: bool) -> Iterator[Part]
         if isinstance(part, TooLarge):
             break
     yield Equations(arithmetic.equations())
-    if with_shares and len(filter_sum.channels) > 1:
+    if len(filter_sum.channels) > 1 and not run.original.is_matrix:
         yield _shares(arithmetic)
 
 
-def _about_the_window(filter_sum: FilterSum) -> str:
-    text = f"The window covers {_rows_and_columns(filter_sum.rows, filter_sum.columns)}"
-    source = filter_sum.conv.sources[0]
-    text += "." if source == INPUT else f" of the result of {source}."
+def _about_the_window(filter_sum: FilterSum, of_source: str) -> str:
+    text = f"The window covers {_rows_and_columns(filter_sum.rows, filter_sum.columns)}{of_source}."
     if filter_sum.is_padding.any():
         text += f" Padding ({filter_sum.conv.border}) is in brackets in the patch."
     return text
 
 
-def _about_the_spread(filter_sum: FilterSum) -> str:
+def _about_the_spread(filter_sum: FilterSum, of_source: str) -> str:
     """Tell which inputs reach an output of a transposed convolution, and by which weights."""
     text = f"{_HOW_INPUTS_SPREAD} "
     if not filter_sum.patch.size:
         return f"{text}No input reaches this one."
-    source = filter_sum.conv.sources[0]
     inputs = _rows_and_columns(filter_sum.rows, filter_sum.columns)
     kernel_rows = _in_order("row", filter_sum.kernel_rows)
     kernel_columns = _in_order("column", filter_sum.kernel_columns)
-    text += f"This one is reached from {inputs} of "
-    text += "the input" if source == INPUT else f"the result of {source}"
+    text += f"This one is reached from {inputs}{of_source or ' of the input'}"
     return f"{text}. In that order, they meet the kernel's {kernel_rows} and its {kernel_columns}."
 
 
@@ -162,17 +170,18 @@ def _other_values(stage: Stage | None, shown: Cell) -> Iterator[Part]:
 
 def all_values_parts(run: Run, stages: Sequence[Stage]) -> Iterator[Part]:
     """Work through the layers in turn: a map's weights, an equation for each value, the map."""
+    titles = _layer_titles(run)
     if (source := stages[0].source) != INPUT:
-        yield Paragraph(f"The work starts from the result of {source}.")
+        yield Paragraph(f"The work starts from the result of {titles[source]}.")
     else:
         yield from _input_parts(run)
     for stage in stages:
         for map_index, group in groupby(stage.work, key=lambda cell: cell.map):
             cells = list(group)
             if stage.shape[0] > 1:
-                yield Heading(f"{stage.layer}, map {map_index}")
+                yield Heading(f"{titles[stage.layer]}, map {map_index}")
             elif len(stages) > 1:
-                yield Heading(stage.layer)
+                yield Heading(titles[stage.layer])
             if isinstance(first := stage.work[cells[0]], FilterSum):
                 yield from _weights_parts(FilterArithmetic(first))
             yield _equations(stage, cells, name_maps=False)
@@ -249,7 +258,7 @@ def _written_cells(matrix: Array) -> list[list[str]]:
     if not any(re.search(r"\.\d{4}$", cell) for row in cells for cell in row):
         return cells
     return [
-        [f"{float(cell):.4f}" if re.fullmatch(r"-?\d\.\d+", cell) else cell for cell in row]
+        [f"{float(cell):.4f}" if re.fullmatch(r"-?\d{1,3}\.\d+", cell) else cell for cell in row]
         for row in cells
     ]
 

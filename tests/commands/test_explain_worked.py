@@ -153,6 +153,7 @@ def test_one_value_is_followed_through_a_whole_chain():
     text = explain(X, K, then=["1 -1", "max:2:1"], padding="full", at=(1, 1), format="md").text
     assert "0×0 + 1×1 + 3×2 + 4×3 = 19" in formulas(text)
     assert formulas(text)[-1].startswith("max(")
+    assert "First, kernel 1" in text and "of the result of kernel 1" in text
 
 
 def test_a_matrix_is_not_called_grey(rgbconv):
