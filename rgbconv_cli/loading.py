@@ -12,10 +12,10 @@ from dataclasses import replace
 from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.kernels.building import (
     build_conv,
+    build_scaled_conv,
     first_filters,
     normalized,
-    scaled,
-    spec_of_layer,
+    spec_as_written,
 )
 from rgbconv_cli.options.kernel import ConvOptions, ConvSpec, KernelSpec
 from rgbconv_cli.options.request import Request
@@ -118,10 +118,34 @@ def recipes_of(networks: list[Network], request: Request) -> list[Recipe]:
             network, request.preparation, request.network.layer, request.kernels.seed, classes
         )
         recipe.preparation.check(request.preparation)
+        if request.output.is_integer:
+            recipe = _with_raw_values(recipe)
+        if "pad_value" in request.conv.given:
+            _check_pad_value(recipe, request)
         if not any(layer.untrained for layer in network.layers):
             request.kernels.refuse("when no weights are random", "seed")
         recipes.append(recipe)
     return recipes
+
+
+def _with_raw_values(recipe: Recipe) -> Recipe:
+    """Let an integer result start from the stored pixels, unless their scale has been stated."""
+    if "values" in recipe.preparation.given or recipe.network.preparation.states_values:
+        return recipe
+    return replace(recipe, preparation=replace(recipe.preparation, values="raw"))
+
+
+def _check_pad_value(recipe: Recipe, request: Request) -> None:
+    """Refuse a pad value that no convolution would see."""
+    convs = [layer for layer in recipe.layers if isinstance(layer, Conv)]
+    if any(conv.is_transposed for conv in convs):
+        request.conv.refuse("with a transposed convolution, which adds no padding", "pad_value")
+    padded = [conv for conv in convs if conv.window.padding not in ("valid", Sides(0, 0, 0, 0))]
+    if not padded:
+        request.conv.refuse("without padding", "pad_value", fix=f"Add {spell('padding', 'same')}.")
+    if all(conv.border != "zeros" for conv in padded):
+        why = f"when the border is {padded[0].border}"
+        request.conv.refuse(why, "pad_value", fix=f"Add {spell('border', 'zeros')}.")
 
 
 # Kernels
@@ -194,11 +218,14 @@ def _conv_of_kernel(kernel: KernelSpec, request: Request) -> Conv:
             return build_conv(spec)
     from rgbconv_cli.kernels.sources import showing_an_example
 
-    if request.kernels.normalize:
-        with located(label):
-            spec = normalized(spec, keep_zero_sums=bool(request.kernels.then))
+    chosen = request.kernels
+    if chosen.normalize:
+        with located(label):  # This refuses weights that add up to 0. No example would help there.
+            normalized(spec, keep_zero_sums=bool(chosen.then))
     with showing_an_example(), located(label):
-        return build_conv(scaled(spec, request.kernels.scale))
+        return build_scaled_conv(
+            spec, chosen.scale, normalize=chosen.normalize, keep_zero_sums=True
+        )
 
 
 def _border_notes(spec: ConvSpec, request: Request) -> tuple[str, ...]:
@@ -321,8 +348,8 @@ def _with_layer_changed(network: Network, request: Request) -> Network:
         request.conv.refuse(why)
         request.kernels.refuse(why, "scale")
     assert conv
-    spec = request.conv.overriding(spec_of_layer(conv))
+    spec = request.conv.overriding(spec_as_written(conv))
     with located(f"layer {conv.name}"):
-        changed = build_conv(scaled(spec, request.kernels.scale))
+        changed = build_scaled_conv(spec, request.kernels.scale)
     network = replace(network, notes=network.notes + _border_notes(spec, request))
     return network.with_layers([replace(changed, name=conv.name, sources=conv.sources)])

@@ -30,7 +30,7 @@ def format_number(value: float) -> str:
     ['-0.2736', '1020', '12.346', '3e-09']
     """
     size = abs(value)
-    if size < 1e6 and value == round(value):
+    if isinstance(value, int) or (size < 1e6 and value == round(value)):
         return str(round(value))
     if 1e-4 <= size < 10:
         return f"{value:.4f}"

@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,6 +41,8 @@ def read_arguments(
         name: value.item() if isinstance(value, np.generic) else value
         for name, value in given.items()
     }
+    if isinstance(values.get("dtype"), type | np.dtype):  # Such as np.int16.
+        values["dtype"] = np.dtype(cast(type, values["dtype"])).name
     for name in ("kernel", "then"):
         if values.get(name) is not None:
             values[name] = _as_kernels(values[name], are_steps=name == "then")

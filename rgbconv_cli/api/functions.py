@@ -30,7 +30,7 @@ from rgbconv_cli.commands.shapes import Shapes, run_shapes
 from rgbconv_cli.commands.stats import Stats, StatsCommand
 from rgbconv_cli.diagnosis.answer import Diagnosis
 from rgbconv_cli.diagnosis.diagnose import diagnose as find_causes
-from rgbconv_cli.engine.maps import Floats
+from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.errors import InputError, UsageError, located
 from rgbconv_cli.images.prepare import frame, to_tensor
 from rgbconv_cli.images.read.frames import open_frames
@@ -38,7 +38,6 @@ from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.loading import load_networks, only_recipe
 from rgbconv_cli.options import commands, kinds
 from rgbconv_cli.options.image import ChannelOrder
-from rgbconv_cli.options.output import Output
 from rgbconv_cli.parallel.cores import usable_cores
 from rgbconv_cli.parallel.threads import one_blas_thread
 from rgbconv_cli.pipeline.network import Network
@@ -47,12 +46,10 @@ from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.layers import ALL_LAYERS
 from rgbconv_cli.reading import read_for
-from rgbconv_cli.results.kinds import KINDS
+from rgbconv_cli.results.kinds import layer_result
 from rgbconv_cli.spelling import spell
 
 Names = list[str] | tuple[str, ...]
-
-_AS_ARRAY = Output(format="npy")
 
 
 @api_function
@@ -91,11 +88,11 @@ def load_network(name: Path, weights: Path | None = None) -> Network:
 @overload
 def feature_maps(
     path: ImageLike, kernel: None = None, *, layer: Names | Literal["all"], **options: Any
-) -> dict[str, Floats]: ...
+) -> dict[str, Array]: ...
 @overload
 def feature_maps(
     path: ImageLike, kernel: "KernelLike | None" = None, *, layer: str | None = None, **options: Any
-) -> Floats: ...
+) -> Array: ...
 @api_function
 def feature_maps(
     path: ImageLike,
@@ -103,14 +100,16 @@ def feature_maps(
     *,
     layer: Names | str | None = None,
     **options: Any,
-) -> Floats | dict[str, Floats]:
+) -> Array | dict[str, Array]:
     """Return as an array what `rgbconv apply --format npy` would write.
 
     With a list of layers, or "all", it is a dict of arrays by name, all from one pass.
     """
     source = as_source(path, "path")
-    allowed = (*commands.KERNEL, *commands.IMAGE, *commands.NETWORK)
+    allowed = (*commands.KERNEL, *commands.IMAGE, *commands.NETWORK, *commands.TYPE)
     request, loaded = read_arguments({**options, "kernel": kernel, "layer": layer}, allowed)
+    output = replace(request.output, format="npy")
+    output.check_rounding()
     recipe = only_recipe(request, loaded)
     per_frame: dict[str, list[Floats]] = {name: [] for name in recipe.shown}
     notes = dict.fromkeys(recipe.notes)
@@ -119,8 +118,9 @@ def feature_maps(
             run = Run(recipe, picture, usable_cores())
             notes |= dict.fromkeys(run.original.notes)
             for step, maps in run.results():
-                result = KINDS[step.content.kind].whole(run, step, maps, _AS_ARRAY)
-                per_frame[step.name].append(result.as_array())
+                result = layer_result(run, step, maps, output)
+                per_frame[step.name].append(result.as_stored_array())
+                notes |= dict.fromkeys(result.notes())
         results = {name: _stacked(arrays) for name, arrays in per_frame.items()}
     _warn(notes)
     if layer is None or (isinstance(layer, str) and layer != ALL_LAYERS):

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from rgbconv_cli.commands.kernels import report_kernel
 from rgbconv_cli.engine.forward import applied_weights
-from rgbconv_cli.engine.maps import Floats
+from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.errors import RgbconvError, UsageError, located
 from rgbconv_cli.images.read.npy import as_array
-from rgbconv_cli.kernels.fields import as_weights, read_fields
+from rgbconv_cli.kernels.fields import as_written_weights, read_fields
 from rgbconv_cli.kernels.sources import name_after
 from rgbconv_cli.loading import only_recipe
 from rgbconv_cli.options.image import ChannelOrder, Preparation
@@ -91,9 +91,9 @@ def as_spec(kernel: object) -> KernelSpec:
         )
 
 
-def _weights(given: object) -> Floats:
+def _weights(given: object) -> Array:
     try:
-        return as_weights(as_array(given), "the array")
+        return as_written_weights(as_array(given), "the array")
     except RgbconvError as error:
         fix = "Give a name, a path, a Kernel or weights such as [[1, -1]]."
         raise UsageError(error.problem, fix) from None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 
 from rgbconv_cli.errors import UsageError
+from rgbconv_cli.options.commands import TYPE
 from rgbconv_cli.options.kinds import SWITCH
 from rgbconv_cli.options.request import OPTIONS
 from rgbconv_cli.spelling import flag
@@ -52,6 +53,12 @@ def check_arguments(arguments: list[str], commands: Collection[str]) -> None:
     for word in rest if command == "apply" else ():
         if right_way := _NOT_FLAGS_OF_APPLY.get(word.partition("=")[0]):
             raise UsageError(f"apply has no option {word}", f"Write it like this: {right_way}")
+    for word in rest if command == "explain" else ():
+        if word.partition("=")[0] in map(flag, (*TYPE, "pad_value")):
+            raise UsageError(
+                f"explain works in floats and pads with zeros, so it has no option {word}",
+                "For the sum behind an integer result, use --values raw in its place.",
+            )
     for name, option in OPTIONS.items():
         if words[-1] == flag(name) and option.kind is not SWITCH and not has_double_dash:
             raise UsageError(f"{flag(name)} needs a value", option.help)

@@ -11,6 +11,7 @@ import numpy as np
 
 from rgbconv_cli.engine.convolution import Motion, convolution_maps
 from rgbconv_cli.engine.maps import ROUNDING, Array, Derived, Floats, Maps, Piece, as_slice
+from rgbconv_cli.engine.pad_value import with_pad_value
 from rgbconv_cli.engine.rounding import move_onto_halves
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.planning.geometry import Border
@@ -28,7 +29,7 @@ _ERROR_OF_A_BYTE = ROUNDING * 255
 
 
 def convolve_exactly(
-    x: Tensor, weights: Floats, bias: Floats | None, sweep: Motion, border: Border
+    x: Tensor, weights: Floats, bias: Floats | None, sweep: Motion, border: Border, pad_value: float
 ) -> Maps:
     """Convolve so that a sum that is truly a whole number, or a half, comes out as exactly that.
 
@@ -49,6 +50,7 @@ def convolve_exactly(
         sums = convolve_visible(unscaled, numerators, None, sweep, border, is_precise=True)
     else:
         sums = convolution_maps(unscaled, numerators, None, sweep, border, is_precise=True)
+    sums = with_pad_value(sums, numerators, sweep, pad_value / x.scale)
     largest_errors = sums.noise() / denominator
     if bias is not None:
         largest_errors += ROUNDING * np.abs(bias)

@@ -92,12 +92,18 @@ def convolve(layer: Conv, x: Tensor, motion: Motion, *, is_rounded_later: bool =
     if is_rounded_later or _rounds(layer):
         from rgbconv_cli.engine.exact_sums import convolve_exactly
 
-        return convolve_exactly(x, weights, bias, motion, layer.border)
+        return convolve_exactly(x, weights, bias, motion, layer.border, layer.pad_value)
     if x.opacity:
         from rgbconv_cli.engine.transparency import convolve_visible
 
-        return convolve_visible(x, weights, bias, motion, layer.border)
-    return convolution_maps(x, weights, bias, motion, layer.border)
+        sums = convolve_visible(x, weights, bias, motion, layer.border)
+    else:
+        sums = convolution_maps(x, weights, bias, motion, layer.border)
+    if layer.pad_value:
+        from rgbconv_cli.engine.pad_value import with_pad_value
+
+        return with_pad_value(sums, weights, motion, layer.pad_value)
+    return sums
 
 
 def applied_weights(layer: Conv, maps: int) -> tuple[Floats, Floats | None]:

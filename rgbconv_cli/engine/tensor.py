@@ -113,10 +113,7 @@ class Tensor(Maps):
         low, high, _ = self.stored_range
         if not self.conversions:
             return max(-low, high) * self.scale
-        # A conversion is linear in each channel, so its extremes come from extreme inputs. Try four
-        # pixels: the darkest and the brightest, each with the last channel (alpha) at both ends.
-        corners = np.tile(np.array([low, high, low, high], np.float32), (len(self.stored), 1, 1))
-        corners[-1] = [low, low, high, high]
+        corners = extreme_pixels(len(self.stored), low, high)
         return float(np.abs(self.convert(corners)).max()) * self.scale
 
     def convert(self, block: Array) -> Array:
@@ -124,6 +121,16 @@ class Tensor(Maps):
         for conversion in self.conversions:
             block = conversion(block)
         return block
+
+
+def extreme_pixels(channels: int, low: float, high: float) -> Floats:
+    """Make the four pixels at which a conversion, being linear in each channel, has its extremes.
+
+    They are the darkest and the brightest, each with the last channel (alpha) at both ends.
+    """
+    corners = np.tile(np.array([low, high, low, high], np.float32), (channels, 1, 1))
+    corners[-1] = [low, low, high, high]
+    return corners
 
 
 def without_last_plane(block: Array) -> Array:

@@ -10,7 +10,7 @@ from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options.kernel import LAYOUTS, ConvSpec, Geometry
 from rgbconv_cli.options.kinds import FLOAT32_MAX
 from rgbconv_cli.planning.geometry import Pair, Window
-from rgbconv_cli.planning.layers import Conv
+from rgbconv_cli.planning.layers import Conv, WrittenWeights
 from rgbconv_cli.spelling import spell, spell_as_place
 from rgbconv_cli.words import counted, format_shape
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # The axes of weights that name no layout, by their number of dimensions.
 _DEFAULT_AXES = {2: "hw", 3: "chw", 4: "oihw"}
 # A sum counts as 0 if it is this small next to the weights' sizes: that is float32's rounding.
-_ZERO_SUM_TOLERANCE = 1e-6
+ZERO_SUM_TOLERANCE = 1e-6
 
 
 def build_conv(spec: ConvSpec) -> Conv:
@@ -55,7 +55,7 @@ def with_filters_first(spec: ConvSpec) -> ConvSpec:
             f"weights: found {spec.weights.ndim}-D ({format_shape(spec.weights.shape)}), "
             "expected channels × filters × height × width, as PyTorch stores them"
         )
-    stored = _as_bank(spec.weights, spec.layout, 1)
+    stored = _as_bank(spec.weights, spec.layout)
     channels, filters_in_group, height, width = stored.shape
     if channels % spec.groups:
         raise UsageError(
@@ -65,6 +65,32 @@ def with_filters_first(spec: ConvSpec) -> ConvSpec:
     by_group = stored.reshape(spec.groups, -1, filters_in_group, height, width).swapaxes(1, 2)
     weights = by_group.reshape(spec.groups * filters_in_group, -1, height, width)
     return replace(spec, weights=weights, layout=None, given=spec.given - {"layout"})
+
+
+def build_scaled_conv(
+    spec: ConvSpec,
+    factors: tuple[float, ...] = (1.0,),
+    *,
+    normalize: bool = False,
+    keep_zero_sums: bool = False,
+) -> Conv:
+    """Make the layer of a kernel that options multiply by factors, or divide by its sums."""
+    if not normalize and factors == (1.0,):
+        return build_conv(spec)
+    divided = normalized(spec, keep_zero_sums=keep_zero_sums) if normalize else spec
+    conv, unscaled = build_conv(scaled(divided, factors)), build_conv(spec)
+    assert unscaled.weights is not None
+    written = unscaled.written or WrittenWeights(unscaled.weights)
+    return replace(conv, written=replace(written, is_normalized=normalize, extra_scales=factors))
+
+
+def spec_as_written(conv: Conv) -> ConvSpec:
+    """Describe a layer of a network as `spec_of_layer` does, but keep its scale apart."""
+    if not conv.written:
+        return spec_of_layer(conv)
+    return replace(
+        spec_of_layer(replace(conv, weights=conv.written.bank)), scale=conv.written.scale
+    )
 
 
 def spec_of_layer(conv: Conv) -> ConvSpec:
@@ -97,9 +123,10 @@ def _untrained_conv(spec: ConvSpec) -> Conv:
 
 
 def _trained_conv(spec: ConvSpec, written: "Array") -> Conv:
-    bank = _as_bank(written, spec.layout, spec.scale)
+    unscaled = _as_bank(written, spec.layout)
     if spec.transpose:
-        bank = bank.swapaxes(2, 3)
+        unscaled = unscaled.swapaxes(2, 3)
+    bank = _scaled_float32(unscaled, spec.scale)
     filters, channels_per_group, height, width = bank.shape
     in_channels = channels_per_group * spec.groups
     sizes = {"filters": filters, "kernel_size": (height, width), "in_channels": in_channels}
@@ -111,6 +138,8 @@ def _trained_conv(spec: ConvSpec, written: "Array") -> Conv:
                 "Check that these are the right weights and the right layout.",
             )
     conv = _conv(spec, bank, filters, (height, width), in_channels)
+    if bank is not unscaled:
+        conv = replace(conv, written=WrittenWeights(unscaled, spec.scale))
     if written.ndim == 2 or spec.per_channel:
         return _with_channels_apart(conv, bank, has_one_slice=written.ndim == 2)
     return conv
@@ -135,6 +164,7 @@ def _conv(
         window=window,
         output_padding=spec.output_padding,
         border=spec.border,
+        pad_value=spec.pad_value if spec.border == "zeros" else 0.0,
         groups=spec.groups,
         in_channels=in_channels,
         flip=spec.flip,
@@ -157,11 +187,13 @@ def _with_channels_apart(conv: Conv, bank: "Floats", *, has_one_slice: bool) -> 
         listed = max(len(conv.bias or ()), len(conv.labels))
         return replace(conv, per_channel=True, in_channels=listed if listed > 1 else None)
     slices = bank.swapaxes(0, 1)
+    if conv.written:
+        conv = replace(conv, written=replace(conv.written, bank=conv.written.bank.swapaxes(0, 1)))
     return replace(conv, per_channel=True, weights=slices, filters=len(slices), labels=())
 
 
-def _as_bank(written: "Array", layout: str | None, scale: float) -> "Floats":
-    """Return the scaled weights as float32, filters × channels × height × width."""
+def _as_bank(written: "Array", layout: str | None) -> "Array":
+    """Return the weights as filters × channels × height × width."""
     if written.ndim not in _DEFAULT_AXES:
         raise UsageError(
             f"weights: found {written.ndim}-D ({format_shape(written.shape)}), expected 2-D, "
@@ -177,11 +209,16 @@ def _as_bank(written: "Array", layout: str | None, scale: float) -> "Floats":
                 f"Use {' or '.join(fitting)}." if fitting else "2-D weights take no layout.",
             )
         weights = weights.transpose(LAYOUTS[layout])
+    missing_axes = (1,) * (4 - weights.ndim)
+    return weights.reshape(missing_axes + weights.shape)
+
+
+def _scaled_float32(weights: "Array", scale: float) -> "Floats":
+    """Multiply the scale in. Float32 weights without a scale are returned themselves."""
     if scale != 1:
         weights = weights.astype("float64") * scale
         _check_fits_float32(weights)
-    missing_axes = (1,) * (4 - weights.ndim)
-    return weights.astype("float32", copy=False).reshape(missing_axes + weights.shape)
+    return weights.astype("float32", copy=False)
 
 
 def _check_fits_float32(scaled_weights: "Array") -> None:
@@ -266,7 +303,7 @@ def _filter_sums(spec: ConvSpec) -> "tuple[Array, Array]":
     summed = tuple(axis for axis, letter in enumerate(_axes(spec)) if letter in summed_letters)
     weights = spec.weights.astype("float64")
     sums = weights.sum(summed, keepdims=True)
-    return sums, abs(sums) <= _ZERO_SUM_TOLERANCE * abs(weights).sum(summed, keepdims=True)
+    return sums, abs(sums) <= ZERO_SUM_TOLERANCE * abs(weights).sum(summed, keepdims=True)
 
 
 def _count_filters(spec: ConvSpec) -> int:

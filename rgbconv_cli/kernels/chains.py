@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rgbconv_cli.errors import UsageError, located
-from rgbconv_cli.kernels.building import build_conv, can_be_normalized, normalized, zero_sum_error
+from rgbconv_cli.kernels.building import build_scaled_conv, can_be_normalized, zero_sum_error
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.options.kernel import ConvOptions, KernelSpec, Then
 from rgbconv_cli.pipeline.network import Network, connect
@@ -17,7 +17,7 @@ from rgbconv_cli.spelling import spell_as_place
 LoadedStep = Layer | KernelSpec
 
 # These options hold for every kernel of a chain. The others hold only for the first.
-CHAIN_OPTIONS = frozenset(["padding", "border"])
+CHAIN_OPTIONS = frozenset(["padding", "border", "pad_value"])
 # If a later kernel could set these, it would change what the earlier steps see of each channel.
 _PER_CHANNEL_KEYS = ("mean", "std")
 
@@ -109,8 +109,7 @@ def _with_kernel(network: Network, kernel: KernelSpec, normalize: bool) -> Netwo
 
     place = f"{spell_as_place('then')} {kernel.label or kernel.name}"
     with showing_an_example(), located(place):
-        spec = normalized(kernel.conv, keep_zero_sums=True) if normalize else kernel.conv
-        conv = build_conv(spec)
+        conv = build_scaled_conv(kernel.conv, normalize=normalize, keep_zero_sums=True)
         preparation = network.preparation
         source = network.content(network.layers[-1].name if network.layers else INPUT)
         if not network.layers:
@@ -148,7 +147,7 @@ def _for_the_other_order(conv: Conv, written_for: str) -> Conv:
             "Rewrite it with `rgbconv kernels convert`.",
         )
     assert conv.weights is not None
-    return replace(conv, weights=conv.weights[:, ::-1])
+    return replace(conv, weights=conv.weights[:, ::-1], written=None)
 
 
 def _for_one_map(conv: Conv) -> Conv:
@@ -156,7 +155,7 @@ def _for_one_map(conv: Conv) -> Conv:
     if not _adds_three_channels(conv):
         return conv
     assert conv.weights is not None
-    return replace(conv, weights=conv.weights.sum(1, keepdims=True), in_channels=1)
+    return replace(conv, weights=conv.weights.sum(1, keepdims=True), in_channels=1, written=None)
 
 
 def _adds_three_channels(conv: Conv) -> bool:

@@ -94,6 +94,12 @@ ARRAY_DEFINITION: Schema = {
 }
 
 
+def as_written_weights(array: Array, what: str) -> Array:
+    """Check an array as `as_weights` does, but keep the digits that float32 has no room for."""
+    weights = as_weights(array, what)
+    return weights if np.can_cast(array.dtype, np.float32) else array.astype(np.float64)
+
+
 def as_weights(array: Array, what: str) -> Floats:
     """Return an array as float32, if it holds finite real numbers. Errors call it `what`."""
     if not np.can_cast(array.dtype, np.float32, "same_kind"):

@@ -98,7 +98,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, tuple):
-        return list(value)
+        return list(map(_plain, value))
+    if type(value) is kinds.WrittenNumber:
+        return float(value)
     if hasattr(value, "tolist"):
         # Going through text keeps a float32's shortest spelling: 0.1, not 0.10000000149.
         return value.astype(str).astype(float).tolist()

@@ -14,10 +14,10 @@ from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError, UsageError, located
 from rgbconv_cli.kernels import library
 from rgbconv_cli.kernels.documents import is_document, parse_document, read_bounded
-from rgbconv_cli.kernels.fields import as_weights
+from rgbconv_cli.kernels.fields import as_written_weights
 from rgbconv_cli.kernels.kernel_file import kernel_keys, preparation_of
 from rgbconv_cli.options.kernel import TYPED_TITLE, ConvSpec, KernelSpec
-from rgbconv_cli.options.kinds import FLOAT32_MAX
+from rgbconv_cli.options.kinds import FLOAT32_MAX, written_number
 from rgbconv_cli.options.settings import Parsed
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.geometry import Pair
@@ -153,7 +153,7 @@ def _parse_keys(data: bytes, path: str = "") -> Parsed:
     if data.startswith(np.lib.format.MAGIC_PREFIX):
         from rgbconv_cli.images.read.sources import Source, read_array
 
-        return {"weights": as_weights(read_array(Source(path, data)), "the array")}
+        return {"weights": as_written_weights(read_array(Source(path, data)), "the array")}
     if _is_picture(data, path):
         from rgbconv_cli.kernels.pictures import picture_weights
 
@@ -166,7 +166,7 @@ def _parse_keys(data: bytes, path: str = "") -> Parsed:
     weights = parse_typed_weights(decode_text(data), path)
     if weights.factor == 1:
         return {"weights": weights.values}
-    return {"weights": weights.values, "scale": float(weights.factor)}
+    return {"weights": weights.values, "scale": written_number(weights.factor)}
 
 
 def _is_picture(data: bytes, path: str) -> bool:

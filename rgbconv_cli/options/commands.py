@@ -19,11 +19,16 @@ OUTPUT = (*Output.options(), *Reporting.options())
 NETWORK = tuple(NetworkChoice.options())
 BATCHES = tuple(Batching.options())
 
+# The options that say how an array holds its values.
+TYPE = ("dtype", "round", "overflow", "output_layout")
+# The commands that show or search single sums know only padding with zeros.
+_KERNEL_WITH_ZEROS = without(KERNEL, "pad_value")
+
 APPLY = (*KERNEL, *IMAGE, *without(OUTPUT, "csv"), *NETWORK, *BATCHES)
 STATS = ("json", "csv", *KERNEL, *IMAGE, *NETWORK, *without(BATCHES, "skip_existing", "base"))
 SHAPES = (
     *("input", "channels", "json"),
-    *without(KERNEL, "seed"),
+    *without(_KERNEL_WITH_ZEROS, "seed"),
     *without(NETWORK, "labels"),
     *without(
         IMAGE, "channel_order", "values", "mean", "std", "resample", "alpha", "linear", "offset"
@@ -31,11 +36,11 @@ SHAPES = (
 )
 EXPLAIN = (
     *("at", "filter", "output", "format", "json"),
-    *KERNEL,
+    *_KERNEL_WITH_ZEROS,
     *IMAGE,
     *without(NETWORK, "labels"),
 )
-VIEW = ("port", "no_browser", *KERNEL, *IMAGE, *NETWORK)
+VIEW = ("port", "no_browser", *_KERNEL_WITH_ZEROS, *IMAGE, *NETWORK)
 COMPARE = (
     *KERNEL,
     *without(IMAGE, "channel_order"),
@@ -44,7 +49,7 @@ COMPARE = (
 )
 DIAGNOSE = (
     *("observed", "tolerance", "json"),
-    *without(KERNEL, "pool", "seed", "kernel_size", "then"),
+    *without(_KERNEL_WITH_ZEROS, "pool", "seed", "kernel_size", "then"),
     *IMAGE,
     *without(NETWORK, "labels"),
 )

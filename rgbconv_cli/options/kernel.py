@@ -26,7 +26,13 @@ if TYPE_CHECKING:
     from rgbconv_cli.engine.maps import Array
 
 # For each layout of weights, the transposition that gives PyTorch's layout: chw or oihw.
-LAYOUTS = {"chw": (0, 1, 2), "hwc": (2, 0, 1), "oihw": (0, 1, 2, 3), "hwio": (3, 2, 0, 1)}
+LAYOUTS = {
+    "chw": (0, 1, 2),
+    "hwc": (2, 0, 1),
+    "oihw": (0, 1, 2, 3),
+    "hwio": (3, 2, 0, 1),
+    "ohwi": (0, 3, 1, 2),
+}
 
 OUTPUT_PADDING = kinds.POSITION._replace(
     expected="N or H,W, whole numbers from 0 up",
@@ -73,10 +79,13 @@ class ConvOptions(Geometry):
         "H,W",
     )
     layout: str | None = option(
-        kinds.LAYOUT, None, "Axes of the weights: chw, hwc, oihw or hwio.", "AXES"
+        kinds.LAYOUT, None, "Axes of the weights: chw, hwc, oihw, hwio or ohwi.", "AXES"
     )
     bias: tuple[float, ...] | None = option(
-        kinds.NUMBERS.or_none(), None, "One number, or one per map.", "B"
+        kinds.WRITTEN_NUMBERS.or_none(), None, "One number, or one per map.", "B"
+    )
+    pad_value: float = option(
+        kinds.WRITTEN_NUMBER, 0.0, "What zero padding holds instead, such as a zero point.", "X"
     )
     no_bias: bool = switch("Leave the bias out.")
     flip: bool = switch("True convolution: flip both spatial axes.")
@@ -102,7 +111,7 @@ class ConvSpec(ConvOptions):
     """A conv layer as it is written. Without `weights` it is untrained, and has only a shape."""
 
     weights: "Array | None" = None  # As written: 2-D, 3-D or 4-D, in `layout`.
-    scale: float = option(kinds.NUMBER, 1.0, "Multiplies the weights.")
+    scale: float = option(kinds.WRITTEN_NUMBER, 1.0, "Multiplies the weights.")
     labels: tuple[str, ...] = option(kinds.TEXTS, (), "One label per map.")
     filters: int = option(kinds.COUNT, 1, "How many maps it makes.")
     in_channels: int | None = option(kinds.COUNT, None, "How many channels it must be given.")
@@ -176,7 +185,7 @@ class KernelChoice(Settings):
     )
     normalize: bool = switch("Divide each filter by its sum, in every kernel of a chain.")
     scale: tuple[float, ...] = option(
-        kinds.NUMBERS, (1.0,), "Multiply the weights: one number, or one per filter.", "X"
+        kinds.WRITTEN_NUMBERS, (1.0,), "Multiply the weights: one number, or one per filter.", "X"
     )
     filters: tuple[int, ...] = option(
         kinds.COUNTS,

@@ -4,6 +4,7 @@ import os
 import re
 import reprlib
 from collections.abc import Callable, Sequence
+from numbers import Rational
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args
 
 from rgbconv_cli.errors import UsageError
@@ -12,7 +13,7 @@ from rgbconv_cli.planning.layers import ACTIVATIONS, Activation, Pool
 
 FLOAT32_MAX = 3.4028234e38
 # From here on, a float cannot hold every whole number.
-_FIRST_INEXACT_WHOLE = 2**53
+FIRST_INEXACT_WHOLE = 2**53
 # Dividing a pixel by less than this could overflow float32.
 _SMALLEST_DIVISOR = 1e-30
 
@@ -86,9 +87,33 @@ def number(value: Any) -> float:
     return float(value)
 
 
+class WrittenNumber(float):
+    """A float that remembers how it was written, because no float holds 1/9 exactly."""
+
+    written: str
+
+
+def written_number(value: Any) -> float:
+    """Parse a number as `number` does, and keep what exact integers need to know of it."""
+    parsed = number(value)
+    if isinstance(value, WrittenNumber):
+        return value
+    if not isinstance(value, str | Rational):  # A float has no more digits than it shows.
+        return parsed
+    remembering = WrittenNumber(parsed)
+    remembering.written = str(value)
+    return remembering
+
+
+def _written_numbers(value: object) -> tuple[float, ...]:
+    numbers = tuple(map(written_number, items(value)))
+    _require(numbers)
+    return numbers
+
+
 def _whole(value: object, minimum: int) -> int:
     amount = number(value)
-    _require(amount.is_integer() and minimum <= amount < _FIRST_INEXACT_WHOLE)
+    _require(amount.is_integer() and minimum <= amount < FIRST_INEXACT_WHOLE)
     return int(amount)
 
 
@@ -214,6 +239,8 @@ _STRING: Schema = {"type": "string"}
 
 NUMBER = Kind(number, "a finite number such as 0.5, 1e-3 or 1/9", _NUMBER)
 NUMBERS = Kind(_numbers, "one number or several, such as 0.5,0.4,0.3", _one_or_more(_NUMBER))
+WRITTEN_NUMBER = NUMBER._replace(parse=written_number)
+WRITTEN_NUMBERS = NUMBERS._replace(parse=_written_numbers)
 POSITIVE = Kind(lambda value: _divisors([value])[0], "a number above 0, such as 1e-3", _NUMBER)
 DIVISORS = Kind(_divisors, "one number or several, all above 0", _one_or_more(_NUMBER))
 COUNT = Kind(lambda value: _whole(value, 1), "a whole number from 1 up", _FROM_ONE)
@@ -243,7 +270,7 @@ ACTIVATION = Kind(
 )
 POOL = Kind(_pool, "max:SIZE or avg:SIZE, with :STRIDE if it differs", {}, ("max:2", "avg:2"))
 CHANNEL_ORDER = choice("rgb", "bgr")
-LAYOUT = choice("chw", "hwc", "oihw", "hwio")
+LAYOUT = choice("chw", "hwc", "oihw", "hwio", "ohwi")
 VALUES = choice("unit", "byte", "raw")
 GRAY = choice("mean", "luma")
 RESAMPLE = choice(

@@ -42,7 +42,13 @@ FORMATS = {
     "txt": _TEXT,
     "md": _TEXT,
     "tex": _TEXT,
+    "bin": _ARRAY,
+    "hex": _TEXT,
+    "h": _TEXT._replace(has_frames=False),
 }
+# The formats that a program in C or a test bench reads.
+TEST_VECTOR_FORMATS = ("bin", "hex", "h")
+INTEGER_TYPES = ("int8", "uint8", "int16", "uint16", "int32", "int64")
 FORMAT = kinds.choice(*FORMATS, jpeg="jpg", jfif="jpg", jpe="jpg", apng="png", tif="tiff")
 
 # Each colour map, with its collection in the cmap library.
@@ -128,6 +134,24 @@ class Output(Settings):
     depth: str | None = option(
         kinds.choice("8", "16", "float"), None, "8, 16 or float (TIFF).", "BITS"
     )
+    dtype: str = option(
+        kinds.choice("float32", "float64", *INTEGER_TYPES),
+        "float32",
+        "Of an array: float32 (default), float64, int8, uint8, int16, uint16, int32 or int64.",
+        "TYPE",
+    )
+    round: str = option(
+        kinds.choice("even", "half-up", "half-away", "floor", "trunc"),
+        "even",
+        "To integers: even (default), half-up, half-away, floor or trunc.",
+        "HOW",
+    )
+    overflow: str = option(
+        kinds.choice("saturate", "wrap"), "saturate", "saturate (default) or wrap.", "HOW"
+    )
+    output_layout: str = option(
+        kinds.choice("chw", "hwc"), "chw", "Of an array: chw (default) or hwc.", "AXES"
+    )
     colormap: str = option(
         COLORMAP,
         "gray",
@@ -171,6 +195,43 @@ class Output(Settings):
         if isinstance(self.range, str) and self.range.endswith("%"):
             return float(self.range.removesuffix("%"))
         return None
+
+    @property
+    def is_integer(self) -> bool:
+        return self.dtype in INTEGER_TYPES
+
+    @property
+    def is_typed(self) -> bool:
+        """True if the values need more than being written as float32 maps."""
+        is_usual = self.dtype == "float32" and self.output_layout == "chw"
+        return not is_usual or self.format in TEST_VECTOR_FORMATS
+
+    def check_rounding(self) -> None:
+        """Refuse the options for integers if the type is none."""
+        if not self.is_integer:
+            fix = f"Add one, such as {spell('dtype', 'int16')}."
+            self.refuse("without an integer type", "round", "overflow", fix=fix)
+
+    def check_type(self, *, is_previewed: bool) -> None:
+        """Refuse a type or a layout that the format, or the other options, have no use for."""
+        self.check_rounding()
+        if not self.is_array:
+            fix = f"Write an array, as with {spell('output', 'result.npy')}."
+            self.refuse(f"with a picture in {self.format}", "dtype", "output_layout", fix=fix)
+        if self.format == "h":
+            if not self.is_integer:
+                raise UsageError(
+                    "a C header holds an exact test case, so it needs an integer type",
+                    f"Add one, such as {spell('dtype', 'int32')}.",
+                )
+            self.refuse("with a C header, which holds every filter", "maps", "top")
+        if self.is_typed:
+            self.refuse(f"with values in {self.dtype}", "depth")
+            if is_previewed:
+                raise UsageError(
+                    f"{spell('show', True)} cannot preview these values as they are written",
+                    "Leave it out.",
+                )
 
     def chosen_maps(self, count: int) -> Sequence[int]:
         """List the maps that are asked for, of a layer that has `count` maps."""

@@ -131,10 +131,10 @@ class PictureEncoder(Encoder):
 
 
 class ArrayEncoder(Encoder):
-    """Writes the values as they were computed, into a .npy file."""
+    """Writes the values as they were computed, after the header of a .npy file or alone."""
 
-    def __init__(self, file: IO[bytes], shape: Shape) -> None:
-        self.writer = ArrayWriter(file, shape)
+    def __init__(self, file: IO[bytes], shape: Shape, dtype: np.dtype[Any]) -> None:
+        self.writer = ArrayWriter(file, shape, dtype)
 
     def pieces(self, maps: Maps) -> list[Piece]:
         return maps.pieces()
@@ -146,7 +146,7 @@ class ArrayEncoder(Encoder):
         self.writer.write(piece, encoded)
 
     def finish(self, threads: int) -> None:
-        """Nothing follows the values in a .npy file."""
+        """Nothing follows the values."""
 
 
 def _interleaved(planes: list[Array]) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 
 from rgbconv_cli.engine.convolution import Motion, convolution_maps
 from rgbconv_cli.engine.maps import Array, Maps
+from rgbconv_cli.engine.pad_value import with_pad_value
 from rgbconv_cli.engine.padding import gather
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.planning.geometry import Border
@@ -59,6 +60,7 @@ def channel_terms(
     bias: float,
     motion: Motion,
     border: Border,
+    pad_value: float = 0.0,
 ) -> ChannelMaps:
     """Split a filter's map into a map for each shown channel, and one for all the others.
 
@@ -78,4 +80,5 @@ def channel_terms(
     for copy, slices in zip(filters, slices_of_maps, strict=True):
         copy[[channels[index] for index in slices]] = weights[slices]
     biases = np.array([0] * len(term_names) + [bias], np.float32)
-    return ChannelMaps(term_names, convolution_maps(x, filters, biases, motion, border))
+    sums = convolution_maps(x, filters, biases, motion, border)
+    return ChannelMaps(term_names, with_pad_value(sums, filters, motion, pad_value))

@@ -224,6 +224,16 @@ class Weighted(Layer):
         return replace(self, weights=weights)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class WrittenWeights:
+    """A conv's weights before any factor was multiplied in. Exact integers start from these."""
+
+    bank: "NDArray[Any]"  # In the shape of the layer's weights.
+    scale: float = 1.0
+    is_normalized: bool = False  # True if each filter is divided by its sum instead.
+    extra_scales: tuple[float, ...] = (1.0,)  # One for all filters, or one for each.
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Conv(Weighted):
     """A convolution. Its weights are filters × channels in a group × height × width."""
@@ -231,6 +241,8 @@ class Conv(Weighted):
     filters: int
     window: Window
     border: Border = "zeros"
+    pad_value: float = 0.0  # What a border of zeros holds instead.
+    written: WrittenWeights | None = None  # Only where `weights` may have lost something.
     groups: int = 1
     in_channels: int | None = None
     # True if each channel is filtered by itself. A single filter then serves every channel.

@@ -12,7 +12,7 @@ from rgbconv_cli.engine.ranges import ValueRange, measure_ranges
 from rgbconv_cli.engine.statistics import total_sizes
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.pipeline.run import Run
-from rgbconv_cli.results.kinds import DrawnResult, FeatureMaps, layer_result
+from rgbconv_cli.results.kinds import KINDS, DrawnResult, FeatureMaps
 from rgbconv_cli.results.layer_result import Preset
 from rgbconv_cli.results.percentiles import MOST_SORTED_VALUES, scale_between_percentiles
 
@@ -33,7 +33,8 @@ def presets_for_frames(
     surveys: dict[str, _LayerSurvey] = {}
     for run in runs():
         for step, maps in run.results():
-            result = layer_result(run, step, maps, for_each_frame, given.get(step.name))
+            whole = KINDS[step.content.kind].whole(run, step, maps, for_each_frame)
+            result = whole.as_asked(given.get(step.name))
             if isinstance(result, DrawnResult) and result.numbers:
                 surveys.setdefault(step.name, _LayerSurvey(output, frames)).add(result)
     return {name: survey.preset() for name, survey in surveys.items()}

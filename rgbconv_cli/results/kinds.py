@@ -48,7 +48,12 @@ def layer_result(
         from rgbconv_cli.results.colour_picture import colour_picture
 
         return colour_picture(run, step, maps, output).as_asked(preset)
-    return KINDS[step.content.kind].whole(run, step, maps, output).as_asked(preset)
+    result = KINDS[step.content.kind].whole(run, step, maps, output).as_asked(preset)
+    if not (output.is_typed and result.numbers):
+        return result
+    from rgbconv_cli.results.typed import TypedResult
+
+    return TypedResult.of(result)
 
 
 def single_map_result(run: Run, step: Step, one_map: Maps, output: Output) -> "FeatureMaps":
@@ -276,9 +281,14 @@ class Vector(LayerResult):
         return self.step.output_shape
 
     def vector(self) -> Floats:
-        fix = f"Choose another {spell('layer')}."
-        limits.check("values to print", self.step.output_shape[0], limits.VECTOR_VALUES, fix)
-        return self.maps.compute(1)
+        return vector_values(self)
+
+
+def vector_values(result: LayerResult) -> Floats:
+    """Compute a vector for the report, unless it is too long for that."""
+    fix = f"Choose another {spell('layer')}."
+    limits.check("values to print", result.step.output_shape[0], limits.VECTOR_VALUES, fix)
+    return result.maps.compute(1)
 
 
 class OtherArray(LayerResult):

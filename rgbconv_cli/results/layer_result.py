@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import IO, Any, NamedTuple, Self
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, Self
 
 from rgbconv_cli.drawing.scales import Scale
-from rgbconv_cli.engine.maps import Floats, Maps, Piece
+from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece
 from rgbconv_cli.engine.ranges import Held, RangeMeter, ValueRange, measure_ranges
 from rgbconv_cli.engine.scratch import scratch
+from rgbconv_cli.images.write.npy import write_array_header
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.output.destination import FileName
 from rgbconv_cli.output.encoders import ArrayEncoder, Encoder
@@ -18,6 +19,9 @@ from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import Content
 from rgbconv_cli.planning.plan import Step
 from rgbconv_cli.records.record import Record, detail
+
+if TYPE_CHECKING:
+    from rgbconv_cli.results.typed import IntegerReport
 
 # A map that is stretched must be measured before it is drawn. Up to this many values are kept
 # in memory in between. More are computed twice, which is faster than fresh memory is.
@@ -99,6 +103,18 @@ class LayerResult:
     def as_array(self) -> Floats:
         return self.maps.compute(self.run.threads).reshape(self.array_shape)
 
+    def as_stored_array(self) -> Array:
+        """Return the values with their axes in the order that a file would have."""
+        return self.as_array()
+
+    def notes(self) -> tuple[str, ...]:
+        """List what the user should know about how the values were computed."""
+        return ()
+
+    def integer_report(self) -> "IntegerReport | None":
+        """Say how the values became integers, if they did."""
+        return None
+
     def write(self, file_for: FileFor, *, must_measure: bool) -> list[MapSummary]:
         """Write the result. It may return no summaries, unless it `must_measure`."""
 
@@ -110,7 +126,8 @@ class LayerResult:
 
     def _encoder_of_values(self, file: IO[bytes]) -> Encoder:
         if not self.output.is_text:
-            return ArrayEncoder(file, self.array_shape)
+            write_array_header(file, self.array_shape, self.maps.dtype)
+            return ArrayEncoder(file, self.array_shape, self.maps.dtype)
         from rgbconv_cli.markup import MATRIX_LAYOUTS
         from rgbconv_cli.output.text import TextEncoder
 
@@ -142,7 +159,7 @@ class LayerResult:
                 meter = RangeMeter(maps, self.run.threads, self.limits if is_scaled else None)
             with ExitStack() as files:
                 encoder = start(group, scales, lambda file: files.enter_context(file.open()))
-                _write_pieces(maps, encoder, meter, self.run.threads)
+                write_pieces(maps, encoder, meter, self.run.threads)
             if meter:
                 ranges += meter.extents(group)
         return self.summaries(ranges, scales if is_scaled else ())
@@ -188,7 +205,7 @@ class LayerResult:
         return held, held.extents
 
 
-def _write_pieces(maps: Maps, encoder: Encoder, meter: RangeMeter | None, threads: int) -> None:
+def write_pieces(maps: Maps, encoder: Encoder, meter: RangeMeter | None, threads: int) -> None:
     """Compute and encode the pieces on all threads, and write them in order."""
 
     def encode(piece: Piece, values: Floats) -> tuple[Any, Any]:

@@ -142,7 +142,14 @@ def _tiles_of_sum(run: Run, conv: Conv, output: Output) -> list[Tile]:
     bias = conv.bias[0] if conv.bias else 0
     slices = applied_weights(conv, conv.filters)[0][:, 0]
     names, terms = channel_terms(
-        run.tensor, range(len(slices)), step.content.labels, slices, bias, step.sweep, conv.border
+        run.tensor,
+        range(len(slices)),
+        step.content.labels,
+        slices,
+        bias,
+        step.sweep,
+        conv.border,
+        conv.pad_value,
     )
 
     def tile(sign: str, title: str, one_map: Maps) -> Tile:

@@ -72,6 +72,7 @@ class ApplyReport(BatchReport[Result]):
         """Print a matrix's result. A format's text stands alone, so that it can go into a file."""
         from rgbconv_cli.cli.report.console import make_console
         from rgbconv_cli.cli.report.matrix import print_matrix_facts, print_values
+        from rgbconv_cli.cli.report.results import print_integer_facts
 
         console = make_console(self.stream)
         is_one_of_several = self.inputs > 1 or len(self.recipes) > 1
@@ -86,6 +87,7 @@ class ApplyReport(BatchReport[Result]):
         if result.details and not self.workload.inputs.is_batch:
             console.print()
             print_matrix_facts(console, recipe, result)
+            print_integer_facts(console, result)
 
     def _print_part_of_sheet(self, recipe: Recipe, result: Result) -> None:
         line = _one_line(recipe, result, counts_files=False)
@@ -126,4 +128,8 @@ def _outcome_in_brief(result: Result, counts_files: bool) -> str:
         words = f"{result.frames:,} frames of {words}"
     if scales := describe_scales_briefly(result.maps or ()):
         words += f"; {scales}"
+    if result.integers:
+        from rgbconv_cli.cli.report.integers import integers_in_brief
+
+        words += f"; {integers_in_brief(result.integers)}"
     return words

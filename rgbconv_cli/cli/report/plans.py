@@ -148,7 +148,8 @@ def _padding(conv: Conv, sides: Sides) -> str:
     if isinstance(conv.window.padding, str):
         kinds.append(conv.window.padding)
     if any(sides):
-        kinds.append("cut off the output" if conv.is_transposed else conv.border)
+        border = f"filled with {conv.pad_value:.10g}" if conv.pad_value else conv.border
+        kinds.append("cut off the output" if conv.is_transposed else border)
     return f"{amounts} ({', '.join(kinds)})" if kinds else amounts
 
 

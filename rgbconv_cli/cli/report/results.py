@@ -55,6 +55,7 @@ def print_result(console: Console, recipe: Recipe, result: Result, request: Requ
         print_predictions(console, result.top or (), len(result.values), untrained=result.untrained)
     else:
         _print_ranges(console, result.maps or (), content)
+    print_integer_facts(console, result)
     if recipe.preparation_doubt:
         console.print(f"\n{printable(recipe.preparation_doubt)}", style="yellow")
     if details.numbers is not None and result.outputs != (STDOUT,):
@@ -62,6 +63,15 @@ def print_result(console: Console, recipe: Recipe, result: Result, request: Requ
     console.print()
     _print_scales(console, result.maps or (), content, request.output)
     print_files(console, result.outputs)
+
+
+def print_integer_facts(console: Console, result: Result) -> None:
+    """Say how the values became integers, if they did."""
+    if result.integers:
+        from rgbconv_cli.cli.report.integers import integer_facts
+
+        console.print()
+        console.print(facts(integer_facts(result.integers)))
 
 
 def _print_image_facts(

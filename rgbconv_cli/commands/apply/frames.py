@@ -82,9 +82,10 @@ def _apply_to_first_frame(
 def _check_format_holds_frames(plan: OutputPlan, count: int) -> None:
     format = plan.output.format
     if plan.names() and not FORMATS[format].has_frames:
+        others = "npy, bin or hex" if FORMATS[format].is_array else "png, webp, gif or tiff"
         raise UsageError(
             f"it has {counted(count, 'frame')}, but {format} holds only one",
-            f"Choose png, webp, gif or tiff; put {{frame}} in {spell('name')}; "
+            f"Choose {others}; put {{frame}} in {spell('name')}; "
             f"or take one with {spell('frame', 0)}.",
         )
 
@@ -134,6 +135,10 @@ def _result_of_all(results: list[Result]) -> Result:
     )
     if first.maps is None:  # Each frame's vector is reported on its own.
         return replace(whole, of_each_frame=[replace(result, details=None) for result in results])
+    if reports := [result.integers for result in results if result.integers]:
+        from rgbconv_cli.results.typed import report_on_all
+
+        whole = replace(whole, integers=report_on_all(reports))
     by_map: dict[int, list[MapSummary]] = {}
     for result in results:
         for summary in result.maps or ():

@@ -73,7 +73,8 @@ def _report(
         maps=summaries if vector is None else None,
         values=None if vector is None else vector.ravel().tolist(),
         top=predictions,
-        notes=run.notes,
+        integers=result.integer_report(),
+        notes=run.notes + result.notes(),
         preview=preview or (),
         details=_details(result, has_maps=vector is None and bool(summaries))
         if needs.details

@@ -87,6 +87,7 @@ class ApplyJob(Job[Result]):
         key = index, output.format, plan_class
         if key not in self._plans:
             output.check(is_previewed=self.request.reporting.show)
+            output.check_type(is_previewed=self.request.reporting.show)
             self._plans[key] = plan_class(
                 self.recipes[index], output, self.destination, self.request, self.presets[index]
             )

@@ -13,6 +13,7 @@ from rgbconv_cli.output.atomic import STDOUT
 from rgbconv_cli.output.destination import with_stdout_named
 from rgbconv_cli.results.files import ImageFiles, OutputPlan
 from rgbconv_cli.results.printed import PrintedValues, PrintingPlan, as_lists
+from rgbconv_cli.spelling import spell
 
 # Each of these options makes sense only for a picture, and so asks for one.
 _PICTURE_OPTIONS = frozenset(["sheet", "overlay", "depth", "quality", "keep_metadata"])
@@ -44,6 +45,10 @@ def with_defaults_for_matrices(request: Request, sources: Sequence[Source]) -> R
         why = "when the result is printed, and no file is written"
         request.batching.refuse(why, "skip_existing", "base")
         output.refuse(why, "overwrite")
+        if "format" not in output.given:
+            output.refuse(
+                why, "output_layout", fix=f"Add a file, such as {spell('output', 'result.npy')}."
+            )
         if request.reporting.json:
             output.refuse("when the result is printed as JSON", "format")
         return request
@@ -62,7 +67,8 @@ def with_printed_values(result: Result, files: ImageFiles) -> Result:
     notes = result.notes
     if values.dtype == np.float32 and (np.abs(values) > _LAST_WHOLE_FLOAT32).any():
         notes += (
-            f"sums are made in float32, so values beyond {_LAST_WHOLE_FLOAT32:,} may be rounded",
+            f"sums are made in float32, so values beyond {_LAST_WHOLE_FLOAT32:,} may be rounded; "
+            f"{spell('dtype', 'int64')} or {spell('dtype', 'float64')} keeps more digits",
         )
     return replace(result, values=as_lists(values), printed=files.layers, notes=notes)
 

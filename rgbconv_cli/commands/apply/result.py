@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from rgbconv_cli.drawing.tiles import Tile
     from rgbconv_cli.pipeline.prediction import Prediction
     from rgbconv_cli.results.printed import PrintedLayer
+    from rgbconv_cli.results.typed import IntegerReport
 
 _MOST_FILES_IN_A_NOTEBOOK = 8
 
@@ -60,6 +61,7 @@ class Result(Record):
     # A matrix's result that is printed has `values` too, as maps × height × width.
     values: list[Any] | None = optional()
     top: "Sequence[Prediction] | None" = optional()
+    integers: "IntegerReport | None" = optional()
     # An input with several frames has one of these: the frame that is meant, or their number.
     frame: int | None = optional()
     frames: int | None = optional()

@@ -212,9 +212,16 @@ def _join_text(layout: MatrixLayout, stills: Iterator[bytes], file: IO[bytes]) -
         file.write(still)
 
 
+def _join_values(stills: Iterator[bytes], timing: Timing, file: IO[bytes]) -> None:
+    """Write the frames of a format that holds only values, one after another."""
+    file.writelines(stills)
+
+
 _JOINERS: dict[str, Callable[[Iterator[bytes], Timing, IO[bytes]], None]] = {
     "png": _join_png,
     "gif": _join_gif,
     "webp": _join_webp,
     "npy": _join_npy,
+    "bin": _join_values,
+    "hex": _join_values,
 }
