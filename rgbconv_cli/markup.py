@@ -68,9 +68,10 @@ def latex_text(text: str) -> str:
 def _latex_letter(letter: str) -> str:
     if letter in _LATEX_SPELLINGS or letter.isascii():
         return _LATEX_SPELLINGS.get(letter, letter)
-    base, *accents = unicodedata.normalize("NFD", letter)
-    if base.isascii() and len(accents) == 1 and accents[0] in _LATEX_ACCENTS:
-        return f"\\{_LATEX_ACCENTS[accents[0]]}{{{base}}}"
+    parts = unicodedata.normalize("NFD", letter)
+    base, accent = parts[0], parts[1:]
+    if base.isascii() and accent in _LATEX_ACCENTS:
+        return f"\\{_LATEX_ACCENTS[accent]}{{{base}}}"
     return f"U+{ord(letter):04X}"
 
 

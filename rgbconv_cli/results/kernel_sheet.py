@@ -121,7 +121,7 @@ def _kernel_title(recipe: Recipe, number: int) -> str:
     name = f"kernel {number}"
     if conv.per_channel and conv.filters == 1 and conv.weights.size <= _MOST_WEIGHTS_IN_A_TITLE:
         rows = conv.weights[0, 0].tolist()
-        name = "; ".join(" ".join(f"{weight:.2g}" for weight in row) for row in rows)
+        name = "; ".join(" ".join(f"{weight:.4g}" for weight in row) for row in rows)
     return recipe.title.replace(TYPED_TITLE, name, 1)
 
 

@@ -219,6 +219,8 @@ class FilteredPicture(DrawnResult):
         """A filtered picture keeps the photo's black and white, unless it shows edges."""
         if self.step.content.finds_edges or not (shades := self.run.shades):
             return []
+        if self.run.original.is_matrix and not self.run.original.is_stored_as_floats:
+            return []  # The zeros and ones of an exercise are no black and white.
         if self.step.content.is_squashed:
             return [Scale(0, 1)] * len(shades)
         return [Scale(black, white) for black, white in shades]
