@@ -1,23 +1,41 @@
 """The `shapes` command."""
 
+import sys
+
 import typer
 
 from rgbconv_cli.cli.declare import declare, examples
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.commands.shapes import MisfitError, Shapes, run_shapes
+from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
+from rgbconv_cli.spelling import spell
+
+_TABLE_FORMATS = ("md", "tex", "csv")
 
 
 def shapes(request: Request) -> None:
     """Print output shapes, parameters and multiply-adds, with no image or weights."""
+    _check_format(request)
     try:
         records = run_shapes(request)
     except MisfitError as misfit:
-        if misfit.before and not request.reporting.json:
+        is_for_a_program = request.reporting.json or "format" in request.output.given
+        if misfit.before and not is_for_a_program:
             _print_records(request, [misfit.before])
         raise
     _print_records(request, records)
+
+
+def _check_format(request: Request) -> None:
+    """Refuse a format that cannot hold a table, and two formats at once."""
+    if "format" not in request.output.given:
+        return
+    stated = spell("format", request.output.format)
+    if request.output.format not in _TABLE_FORMATS:
+        raise UsageError(f"{stated}: shapes prints a table", "Use md, tex or csv.")
+    request.reporting.refuse(f"with {stated}", "json", fix="Leave one of them out.")
 
 
 def _print_records(request: Request, records: list[Shapes]) -> None:
@@ -25,6 +43,11 @@ def _print_records(request: Request, records: list[Shapes]) -> None:
     if request.reporting.json:
         for record in records:
             lines.print_json(record.as_dict())
+        return
+    if "format" in request.output.given:
+        from rgbconv_cli.cli.report.shape_formats import shapes_text
+
+        sys.stdout.write(shapes_text(records, request.output.format))
         return
     # Scripts that ask for JSON need not wait for rich.
     from rgbconv_cli.cli.report.console import make_console
@@ -39,5 +62,8 @@ def register(app: typer.Typer) -> None:
         "shapes --filters 1,8,16,32,64 --input 32x32 --padding same",
         "shapes --network resnet18",
     )
-    helps = {"filters": "How many filters; a list such as 1,8,16 is a sweep."}
-    declare(app, "shapes", shapes, commands.SHAPES, epilog, helps)
+    helps = {
+        "filters": "How many filters; a list such as 1,8,16 is a sweep.",
+        "format": "Print only the table, as md, tex or csv.",
+    }
+    declare(app, "shapes", shapes, (*commands.SHAPES, "format"), epilog, helps)

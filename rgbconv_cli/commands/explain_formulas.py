@@ -11,7 +11,7 @@ from rgbconv_cli.commands.explain_filter import FilterSum
 from rgbconv_cli.commands.explain_steps import LaterStep
 from rgbconv_cli.engine.exact_sums import common_denominator
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.records.worksheet import Equation
+from rgbconv_cli.records.equation import Equation
 from rgbconv_cli.words import format_number
 
 _MOST_TERMS = 81  # A 9×9 window. Of a longer list, only the first terms and the last are written.

@@ -15,8 +15,8 @@ from rgbconv_cli.pipeline.channel_terms import MOST_SHOWN_CHANNELS
 from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning.geometry import Pair
 from rgbconv_cli.planning.layers import INPUT
+from rgbconv_cli.records.equation import Equation
 from rgbconv_cli.records.worksheet import (
-    Equation,
     Equations,
     Grid,
     Grids,

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rgbconv_cli.records.equation import Equation
+
 
 class Heading(NamedTuple):
     """The title of one step of the solution."""
@@ -50,16 +52,6 @@ class TooLarge(NamedTuple):
     text: str = "These numbers are too many to show as a matrix."
 
 
-class Equation(NamedTuple):
-    """A formula such as `0×0 + 1×(-1) = -1`, which may be broken at any of its spaces.
-
-    Only the label may hold a user's text.
-    """
-
-    label: str
-    formula: str
-
-
 class Equations(NamedTuple):
     """Equations that stand one below the other."""
 
@@ -89,26 +81,3 @@ class Worksheet(NamedTuple):
     title: str
     introduction: str
     parts: Sequence[Part]
-
-
-def formula_lines(formula: str, width: int) -> list[str]:
-    """Break a formula into lines. A line starts with a sign, or follows a comma.
-
-    If one line is not enough, each sum in brackets starts a line, since it is one channel's.
-
-    >>> formula_lines("0×0 + 1×1 + 3×2 + 4×3 = 19", 12)
-    ['0×0 + 1×1', '+ 3×2 + 4×3', '= 19']
-    """
-    marked = formula.replace(", ", ",\n")
-    for sign in "+-=":
-        marked = marked.replace(f" {sign} ", f"\n{sign} ")
-    first, *terms = marked.splitlines()
-    lines = [first]
-    for term in terms:
-        starts_a_sum = term.startswith("+ (") and term.count("(") > term.count(")")
-        has_room = len(lines[-1]) + 1 + len(term) <= width
-        if len(formula) <= width or (has_room and not starts_a_sum):
-            lines[-1] += f" {term}"
-        else:
-            lines.append(term)
-    return lines

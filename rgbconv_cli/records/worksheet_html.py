@@ -2,6 +2,7 @@
 
 from html import escape
 
+from rgbconv_cli.records.equation import formula_lines
 from rgbconv_cli.records.worksheet import (
     Equations,
     Grid,
@@ -12,7 +13,6 @@ from rgbconv_cli.records.worksheet import (
     Shares,
     TooLarge,
     Worksheet,
-    formula_lines,
 )
 from rgbconv_cli.words import printable
 

@@ -4,8 +4,8 @@ import re
 from itertools import zip_longest
 
 from rgbconv_cli.markup import latex_text, markdown_text
+from rgbconv_cli.records.equation import Equation, formula_lines
 from rgbconv_cli.records.worksheet import (
-    Equation,
     Equations,
     Grid,
     Grids,
@@ -15,7 +15,6 @@ from rgbconv_cli.records.worksheet import (
     Shares,
     TooLarge,
     Worksheet,
-    formula_lines,
 )
 
 _LINE_LENGTH = 80  # Characters in a line of the file.

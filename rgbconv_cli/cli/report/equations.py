@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from rgbconv_cli.records.worksheet import Equation, formula_lines
+from rgbconv_cli.records.equation import Equation, formula_lines
 from rgbconv_cli.words import printable
 
 _LABEL_GAP = 2

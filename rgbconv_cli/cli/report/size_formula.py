@@ -8,7 +8,7 @@ from rich.console import Console
 from rgbconv_cli.cli.report.equations import print_equations
 from rgbconv_cli.planning.geometry import Axis
 from rgbconv_cli.planning.plan import Plan, Step
-from rgbconv_cli.records.worksheet import Equation
+from rgbconv_cli.records.equation import Equation
 
 if TYPE_CHECKING:
     from rgbconv_cli.planning.spread import SpreadAxis
