@@ -12,6 +12,7 @@ from rgbconv_cli.diagnosis.network.tracing import LayerTrace, LayerTracer
 from rgbconv_cli.diagnosis.observed.dumps import read_dumps
 from rgbconv_cli.diagnosis.observed.layouts import could_have_shape
 from rgbconv_cli.diagnosis.reproduction import Reproduction, Verdict, compare_with_dump
+from rgbconv_cli.diagnosis.transposed import TransposedSearch
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.images.read.sources import Source
@@ -65,11 +66,15 @@ def diagnose(
                 intent_warning=recipe.preparation_doubt,
             )
         dump = _only_array(dumps)
+        if recipe.layers[0].type == "conv_transpose":
+            verdict = TransposedSearch(baseline, dump, progress).explain()
+        else:
+            verdict = explain_convolution(baseline, dump)
         return _answer(
             source.name,
             baseline,
             dump,
-            LayerTrace(explain_convolution(baseline, dump)),
+            LayerTrace(verdict),
             user_names={},
             notes=picture.notes,
             intent_warning=_intent_warning(request),

@@ -235,7 +235,9 @@ class LayerTracer:
         if batch_norm:
             layer = self._source_of(layer)
         conv = None if layer.name == INPUT else self._network.conv(layer.name)
-        if not conv or (conv.name != name and (conv.activation or conv.per_channel)):
+        if not conv or conv.is_transposed:
+            return None
+        if conv.name != name and (conv.activation or conv.per_channel):
             return None
         spec = replace(spec_of_layer(conv), activation=activation or conv.activation)
         if not batch_norm:
