@@ -89,6 +89,8 @@ _TURNS = {
     7: _Turn(True, (0, 1)),
     8: _Turn(True, (0,)),
 }
+# The orientation code for each value of the option `orient`. The angles are clockwise.
+ORIENT_CODES = {None: 1, "mirror": 2, "upside-down": 4, "90": 6, "180": 3, "270": 8}
 _OPENCV_FLIP_CODES = {(0,): 0, (1,): 1, (0, 1): -1}
 
 
@@ -110,6 +112,17 @@ def turn(pixels: Array, orientation: int) -> Array:
         # A transposed copy may be flipped in place.
         turned = cv2.flip(turned, _OPENCV_FLIP_CODES[flipped_axes], turned if transposes else None)
     return np.atleast_3d(turned)
+
+
+def combined_orientation(first: int, second: int) -> int:
+    """Find the code of the one turn that does the same as these two.
+
+    >>> combined_orientation(ORIENT_CODES["90"], ORIENT_CODES["180"]) == ORIENT_CODES["270"]
+    True
+    """
+    corners = np.arange(4).reshape(2, 2, 1)
+    turned = turn(turn(corners, first), second)
+    return next(code for code in range(1, 9) if np.array_equal(turn(corners, code), turned))
 
 
 def turn_back(pixels: Array, orientation: int) -> Array:

@@ -8,6 +8,8 @@ from rgbconv_cli.planning.geometry import Pair
 
 # The methods of frameworks, which sample on a grid that starts at the first pixel's centre.
 ON_A_GRID = ("align-corners", "asymmetric", "torch-nearest")
+# These differ from Pillow's filters only in how they round on bytes.
+_TORCH_ON_BYTES = ("torch-bilinear", "torch-bicubic")
 
 
 def keeps_fractions(method: str) -> bool:
@@ -61,7 +63,11 @@ def _resize_pixels(pixels: Array, size: Pair, method: str) -> Array:
     height, width = size
     if method in ON_A_GRID:
         return _sample_on_grid(_sample_on_grid(pixels, 0, height, method), 1, width, method)
-    name = method.removesuffix("-float").removeprefix("opencv-").upper()
+    if method in _TORCH_ON_BYTES and pixels.dtype == np.uint8:
+        from rgbconv_cli.images.torch_resampling import resize_bytes
+
+        return resize_bytes(pixels, size, method.removeprefix("torch-"))
+    name = method.removeprefix("torch-").removesuffix("-float").removeprefix("opencv-").upper()
     if method.startswith("opencv"):
         import cv2
 

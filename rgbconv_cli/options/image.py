@@ -21,6 +21,9 @@ class Reading(Settings):
 
     frame: int | None = option(kinds.INDEX, None, "Only this frame or page, from 0.", "N")
     ignore_orientation: bool = switch("Use the pixels as stored, not turned upright.")
+    orient: str | None = option(
+        kinds.ORIENT.or_none(), None, "mirror, upside-down, or 90, 180 or 270 clockwise.", "HOW"
+    )
     input_layout: Literal["chw", "hwc"] | None = option(
         kinds.choice("chw", "hwc"), None, "Of a .npy input: chw or hwc.", "AXES"
     )

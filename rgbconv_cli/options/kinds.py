@@ -278,9 +278,13 @@ RESAMPLE = choice(
     *("opencv-nearest", "opencv-linear", "opencv-cubic", "opencv-area", "opencv-lanczos"),
     *("bilinear-float", "bicubic-float", "opencv-linear-float", "opencv-cubic-float"),
     *("opencv-area-float", "align-corners", "asymmetric", "torch-nearest"),
+    *("torch-bilinear", "torch-bicubic"),
 )
 LETTERBOX = Kind(_letterbox, "HxW, with :FILL from 0 to 255 (one number, or R,G,B)", {})
 AXES = choice("swapped", "reshaped", "reshaped-first", "reshaped-back")
+_TURN_NAMES = choice("mirror", "upside-down", "90", "180", "270")
+# In Python, an angle may be a number.
+ORIENT = _TURN_NAMES._replace(parse=lambda value: _TURN_NAMES.parse(str(value)))
 SWITCH = Kind(_switch, "true or false", {"type": "boolean"})
 TEXT = Kind(_text, "text", _STRING)
 TEXTS = Kind(_texts, "a list of texts", _one_or_more({"type": ["string", "number"]}))

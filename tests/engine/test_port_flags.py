@@ -1,11 +1,13 @@
 """The flags that reproduce other programs' habits, against those programs."""
 
+import zlib
+
 import cv2
 import numpy as np
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper
-from PIL import Image
+from PIL import Image, ImageOps
 
 from rgbconv_cli import load_image
 
@@ -118,3 +120,39 @@ def test_scrambled_channels_are_not_said_to_be_treated_alike(rgbconv):
     image = save_image("grey.png", noise(9, 9)[..., None].repeat(3, 2))
     report = rgbconv("compare", image, "-k", "green", "--axes", "reshaped").out
     assert "would not be on others" in " ".join(report.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "checksum"),
+    [
+        ("bilinear", (17, 23), 230791979),
+        ("bilinear", (64, 31), 4222085853),
+        ("bicubic", (17, 23), 3588814940),
+        ("bicubic", (64, 31), 559135692),
+    ],
+)
+def test_torchvisions_resize_on_bytes(name, size, checksum):
+    """The checksums are those of torchvision's v2.Resize on the same uint8 tensor."""
+    pixels = (np.arange(40 * 50 * 3).reshape(40, 50, 3) ** 2 % 251).astype(np.uint8)
+    image = save_image("in.png", pixels)
+    ours = load_image(image, values="byte", resize=size, resample=f"torch-{name}")
+    assert zlib.crc32(ours.astype(np.uint8).tobytes()) == checksum
+
+
+TURNS = {
+    "mirror": np.fliplr,
+    "upside-down": np.flipud,
+    90: lambda pixels: np.rot90(pixels, -1),
+    "180": lambda pixels: np.rot90(pixels, 2),
+    "270": np.rot90,
+}
+
+
+@pytest.mark.parametrize("orient", TURNS)
+def test_orient_turns_the_upright_photo(orient):
+    for code in range(1, 9):
+        exif = Image.Exif()
+        exif[274] = code
+        image = save_image("in.png", noise(4, 6, 3), exif=exif)
+        upright = np.array(ImageOps.exif_transpose(Image.open(image)))
+        np.testing.assert_array_equal(loaded(image, orient=orient), TURNS[orient](upright))

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 
 from rgbconv_cli.cli.report.console import table
-from rgbconv_cli.options.image import Preparation
+from rgbconv_cli.options.image import Preparation, Reading
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.geometry import Sides
 from rgbconv_cli.planning.layers import Content, Conv, FlatAreas, Layer, Pool
@@ -39,7 +39,7 @@ def lone_conv(recipe: Recipe) -> Conv | None:
 
 
 def input_facts(
-    recipe: Recipe, plan: Plan, *, as_stored: bool = False, is_turned: bool = True
+    recipe: Recipe, plan: Plan, *, as_stored: bool = False, reading: Reading | None = None
 ) -> Facts:
     """Describe the tensor that the first layer gets, and how the image is made into it."""
     preparation = recipe.preparation
@@ -47,7 +47,7 @@ def input_facts(
     channels = _channels(preparation, plan.input_shape[0])
     scale = _VALUE_SCALES["raw" if as_stored else preparation.values]
     rows = [("Input", f"{shape}, {channels}, values {scale}")]
-    if steps := _preprocessing_steps(preparation, is_turned):
+    if steps := _preprocessing_steps(preparation, reading or Reading()):
         rows.append(("", "; ".join(steps)))
     return rows + [("Config", path) for path in recipe.network.configs]
 
@@ -60,7 +60,7 @@ def _channels(preparation: Preparation, count: int) -> str:
     return preparation.channel_order.upper() if count == 3 else "channels as stored"
 
 
-def _preprocessing_steps(preparation: Preparation, is_turned: bool) -> list[str]:
+def _preprocessing_steps(preparation: Preparation, reading: Reading) -> list[str]:
     steps = []
     if resize := preparation.resize:
         size = format_shape(resize) if isinstance(resize, tuple) else resize
@@ -81,8 +81,10 @@ def _preprocessing_steps(preparation: Preparation, is_turned: bool) -> list[str]
         steps.append("linear light")
     if preparation.alpha:
         steps.append(f"alpha {preparation.alpha}")
-    if not is_turned:
+    if reading.ignore_orientation:
         steps.append("orientation ignored")
+    if reading.orient:
+        steps.append(f"orient {reading.orient}")
     for name, numbers in (("mean", preparation.mean), ("std", preparation.std)):
         if numbers:
             steps.append(f"{name} {' '.join(f'{number:g}' for number in numbers)}")

@@ -78,9 +78,8 @@ def _print_image_facts(
     console: Console, recipe: Recipe, result: Result, details: Details, request: Request
 ) -> None:
     rows = _image_facts(result, details)
-    is_turned = not request.reading.ignore_orientation
     plan, conv = details.plan, lone_conv(recipe)
-    rows += input_facts(recipe, plan, as_stored=details.is_as_stored, is_turned=is_turned)
+    rows += input_facts(recipe, plan, as_stored=details.is_as_stored, reading=request.reading)
     rows += kernel_facts(recipe, conv, plan) if conv else sum_facts(recipe.layers)
     console.print(facts(rows))
     if not conv:

@@ -8,7 +8,7 @@ import numpy as np
 from xxhash import xxh3_128
 
 from rgbconv_cli.errors import InputError, LimitError
-from rgbconv_cli.images.picture import Gaps, Picture, turn
+from rgbconv_cli.images.picture import ORIENT_CODES, Gaps, Picture, combined_orientation, turn
 from rgbconv_cli.images.read.formats import open_reader, starts_like_numbers
 from rgbconv_cli.images.read.reader import Check, FrameReader
 from rgbconv_cli.images.read.sources import (
@@ -52,6 +52,8 @@ class Frames:
         self._last_read.clear()
         picture = self._with_nan_as_gaps(self._decode(number, check))
         orientation = 1 if self._reading.ignore_orientation else picture.orientation
+        if self._reading.orient:
+            orientation = combined_orientation(orientation, ORIENT_CODES[self._reading.orient])
         upright = turn(picture.pixels, orientation)
         self._last_read[number] = picture._replace(pixels=upright, orientation=orientation)
         if picture.stack:
