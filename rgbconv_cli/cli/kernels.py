@@ -3,6 +3,7 @@
 Each imports its modules only when it runs, so that the other commands start quickly.
 """
 
+import os
 from typing import Annotated
 
 import typer
@@ -12,9 +13,10 @@ from rgbconv_cli.cli.report import lines
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.kernel import KernelSpec
+from rgbconv_cli.options.output import TEST_VECTOR_FORMATS
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.spelling import spell
-from rgbconv_cli.words import format_shape, printable
+from rgbconv_cli.words import counted, format_shape, printable
 
 Name = Annotated[
     str,
@@ -71,14 +73,41 @@ def import_(request: Request, model: Model) -> None:
 
 
 def convert(request: Request, name: Name) -> None:
-    """Save a kernel as JSON or YAML, perhaps for another channel order or layout."""
+    """Save a kernel as JSON or YAML, or its weights for C or Verilog, in any layout."""
     from rgbconv_cli.commands.kernel_conversion import convert_kernel
 
+    output = request.output
+    extension = os.path.splitext(output.output or "")[1].lower()
+    if output.format in TEST_VECTOR_FORMATS or extension[1:] in TEST_VECTOR_FORMATS:
+        _export_and_report(name, request)
+        return
+    fix = f"Leave it out, or write bin, hex or h, as with {spell('output', 'weights.hex')}."
+    output.refuse("with a kernel file", "format", "dtype", "round", "overflow", fix=fix)
     _save_and_report(convert_kernel(name, request), request)
 
 
-def _save_and_report(kernel: KernelSpec, request: Request) -> None:
-    from rgbconv_cli.commands.kernel_saving import save_kernel
+def _export_and_report(name: str, request: Request) -> None:
+    from rgbconv_cli.commands.kernel_export import export_weights
+    from rgbconv_cli.output.atomic import STDOUT
+
+    path = _checked_path(request)
+    kernel, values, factors, overflowed = export_weights(name, request)
+    if request.reporting.json:
+        record = {"kernel": kernel.name, "shape": values.shape, "outputs": [path]}
+        types = {"dtype": values.dtype.name, "overflowed": overflowed}
+        lines.print_json({**record, **types, "factors": list(map(str, factors))})
+        return
+    if path != STDOUT:
+        order = kernel.preparation.channel_order.upper()
+        print(printable(f"Wrote {path}: {format_shape(values.shape)} {values.dtype}, for {order}"))
+    if any(factor != 1 for factor in factors):
+        listed = factors[:1] if len(set(factors)) == 1 else factors
+        lines.note(f"the weights are whole, so multiply the sums by {', '.join(map(str, listed))}")
+    if overflowed:
+        lines.note(f"{counted(overflowed, 'weight')} did not fit {values.dtype}")
+
+
+def _checked_path(request: Request) -> str:
     from rgbconv_cli.output.atomic import STDOUT
 
     path = request.output.output or STDOUT
@@ -87,6 +116,14 @@ def _save_and_report(kernel: KernelSpec, request: Request) -> None:
             f"{spell('json')} reports on a written file",
             f"Add {spell('output', 'kernel.json')}, or leave it out.",
         )
+    return path
+
+
+def _save_and_report(kernel: KernelSpec, request: Request) -> None:
+    from rgbconv_cli.commands.kernel_saving import save_kernel
+    from rgbconv_cli.output.atomic import STDOUT
+
+    path = _checked_path(request)
     save_kernel(kernel, path)
     assert kernel.conv.weights is not None
     shape = kernel.conv.weights.shape
@@ -153,15 +190,31 @@ def register(app: typer.Typer) -> None:
         group,
         "convert",
         convert,
-        ("channel_order", "layout", "normalize", "scale", "output", "json"),
+        (
+            "channel_order",
+            "layout",
+            "normalize",
+            "scale",
+            "output",
+            "format",
+            "dtype",
+            "round",
+            "overflow",
+            "json",
+        ),
         examples(
             "kernels convert '1 2 1; 2 4 2; 1 2 1' --normalize -o blur.yaml",
             "kernels convert red --channel-order bgr --layout hwc -o red_bgr.yaml",
+            "kernels convert sobel --layout ohwi --dtype int8 -o weights.h",
         ),
         {
-            **output_help,
+            "output": "A .json, .yaml, .bin, .hex or .h file. Default: JSON on stdout.",
             "channel_order": "The order to write: rgb or bgr.",
-            "layout": "The layout to write: chw, hwc, oihw or hwio.",
+            "layout": "The layout to write: chw, hwc, oihw, hwio or ohwi.",
+            "format": "bin, hex or h, for stdout.",
+            "dtype": "The type of the weights in bin, hex or h, such as int8.",
+            "round": "Multiply the factor in, and round: even, half-up, half-away, floor or trunc.",
+            "overflow": "Let weights that do not fit saturate or wrap.",
         },
     )
     declare(group, "schema", schema, (), examples("kernels schema > rgbconv.schema.json"))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from rgbconv_cli.engine.maps import Array, Floats
 
 # The axes of weights that name no layout, by their number of dimensions.
-_DEFAULT_AXES = {2: "hw", 3: "chw", 4: "oihw"}
+DEFAULT_AXES = {2: "hw", 3: "chw", 4: "oihw"}
 # A sum counts as 0 if it is this small next to the weights' sizes: that is float32's rounding.
 ZERO_SUM_TOLERANCE = 1e-6
 
@@ -194,7 +194,7 @@ def _with_channels_apart(conv: Conv, bank: "Floats", *, has_one_slice: bool) -> 
 
 def _as_bank(written: "Array", layout: str | None) -> "Array":
     """Return the weights as filters × channels × height × width."""
-    if written.ndim not in _DEFAULT_AXES:
+    if written.ndim not in DEFAULT_AXES:
         raise UsageError(
             f"weights: found {written.ndim}-D ({format_shape(written.shape)}), expected 2-D, "
             "3-D or 4-D",
@@ -313,4 +313,4 @@ def _count_filters(spec: ConvSpec) -> int:
 def _axes(spec: ConvSpec) -> str:
     """Return a letter for each axis of the written weights, such as "oihw"."""
     assert spec.weights is not None
-    return spec.layout or _DEFAULT_AXES[spec.weights.ndim]
+    return spec.layout or DEFAULT_AXES[spec.weights.ndim]

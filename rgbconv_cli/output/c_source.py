@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
+from math import lcm
 
 import numpy as np
 
@@ -72,9 +73,16 @@ def factors(fractions: Sequence[Fraction]) -> str:
         return macros(fraction_macros("factor", fractions[0]))
     numerators = integers([fraction.numerator for fraction in fractions], "int32")
     denominators = integers([fraction.denominator for fraction in fractions], "int32")
-    return array("factor_numerators", numerators, "one for each map") + array(
-        "factor_denominators", denominators, "one for each map"
-    )
+    first = array("factor_numerators", numerators, "one for each map")
+    return first + array("factor_denominators", denominators, "one for each map")
+
+
+def biases(fractions: Sequence[Fraction]) -> str:
+    """Define the biases as whole numbers over one denominator, which is usually 1."""
+    denominator = lcm(*(bias.denominator for bias in fractions))
+    numerators = integers([int(bias * denominator) for bias in fractions], "int32")
+    comment = "one for each map, to be divided by RGBCONV_BIAS_DENOMINATOR"
+    return macros({"bias_denominator": denominator}) + array("bias", numerators, comment)
 
 
 def array_start(name: str, dtype: np.dtype[np.generic], length: int, comment: str) -> str:

@@ -1,6 +1,6 @@
 """A whole test case as a C header: the input, the weights, the geometry and the result."""
 
-from math import lcm, prod
+from math import prod
 from typing import IO
 
 import numpy as np
@@ -50,7 +50,7 @@ def write_header(file: IO[bytes], maps: ExactMaps, headings: list[str]) -> None:
         *map(c_source.macros, _macro_groups(maps)),
         c_source.factors(job.filters.factors),
         _weights(maps),
-        _bias(maps),
+        c_source.biases(job.filters.biases),
     ]
     file.write("".join(definitions).encode())
     for name, values, titles in (("input", _WholeInput(maps), []), ("expected", maps, headings)):
@@ -156,13 +156,3 @@ def _weights(maps: ExactMaps) -> str:
         axes = "[filter][height][width][channel in the group]"
         return c_source.array("weights", weights.transpose(0, 2, 3, 1), axes)
     return c_source.array("weights", weights, "[filter][channel in the group][height][width]")
-
-
-def _bias(maps: ExactMaps) -> str:
-    biases = maps.job.filters.biases
-    denominator = lcm(*(bias.denominator for bias in biases))
-    numerators = c_source.integers([int(bias * denominator) for bias in biases], "int32")
-    comment = "one for each map, to be divided by RGBCONV_BIAS_DENOMINATOR"
-    return c_source.macros({"bias_denominator": denominator}) + c_source.array(
-        "bias", numerators, comment
-    )
