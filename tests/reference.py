@@ -42,6 +42,35 @@ def plain_conv(
     return out if bias is None else out + np.reshape(bias, (-1, 1, 1))
 
 
+def scatter(
+    x,
+    weights,
+    bias=None,
+    stride=(1, 1),
+    padding=(0, 0, 0, 0),
+    dilation=(1, 1),
+    groups=1,
+    output_padding=(0, 0),
+):
+    """A transposed convolution by its definition: each weight moves a copy of its channel."""
+    x, weights = np.asarray(x, np.float64), np.asarray(weights, np.float64)
+    filters, depth, *size = weights.shape
+    extent = [(x.shape[1 + axis] - 1) * stride[axis] + 1 for axis in (0, 1)]
+    height, width = (
+        extent[axis] + dilation[axis] * (size[axis] - 1) + output_padding[axis] for axis in (0, 1)
+    )
+    out = np.zeros((filters, height, width))
+    for index, channel, row, column in np.ndindex(weights.shape):
+        plane = x[index // (filters // groups) * depth + channel]
+        window = out[index, row * dilation[0] :, column * dilation[1] :]
+        window[: extent[0] : stride[0], : extent[1] : stride[1]] += (
+            weights[index, channel, row, column] * plane
+        )
+    top, left, bottom, right = padding
+    out = out[:, top : max(height - bottom, 0), left : max(width - right, 0)]
+    return out if bias is None else out + np.reshape(bias, (-1, 1, 1))
+
+
 def onnx_conv(
     x, weights, bias=None, stride=(1, 1), padding=(0, 0, 0, 0), dilation=(1, 1), groups=1
 ):

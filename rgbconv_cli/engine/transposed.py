@@ -24,6 +24,8 @@ from rgbconv_cli.planning.spread import Spread, SpreadAxis
 
 # A phase is computed in strips of this many values, which stay in the cache until they are placed.
 _STRIP_VALUES = 1 << 18
+# For fewer values than this, making a slice takes longer than adding them one by one.
+_LEAST_VALUES_IN_A_SLICE = 512
 # A piece should give each phase the rows that it asks for, but with a large stride that would take
 # too much memory. So a piece asks for no more values of each map than this.
 _MOST_VALUES_FOR_LEAST_ROWS = 1 << 21
@@ -174,20 +176,21 @@ def _phases(axis: SpreadAxis, phase_taps: list[range]) -> _Phases:
 
 def _add_interleaved(sums: Floats, columns: _Phases, out: Floats) -> None:
     """Add sums (maps × phases × rows × columns) to the columns of `out` on which they land."""
-    _, phase_count, _, sums_in_row = sums.shape
+    map_count, phase_count, row_count, sums_in_row = sums.shape
     width = out.shape[2]
-    # Both loops do the same. Python goes round the shorter one, and leaves the other to NumPy.
-    if phase_count <= sums_in_row:
+    # Both loops do the same. The first is the faster one, unless it has very many short turns.
+    values_in_phase = map_count * row_count * sums_in_row
+    if values_in_phase >= _LEAST_VALUES_IN_A_SLICE or phase_count <= map_count * row_count:
         for phase in range(phase_count):
             landings = columns.landings(phase)
             kept = inside(landings, width)
             if landings[kept]:
                 out[..., as_slice(landings[kept])] += sums[:, phase, :, kept]
     else:
-        for column in range(sums_in_row):
-            places = columns.starts + column * columns.stride
-            is_kept = (places >= 0) & (places < width)
-            out[..., places[is_kept]] += sums[..., column].swapaxes(1, 2)[..., is_kept]
+        places = np.add.outer(columns.starts, np.arange(sums_in_row) * columns.stride)
+        is_kept = (places >= 0) & (places < width)
+        for map_index, row in np.ndindex(map_count, row_count):
+            np.add.at(out[map_index, row], places[is_kept], sums[map_index, :, row][is_kept])
 
 
 def _shifted(positions: range, distance: int) -> range:

@@ -93,6 +93,7 @@ PLAUSIBLE = {
     "padding": ["same", "full", "30", "0,1,2,3"],
     "stride": ["2", "1,99"],
     "dilation": ["2", "50"],
+    "output_padding": ["0", "1", "0,60"],
     "groups": ["1", "3"],
     "mean": ["0.5", "1,2,3", "-3e38"],
     "std": ["0.5", "1e-20"],
