@@ -1,7 +1,7 @@
 """A plan as facts and as a table of layers. The reports of `apply` and `shapes` start with it."""
 
 from collections.abc import Sequence
-from math import gcd
+from math import gcd, prod
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -217,9 +217,12 @@ def _effect_of_enlarging(conv: Conv, flat_areas: FlatAreas, is_alone: bool) -> s
     if flat_areas != "kept":
         effect += f", so flat areas are multiplied by {conv.gain:.3g}"
         if is_alone:
-            effect += f"; {spell('scale', float(f'{1 / conv.gain:.4g}'))} makes that 1"
+            right_sum = (
+                f"{spell('normalize', True)} with {spell('scale', prod(conv.window.stride))}"
+            )
+            effect += f"; {right_sum} makes that 1"
     if not _has_even_phases(conv):
-        effect += ". The outputs get unequal shares, which shows as a checkerboard"
+        effect += "; their shares differ, which shows as a checkerboard"
     return effect
 
 
