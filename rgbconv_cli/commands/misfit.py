@@ -183,7 +183,8 @@ def _linear_misfit(trials: _Trials, index: int, before: Plan, taken: int) -> Mis
     network = trials.recipe.network
     if not network.runner.is_external:
         return Misfit(before, sizes=sizes)
-    problem = f"{network.label}: layer {layer.name}: the linear layer takes {taken:,} inputs, but gets {given:,}"
+    place = f"{network.label}: layer {layer.name}"
+    problem = f"{place}: the linear layer takes {taken:,} inputs, but it gets {given:,}"
     return Misfit(before, problem, f"It needs in_features={given}.", sizes)
 
 

@@ -67,7 +67,8 @@ class Linear(Weighted):
             )
         if self.in_features not in (None, width):
             raise UsageError(
-                f"it takes {self.in_features:,} inputs, but it gets {width:,}", self._fix_for(width)
+                f"its weights take {self.in_features:,} inputs, but it gets {width:,}",
+                self._fix_for(width),
             )
         biases = self.features if self.has_bias else 0
         weight_shape = (self.features, width)
@@ -79,11 +80,9 @@ class Linear(Weighted):
         if self.weights is not None:
             fix += f", and so {self.features}×{width} weights (outputs × inputs)"
             if self.features == width:
-                return f"{fix}. Transpose them if they are Keras's."
+                return f"{fix}. If they are Keras's, transpose them."
         if self.in_features == width / 3:
-            return (
-                f"{fix}. Or add {spell('gray', 'luma')}, if the network was made for grey images."
-            )
+            return f"{fix}. Or add {spell('gray', 'luma')} if it was made for grey images."
         return f"{fix}."
 
     def run(self, inputs: Sequence[Maps], step: Step) -> Maps:

@@ -74,7 +74,7 @@ def _print_kernels(console: Console, records: Sequence[Shapes], first_conv: Conv
     """Print what several kernels have in common, and then a row for each."""
     first = records[0]
     rows = input_facts(first.recipe, first.plan)
-    geometries = {tuple(step.sweep for step in record.plan.steps) for record in records}
+    geometries = {tuple(step.motion for step in record.plan.steps) for record in records}
     if len(geometries) == 1:
         rows += geometry_facts(first_conv, first.plan)
     console.print(facts(rows))
