@@ -19,7 +19,6 @@ Ignored = Annotated[object, "ignored"]
 # An argument that would change the result, and that rgbconv follows only at its default.
 DefaultOnly = Annotated[object, "default only"]
 
-# An argument whose default is None may also be given as None.
 Count = Annotated[int, kinds.COUNT]
 OptionalCount = Annotated[int | None, kinds.COUNT]
 Size = Annotated[Pair, kinds.PAIR]
@@ -29,6 +28,15 @@ Number = Annotated[float, kinds.NUMBER]
 OptionalNumber = Annotated[float | None, kinds.NUMBER]
 Switch = Annotated[bool, kinds.SWITCH]
 KerasPadding = Annotated[str, kinds.choice("valid", "same")]
+
+
+# Keras lets most layers be told this. Its other value would change what the axes mean.
+DataFormat = Annotated[
+    str | None,
+    kinds.choice("channels_last")._replace(
+        expected="channels_last, the only one that rgbconv follows"
+    ),
+]
 
 
 def _entry_without_keys(layer_type: str) -> list[Entry]:

@@ -3,11 +3,14 @@
 from rgbconv_cli.layers import (
     activations,
     convolution,
+    dropout,
     joins,
     linear,
     normalization,
+    padding,
     pooling,
     transposed,
+    upsampling,
 )
 from rgbconv_cli.layers.arguments import Calls
 from rgbconv_cli.layers.keys import LayerType
@@ -19,6 +22,9 @@ _FAMILIES = (
     normalization,
     pooling,
     activations,
+    upsampling,
+    padding,
+    dropout,
     joins,
 )
 

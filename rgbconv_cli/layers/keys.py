@@ -3,16 +3,19 @@
 Before a layer is built, the names of tensors are replaced by the tensors themselves.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.errors import UsageError
 from rgbconv_cli.kernels.fields import ARRAY_SCHEMA, read_array
 from rgbconv_cli.options import kinds
 from rgbconv_cli.options.kinds import Kind
 from rgbconv_cli.options.settings import Option, Options, Parsed, Settings, option
+from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import Layer
+from rgbconv_cli.words import counted
 
 Numbers = tuple[float, ...]
 
@@ -68,3 +71,18 @@ class WeightKeys(Settings):
     weights: Array | None = option(_WEIGHTS, None, "Nested lists, or the name of a tensor.")
     bias: Numbers | None = option(_BIAS, None, "Numbers, the name of a tensor, or true or false.")
     has_bias: bool = False  # True also for a bias whose numbers are not given.
+
+
+def check_channels(stated: int | None, shape: Shape) -> None:
+    """Refuse an input that does not have the number of channels that a layer states."""
+    if stated not in (None, shape[0]):
+        raise UsageError(
+            f"it is for {counted(stated or 0, 'channel')}, but its input has {shape[0]}",
+            f"Make it a layer for {shape[0]}.",
+        )
+
+
+def check_length(key: str, values: Sized | None, expected: int) -> None:
+    """Refuse a list of numbers that is too long or too short for the input."""
+    if values is not None and len(values) != expected:
+        raise UsageError(f"{key}: found {len(values):,} numbers, expected {expected:,}")

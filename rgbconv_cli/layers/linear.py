@@ -3,17 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 
 from rgbconv_cli.engine.maps import Maps
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.layers.arguments import Calls
+from rgbconv_cli.layers.activations import KerasActivation, keras_activation
+from rgbconv_cli.layers.arguments import (
+    Calls,
+    Count,
+    DataFormat,
+    DefaultOnly,
+    Entry,
+    Number,
+    OptionalCount,
+    Switch,
+)
 from rgbconv_cli.layers.keys import LayerType, WeightKeys
 from rgbconv_cli.options import kinds
-from rgbconv_cli.options.settings import Option, option
+from rgbconv_cli.options.kinds import Kind
+from rgbconv_cli.options.settings import Option, Parsed, option
 from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import (
     Content,
@@ -132,13 +143,91 @@ class LinearKeys(WeightKeys):
         )
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Unflatten(Layer):
+    """A vector's values as maps again, as at the start of a decoder."""
+
+    shape: Shape
+    order: Literal["chw", "hwc"] = "chw"  # The order in which the vector holds them.
+
+    def content(self, *inputs: Content) -> Content:
+        return Content("maps", self.shape[0])
+
+    def effect(self, *inputs: Shape) -> Effect:
+        if prod(inputs[0]) != prod(self.shape):
+            raise UsageError(
+                f"{format_shape(self.shape)} is {prod(self.shape):,} values, "
+                f"but it gets {prod(inputs[0]):,}",
+                "Change its shape, or the layer before it.",
+            )
+        return Effect(self.shape, reach="unknown")
+
+    def run(self, inputs: Sequence[Maps], step: Step) -> Maps:
+        values = inputs[0].compute(1)
+        if self.order == "chw":
+            return Tensor(values.reshape(self.shape))
+        channels, height, width = self.shape
+        channels_last = values.transpose(1, 2, 0).reshape(height, width, channels)
+        return Tensor(channels_last.transpose(2, 0, 1))
+
+
+def _maps_shape(value: object) -> Shape:
+    first, middle, last = kinds.wholes(value, 1)
+    return first, middle, last
+
+
+def _unflatten(keys: Parsed) -> Layer:
+    if "shape" not in keys:
+        raise UsageError("an unflatten needs `shape`", "Give it as [channels, height, width].")
+    return Unflatten(shape=keys["shape"], order=keys.get("order", "chw"))
+
+
+_MAPS_SHAPE = Kind(_maps_shape, "three whole numbers from 1 up", {"type": ["array", "string"]})
+_ORDER_KEY = {"order": Option(kinds.choice("chw", "hwc"), "chw as in PyTorch, or hwc as in Keras.")}
+_LINEAR = LayerType(lambda keys: LinearKeys.from_values(keys).build(), LinearKeys.options())
 TYPES = {
-    "linear": LayerType(lambda keys: LinearKeys.from_values(keys).build(), LinearKeys.options()),
-    "flatten": LayerType(
-        lambda keys: Flatten(order=keys.get("order", "chw")),
-        {"order": Option(kinds.choice("chw", "hwc"), "chw as in PyTorch, or hwc as in Keras.")},
+    "linear": _LINEAR,
+    "fc": _LINEAR,
+    "dense": _LINEAR,
+    "flatten": LayerType(lambda keys: Flatten(order=keys.get("order", "chw")), _ORDER_KEY),
+    "unflatten": LayerType(
+        _unflatten, {"shape": Option(_MAPS_SHAPE, "[channels, height, width]."), **_ORDER_KEY}
     ),
 }
 
-PYTORCH: Calls = {}
-KERAS: Calls = {}
+
+def _torch_linear(
+    in_features: OptionalCount, out_features: Count, bias: Switch = True
+) -> list[Entry]:
+    return [{"type": "linear", "in_features": in_features, "features": out_features, "bias": bias}]
+
+
+def _torch_flatten(start_dim: DefaultOnly = 1, end_dim: DefaultOnly = -1) -> list[Entry]:
+    return [{"type": "flatten"}]
+
+
+def _torch_unflatten(dim: Number, unflattened_size: Annotated[Shape, _MAPS_SHAPE]) -> list[Entry]:
+    if dim not in (1, -1):
+        raise UsageError("dim: rgbconv unflattens only a vector", "Use dim=1.")
+    return [{"type": "unflatten", "shape": unflattened_size}]
+
+
+PYTORCH: Calls = {"Linear": _torch_linear, "Flatten": _torch_flatten, "Unflatten": _torch_unflatten}
+
+
+def _keras_dense(
+    units: Count, activation: KerasActivation = None, use_bias: Switch = True
+) -> list[Entry]:
+    return [{"type": "linear", "features": units, "bias": use_bias}, *keras_activation(activation)]
+
+
+def _keras_flatten(data_format: DataFormat = None) -> list[Entry]:
+    return [{"type": "flatten", "order": "hwc"}]
+
+
+def _keras_reshape(target_shape: Annotated[Shape, _MAPS_SHAPE]) -> list[Entry]:
+    height, width, channels = target_shape
+    return [{"type": "unflatten", "shape": (channels, height, width), "order": "hwc"}]
+
+
+KERAS: Calls = {"Dense": _keras_dense, "Flatten": _keras_flatten, "Reshape": _keras_reshape}

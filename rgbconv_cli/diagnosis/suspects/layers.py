@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 from rgbconv_cli.diagnosis.suspects.kernel import ACTIVATION_FAULTS, RELU, RELU6
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
+from rgbconv_cli.layers.joins import Add
+from rgbconv_cli.layers.linear import Flatten, Linear
+from rgbconv_cli.layers.normalization import BatchNorm
 from rgbconv_cli.networks.conventions import shifted_by_same, with_eps, with_same_padding
 from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.planning.layers import (
-    Add,
-    BatchNorm,
     Conv,
-    Flatten,
     Identity,
     Layer,
-    Linear,
     Pointwise,
     Pool,
 )
