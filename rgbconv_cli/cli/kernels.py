@@ -73,9 +73,13 @@ def import_(request: Request, model: Model) -> None:
 
 
 def convert(request: Request, name: Name) -> None:
-    """Save a kernel as JSON or YAML, or its weights for C or Verilog, in any layout."""
+    """Save a kernel or typed layers as JSON or YAML, or a kernel's weights for C or Verilog."""
     from rgbconv_cli.commands.kernel_conversion import convert_kernel
+    from rgbconv_cli.networks.text.recognition import names_a_layer
 
+    if names_a_layer(name):
+        _save_layers_and_report(name, request)
+        return
     output = request.output
     extension = os.path.splitext(output.output or "")[1].lower()
     if output.format in TEST_VECTOR_FORMATS or extension[1:] in TEST_VECTOR_FORMATS:
@@ -84,6 +88,19 @@ def convert(request: Request, name: Name) -> None:
     fix = f"Leave it out, or write bin, hex or h, as with {spell('output', 'weights.hex')}."
     output.refuse("with a kernel file", "format", "dtype", "round", "overflow", fix=fix)
     _save_and_report(convert_kernel(name, request), request)
+
+
+def _save_layers_and_report(text: str, request: Request) -> None:
+    from rgbconv_cli.commands.network_saving import save_typed_network
+    from rgbconv_cli.output.atomic import STDOUT
+
+    path = _checked_path(request)
+    network = save_typed_network(text, path, request)
+    lines.notes(network.notes)
+    if request.reporting.json:
+        lines.print_json({"kernel": network.name, "layers": len(network.layers), "outputs": [path]})
+    elif path != STDOUT:
+        print(printable(f"Wrote {path}: {counted(len(network.layers), 'layer')}"))
 
 
 def _export_and_report(name: str, request: Request) -> None:

@@ -61,6 +61,7 @@ def register(app: typer.Typer) -> None:
         "shapes --filters 64",
         "shapes --filters 1,8,16,32,64 --input 32x32 --padding same",
         "shapes --network resnet18",
+        "shapes --input 32x32x1 --network 'Conv2d(1,6,5), ReLU(), MaxPool2d(2)'",
     )
     helps = {
         "filters": "How many filters; a list such as 1,8,16 is a sweep.",

@@ -12,6 +12,7 @@ from rgbconv_cli.kernels.documents import read_document
 from rgbconv_cli.kernels.generators import GENERATORS, usage
 from rgbconv_cli.loading import only_recipe
 from rgbconv_cli.networks import hub
+from rgbconv_cli.networks.text.recognition import names_a_layer
 from rgbconv_cli.options.request import Request, read_request
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.layers import Conv
@@ -90,6 +91,8 @@ def show(name: str, request: Request) -> WeightsReport | Shapes:
 
 
 def _is_network(name: str) -> bool:
+    if names_a_layer(name):
+        return True
     if name.startswith(hub.PREFIX) or name.lower().endswith(library.MODEL_EXTENSIONS):
         return True
     path = library.look_up(name)

@@ -8,14 +8,15 @@ from importlib.util import find_spec
 
 from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.kernels import library
+from rgbconv_cli.layers.linear import Linear
 from rgbconv_cli.networks import hub
 from rgbconv_cli.networks.configs.files import ModelConfig, read_config
 from rgbconv_cli.networks.labels import imagenet_labels
 from rgbconv_cli.networks.network_file import read_network_file
+from rgbconv_cli.networks.text.recognition import called_names
 from rgbconv_cli.networks.weights import refuse_other_formats
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.pipeline.network import Network
-from rgbconv_cli.planning.layers import Linear
 from rgbconv_cli.spelling import spell
 
 _SIZE_OPTIONS = {"resize", "crop", "resample"}
@@ -23,7 +24,9 @@ _VALUE_OPTIONS = {"values", "mean", "std"}
 
 
 def read_network(name: str, weights: str | None = None) -> Network:
-    """Load a network from a file, a folder, the hub or the built-in library."""
+    """Load a network from a file, a folder, the hub, the built-in library or typed layers."""
+    if called_names(name):
+        return _read_typed(name, weights)
     path = _locate(name)
     if path is None:  # There are only weights, whose config may name a built-in network.
         weights = _locate_weights(weights or name)
@@ -51,6 +54,16 @@ def read_network(name: str, weights: str | None = None) -> Network:
     if library.is_built_in(path):
         return _built_in_with_config(network, config)
     return _network_file_with_config(network, config)
+
+
+def _read_typed(text: str, weights: str | None) -> Network:
+    from rgbconv_cli.networks.text.network import read_typed_network
+
+    if not weights:
+        return read_typed_network(text).network
+    weights = _locate_weights(weights)
+    network = read_typed_network(text, weights).network
+    return _network_file_with_config(network, read_config(weights))
 
 
 def _locate(name: str) -> str | None:

@@ -1,6 +1,7 @@
 """The network file format."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,6 +33,7 @@ class NetworkHead(Settings):
     description: str = ""
     weights: str = option(kinds.TEXT, "", "A .safetensors or .npz file, relative to this one.")
     labels: tuple[str, ...] = option(kinds.TEXTS, (), "One name per entry of a vector result.")
+    channels: int | None = option(kinds.COUNT, None, "How many channels the image must have.")
     layers: object = option(
         Kind(lambda entries: entries, "a list", {}), None, "The layers, in order."
     )
@@ -51,7 +53,16 @@ def read_network_file(path: str, label: str, weights_path: str | None) -> Networ
             raise UsageError(
                 "it has no `layers`", f"If it is a kernel, pass it to {spell('kernel')}."
             )
-        return _NetworkReader(path, read_fields(document, NETWORK_KEYS), weights_path).read(label)
+        return read_network_document(document, path, label, weights_path)
+
+
+def read_network_document(
+    document: object, path: str, label: str, weights_path: str | None, places: Sequence[str] = ()
+) -> Network:
+    """Build the network of a parsed file. `places` has what errors call each of its layers."""
+    return _NetworkReader(path, read_fields(document, NETWORK_KEYS), weights_path).read(
+        label, places
+    )
 
 
 class _NetworkReader:
@@ -65,18 +76,18 @@ class _NetworkReader:
         if not weights_path and self.head.weights:
             weights_path = os.path.join(self.folder, self.head.weights)
         self.tensors = TensorFile(weights_path) if weights_path else None
-        self.files = [path, weights_path] if weights_path else [path]
+        self.files = [file for file in (path, weights_path) if file]
         self.preparation = preparation_of(keys)
         self.taken_names = {INPUT, ALL_LAYERS}
 
-    def read(self, label: str) -> Network:
+    def read(self, label: str, places: Sequence[str]) -> Network:
         entries = self.head.layers
         if not isinstance(entries, list) or not entries:
             raise UsageError("layers: expected a list of layers, such as [{type: relu}]")
         limits.check("layers", len(entries), limits.LAYERS)
         layers = []
         for index, entry in enumerate(entries):
-            with located(f"layers[{index}]"):
+            with located(places[index] if places else f"layers[{index}]"):
                 is_last = index == len(entries) - 1
                 layers.append(self._layer(entry, is_first=index == 0, is_last=is_last))
         network = Network(
@@ -85,6 +96,7 @@ class _NetworkReader:
             label=label,
             description=self.head.description,
             preparation=self.preparation,
+            input_channels=self.head.channels,
             classes=self.head.labels,
             files=tuple(self.files),
             notes=self._notes_on_unused(self.tensors) if self.tensors else (),
@@ -182,6 +194,9 @@ class _NetworkReader:
             return names
         if "weights" not in keys and f"{layer_name}.weight" in self.tensors:
             names["weights"] = f"{layer_name}.weight"
+        if keys.get("learns_weights") is False and f"{layer_name}.running_var" in self.tensors:
+            statistics = {key: f"{layer_name}.running_{key}" for key in ("mean", "var")}
+            names |= {key: tensor for key, tensor in statistics.items() if key not in keys}
         if "weights" not in names:
             return names
         bias = companion(names["weights"], "bias")
@@ -198,7 +213,7 @@ class _NetworkReader:
         filled: dict[str, Any] = dict(keys)
         if isinstance(keys.get("bias"), bool):
             filled |= {"bias": None, "has_bias": keys["bias"]}
-        has_shape = type_name == "batchnorm" or "filters" in keys or "features" in keys
+        has_shape = type_name.endswith("norm") or "filters" in keys or "features" in keys
         # A layer with some written numbers would look trained, though a tensor is missing.
         has_written_numbers = any(key in keys and key not in names for key in ("weights", "var"))
         for key, name in names.items():

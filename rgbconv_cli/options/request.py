@@ -21,7 +21,7 @@ class NetworkChoice(Settings):
     network: str | None = option(
         PATH,
         None,
-        "A network file, an .onnx model, a built-in name or hf://OWNER/REPO.",
+        "Layers as in PyTorch or Keras, a network file, an .onnx model, a built-in name or hf://OWNER/REPO.",
         "FILE",
         repeats="never",
     )

@@ -1,0 +1,1 @@
+"""Layers typed as PyTorch or Keras spell them. They become the entries of a network file."""
