@@ -34,7 +34,7 @@ def register(app: typer.Typer) -> None:
         "apply photo.jpg -k '0 -1 0; -1 5 -1; 0 -1 0' -o sharp.jpg",
         "apply '0 1 2; 3 4 5; 6 7 8' -k '0 1; 2 3' --padding 1 --stride 2",
         "apply '1 2 5 6; 3 4 7 8' --pool max:2",
-        "apply '[[[1,2]],[[3,4]]]' -k '[[[[1]],[[2]]], [[[0]],[[1]]]]' --bias 1,0",
+        "apply '[[[1]],[[3]]]' -k '[[[[1]],[[2]]],[[[0]],[[1]]]]' --bias 1,0",
         "apply table.csv -k '1 0 -1; 2 0 -2; 1 0 -1' -o result.csv",
         "apply photo.jpg -k gaussian:2 --then sobel --then magnitude",
         "apply photo.jpg -k edges --colormap coolwarm -o edges.png",

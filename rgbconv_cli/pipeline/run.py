@@ -7,6 +7,7 @@ from functools import partial
 from rgbconv_cli.engine.forward import with_weights
 from rgbconv_cli.engine.maps import Maps
 from rgbconv_cli.engine.tensor import Tensor
+from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.prepare import frame, shades, to_tensor
 from rgbconv_cli.options.image import ChannelOrder
@@ -29,7 +30,7 @@ class Run:
         self.recipe = recipe
         self.threads = threads
         self.original = recipe.bands_for(picture)
-        self.plan = checked_plan(recipe, self.original.shape)
+        self.plan = _plan_for(recipe, self.original)
         self.layers = _with_random_weights(recipe, self.plan)
 
         self._layers_with_opacity: tuple[str, ...] = ()
@@ -114,6 +115,16 @@ class Run:
         )
         channels = 1 if preparation.gray else self.picture.shape[0]
         return to_tensor(self.picture, preparation, channels)
+
+
+def _plan_for(recipe: Recipe, picture: Picture) -> Plan:
+    """Plan the run. If a matrix does not fit, a note on how it was read may tell why."""
+    try:
+        return checked_plan(recipe, picture.shape)
+    except RgbconvError as error:
+        if picture.is_matrix and picture.notes:
+            raise type(error)(error.problem, f"Note that {picture.notes[0]}.") from None
+        raise
 
 
 def _layers_that_keep_opacity(recipe: Recipe, plan: Plan) -> tuple[str, ...]:

@@ -138,7 +138,7 @@ def _tiles_of_sum(run: Run, conv: Conv, output: Output) -> list[Tile]:
     if run.tensor.opacity:  # A feature map is made from the flattened picture.
         run = Run(run.recipe, run.original, run.threads)
     (step,) = run.plan.steps
-    assert step.sweep
+    assert step.motion
     bias = conv.bias[0] if conv.bias else 0
     slices = applied_weights(conv, conv.filters)[0][:, 0]
     names, terms = channel_terms(
@@ -147,7 +147,7 @@ def _tiles_of_sum(run: Run, conv: Conv, output: Output) -> list[Tile]:
         step.content.labels,
         slices,
         bias,
-        step.sweep,
+        step.motion,
         conv.border,
         conv.pad_value,
     )

@@ -243,3 +243,14 @@ def test_conv2d_takes_two_plain_matrices():
     x, weights, out = noise(400, 400), noise(3, 3), np.empty((400, 400), np.float32)
     assert rgbconv_cli.conv2d(x, weights, 2, padding=1, out=out) is out
     assert np.array_equal(out, plain_conv([x], [[weights]], [2], padding=(1, 1, 1, 1))[0])
+
+
+def test_a_volume_with_its_channels_last_gets_the_flag_that_reads_it(rgbconv):
+    outcome = rgbconv("apply", typed(np.ones((7, 7, 3))), "-k", typed(np.ones((2, 3, 3, 3))))
+    assert "--input-layout hwc" in outcome.err
+
+
+def test_several_printed_results_are_still_valid_csv(rgbconv):
+    printed = rgbconv("apply", X, X, "-k", K, "-k", "1 0; 0 0", "--format", "csv").out
+    rows = np.loadtxt(printed.splitlines(), delimiter=",")
+    assert rows.tolist() == [*ANSWER[0], [0, 1], [3, 4]] * 2

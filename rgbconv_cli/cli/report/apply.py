@@ -24,6 +24,12 @@ class ApplyReport(BatchReport[Result]):
         self.compares_kernels = command.job.compares_kernels
         self.lists_inputs = self.inputs <= LISTED_INPUTS
         self.shows_ranges = self.is_for_scripts or (self.lists_inputs and not self.quiet)
+        # Printed numbers speak for themselves, and may be on their way into a file.
+        self.prints_only_values = bool(self.workload.sources) and all(
+            source.is_matrix and command.job.plan(0, source).is_printed
+            for source in self.workload.sources
+        )
+        self.has_summary = self.has_summary and not self.prints_only_values
         self.swap_warnings: dict[str, str] = {}  # By the recipe's name.
 
     def print_outcome(self, recipe: Recipe, outcome: Result) -> None:
@@ -59,7 +65,7 @@ class ApplyReport(BatchReport[Result]):
     def close(self) -> None:
         lines.notes(self.swap_warnings.values())
         is_explained = self.quiet or self.is_for_scripts or self.compares_kernels
-        if len(self.recipes) > 1 and not is_explained:
+        if len(self.recipes) > 1 and not is_explained and not self.prints_only_values:
             print("The kernels ran side by side. To chain them, use --then.", file=self.stream)
         given = self.workload.inputs.given
         may_lack_flag = len(given) == 2 and self.statuses["error"] and not self.output.output
@@ -73,6 +79,7 @@ class ApplyReport(BatchReport[Result]):
         from rgbconv_cli.cli.report.console import make_console
         from rgbconv_cli.cli.report.matrix import print_matrix_facts, print_values
         from rgbconv_cli.cli.report.results import print_integer_facts
+        from rgbconv_cli.markup import MATRIX_LAYOUTS
 
         console = make_console(self.stream)
         is_one_of_several = self.inputs > 1 or len(self.recipes) > 1
@@ -80,7 +87,10 @@ class ApplyReport(BatchReport[Result]):
             console.print()
         if is_one_of_several:
             title = f"{result.input} → {recipe.name}"
-            console.print(printable(title), style="bold", soft_wrap=True)
+            if "format" in self.output.given and self.output.format in MATRIX_LAYOUTS:
+                print(MATRIX_LAYOUTS[self.output.format].heading(title), end="", file=self.stream)
+            else:
+                console.print(printable(title), style="bold", soft_wrap=True)
         print_values(console, result.printed)
         if self.quiet or "format" in self.output.given:
             return

@@ -141,7 +141,9 @@ def _weights_facts(conv: Conv, plan: Plan) -> Facts:
         rows.append(("", f"on each of {channels} channels apart; the results are not added"))
         if conv.filters == 1:
             rows.append(("", f"to add them, give a kernel of {channels} slices: [[[...]], ...]"))
-    if conv.flip:
+    if conv.is_transposed:
+        rows.append(("", "a transposed convolution" + (", flipped" if conv.flip else "")))
+    elif conv.flip:
         rows.append(("", "flipped, which is true convolution"))
     elif conv.window.size != (1, 1):
         rows.append(("", f"not flipped, as in a CNN; {spell('flip', True)} gives true convolution"))

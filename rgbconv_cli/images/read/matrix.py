@@ -51,9 +51,9 @@ def matrix_picture(values: Array, check: Check, layout: str | None) -> Picture:
     picture = Picture(pixels, white=None, is_matrix=True)
     check(picture.shape)
     channels, height, width = picture.shape
-    if not layout and width == 3 and channels == height > 3:
+    if not layout and channels == height > width:  # As in 7×7×3.
         note = (
-            f"it is read as {counted(channels, 'channel')} of {height}×{width}; "
+            f"the input is read as {counted(channels, 'channel')} of {height}×{width}; "
             f"if its channels come last, add {spell('input_layout', 'hwc')}"
         )
         return picture._replace(notes=(note,))
