@@ -4,12 +4,18 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images.read.formats import IMAGE_EXTENSIONS
 from rgbconv_cli.images.read.sources import STDIN, Source, holds_image
 from rgbconv_cli.options.request import Batching
-from rgbconv_cli.output.destination import DEFAULT_FOLDER, absolute, is_within
+from rgbconv_cli.output.destination import (
+    DEFAULT_FOLDER,
+    absolute,
+    absolute_path_of_folder,
+    is_within,
+)
 from rgbconv_cli.spelling import spell
 
 _WILDCARD = r"[*?[]"
@@ -81,12 +87,15 @@ class Inputs:
     def _add_found(self, paths: Iterable[str]) -> bool:
         """Add the images among these files, and tell whether there was any."""
         has_image = False
+        absolute_folder = cache(absolute_path_of_folder)
         for path in paths:
-            if _looks_like_image(path):
-                self._sources.setdefault(absolute(path), Source(path))
+            folder, name = os.path.split(path)
+            absolute_path = os.path.join(absolute_folder(folder), name)
+            if _looks_like_image(path, name):
+                self._sources.setdefault(absolute_path, Source(path))
                 has_image = True
             else:
-                self.passed_over.add(absolute(path))
+                self.passed_over.add(absolute_path)
         return has_image
 
     def _walk(self, root: str, recursive: bool, given: str) -> Iterator[str]:
@@ -164,8 +173,7 @@ def _parts(path: str) -> list[str]:
     return path.replace(os.sep, "/").split("/")
 
 
-def _looks_like_image(path: str) -> bool:
-    name = os.path.basename(path)
+def _looks_like_image(path: str, name: str) -> bool:
     extension = os.path.splitext(name)[1].lower()
     if name.startswith("."):
         return False

@@ -18,6 +18,7 @@ from rgbconv_cli.spelling import spell, spell_as_place
 
 _FORMATS_WITH_BANDS = (".npy", ".tif", ".tiff", *MATRIX_EXTENSIONS)
 _SMALL_FILE_BYTES = 300_000
+_THUMBNAIL_BYTES = 10_000
 _MOST_JOBS_PER_CORE = 4
 _USUAL_PHOTO_SHAPE = (3, 224, 224)
 
@@ -56,6 +57,7 @@ class Workload:
         self.jobs = min(request.batching.jobs or cores, _MOST_JOBS_PER_CORE * cores)
         self._has_external_model = any(recipe.network.runner.is_external for recipe in recipes)
         self._needs_threads = any(recipe.network.runner.stays_in_process for recipe in recipes)
+        self._resizes = not all(recipe.preparation.keeps_size for recipe in recipes)
         if not len(self):
             fix = "Check the path."
             if inputs.has_subfolders and not inputs.recursive:
@@ -87,11 +89,22 @@ class Workload:
             from rgbconv_cli.batch.workers import in_processes, in_threads
 
             import_module("cv2")  # Once here, and not again in each worker.
-            share_out = in_processes if isolated and not self._needs_threads else in_threads
-            yield from share_out(job, self._tasks(), min(self.jobs, len(self.sources)))
+            count = min(self.jobs, len(self.sources))
+            if isolated and not self._needs_threads:
+                yield from in_processes(job, self._tasks(), count)
+            elif self._are_thumbnails():
+                yield from map(job, self._tasks())
+            else:
+                yield from in_threads(job, self._tasks(), count)
         else:
             for task in self._tasks():
                 yield job(task._replace(threads=self.jobs))
+
+    def _are_thumbnails(self) -> bool:
+        """Tell whether the time goes on Python itself. Threads would then wait for each other."""
+        if self._has_external_model or self._resizes:
+            return False
+        return all(source.path and _size(source) < _THUMBNAIL_BYTES for source in self.sources)
 
     def _tasks(self) -> Iterator[Task]:
         """Give each file threads by its share of the bytes left, so a late giant gets them all."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from rgbconv_cli.drawing.scales import Scale, quantize
 from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, as_slice, split
-from rgbconv_cli.engine.ranges import Measured, RangeMeter, ValueRange
+from rgbconv_cli.engine.ranges import PieceRanges, RangeMeter, ValueRange
 from rgbconv_cli.planning.geometry import Pair
 
 
@@ -34,7 +34,7 @@ def shrink_maps(
     small = np.zeros((count, small_height, small_width), np.float32)
     meter = RangeMeter(maps, threads, bounds)
 
-    def shrink(piece: Piece, values: Floats) -> tuple[int, Array, Measured]:
+    def shrink(piece: Piece, values: Floats) -> tuple[int, Array, PieceRanges]:
         piece_ranges = meter.measure(piece, values)
         if maps.opacity or not piece_ranges.finite.all():
             values = np.nan_to_num(values, posinf=0, neginf=0)
@@ -50,13 +50,13 @@ def shrink_maps(
         narrow = _averaged(rows, (len(rows), small_width))
         return first_row, narrow.reshape(len(values), -1, small_width), piece_ranges
 
-    def add(piece: Piece, outcome: tuple[int, Array, Measured]) -> None:
+    def add(piece: Piece, outcome: tuple[int, Array, PieceRanges]) -> None:
         first_row, rows, piece_ranges = outcome
         small[as_slice(piece.maps), first_row : first_row + rows.shape[1]] += rows
         meter.add(piece, piece_ranges)
 
     maps.visit(shrink, maps.pieces(range(count)), threads, add)
-    return small, meter.extents(range(count))
+    return small, meter.value_ranges(range(count))
 
 
 def reduce_to_levels(maps: Maps, scales: Sequence[Scale], box: Pair, threads: int) -> list[Array]:

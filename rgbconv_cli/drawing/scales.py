@@ -33,6 +33,9 @@ class Scale(NamedTuple):
         return self.bounds if self.flat is None else (-inf, inf)
 
 
+GREY_LEVELS = Scale(0, 255)
+
+
 def merge_ranges(ranges: Sequence[ValueRange]) -> ValueRange:
     """Find the range of several maps together, such as the channels of a picture."""
     low = min(value_range.low for value_range in ranges)
@@ -96,6 +99,8 @@ def _bounds_around(level: float, wanted: str, diverging: bool) -> tuple[float, f
 def quantize(values: Floats, scale: Scale, depth: str = "8") -> Array:
     """Turn values into rounded pixels. Values beyond the scale are clipped to its ends."""
     if depth == "float":
+        return values
+    if values.dtype == np.uint8 and depth == "8" and scale == GREY_LEVELS:
         return values
     import cv2
 

@@ -3,10 +3,12 @@
 OpenCV does that on the pixels as they lie in memory, without pulling their channels apart.
 """
 
+from typing import Any
+
 import cv2
 import numpy as np
 
-from rgbconv_cli.engine.maps import Floats, Piece, as_slice, split
+from rgbconv_cli.engine.maps import Array, Floats, Piece, as_slice, split
 from rgbconv_cli.engine.method import Method, Region
 from rgbconv_cli.engine.padding import read_padded
 from rgbconv_cli.engine.scratch import scratch
@@ -19,6 +21,11 @@ _STRIP_VALUES = 1 << 19
 _STRIP_HEIGHT_IN_KERNELS = 8
 # Up to this many taps, one pass is faster than two.
 _MOST_TAPS_IN_ONE_PASS = 9
+_OPENCV_DEPTHS = {
+    np.dtype(np.uint8): cv2.CV_8U,
+    np.dtype(np.int16): cv2.CV_16S,
+    np.dtype(np.float32): cv2.CV_32F,
+}
 
 
 class ChannelFilter(Method):
@@ -44,7 +51,7 @@ class ChannelFilter(Method):
         values_in_row = out[:, 0, 0].size
         most_rows = max(self.least_rows, _STRIP_VALUES // values_in_row)
         for strip in map(as_slice, split(range(len(region.rows)), most_rows)):
-            pixels = self._filter(x, region.groups, region.rows[strip], region.columns)
+            pixels = self._compute(x, region.groups, region.rows[strip], region.columns)
             planes = out[:, 0, strip]
             if len(planes) == 1 or not planes[0].flags.c_contiguous:
                 planes[...] = pixels.transpose(2, 0, 1)
@@ -54,9 +61,21 @@ class ChannelFilter(Method):
     def read(self, x: Tensor, piece: Piece) -> Floats:
         # The channels stay interleaved, which is how an encoder wants them.
         columns = range(self.sweep.columns.outputs)
-        return self._filter(x, as_slice(piece.maps), piece.rows, columns).transpose(2, 0, 1)
+        return self._compute(x, as_slice(piece.maps), piece.rows, columns).transpose(2, 0, 1)
 
-    def _filter(self, x: Tensor, channels: slice, rows: range, columns: range) -> Floats:
+    def filter(
+        self, pixels: Array, dtype: np.dtype[Any], opencv_border: int = cv2.BORDER_REPLICATE
+    ) -> Array:
+        """Filter rows × columns × channels, into an array of the same shape and of this type."""
+        depth = _OPENCV_DEPTHS[dtype]
+        if self.factors:
+            row, column = self.factors
+            sums = cv2.sepFilter2D(pixels, depth, row, column, borderType=opencv_border)
+        else:
+            sums = cv2.filter2D(pixels, depth, self.kernel, borderType=opencv_border)
+        return sums.reshape(pixels.shape)
+
+    def _compute(self, x: Tensor, channels: slice, rows: range, columns: range) -> Floats:
         """Compute rows × columns × channels, in new memory."""
         down, across = self.sweep
         input_rows = down.reach(rows)
@@ -64,13 +83,9 @@ class ChannelFilter(Method):
         channel_count = channels.stop - channels.start
         tile = scratch("tile", (len(input_rows), len(input_columns), channel_count))
         read_padded(x, channels, input_rows, input_columns, self.border, tile.transpose(2, 0, 1))
-        if self.factors:
-            filtered = cv2.sepFilter2D(tile, -1, self.factors.row, self.factors.column)
-        else:
-            filtered = cv2.filter2D(tile, -1, self.kernel)
+        sums = self.filter(tile, tile.dtype)
         # OpenCV puts each sum under the middle of the kernel. It could put it elsewhere, but then
         # it would not make use of a kernel's symmetry.
         top = down.kernel // 2
         left = across.kernel // 2
-        sums = np.asarray(filtered, np.float32).reshape(tile.shape)
         return sums[top : top + len(rows), left : left + len(columns)]

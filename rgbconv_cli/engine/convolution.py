@@ -302,7 +302,7 @@ def choose_method(weights: Floats, conditions: Conditions) -> Method:
     grouped = _scaled(weights, conditions.scale).reshape(groups, -1, *weights.shape[1:])
     depth = weights.shape[1]  # The number of channels in a group.
 
-    if conditions.is_finite and _suits_opencv(grouped, sweep, conditions.is_interleaved):
+    if conditions.is_finite and suits_opencv(grouped, sweep, conditions.is_interleaved):
         from rgbconv_cli.engine.channel_filter import ChannelFilter
 
         return ChannelFilter(grouped, sweep, border)
@@ -338,7 +338,7 @@ def without_idle_steps(axis: Axis) -> Axis:
     )
 
 
-def _suits_opencv(grouped: Floats, sweep: Sweep, is_interleaved: bool) -> bool:
+def suits_opencv(grouped: Floats, sweep: Sweep, is_interleaved: bool) -> bool:
     """True if one small kernel filters a grey image, or each channel of a colour image alike."""
     groups, filters, depth = grouped.shape[:3]
     kernel = grouped[0, 0, 0]

@@ -42,7 +42,7 @@ class ValueRange(NamedTuple):
         return "constant" if self.constant else ""
 
 
-class Measured(NamedTuple):
+class PieceRanges(NamedTuple):
     """What was measured in one piece. Each array has an entry for each of its maps."""
 
     low: Array
@@ -69,7 +69,7 @@ class RangeMeter:
         self._finite = np.ones(count, bool)
         self._clipped_values = np.zeros(count, np.int64)
 
-    def measure(self, piece: Piece, values: Floats) -> Measured:
+    def measure(self, piece: Piece, values: Floats) -> PieceRanges:
         """Measure one piece, on any thread. Transparent pixels are left out."""
         visible: Array | bool = True
         if opacity := self._maps.opacity:
@@ -85,9 +85,9 @@ class RangeMeter:
                 clipped += _count_beyond(np.less, values, black, visible)
             if (high > white).any() or not finite.all():
                 clipped += _count_beyond(np.greater, values, white, visible)
-        return Measured(low, high, finite, clipped)
+        return PieceRanges(low, high, finite, clipped)
 
-    def add(self, piece: Piece, measured: Measured) -> None:
+    def add(self, piece: Piece, measured: PieceRanges) -> None:
         """Take in what `measure` found. Only one thread at a time may call this."""
         maps = as_slice(piece.maps)
         np.minimum(self._low[maps], measured.low, out=self._low[maps])
@@ -95,7 +95,7 @@ class RangeMeter:
         self._finite[maps] &= measured.finite
         self._clipped_values[maps] += measured.clipped_values
 
-    def extents(self, which: range | None = None) -> list[ValueRange]:
+    def value_ranges(self, which: range | None = None) -> list[ValueRange]:
         """Return the ranges of these maps, or of all, once their pieces have been added."""
         which = range(self._maps.shape[0]) if which is None else which
         noises, strengths = self._maps.noise().tolist(), self._maps.strengths().tolist()
@@ -146,7 +146,7 @@ def measure_ranges(
     """Compute some maps, or all, only to find their ranges."""
     meter = RangeMeter(maps, threads, limits)
     maps.visit(meter.measure, maps.pieces(which), threads, meter.add)
-    return meter.extents(which)
+    return meter.value_ranges(which)
 
 
 class Held(Derived):
@@ -159,13 +159,13 @@ class Held(Derived):
         self.overlap = 0
         meter = RangeMeter(source, threads)
 
-        def compute(piece: Piece) -> Measured:
+        def compute(piece: Piece) -> PieceRanges:
             with np.errstate(all="ignore"):
                 source.fill(piece, self.read(piece))
             return meter.measure(piece, self.read(piece))
 
         source.for_each_piece(compute, source.pieces(which), threads, meter.add)
-        self.extents = meter.extents(which)
+        self.value_ranges = meter.value_ranges(which)
 
     def read(self, piece: Piece) -> Floats:
         maps = slice(piece.maps.start - self.first_map, piece.maps.stop - self.first_map)
@@ -176,28 +176,31 @@ class Held(Derived):
 
 
 def _lowest_and_highest(values: Floats, where: Array | bool) -> tuple[Array, Array]:
-    if where is True and is_interleaved(values):
+    if where is not True:
+        return (
+            values.min((1, 2), where=where, initial=np.inf),
+            values.max((1, 2), where=where, initial=-np.inf),
+        )
+    if is_interleaved(values):
         # NumPy is slow to step over the other channels, so whole rows are reduced first.
         rows = values.transpose(1, 2, 0).reshape(values.shape[1], -1)
         extremes = np.concatenate([rows.min(0), rows.max(0)])
         values = extremes.reshape(1, -1, len(values)).T.copy()
-    return (
-        values.min((1, 2), where=where, initial=np.inf),
-        values.max((1, 2), where=where, initial=-np.inf),
-    )
+    return values.min((1, 2)), values.max((1, 2))
 
 
 def _count_beyond(
     compare: np.ufunc, values: Floats, limits: Array, visible: Array | bool
 ) -> list[int]:
     """Count for each map the visible values that lie beyond its limit."""
+    limits = limits.astype(values.dtype)
     if visible is True and is_interleaved(values) and (limits == limits[0]).all():
         import cv2
 
-        is_beyond = compare(values.transpose(1, 2, 0), float(limits[0]))
+        is_beyond = compare(values.transpose(1, 2, 0), limits[0])
         return list(map(int, cv2.sumElems(is_beyond.view(np.uint8))[: len(values)]))
     counts = []
-    for plane, limit in zip(values, limits.tolist(), strict=True):
+    for plane, limit in zip(values, limits, strict=True):
         is_beyond = compare(plane, limit)
         counts.append(int(np.count_nonzero(is_beyond if visible is True else is_beyond & visible)))
     return counts

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, as_slice
-from rgbconv_cli.engine.ranges import Measured, RangeMeter, ValueRange
+from rgbconv_cli.engine.ranges import PieceRanges, RangeMeter, ValueRange
 
 
 class Moments(NamedTuple):
@@ -30,13 +30,13 @@ def measure_moments(maps: Maps, threads: int) -> tuple[Moments, list[ValueRange]
     totals = Moments(*np.zeros((4, maps.shape[0])))
     meter = RangeMeter(maps, threads)
 
-    def measure(piece: Piece, values: Floats) -> tuple[Moments, Measured]:
+    def measure(piece: Piece, values: Floats) -> tuple[Moments, PieceRanges]:
         ranges = meter.measure(piece, values)
         lows, highs = ranges.low.tolist(), ranges.high.tolist()
         by_map = list(map(_moments_of_map, values, lows, highs, ranges.finite))
         return Moments(*np.array(by_map, np.float64).T), ranges
 
-    def add(piece: Piece, outcome: tuple[Moments, Measured]) -> None:
+    def add(piece: Piece, outcome: tuple[Moments, PieceRanges]) -> None:
         moments, ranges = outcome
         so_far = Moments(*(column[as_slice(piece.maps)] for column in totals))
         for column, joined in zip(so_far, so_far.joined(moments), strict=True):
@@ -44,7 +44,7 @@ def measure_moments(maps: Maps, threads: int) -> tuple[Moments, list[ValueRange]
         meter.add(piece, ranges)
 
     maps.visit(measure, maps.pieces(), threads, add)
-    return totals, meter.extents()
+    return totals, meter.value_ranges()
 
 
 def _moments_of_map(plane: Floats, low: float, high: float, is_finite: bool) -> tuple[float, ...]:

@@ -31,6 +31,8 @@ def frame(picture: Picture, preparation: Preparation, *, keep_alpha: bool = Fals
             f"{spell('linear', True)} needs sRGB values, but these numbers go beyond 0..1",
             "Leave it out.",
         )
+    if preparation.keeps_size:
+        return picture
     size = picture.shape[1:]
     resized_height, resized_width = preparation.resized(size)
     height, width = preparation.framed(size)

@@ -107,6 +107,11 @@ class Preparation(Settings):
         if not (self.crop or self.letterbox):
             flags.refuse(f"without {spell('crop')} or {spell('letterbox')}", "offset")
 
+    @property
+    def keeps_size(self) -> bool:
+        """Tell whether an image is neither resized, nor cropped, nor put in a letterbox."""
+        return not (self.resize or self.crop or self.letterbox)
+
     def resized(self, size: Pair) -> Pair:
         """Find the height and width to which an image of this size is resized.
 

@@ -108,7 +108,7 @@ class Destination:
             return os.path.exists(os.path.join(folder, name.upper()))
 
     def _from_base(self, folder: str) -> str:
-        path = os.path.dirname(absolute(os.path.join(self.current_folder, folder, "file")))
+        path = absolute_path_of_folder(os.path.join(self.current_folder, folder))
         for base in self._bases:
             if is_within(path, base):
                 return path[len(base) :].lstrip(os.sep)
@@ -184,6 +184,11 @@ def absolute(path: str) -> str:
     if os.pardir in folder.split(os.sep):
         return os.path.join(os.path.realpath(folder), name)
     return os.path.abspath(path)
+
+
+def absolute_path_of_folder(folder: str) -> str:
+    """Make a folder's path absolute, as `absolute` does for the files in it."""
+    return os.path.dirname(absolute(os.path.join(folder, "file")))
 
 
 def is_within(path: str, folder: str) -> bool:

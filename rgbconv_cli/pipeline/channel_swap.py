@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Maps, Piece, Selected, as_slice
-from rgbconv_cli.engine.ranges import Measured, RangeMeter, ValueRange
+from rgbconv_cli.engine.ranges import PieceRanges, RangeMeter, ValueRange
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.options.image import ChannelOrder
@@ -37,7 +37,7 @@ class _PieceDifferences(NamedTuple):
 
     largest: Array
     total: Array
-    ranges: Measured
+    ranges: PieceRanges
 
 
 class BothOrders:
@@ -113,7 +113,7 @@ class BothOrders:
 
         changes = []
         noise_bounds = right.noise()
-        for index, value_range in enumerate(meter.extents()):
+        for index, value_range in enumerate(meter.value_ranges()):
             max_difference = float(largest[index])
             mean_difference = float(total[index]) / height / width
             may_be_rounding = 0 < max_difference <= max(noise_bounds[index], value_range.noise)

@@ -101,6 +101,8 @@ class Run:
         preparation = self.recipe.preparation
         if preparation.axes or not step.placement:
             return None
+        if preparation.keeps_size:
+            return step.placement
         return step.placement.on(preparation.placement(self.original.shape[1:]))
 
     def as_seen(self, order: ChannelOrder = "rgb") -> Tensor:

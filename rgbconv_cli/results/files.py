@@ -91,7 +91,7 @@ class OutputPlan:
             paths += dict.fromkeys(of_layer) if self.file_count(names) == 1 else of_layer
         return paths
 
-    def files_for(self, source: Source, checksum: Callable[[], bytes], frame: int) -> "ImageFiles":
+    def files_for(self, source: Source, checksum: Callable[[], int], frame: int) -> "ImageFiles":
         """Return the files of one input. `checksum` gives that of its contents."""
         if self.is_sheet:
             from rgbconv_cli.results.sheet import SheetFile
@@ -206,7 +206,7 @@ class ImageFiles:
     """The result files of one input."""
 
     def __init__(
-        self, plan: OutputPlan, source: Source, checksum: Callable[[], bytes], frame: int
+        self, plan: OutputPlan, source: Source, checksum: Callable[[], int], frame: int
     ) -> None:
         self.plan, self.source, self.checksum, self.frame = plan, source, checksum, frame
         self.written: list[str] = []  # The paths so far.
@@ -236,9 +236,7 @@ class ImageFiles:
         name = plan.names(channels)[layer][number]
         frame = self.frame if destination.separates_frames else None
         title = os.path.basename(self.source.name) if plan.is_sheet else None
-        stamp = Stamp(
-            digest_of(self.checksum()), digest_of(plan.digest(layer), number, frame, title)
-        )
+        stamp = Stamp(self.checksum(), digest_of((plan.digest(layer), number, frame, title)))
         path = destination.path(self.source, name, self.frame)
         return OutputFile(
             path, name.format, stamp, destination.current_folder, plan.keeps_stamps_beside

@@ -84,7 +84,7 @@ class KernelSheet:
 class _PlanOfOneKernel(OutputPlan):
     sheet: KernelSheet
 
-    def files_for(self, source: Source, checksum: Callable[[], bytes], frame: int) -> ImageFiles:
+    def files_for(self, source: Source, checksum: Callable[[], int], frame: int) -> ImageFiles:
         return _PartOfSheet(self, source, checksum, frame)
 
     def digest(self, layer: str) -> int:

@@ -12,7 +12,7 @@ from typing import IO, Self
 import numpy as np
 
 from rgbconv_cli.drawing.colormaps import colormap, palette
-from rgbconv_cli.drawing.scales import Scale, choose_scales, merge_ranges
+from rgbconv_cli.drawing.scales import GREY_LEVELS, Scale, choose_scales, merge_ranges
 from rgbconv_cli.engine.maps import Floats, Maps, Selected, split
 from rgbconv_cli.engine.ranges import ValueRange, measure_ranges
 from rgbconv_cli.engine.tensor import PlainArray
@@ -111,11 +111,12 @@ class DrawnResult(LayerResult, ABC):
 
     def only(self, positions: Sequence[int]) -> Self:
         """Keep the maps at these positions, in this order."""
+        scales = self.fixed_scales
         return replace(
             self,
             maps=Selected(self.maps, positions),
             numbers=[self.numbers[position] for position in positions],
-            fixed_scales=[self.fixed_scales[at] for at in positions] if self.fixed_scales else (),
+            fixed_scales=[scales[position] for position in positions] if scales else (),
         )
 
     def strongest(self, count: int) -> Self:
@@ -157,7 +158,8 @@ class FeatureMaps(DrawnResult):
     def as_asked(self, preset: Preset | None = None) -> Self:
         chosen = self
         if preset and preset.strongest_maps:
-            chosen = self.only([at for at in preset.strongest_maps if at < len(self.numbers)])
+            count = len(self.numbers)  # A grey image may give fewer maps than the others.
+            chosen = self.only([number for number in preset.strongest_maps if number < count])
         else:
             if self.output.maps:
                 chosen = self.only(self.output.chosen_maps(len(self.numbers)))
@@ -254,9 +256,20 @@ class FilteredPicture(DrawnResult):
             file = open_file(file_for(0))
             return PictureEncoder(file, scales, canvas, colours, shown, opacity, full_opacity)
 
-        return self.measure_scale_and_write(
+        result = self._in_grey_levels(must_measure) if canvas.depth == "8" else self
+        return result.measure_scale_and_write(
             self.scale_groups(), start, canvas.depth, must_measure=must_measure
         )
+
+    def _in_grey_levels(self, must_measure: bool) -> Self:
+        """Skip the way through 0..1 if an 8-bit photo keeps its own black and white."""
+        from rgbconv_cli.engine.photo_filter import filtered_levels
+
+        levels = filtered_levels(self.maps, may_clip=not must_measure)
+        if not levels or set(self.fixed_scales) != {Scale(0, GREY_LEVELS.high * levels.unit)}:
+            return self
+        scales = [GREY_LEVELS] * len(self.numbers)
+        return replace(self, maps=levels, fixed_scales=scales, unit=levels.unit)
 
     def _check_drawable(self) -> None:
         channels, format = self.maps.shape[0], self.output.format

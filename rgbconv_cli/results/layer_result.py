@@ -73,6 +73,7 @@ class LayerResult:
     numbers: Sequence[int]  # What the layer calls each of `maps`, which may be a selection.
     # The scale of each map, if it is known before the map is measured.
     fixed_scales: Sequence[Scale] = ()
+    unit: float = 1  # The report multiplies the maps' values and scales by this.
 
     @classmethod
     def whole(cls, run: Run, step: Step, maps: Maps, output: Output) -> Self:
@@ -161,7 +162,7 @@ class LayerResult:
                 encoder = start(group, scales, lambda file: files.enter_context(file.open()))
                 write_pieces(maps, encoder, meter, self.run.threads)
             if meter:
-                ranges += meter.extents(group)
+                ranges += meter.value_ranges(group)
         return self.summaries(ranges, scales if is_scaled else ())
 
     @property
@@ -183,12 +184,12 @@ class LayerResult:
         return [
             MapSummary(
                 index=self.numbers[position],
-                min=value_range.low,
-                max=value_range.high,
+                min=value_range.low * self.unit,
+                max=value_range.high * self.unit,
                 constant=value_range.constant,
                 dead=value_range.dead,
-                black=scales[position].low if scales else None,
-                white=scales[position].high if scales else None,
+                black=scales[position].low * self.unit if scales else None,
+                white=scales[position].high * self.unit if scales else None,
                 clipped=value_range.clipped if scales else None,
                 remark=value_range.remark,
             )
@@ -202,7 +203,7 @@ class LayerResult:
             return self.maps, measure_ranges(self.maps, self.run.threads, group)
         memory = scratch("held", (len(group), height, width))
         held = Held(self.maps, group, memory, self.run.threads)
-        return held, held.extents
+        return held, held.value_ranges
 
 
 def write_pieces(maps: Maps, encoder: Encoder, meter: RangeMeter | None, threads: int) -> None:

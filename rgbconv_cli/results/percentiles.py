@@ -34,7 +34,7 @@ def percentile_scales(result: "DrawnResult") -> list[Scale]:
             held.values[:, opacity.compute(threads)[0] <= 0] = np.nan
         for start in range(0, len(batch), group_size):
             group = slice(start, start + group_size)
-            whole_range = merge_ranges(held.extents[group])
+            whole_range = merge_ranges(held.value_ranges[group])
             scales += [
                 scale_between_percentiles(held.values[group], whole_range, result.output)
             ] * group_size

@@ -39,7 +39,7 @@ class PrintingPlan(OutputPlan):
     def names(self, channels: int | None = None) -> FileNames:
         return {}
 
-    def files_for(self, source: Source, checksum: Callable[[], bytes], frame: int) -> ImageFiles:
+    def files_for(self, source: Source, checksum: Callable[[], int], frame: int) -> ImageFiles:
         return PrintedValues(self, source, checksum, frame)
 
 

@@ -108,7 +108,7 @@ def _read_photo(source: Source, reading: Reading, check_size: Check | None) -> P
     """Read an image, or one frame of an animation."""
     reading_options = reading.changes()
     with located(source.name), open_frames(source, reading) as frames:
-        picture = frames.one(check_size)
+        picture = frames.first(check_size)
         if frames.length > 1:
             reading_options["frame"] = frames.numbers[0]
     return Photo(source, picture, reading_options)

@@ -46,7 +46,7 @@ class _MeasuringJob(Job[RangesByLayer]):
         plan = self.writing_job.plan(index, task.source)
         pictures = frames.each(plan.check_size)
         if plan.is_sheet and not plan.destination.separates_frames:
-            pictures = iter([frames.one(plan.check_size)])
+            pictures = iter([frames.first(plan.check_size)])
         layers: RangesByLayer = {}
         for picture in pictures:
             run = plan.start_run(picture, task.threads)

@@ -6,11 +6,13 @@ from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.read.sources import Source, checksum_of, opened
 from rgbconv_cli.output.clashes import ResultIndex
 from rgbconv_cli.output.protection import is_own_file
-from rgbconv_cli.output.stamps import digest_of, has_trace_of_stamp, read_stamps
+from rgbconv_cli.output.stamps import has_trace_of_stamp, read_stamps
 
 
 def earlier_results(found: list[str], index: ResultIndex) -> list[str]:
     """Pick the results of this run's inputs from the files that a search of folders has found."""
+    if not any(index.folders.values()):  # None of the results' folders exists yet.
+        return []
     beside = [path for path in found if os.path.dirname(index.real(path)) in index.folders]
     beside = [path for path in beside if os.path.isfile(path) and os.access(path, os.R_OK)]
     if not beside:
@@ -40,12 +42,12 @@ def _was_made_from_its_input(path: str, index: ResultIndex) -> bool:
     if not sources:
         return False
     made_from = {stamp.input for stamp in read_stamps(path)}
-    return any(_digest_of_input(source) in made_from for source in sources)
+    return any(_checksum_of_input(source) in made_from for source in sources)
 
 
-def _digest_of_input(source: Source) -> int | None:
+def _checksum_of_input(source: Source) -> int | None:
     try:
         with opened(source) as file:
-            return digest_of(checksum_of(file))
+            return checksum_of(file)
     except InputError:
         return None

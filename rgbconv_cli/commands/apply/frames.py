@@ -74,7 +74,7 @@ def _apply_to_first_frame(
 ) -> Result:
     result = replace(apply_to_image(frames, plan, files, threads, needs), frame=files.frame)
     if plan.is_sheet and not plan.destination.separates_frames:
-        notes = result.notes + frames.one(plan.check_size).notes  # They say which frame it is.
+        notes = result.notes + frames.first(plan.check_size).notes  # They say which frame it is.
         return replace(result, notes=tuple(dict.fromkeys(notes)))
     return result
 

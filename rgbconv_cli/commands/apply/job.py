@@ -1,7 +1,6 @@
 """`apply` as a job that threads, processes and a cluster's workers can run on each input."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 
 from rgbconv_cli.batch.job import Job, Task
 from rgbconv_cli.commands.apply.image import ReportNeeds, apply_to_image
@@ -44,10 +43,9 @@ class ApplyJob(Job[Result]):
     def work(self, task: Task, index: int, frames: Frames) -> Result:
         plan = self.plan(index, task.source)
         needs = self.needs._replace(details=task.is_first)
-        checksum = cache(frames.checksum)
 
         def files_for(frame: int) -> ImageFiles:
-            return self.prepared(plan.files_for(task.source, checksum, frame))
+            return self.prepared(plan.files_for(task.source, frames.checksum, frame))
 
         if plan.is_printed:
             from rgbconv_cli.commands.apply.matrices import with_printed_values

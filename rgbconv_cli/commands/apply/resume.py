@@ -4,7 +4,6 @@ import os
 import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from functools import cache
 from typing import IO
 
 from rgbconv_cli.batch.job import Task
@@ -38,7 +37,7 @@ class ResumingJob(ApplyJob):
         plan = self.plan(index, task.source)
         picture = frames.picture(frames.numbers[0], plan.check_size)
         channels = plan.start_run(picture, task.threads).plan.input_shape[0]
-        skipped = self._skipped(task.source, index, cache(frames.checksum), channels)
+        skipped = self._skipped(task.source, index, frames.checksum, channels)
         return skipped or super().work(task, index, frames)
 
     def prepared(self, files: ImageFiles) -> ImageFiles:
@@ -46,7 +45,7 @@ class ResumingJob(ApplyJob):
         return files
 
     def _skipped(
-        self, source: Source, index: int, checksum: Callable[[], bytes], channels: int | None
+        self, source: Source, index: int, checksum: Callable[[], int], channels: int | None
     ) -> Result | None:
         """Return the record of a skipped input, unless one of its files has to be written."""
         plan, outputs = self.plan(index, source), []

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from typing import IO, TYPE_CHECKING
 
 import numpy as np
-from xxhash import xxh3_128
+from xxhash import xxh3_64
 
 from rgbconv_cli.errors import InputError, LimitError
 from rgbconv_cli.images.picture import ORIENT_CODES, Gaps, Picture, combined_orientation, turn
@@ -36,6 +36,7 @@ class Frames:
         self._reader = reader
         self._reading = reading
         self._file = file
+        self._checksum: int | None = None
         self._last_read: dict[int, Picture] = {}
         self._some_frame_has_nan: bool | None = None  # Not known until all have been read.
         self.length = reader.length
@@ -71,7 +72,7 @@ class Frames:
             _check_size(picture.shape, len(self.numbers))
             yield picture
 
-    def one(self, check: Check | None = None) -> Picture:
+    def first(self, check: Check | None = None) -> Picture:
         """Read the first frame that was asked for, with a note if the input has others."""
         picture = self.picture(self.numbers[0], check)
         if self.length == 1:
@@ -81,17 +82,22 @@ class Frames:
             note += f"; {spell('frame', 1)} takes the next"
         return picture._replace(notes=(*picture.notes, note))
 
-    def checksum(self) -> bytes:
-        """Compute a checksum of what is being read, even if its path has another file by now."""
+    def checksum(self) -> int:
+        """Return a checksum of what is being read, even if its path has another file by now."""
+        if self._checksum is None:
+            self._checksum = self._compute_checksum()
+        return self._checksum
+
+    def _compute_checksum(self) -> int:
         if self._file:
             position = self._file.tell()
             checksum = checksum_of(self._file)
             self._file.seek(position)
             return checksum
         pixels, *meaning = self.picture(0)
-        digest = xxh3_128(repr((pixels.shape, pixels.dtype, meaning)).encode())
+        digest = xxh3_64(repr((pixels.shape, pixels.dtype, meaning)).encode())
         digest.update(np.ascontiguousarray(pixels).data)
-        return digest.digest()
+        return digest.intdigest()
 
     def _find_nan(self, check: Check | None) -> bool:
         """Look for NaN in a stack of floats. If one frame needs transparency, all must have it."""
@@ -157,7 +163,7 @@ def open_frames(source: Source, reading: Reading) -> Iterator[Frames]:
 def read_picture(source: Source, reading: Reading, check: Check | None = None) -> Picture:
     """Read a single frame of an input."""
     with open_frames(source, reading) as frames:
-        return frames.one(check)
+        return frames.first(check)
 
 
 def _reader_of_file(file: IO[bytes], source: Source, reading: Reading) -> FrameReader:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-from xxhash import xxh3_128
+from xxhash import xxh3_64
 
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import InputError, RgbconvError
@@ -125,13 +125,13 @@ def is_pillow_image(value: object) -> bool:
     return bool(pillow and isinstance(value, pillow.Image))
 
 
-def checksum_of(file: IO[bytes]) -> bytes:
+def checksum_of(file: IO[bytes]) -> int:
     """Compute a checksum of a whole file."""
-    digest = xxh3_128()
+    digest = xxh3_64()
     file.seek(0)
     while block := file.read(_CHECKSUM_BLOCK_BYTES):
         digest.update(block)
-    return digest.digest()
+    return digest.intdigest()
 
 
 def holds_image(path: str) -> bool:
