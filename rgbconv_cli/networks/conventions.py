@@ -4,10 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from rgbconv_cli.errors import UsageError
+from rgbconv_cli.layers.normalization import BatchNorm
 from rgbconv_cli.networks.external.layer import ExternalLayer
 from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.planning.geometry import Sides, Window
-from rgbconv_cli.planning.layers import BatchNorm, Conv, Layer, Pool
+from rgbconv_cli.planning.layers import Conv, Layer, Pool
 from rgbconv_cli.spelling import spell, spell_as_place
 
 _WindowedLayer = Conv | Pool | ExternalLayer

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rgbconv_cli.networks.external.movement import Movement
 from rgbconv_cli.planning.geometry import Shape, Window
 from rgbconv_cli.planning.layers import Content, Effect, Reach, Weighted
+from rgbconv_cli.planning.movement import Movement
 
 # Orders of axes: where the maps, the height and the width lie in a tensor without its batch axis.
 CHANNELS_FIRST = (0, 1, 2)

@@ -6,15 +6,15 @@ from onnx import NodeProto
 
 from rgbconv_cli.errors import LimitError, UsageError
 from rgbconv_cli.networks.external.layer import TensorAxes
-from rgbconv_cli.networks.external.movement import (
+from rgbconv_cli.networks.onnx.graph import Graph
+from rgbconv_cli.networks.onnx.nodes import attributes_of, input_at, operator_of
+from rgbconv_cli.planning.geometry import Padding, Shape, Sides, Window
+from rgbconv_cli.planning.movement import (
     AddedBorder,
     Interpolation,
     Movement,
     TransposedConvolution,
 )
-from rgbconv_cli.networks.onnx.graph import Graph
-from rgbconv_cli.networks.onnx.nodes import attributes_of, input_at, operator_of
-from rgbconv_cli.planning.geometry import Padding, Shape, Sides, Window
 
 _AUTO_PADS: dict[str, Padding] = {
     "VALID": "valid",
