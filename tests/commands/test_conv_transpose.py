@@ -289,3 +289,40 @@ def test_diagnose_finds_the_usual_faults(photo, port, finding):
     )
     (found,) = answer.findings
     assert finding in found
+
+
+@pytest.mark.parametrize(
+    ("text", "output_shape", "params"),
+    [
+        ("ConvTranspose2d(4, 6, 3, 2, 1, 1)", (6, 10, 14), 4 * 6 * 9 + 6),
+        ("nn.ConvTranspose2d(4, 6, (2, 3), 1, 0, 1, 2, False, 2)", (6, 8, 12), 4 * 3 * 6),
+        ("LazyConvTranspose2d(6, kernel_size=2, stride=3)", (6, 14, 20), 4 * 6 * 4 + 6),
+        ("Conv2DTranspose(6, 2, strides=3)", (6, 15, 21), 4 * 6 * 4 + 6),
+        ("Conv2DTranspose(6, 2, strides=3, output_padding=0)", (6, 14, 20), 4 * 6 * 4 + 6),
+        ("Conv2DTranspose(6, 3, 2, 'same', activation='relu')", (6, 10, 14), 4 * 6 * 9 + 6),
+        ("Conv2DTranspose(6, 3, 2, 'same', (0, 1), use_bias=False)", (6, 9, 14), 4 * 6 * 9),
+        ("Conv2DTranspose(6, (4, 1), 3, 'same', 2, use_bias=False)", (6, 14, 21), 4 * 6 * 4),
+    ],
+)
+def test_a_typed_layer_has_the_size_that_its_library_gives(text, output_shape, params):
+    record = rgbconv_cli.shapes(network=text, input="5x7", channels=4)
+    assert (record.output_shape, record.total_params) == (output_shape, params)
+
+
+@pytest.mark.parametrize(
+    ("text", "word"),
+    [
+        ("ConvTranspose2d(3, 6, 3, padding_mode='reflect')", "padding_mode"),
+        ("ConvTranspose2d(3, 6, 3, padding='same')", "padding"),
+        ("Conv2DTranspose(6, 3, output_padding=1, dilation_rate=2)", "output_padding"),
+    ],
+)
+def test_a_typed_layer_that_its_library_refuses_is_refused(rgbconv, text, word):
+    outcome = rgbconv("shapes", "--network", text)
+    assert outcome.status == 2
+    assert word in outcome.err
+
+
+def test_a_sheet_shows_the_terms_of_a_split_filter(rgbconv, photo):
+    outcome = rgbconv("apply", photo, "-k", "green", *DOUBLING, "--per-channel", "--sheet")
+    assert outcome.status == 0, outcome.err
