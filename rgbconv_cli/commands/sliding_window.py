@@ -296,10 +296,12 @@ def _filter_facts(conv_filter: ConvFilter) -> list[str]:
         kernel,
         padding,
         f"stride {_one_or_both(*conv.window.stride)}",
-        f"dilation {_one_or_both(*conv.window.dilation)}",
     ]
     if conv.is_transposed:
-        facts.insert(0, "transposed convolution")
+        facts.insert(0, "transposed conv")
+    # The line of a transposed convolution has no room for a dilation that does nothing.
+    if not conv.is_transposed or conv.window.dilation != (1, 1):
+        facts.append(f"dilation {_one_or_both(*conv.window.dilation)}")
     if any(conv.output_padding):
         facts.append(f"output padding {_one_or_both(*conv.output_padding)}")
     if conv.groups > 1:

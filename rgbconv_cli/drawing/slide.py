@@ -244,11 +244,12 @@ class Slide:
         products = weights._replace(y=self.products_top)
         _, cell_width = weights.cell_size
         is_outlined = cell_width >= _NARROWEST_OUTLINED_CELL
+        outline = "white" if is_outlined else None
         for row, column in np.argwhere(~is_used):
-            outline = "white" if is_outlined else None
             paper.draw.rectangle(products.cell(row, column), _NOT_YET_COMPUTED_COLOUR, outline)
-        for row, column in np.argwhere(is_used):
-            _mark_cell(paper, weights.cell(row, column), thickness=3 if is_outlined else 1)
+        if is_outlined:  # A mark would cover a smaller cell. The products show the pattern then.
+            for row, column in np.argwhere(is_used):
+                _mark_cell(paper, weights.cell(row, column), thickness=3)
 
     def _draw_output(self, paper: Paper, index: int, computed_outputs: int) -> None:
         rows, columns = self.content.output_size

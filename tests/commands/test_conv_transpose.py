@@ -326,3 +326,11 @@ def test_a_typed_layer_that_its_library_refuses_is_refused(rgbconv, text, word):
 def test_a_sheet_shows_the_terms_of_a_split_filter(rgbconv, photo):
     outcome = rgbconv("apply", photo, "-k", "green", *DOUBLING, "--per-channel", "--sheet")
     assert outcome.status == 0, outcome.err
+
+
+def test_an_integer_result_is_exact(maps, photo):
+    weights = noise(2, 3, 5, 4, seed=3).astype(int) * 300 - 30_000
+    np.save("bank.npy", weights)
+    result = maps(photo, "-k", "bank.npy", *DOUBLING, "--output-padding", 1, "--dtype", "int64")
+    expected = scatter(PIXELS.transpose(2, 0, 1), weights, stride=(2, 2), output_padding=(1, 1))
+    assert np.array_equal(result, expected)
