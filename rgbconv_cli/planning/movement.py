@@ -12,6 +12,7 @@ from typing import Literal
 
 from rgbconv_cli.planning.geometry import Pair, Sides, Window
 from rgbconv_cli.planning.placement import AxisLinks
+from rgbconv_cli.planning.spread import SpreadAxis
 
 _HALF = Fraction(1, 2)
 # A scale is stored as a float. It stands for the nearest fraction with at most this denominator.
@@ -26,18 +27,12 @@ class TransposedConvolution:
 
     def links(self, axis: int, inputs: int, outputs: int) -> AxisLinks:
         """Find the inputs whose windows cover each output."""
-        stride = self.window.stride[axis]
-        dilation = self.window.dilation[axis]
-        span = dilation * (self.window.size[axis] - 1) + 1
-        cut_in_total = max((inputs - 1) * stride + span - outputs, 0)
-        cut_in_front = self._cut_in_front(axis, cut_in_total)
-
-        def inputs_of(output: int) -> list[int]:
-            window_starts = (output + cut_in_front - tap for tap in range(0, span, dilation))
-            return sorted(start // stride for start in window_starts if start % stride == 0)
-
-        first_centre = (cut_in_front - (span - 1) / 2) / stride
-        return AxisLinks(inputs_of, outputs, first_centre, output_step=stride)
+        window = self.window
+        uncut = SpreadAxis(
+            inputs, window.size[axis], window.stride[axis], window.dilation[axis], before=0, after=0
+        )
+        before = self._cut_in_front(axis, max(uncut.outputs - outputs, 0))
+        return uncut._replace(before=before, after=uncut.outputs - outputs - before).links()
 
     def _cut_in_front(self, axis: int, cut_in_total: int) -> int:
         padding = self.window.padding
