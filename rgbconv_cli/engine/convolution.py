@@ -100,9 +100,9 @@ def convolution_maps(
     """Return the maps of a convolution, or of a transposed convolution, which has no border."""
     if isinstance(motion, Sweep):
         return Convolution(x, weights, bias, motion, border, is_precise=is_precise)
-    from rgbconv_cli.engine.transposed import TransposedConvolution
+    from rgbconv_cli.engine.transposed import TransposedSums
 
-    return TransposedConvolution(x, weights, bias, motion, is_precise=is_precise)
+    return TransposedSums(x, weights, bias, motion, is_precise=is_precise)
 
 
 class WeightedSums(Maps):

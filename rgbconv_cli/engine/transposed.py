@@ -55,7 +55,7 @@ class _Part(NamedTuple):
     sums: Convolution  # For each filter, it has one map for each phase of the columns.
 
 
-class TransposedConvolution(WeightedSums):
+class TransposedSums(WeightedSums):
     """The maps that `weights` (filters × channels in a group × height × width) spread `x` into."""
 
     def __init__(
@@ -126,7 +126,7 @@ class TransposedConvolution(WeightedSums):
                 _add_interleaved(by_phase, part.columns, out_rows)
 
     def with_terms(self, x: Tensor, weights: Floats, bias: Floats | None) -> Maps:
-        return TransposedConvolution(x, weights, bias, self.spread)
+        return TransposedSums(x, weights, bias, self.spread)
 
 
 def _phase_taps(axis: SpreadAxis) -> list[range]:

@@ -9,7 +9,7 @@ import numpy as np
 from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece, as_slice
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.engine.transparency import INVISIBLE, WeightedByOpacity
-from rgbconv_cli.engine.transposed import TransposedConvolution
+from rgbconv_cli.engine.transposed import TransposedSums
 from rgbconv_cli.planning.spread import Spread, SpreadAxis
 
 
@@ -31,7 +31,7 @@ def spread_visible(x: Tensor, weights: Floats, bias: Floats | None, spread: Spre
 def _spread_ones(kernels: Floats, spread: Spread) -> Maps:
     """Return a map for each kernel, which holds the sum of the weights that meet in each output."""
     ones = np.broadcast_to(np.uint8(1), (1, spread.rows.length, spread.columns.length))
-    return TransposedConvolution(Tensor(ones), kernels, None, spread, is_precise=True)
+    return TransposedSums(Tensor(ones), kernels, None, spread, is_precise=True)
 
 
 class _SpreadByOpacity(WeightedByOpacity):
@@ -75,7 +75,7 @@ class _MeanOpacity(_NearestOpacity):
 
     def __init__(self, opacity: Tensor, kernel: Floats, spread: Spread) -> None:
         super().__init__(opacity, spread)
-        self.sums = TransposedConvolution(opacity, kernel, None, spread, is_precise=True)
+        self.sums = TransposedSums(opacity, kernel, None, spread, is_precise=True)
         self.met_weights = _spread_ones(kernel, spread)
         self.least_weight = INVISIBLE * kernel.max()
         self.least_rows = self.sums.least_rows

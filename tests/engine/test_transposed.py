@@ -11,7 +11,7 @@ from rgbconv_cli import conv2d
 from rgbconv_cli.engine.convolution import Convolution
 from rgbconv_cli.engine.maps import Piece
 from rgbconv_cli.engine.tensor import Tensor
-from rgbconv_cli.engine.transposed import TransposedConvolution
+from rgbconv_cli.engine.transposed import TransposedSums
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.planning.geometry import Window
 from rgbconv_cli.planning.spread import SpreadAxis, place_transposed
@@ -45,7 +45,7 @@ def random_case(seed, height, width):
 
 def lazy(x, weights, **window):
     spread = place_transposed(Window(weights.shape[2:], **window), (0, 0), x.shape[1:])
-    return TransposedConvolution(Tensor(x), np.float32(weights), None, spread)
+    return TransposedSums(Tensor(x), np.float32(weights), None, spread)
 
 
 @pytest.mark.parametrize("seed", range(150))
