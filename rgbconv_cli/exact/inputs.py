@@ -57,7 +57,7 @@ def possible_range(x: Tensor, found: WholeRange) -> WholeRange:
 
     That is known for pixels of 8 or 16 bits. For other numbers, only their own range is.
     """
-    if not holds_pixels(x):
+    if not _holds_pixels(x):
         return found
     stored = x.stored
     limits = np.iinfo(stored.dtype)
@@ -65,7 +65,7 @@ def possible_range(x: Tensor, found: WholeRange) -> WholeRange:
     return found.including(_range_of(np.rint(extremes)))
 
 
-def holds_pixels(x: Tensor) -> bool:
+def _holds_pixels(x: Tensor) -> bool:
     """Tell whether the input is stored as integers of 8 or 16 bits."""
     return x.stored.dtype.kind != "f" and x.stored.itemsize <= _WIDEST_PIXEL_BYTES
 

@@ -14,7 +14,6 @@ from rgbconv_cli.errors import UsageError
 from rgbconv_cli.exact.inputs import (
     FIRST_INEXACT_IN_FLOAT32,
     WholeRange,
-    holds_pixels,
     with_scale_applied,
 )
 from rgbconv_cli.exact.job import OneConvolution
@@ -56,8 +55,7 @@ def whole_sums(job: OneConvolution, inputs: WholeRange) -> Maps:
 
 def float64_sums(job: OneConvolution) -> Maps:
     """Convolve any numbers in float64."""
-    # An FFT spreads its error over a whole tile. That is harmless only among similar values.
-    sums = _WideConvolution(job, np.float64, may_use_fft=holds_pixels(job.x))
+    sums = _WideConvolution(job, np.float64, may_use_fft=True)
     return with_pad_value(sums, sums.weights, sums.sweep, float(job.pad_value))
 
 

@@ -4,11 +4,22 @@ import threading
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import ROUNDING, Array, Derived, Maps, Piece, Selected
+from rgbconv_cli.engine.maps import (
+    MAPS_AT_ONCE,
+    ROUNDING,
+    Array,
+    Derived,
+    Maps,
+    Piece,
+    Selected,
+    as_slice,
+    split,
+)
 from rgbconv_cli.engine.pooling import rows_under
 from rgbconv_cli.engine.rounding import fit, integer_type, round_floats
 from rgbconv_cli.errors import InputError
@@ -23,6 +34,8 @@ from rgbconv_cli.spelling import spell
 
 Plane = TypeVar("Plane", FractionPlane, FloatPlane)
 
+# A strip of this many values stays in the cache, together with what is made from it.
+_STRIP_VALUES = 1 << 17
 # The rounding error of a float64 sum, as a share of the sum of its terms' absolute values.
 _FLOAT64_ROUNDING = 1e-14
 # No value is moved further than these, however large the terms of other sums are.
@@ -70,6 +83,7 @@ class TypedMaps(Derived):
         self.output = output
         self.dtype = np.dtype(output.dtype)
         self.tallies = [Tally() for _ in range(self.shape[0])]
+        self.sums_in_a_row = self.shape[2]  # The values behind one row of one map.
         self._lock = threading.Lock()
 
     @abstractmethod
@@ -77,6 +91,14 @@ class TypedMaps(Derived):
         """Yield each map of a piece. For an integer type it is rounded, but may not fit yet."""
 
     def fill(self, piece: Piece, out: Array) -> None:
+        """Work in strips, because each step on the way makes an array of its own."""
+        for batch in split(range(len(piece.maps)), MAPS_AT_ONCE):
+            rows_that_fit = _STRIP_VALUES // (len(batch) * self.sums_in_a_row)
+            for strip in split(range(len(piece.rows)), max(rows_that_fit, self.least_rows)):
+                part = Piece(piece.maps[as_slice(batch)], piece.rows[as_slice(strip)])
+                self._fill_strip(part, out[as_slice(batch), as_slice(strip)])
+
+    def _fill_strip(self, piece: Piece, out: Array) -> None:
         for position, values, plane in zip(piece.maps, self.planes(piece), out, strict=True):
             overflowed = 0
             if self.output.is_integer:
@@ -136,7 +158,8 @@ class _ConvolutionMaps(TypedMaps):
         super().__init__(floats, output)
         self.job, self.numbers = job, numbers
         self.sums = sums if numbers == range(sums.shape[0]) else Selected(sums, numbers)
-        self.least_rows = max(sums.least_rows, floats.least_rows)
+        self.sums_in_a_row = prod(sums.shape[1:]) // self.shape[1]
+        self.least_rows = max(sums.least_rows * self.shape[1] // sums.shape[1], floats.least_rows)
         self.least_maps = self.sums.least_maps
 
     def _sums_and_steps(self, piece: Piece) -> Iterator[tuple[int, Array, _Path]]:
