@@ -22,7 +22,6 @@ ROUNDINGS = {
 ACTIVATIONS = {
     "none": lambda value: value,
     "relu": lambda value: max(value, 0),
-    "relu6": lambda value: min(max(value, 0), 6),
     "abs": abs,
     "leaky_relu": lambda value: value if value > 0 else value / 100,
     "leaky_relu:-3/8": lambda value: value if value > 0 else value * -3 / 8,

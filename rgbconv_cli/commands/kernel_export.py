@@ -114,7 +114,7 @@ def _whole_weights(
     rounded = np.array([plane.rounded(output.round) for plane in planes])
     if not is_rounded and not np.array_equal(rounded, [plane.values for plane in planes]):
         raise UsageError(
-            "its weights are not whole numbers, apart from a factor",
+            "its weights are not whole numbers times a factor",
             f"To quantise them, add for example {spell('scale', 128)} {spell('round', 'even')}.",
         )
     return rounded, ones

@@ -15,6 +15,10 @@ from rgbconv_cli.planning.layers import Conv, WrittenWeights
 _LARGEST_GUESSED_DENOMINATOR = {"float32": 4096, "float64": 1_000_000}
 # A float64 with no more bits than this is meant as it is, such as a multiplier over 2**31.
 _MOST_BITS_OF_A_MULTIPLIER = 40
+# Weights that are not whole often have up to four decimals, or are divided by a power of two.
+_USUAL_DENOMINATORS = (10**4, 2**16)
+# With larger numerators, any float32 would pass for such a fraction.
+_LARGEST_NUMERATOR = 2**20
 
 
 class Filters(NamedTuple):
@@ -41,14 +45,17 @@ def filters_of(conv: Conv, maps: int) -> Filters:
     return Filters(weights, _for_each_map(factors, maps), _for_each_map(biases, maps))
 
 
+def is_written_with_a_factor(conv: Conv) -> bool:
+    """False for plain decimals such as 0.299, whose whole numbers the user has never seen."""
+    assert conv.weights is not None
+    written = conv.written or WrittenWeights(conv.weights)
+    return written.scale != 1 or is_whole(written.bank) or _have_one_size(written.bank)
+
+
 def split_off_factors(written: WrittenWeights) -> tuple[Array, list[Fraction]]:
     """Return the weights without their factors, and the whole factor of each filter."""
-    weights, scale = written.bank.astype(np.float64), as_fraction(written.scale)
-    largest = np.abs(written.bank).max()
-    if not is_whole(weights) and np.isin(np.abs(written.bank), (0, largest)).all():
-        # Weights that all have one size, as those of box:3 do, are that size times 1 or -1.
-        weights = np.sign(weights)
-        scale *= as_fraction(largest)
+    weights, unit = _in_whole_units(written.bank)
+    scale = unit * as_fraction(written.scale)
     factors = [scale] * len(weights)
     if written.is_normalized:
         factors = [_normalizing_factor(taps) or scale for taps in weights]
@@ -79,6 +86,28 @@ def is_whole(values: Array) -> bool:
     if values.dtype.kind != "f":
         return True
     return bool(np.isfinite(values).all() and (values == np.rint(values)).all())
+
+
+def _in_whole_units(bank: Array) -> tuple[Array, Fraction]:
+    """Write weights as whole numbers of one unit, such as 1/9 or 1/1000, if they plainly are."""
+    weights = bank.astype(np.float64)
+    if is_whole(weights):
+        return weights, Fraction(1)
+    if _have_one_size(bank):
+        return np.sign(weights), as_fraction(np.abs(bank).max())
+    for denominator in _USUAL_DENOMINATORS:
+        numerators = np.rint(weights * denominator)
+        is_small = np.abs(numerators).max() < _LARGEST_NUMERATOR
+        if is_small and ((numerators / denominator).astype(bank.dtype) == bank).all():
+            divisor = int(np.gcd.reduce(numerators.astype(np.int64), None, initial=denominator))
+            return numerators / divisor, Fraction(divisor, denominator)
+    return weights, Fraction(1)
+
+
+def _have_one_size(bank: Array) -> bool:
+    """True for weights such as those of box:3 or disk:2, which are all one size or 0."""
+    sizes = np.abs(bank)
+    return bool(np.isin(sizes, (0, sizes.max())).all())
 
 
 def _read_fraction(text: str) -> Fraction:

@@ -52,7 +52,7 @@ class OneConvolution:
     def whole_inputs(self) -> WholeRange | str:
         """Return the range of the input if the result can be exact, or else the reason why not."""
         if not self.filters.are_whole:
-            return "the weights are not whole numbers, apart from a factor"
+            return "the weights are not whole numbers times a factor"
         if self.pad_value.denominator != 1:
             return "the pad value is not a whole number"
         for step in self.steps:

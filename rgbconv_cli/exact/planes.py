@@ -25,7 +25,7 @@ from rgbconv_cli.planning.geometry import Sweep
 from rgbconv_cli.planning.layers import Activation, Pool
 
 # These activations turn a fraction into a fraction.
-EXACT_ACTIVATIONS = ("relu", "relu6", "leaky_relu", "abs", "clip", *BYTE_ROUNDINGS)
+EXACT_ACTIVATIONS = ("relu", "leaky_relu", "abs", "clip", *BYTE_ROUNDINGS)
 
 
 class PoolPart(NamedTuple):
@@ -76,8 +76,6 @@ class FractionPlane:
                 return FractionPlane(np.maximum(self.numerators, 0), self.denominator, self.largest)
             case "abs":
                 return FractionPlane(np.abs(self.numerators), self.denominator, self.largest)
-            case "relu6":
-                return self._clipped(Fraction(0), Fraction(6))
             case "clip":
                 return self._clipped(*arguments)
             case "leaky_relu":

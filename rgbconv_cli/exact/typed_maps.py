@@ -35,7 +35,7 @@ from rgbconv_cli.spelling import spell
 Plane = TypeVar("Plane", FractionPlane, FloatPlane)
 
 # A strip of this many values stays in the cache, together with what is made from it.
-_STRIP_VALUES = 1 << 17
+_STRIP_VALUES = 1 << 18
 # The rounding error of a float64 sum, as a share of the sum of its terms' absolute values.
 _FLOAT64_ROUNDING = 1e-14
 # No value is moved further than these, however large the terms of other sums are.
@@ -128,7 +128,7 @@ class Float32Maps(TypedMaps):
     """The usual float32 values, converted. Any network can give these."""
 
     computed_in = "float32"
-    why_not_exact = "it takes more than one convolution, an activation and a pool"
+    why_not_exact = "there is more to it than one convolution with activations and pools"
 
     def planes(self, piece: Piece) -> Iterator[Array]:
         for plane in self.source.read(piece):

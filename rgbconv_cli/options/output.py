@@ -127,7 +127,7 @@ class Output(Settings):
     format: str = option(
         FORMAT,
         "png",
-        "png (default), jpg, webp, gif, tiff; or the values: npy, csv, txt, md, tex.",
+        "png (default), jpg, webp, gif, tiff; or the values: npy, csv, txt, md, tex, bin, hex, h.",
         "KIND",
     )
     # Without a depth, a map gets 8 bits and a filtered picture keeps the depth of its input.

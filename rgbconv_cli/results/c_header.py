@@ -9,7 +9,7 @@ from rgbconv_cli.engine.maps import Array, Maps, Piece, as_slice
 from rgbconv_cli.engine.rounding import signed_bits
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.exact.channels_last import in_layout
-from rgbconv_cli.exact.filters import as_fraction
+from rgbconv_cli.exact.filters import as_fraction, is_written_with_a_factor
 from rgbconv_cli.exact.inputs import scaled_block
 from rgbconv_cli.exact.job import PlacedPool
 from rgbconv_cli.exact.typed_maps import ExactMaps, TypedMaps
@@ -32,6 +32,11 @@ def as_test_case(maps: TypedMaps) -> ExactMaps:
             f"Use {spell('format', 'hex')} or {spell('format', 'bin')} for the rounded values.",
         )
     job = maps.job
+    if not is_written_with_a_factor(job.conv):
+        raise UsageError(
+            "a C header holds whole weights, but these are not whole numbers",
+            "Write them with a factor, as in '[25 50 25]/100'.",
+        )
     pools = sum(isinstance(step, PlacedPool) for step in job.steps)
     is_pooled_early = any(isinstance(step, PlacedPool) for step in job.steps[:-1])
     if not job.conv_step or is_pooled_early or len(job.steps) - pools > 1:

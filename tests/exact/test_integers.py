@@ -16,6 +16,7 @@ from whole_numbers import ACTIVATIONS, ROUNDINGS, each, in_type, python_pool, py
 from rgbconv_cli import apply, feature_maps
 from rgbconv_cli.engine.rounding import fit, round_floats
 from rgbconv_cli.errors import InputError, UsageError
+from rgbconv_cli.kernels.library import built_in
 from rgbconv_cli.options.output import INTEGER_TYPES
 
 from support import PHOTO, noise, save_image, save_json
@@ -121,6 +122,8 @@ def test_a_random_convolution_agrees_bit_for_bit(seed):
         (["-k", "[1 2 4]", "--normalize"], [[1, 2, 4]], 7),
         (["--then", "[1 2 4]", "--normalize"], [[1, 2, 4]], 7),
         (["-k", "[1 2 4]/7", "--transpose"], [[1], [2], [4]], 7),
+        (["-k", "[0.1 0.25 0.3]"], [[2, 5, 6]], 20),
+        (["-k", "[0.5 0.25 1.5]", "--normalize"], [[2, 1, 6]], 9),
         (["-k", "box:3"], np.ones((3, 3)), 9),
         (["-k", "box_blur"], np.ones((5, 5)), 25),
         (["-k", "disk:1"], [[0, 1, 0], [1, 1, 1], [0, 1, 0]], 5),
@@ -138,6 +141,32 @@ def test_a_factor_stays_a_fraction_wherever_it_is_written(rgbconv, flags, weight
     record = rgbconv("apply", save_image("a.png", pixels), *flags).record
     assert record["integers"]["exact"]
     assert_array_equal(np.load("a.npy"), python_sums([pixels], [[weights]]) // denominator)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name
+        for name, path in built_in().items()
+        if "layers" not in Path(path).read_text(encoding="utf-8")
+    ],
+)
+def test_every_built_in_kernel_is_exact(name):
+    pixels = noise(3, 40, 40)
+    (result,) = apply(pixels, name, dtype="int32", scale=1000, output="a.npy")
+    assert result.integers.exact
+    assert_allclose(
+        np.load("a.npy"), feature_maps(pixels, name, values="raw", scale=1000), atol=0.9
+    )
+
+
+def test_a_header_needs_weights_that_are_written_with_a_factor(rgbconv):
+    flags = ["apply", PHOTO, "--resize", 8, "--dtype", "int16", "-o", "a.h", "-k"]
+    assert rgbconv(*flags, "green").status == 0
+    assert "FACTOR_DENOMINATOR 18" in Path("a.h").read_text()
+    for kernel in ("[0.1 0.2]", "gaussian:1"):
+        outcome = rgbconv(*flags, kernel)
+        assert outcome.status == 2 and "not whole numbers" in outcome.err
 
 
 def test_a_built_in_bank_is_exact_on_a_large_photo_in_both_layouts():
@@ -341,7 +370,8 @@ def test_the_report_states_the_rounding_the_overflow_and_the_accumulator(rgbconv
         ("-o a.h", "needs an integer type"),
         ("--dtype int8 --values unit -o a.h", "values are not whole"),
         ("--dtype int8 --activation tanh -o a.h", "tanh"),
-        ("--dtype int8 --then box:3 -o a.h", "more than one convolution"),
+        ("--dtype int8 --then box:3 -o a.h", "than one convolution"),
+        ("--dtype int8 --then relu --then abs -o a.h", "at most one activation"),
         ("--dtype int8 --padding 1 --pad-value 0.5 -o a.h", "pad value is not"),
         ("--pad-value 3", "without padding"),
         ("--pad-value 3 --padding 1 --border reflect", "Add --border zeros"),
@@ -363,6 +393,6 @@ def test_a_float_job_loads_none_of_this():
     program = (
         "import sys; from rgbconv_cli.cli.main import run;"
         f"run(['apply', {PHOTO!r}, '-k', 'green', '-o', 'a.npy', '-q']);"
-        "print([name for name in sys.modules if name.endswith(('.exact', '.rounding', 'pad_value'))])"
+        "print([name for name in sys.modules if name.endswith(('.exact', '.rounding'))])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

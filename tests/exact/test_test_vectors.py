@@ -84,7 +84,8 @@ int main(void) {
         int64_t value = INT64_MIN;
         for (int i = 0; i < R(POOL_KERNEL_HEIGHT); i++)
         for (int j = 0; j < R(POOL_KERNEL_WIDTH); j++) {
-            int64_t cell = value_at(map, y * R(POOL_STRIDE_HEIGHT) + i, x * R(POOL_STRIDE_WIDTH) + j);
+            int row = y * R(POOL_STRIDE_HEIGHT) + i, column = x * R(POOL_STRIDE_WIDTH) + j;
+            int64_t cell = value_at(map, row, column);
             if (cell > value) value = cell;
         }
 #else
