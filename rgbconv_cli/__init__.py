@@ -10,7 +10,9 @@ if TYPE_CHECKING:
         Diagnosis,
         Explanation,
         Kernel,
+        ModelComparison,
         Network,
+        Page,
         Result,
         Shapes,
         Stats,
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
         load_network,
         shapes,
         stats,
+        view,
     )
 
 __version__ = "0.2.0"
@@ -35,7 +38,9 @@ __all__ = [
     "Explanation",
     "InputError",
     "Kernel",
+    "ModelComparison",
     "Network",
+    "Page",
     "Result",
     "RgbconvError",
     "Shapes",
@@ -53,6 +58,7 @@ __all__ = [
     "load_network",
     "shapes",
     "stats",
+    "view",
 ]
 
 if not TYPE_CHECKING:

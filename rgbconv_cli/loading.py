@@ -327,9 +327,7 @@ def _load_network(name: str, request: Request, loaded: Network | None) -> Networ
         request.network.refuse("with a network that is loaded already", "weights")
         network = loaded
     else:
-        from rgbconv_cli.networks.models import read_network
-
-        network = read_network(name, request.network.weights)
+        network = load_model(name, request)
     if request.network.same_padding or request.network.eps:
         from rgbconv_cli.networks.conventions import with_conventions
 
@@ -337,6 +335,25 @@ def _load_network(name: str, request: Request, loaded: Network | None) -> Networ
     if request.conv.given or "scale" in request.kernels.given:
         network = _with_layer_changed(network, request)
     return network
+
+
+def load_model(name: str, request: Request) -> Network:
+    """Load a network as it is: from an object that the caller holds, from code, or from files."""
+    model = request.network.model
+    if model is not None:
+        request.network.refuse("with a network that is loaded already", "weights")
+        if isinstance(model, Network):
+            return model
+        from rgbconv_cli.networks.pytorch.network import read_module
+
+        return read_module(model, request)
+    from rgbconv_cli.networks.code_references import names_code, read_named_code
+
+    if names_code(name):
+        return read_named_code(name, request)
+    from rgbconv_cli.networks.models import read_network
+
+    return read_network(name, request.network.weights)
 
 
 def _with_layer_changed(network: Network, request: Request) -> Network:

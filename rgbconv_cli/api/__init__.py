@@ -18,8 +18,10 @@ from rgbconv_cli.api.functions import (
     stats,
 )
 from rgbconv_cli.api.kernel import Kernel
+from rgbconv_cli.api.view import Page, view
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.commands.compare import Comparison
+from rgbconv_cli.commands.compare_models import ModelComparison
 from rgbconv_cli.commands.explain_records import Explanation, WorkedSolution
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.commands.stats import Stats
@@ -31,7 +33,9 @@ __all__ = [
     "Diagnosis",
     "Explanation",
     "Kernel",
+    "ModelComparison",
     "Network",
+    "Page",
     "Result",
     "Shapes",
     "Stats",
@@ -47,4 +51,5 @@ __all__ = [
     "load_network",
     "shapes",
     "stats",
+    "view",
 ]

@@ -3,8 +3,9 @@
 import io
 import os
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from numbers import Real
-from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
+from typing import IO, TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 from rgbconv_cli.api.kernel import Kernel, as_spec
 from rgbconv_cli.errors import InputError, UsageError, suggest
 from rgbconv_cli.images.read.sources import Source, is_pillow_image, snapshot, source_named
+from rgbconv_cli.networks.code_references import is_module
 from rgbconv_cli.options import kinds
 from rgbconv_cli.options.commands import without
 from rgbconv_cli.options.request import Request, read_request
@@ -22,7 +24,14 @@ if TYPE_CHECKING:
 
 Path: TypeAlias = str | os.PathLike[str]
 ImageLike: TypeAlias = "Path | bytes | IO[bytes] | Image.Image | ArrayLike"
-KernelLike: TypeAlias = "Path | Kernel | ArrayLike"
+KernelLike: TypeAlias = "Path | Kernel | ArrayLike | ModuleLike"
+
+
+class ModuleLike(Protocol):
+    """A `torch.nn.Module`. PyTorch need not be installed, so its own class is not named."""
+
+    def named_modules(self) -> Iterable[Any]: ...
+
 
 _ONLY_FOR_THE_TERMINAL = ("show", "json", "csv", "quiet", "files_from", "null")
 _KINDS_OF_IMAGE = "an image: a path, bytes, an open file, a Pillow image, an array or a matrix"
@@ -30,9 +39,12 @@ _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 
 
 def read_arguments(
-    given: Mapping[str, object], allowed: Collection[str]
+    given: Mapping[str, object], allowed: Collection[str], image: Source | None = None
 ) -> tuple[Request, Network | None]:
-    """Make a request of keyword arguments. A network that came loaded is returned beside it."""
+    """Make a request of keyword arguments. A network that came loaded is returned beside it.
+
+    `image` is the first input, whose size a PyTorch module is tried on.
+    """
     known = without(allowed, *_ONLY_FOR_THE_TERMINAL)
     for name in given:
         if name not in known:
@@ -47,9 +59,22 @@ def read_arguments(
         if values.get(name) is not None:
             values[name] = _as_kernels(values[name], are_steps=name == "then")
     network = values.get("network")
-    if isinstance(network, Network):
-        return read_request(values | {"network": network.label}), network
-    return read_request(values), None
+    if not is_model(network):
+        request = read_request(values)
+        return request._replace(network=replace(request.network, first_input=image)), None
+    request = read_request(values | {"network": label_of(network)})
+    choice = replace(request.network, model=network, first_input=image)
+    return request._replace(network=choice), network if isinstance(network, Network) else None
+
+
+def is_model(value: object) -> bool:
+    """Tell whether a value is a loaded network or a PyTorch module."""
+    return isinstance(value, Network) or is_module(value)
+
+
+def label_of(model: object) -> str:
+    """Return what messages call a loaded network or a PyTorch module."""
+    return model.label if isinstance(model, Network) else type(model).__name__
 
 
 def is_path(value: object) -> bool:

@@ -14,6 +14,7 @@ from rgbconv_cli.engine.maps import Array, Floats, as_slice, split
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.errors import RgbconvError, UsageError
+from rgbconv_cli.images.read.npy import without_gradient
 from rgbconv_cli.options import kinds
 from rgbconv_cli.options.kernel import OUTPUT_PADDING
 from rgbconv_cli.parallel.cores import usable_cores
@@ -207,7 +208,7 @@ _remembered_geometry = lru_cache(maxsize=64, typed=True)(_geometry)
 def _real_array(given: ArrayLike, name: str, axes: str, ranks: tuple[int, ...]) -> Array:
     """Turn an argument into an array of real numbers, with one of these numbers of axes."""
     try:
-        array = np.asarray(given)
+        array = np.asarray(without_gradient(given))
     except Exception as error:  # Each library's tensors raise errors of their own.
         raise UsageError(f"{name}: it makes no array: {error}") from None
     if array.dtype.kind not in "buif" or array.ndim not in ranks or not array.size:

@@ -13,10 +13,13 @@ from numpy.typing import ArrayLike
 from rgbconv_cli.api.arguments import (
     ImageLike,
     KernelLike,
+    ModuleLike,
     Path,
     as_source,
     as_sources,
+    is_model,
     is_path,
+    label_of,
     read_arguments,
 )
 from rgbconv_cli.api.front import api_function
@@ -24,6 +27,7 @@ from rgbconv_cli.api.kernel import Kernel, kernel_of
 from rgbconv_cli.commands.apply.command import ApplyCommand
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.commands.compare import Comparison, run_compare
+from rgbconv_cli.commands.compare_models import ModelComparison, compare_models
 from rgbconv_cli.commands.explain import run_explain
 from rgbconv_cli.commands.explain_records import Explanation, WorkedSolution
 from rgbconv_cli.commands.shapes import Shapes, run_shapes
@@ -77,9 +81,9 @@ def load_kernel(name: KernelLike) -> Kernel:
 
 
 @api_function
-def load_network(name: Path, weights: Path | None = None) -> Network:
+def load_network(name: "Path | ModuleLike", weights: Path | None = None) -> Network:
     """Read a network once, to pass as `network=` for any number of images."""
-    if not is_path(name):
+    if not (is_path(name) or is_model(name)):
         raise UsageError(f"name: found {type(name).__name__}, expected a network's name or path")
     request, _ = read_arguments({"network": name, "weights": weights}, commands.NETWORK)
     return load_networks(request)[0]
@@ -107,7 +111,7 @@ def feature_maps(
     """
     source = as_source(path, "path")
     allowed = (*commands.KERNEL, *commands.IMAGE, *commands.NETWORK, *commands.TYPE)
-    request, loaded = read_arguments({**options, "kernel": kernel, "layer": layer}, allowed)
+    request, loaded = read_arguments({**options, "kernel": kernel, "layer": layer}, allowed, source)
     output = replace(request.output, format="npy")
     output.check_rounding()
     recipe = only_recipe(request, loaded)
@@ -152,7 +156,8 @@ def apply(
     Bad options, kernels and networks raise. A bad input is a result whose status is "error".
     """
     sources = as_sources(inputs, "inputs")
-    command = ApplyCommand(sources, *read_arguments({**options, "kernel": kernel}, commands.APPLY))
+    arguments = read_arguments({**options, "kernel": kernel}, commands.APPLY, *sources[:1])
+    command = ApplyCommand(sources, *arguments)
     return _records_in_order(command)
 
 
@@ -168,7 +173,8 @@ def stats(
     is None, for all the inputs together.
     """
     sources = as_sources(inputs, "inputs")
-    command = StatsCommand(sources, *read_arguments({**options, "kernel": kernel}, commands.STATS))
+    arguments = read_arguments({**options, "kernel": kernel}, commands.STATS, *sources[:1])
+    command = StatsCommand(sources, *arguments)
     return [*_records_in_order(command), *(total.record() for total in command.totals)]
 
 
@@ -204,7 +210,7 @@ def shapes(
 ) -> Shapes | list[Shapes]:
     """Work out shapes, parameters and multiply-adds. A list of `filters` gives a list of records.
 
-    `input` is a size, such as (224, 224), or an image.
+    `input` is a size, such as (224, 224), or an image. The first argument may also be a model.
     """
     image, given = None, options.get("input")
     is_listed = isinstance(given, tuple | list) or (
@@ -216,8 +222,15 @@ def shapes(
     elif given is not None and not is_path(given):
         image = as_source(options.pop("input"), "input")
     arguments = {**options, "kernel": kernel, "filters": filters}
-    records = run_shapes(*read_arguments(arguments, commands.SHAPES), image)
+    if is_model(kernel) and "network" not in options and not _is_conv2d(kernel):
+        arguments |= {"kernel": None, "network": kernel}
+    records = run_shapes(*read_arguments(arguments, commands.SHAPES, image), image)
     return records if len(records) > 1 or isinstance(filters, list | tuple | range) else records[0]
+
+
+def _is_conv2d(model: object) -> bool:
+    """Tell whether a model is a single `nn.Conv2d`, which is a kernel."""
+    return type(model).__name__ == "Conv2d"
 
 
 @overload
@@ -241,14 +254,38 @@ def explain(
     `at="all"` works out every value. With `format="md"` or `"tex"`, the result has a `text`.
     """
     source = as_source(image, "image")
-    return run_explain(source, *read_arguments({**options, "kernel": kernel}, commands.EXPLAIN))
+    return run_explain(
+        source, *read_arguments({**options, "kernel": kernel}, commands.EXPLAIN, source)
+    )
 
 
+@overload
+def compare(
+    image: ImageLike, kernel: "KernelLike | None" = None, *, against: None = None, **options: Any
+) -> Comparison: ...
+@overload
+def compare(
+    image: ImageLike, *, against: "Path | Network | ModuleLike", **options: Any
+) -> ModelComparison: ...
 @api_function
-def compare(image: ImageLike, kernel: "KernelLike | None" = None, **options: Any) -> Comparison:
-    """Run the image as RGB and as BGR. The picture of that is written only with `output=`."""
+def compare(
+    image: ImageLike,
+    kernel: "KernelLike | None" = None,
+    *,
+    against: "Path | Network | ModuleLike | None" = None,
+    **options: Any,
+) -> Comparison | ModelComparison:
+    """Run the image as RGB and as BGR. The picture of that is written only with `output=`.
+
+    With `against=`, compare the model in `network=` with that one, layer by layer.
+    """
     source = as_source(image, "image")
-    request, loaded = read_arguments({**options, "kernel": kernel}, commands.COMPARE)
+    against_model = against if is_model(against) else None
+    against_name = against if against_model is None else label_of(against_model)
+    arguments = {**options, "kernel": kernel, "against": against_name}
+    request, loaded = read_arguments(arguments, commands.COMPARE, source)
+    if against is not None:
+        return compare_models(source, request, loaded, against_model)
     return run_compare(source, request, loaded, writes=bool(request.output.output))
 
 
@@ -270,5 +307,5 @@ def diagnose(
     elif observed is not None:
         theirs = as_source(observed, "observed", "observed")
     arguments = {**options, "kernel": kernel, "observed": theirs and theirs.name}
-    request, loaded = read_arguments(arguments, commands.DIAGNOSE)
+    request, loaded = read_arguments(arguments, commands.DIAGNOSE, source)
     return find_causes(source, request, theirs, loaded)

@@ -11,6 +11,7 @@ from rgbconv_cli.images.read.npy import as_array
 from rgbconv_cli.kernels.fields import as_written_weights, read_fields
 from rgbconv_cli.kernels.sources import name_after
 from rgbconv_cli.loading import only_recipe
+from rgbconv_cli.networks.code_references import is_module
 from rgbconv_cli.options.image import ChannelOrder, Preparation
 from rgbconv_cli.options.kernel import TYPED_TITLE, ConvSpec, KernelSpec
 from rgbconv_cli.options.request import read_request
@@ -82,6 +83,10 @@ def as_spec(kernel: object) -> KernelSpec:
             return _spec_of(kernel)
         if isinstance(kernel, Network):
             raise UsageError("found a Network", "Pass it as in network=model.")
+        if is_module(kernel):
+            from rgbconv_cli.networks.pytorch.convs import kernel_of_module
+
+            return kernel_of_module(kernel)
         weights = _weights(kernel)
         return KernelSpec(
             name=name_after(weights),

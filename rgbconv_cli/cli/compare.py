@@ -11,7 +11,10 @@ from rgbconv_cli.options.request import Request
 
 
 def compare(request: Request, image: Image) -> None:
-    """Run the image as RGB and as BGR, and show the difference."""
+    """Run the image as RGB and as BGR, or through two models, and show the difference."""
+    if request.question.against is not None:
+        _compare_models(request, image)
+        return
     # These load NumPy, which the help does not need.
     from rgbconv_cli.commands.compare import run_compare
     from rgbconv_cli.images.read.sources import source_named
@@ -29,9 +32,26 @@ def compare(request: Request, image: Image) -> None:
         print_comparison(make_console(stream), comparison)
 
 
+def _compare_models(request: Request, image: str) -> None:
+    from rgbconv_cli.commands.compare_models import compare_models
+    from rgbconv_cli.images.read.sources import source_named
+
+    comparison = compare_models(source_named(image), request)
+    lines.notes(comparison.notes)
+    if request.reporting.json:
+        lines.print_json(comparison.as_dict(), sys.stdout)
+    elif not request.reporting.quiet:
+        from rgbconv_cli.cli.report.comparison import print_model_comparison
+        from rgbconv_cli.cli.report.console import make_console
+
+        print_model_comparison(make_console(), comparison)
+
+
 def register(app: typer.Typer) -> None:
     epilog = examples(
-        "compare photo.jpg --kernel red.json", "compare photo.jpg -k opponent -o bgr.png"
+        "compare photo.jpg --kernel red.json",
+        "compare photo.jpg -k opponent -o bgr.png",
+        "compare photo.jpg --network model.onnx --against int8.onnx",
     )
     helps = {
         "format": "png (default), jpg, webp or tiff.",

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
 
@@ -59,7 +60,7 @@ def declare(
         own_arguments = {argument.name: values.pop(argument.name) for argument in arguments}
         given = {name: _stated(name, value) for name, value in values.items()}
         try:
-            function(read_request(given), **own_arguments)
+            function(_as_typed(read_request(given), own_arguments), **own_arguments)
             sys.stdout.flush()
         except BrokenPipeError:
             raise PipeClosedError from None
@@ -71,6 +72,13 @@ def declare(
     command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     app.command(name, help=function.__doc__, epilog=epilog)(command)
+
+
+def _as_typed(request: Request, arguments: dict[str, Any]) -> Request:
+    """Mark a request as typed by the user, so that its network may be Python code."""
+    inputs = arguments.get("inputs") or [arguments.get("image")]
+    network = replace(request.network, may_run_code=True, first_input=inputs[0])
+    return request._replace(network=network)
 
 
 def _panel_of(option: str) -> str | None:

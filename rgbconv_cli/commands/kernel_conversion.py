@@ -15,7 +15,7 @@ from rgbconv_cli.kernels.building import (
     with_filters_first,
 )
 from rgbconv_cli.kernels.sources import read_kernel, showing_an_example
-from rgbconv_cli.networks.models import read_network
+from rgbconv_cli.loading import load_model
 from rgbconv_cli.networks.weights import TensorFile, companion
 from rgbconv_cli.options.image import ChannelOrder, Preparation
 from rgbconv_cli.options.kernel import LAYOUTS, ConvSpec, KernelSpec
@@ -40,7 +40,7 @@ def import_layer(model: str, request: Request) -> KernelSpec:
         kernel = _from_tensors(TensorFile(model), layer_name)
     else:
         request.conv.refuse("with a network, which knows its own", "layout")
-        network = read_network(model, request.network.weights)
+        network = load_model(model, request)
         kernel = _from_network(network, layer_name, request.preparation)
     # A classifier needs an image of one size, but a single conv layer takes any size.
     preparation = replace(kernel.preparation, resize=None, crop=None, resample="bicubic")

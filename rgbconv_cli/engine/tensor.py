@@ -175,3 +175,11 @@ class PlainArray(Tensor):
         width = array.shape[-1] if array.ndim else 1
         as_map = array.reshape(1, -1, width) if array.size else np.zeros((1, 1, 1))
         super().__init__(as_map.astype(np.float32, copy=False))
+
+
+class RearrangedMaps(Tensor):
+    """Maps that a model holds in another shape, as tokens for example. `array` has that shape."""
+
+    def __init__(self, maps: Array, array: Array) -> None:
+        super().__init__(maps)
+        self.array = array

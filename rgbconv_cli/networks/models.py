@@ -43,7 +43,7 @@ def read_network(name: str, weights: str | None = None) -> Network:
             raise UsageError(
                 "an ONNX model holds its own weights", f"Leave out {spell('weights')}."
             )
-        return _external_model_with_config(_read_onnx(name, path), read_config(path))
+        return external_model_with_config(_read_onnx(name, path), read_config(path))
 
     label = library.label(name, path)
     if not weights:
@@ -130,7 +130,7 @@ def _network_file_with_config(network: Network, config: ModelConfig) -> Network:
     return _with_config(network, config, network.preparation.overriding(from_config), config.labels)
 
 
-def _external_model_with_config(network: Network, config: ModelConfig) -> Network:
+def external_model_with_config(network: Network, config: ModelConfig) -> Network:
     """Apply a config to a model. What the model declares about its input beats the config."""
     declared = network.preparation
     from_config = config.preparation

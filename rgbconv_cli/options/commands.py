@@ -42,6 +42,7 @@ EXPLAIN = (
 )
 VIEW = ("port", "no_browser", *_KERNEL_WITH_ZEROS, *IMAGE, *NETWORK)
 COMPARE = (
+    "against",
     *KERNEL,
     *without(IMAGE, "channel_order"),
     *("output", "format", "colormap", "range", "overwrite", "json", "quiet"),

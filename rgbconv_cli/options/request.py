@@ -21,14 +21,15 @@ class NetworkChoice(Settings):
     network: str | None = option(
         PATH,
         None,
-        "Layers as in PyTorch or Keras, a network file, an .onnx model, a built-in name or hf://OWNER/REPO.",
+        "Layers as in PyTorch or Keras, a network file, an .onnx model, FILE.py:NAME, "
+        "a built-in name or hf://OWNER/REPO.",
         "FILE",
         repeats="never",
     )
     weights: str | None = option(
         PATH,
         None,
-        "Trained weights: .safetensors, .npz, a folder or hf://OWNER/REPO.",
+        "Trained weights: .safetensors, .npz, .pt for a PyTorch model, a folder or hf://OWNER/REPO.",
         "FILE",
         repeats="never",
     )
@@ -40,6 +41,10 @@ class NetworkChoice(Settings):
     labels: str | None = option(
         PATH, None, "Class names: a file, or imagenet.", "FILE", repeats="never"
     )
+    # The fronts set these three, which no user can state.
+    may_run_code: bool = False  # Only what is typed as a command may name Python code.
+    model: object = None  # A PyTorch module or a loaded network, which `network` only labels.
+    first_input: object = None  # A path or a source. It shows what size of image a module takes.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -95,6 +100,9 @@ class Question(Settings):
         "Its numbers: .npy, .npz, .safetensors, .bin or text.",
         "FILE",
         repeats="never",
+    )
+    against: str | None = option(
+        PATH, None, "A second model to compare --network with.", "FILE", repeats="never"
     )
     tolerance: float | None = option(
         kinds.POSITIVE, None, "Count a value as equal if it is off by no more than this.", "X"

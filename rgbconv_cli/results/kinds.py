@@ -15,7 +15,7 @@ from rgbconv_cli.drawing.colormaps import colormap, palette
 from rgbconv_cli.drawing.scales import GREY_LEVELS, Scale, choose_scales, merge_ranges
 from rgbconv_cli.engine.maps import Floats, Maps, Selected, split
 from rgbconv_cli.engine.ranges import ValueRange, measure_ranges
-from rgbconv_cli.engine.tensor import PlainArray
+from rgbconv_cli.engine.tensor import PlainArray, RearrangedMaps
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images.write.pictures import writes_in_bands
 from rgbconv_cli.options.output import FORMATS, Output
@@ -48,12 +48,20 @@ def layer_result(
         from rgbconv_cli.results.colour_picture import colour_picture
 
         return colour_picture(run, step, maps, output).as_asked(preset)
+    if isinstance(maps, RearrangedMaps) and output.format == "npy" and _takes_all_as_is(output):
+        step = step._replace(content=Content("array", 1), output_shape=maps.array.shape)
+        maps = PlainArray(maps.array)
     result = KINDS[step.content.kind].whole(run, step, maps, output).as_asked(preset)
     if not (output.is_typed and result.numbers):
         return result
     from rgbconv_cli.results.typed import TypedResult
 
     return TypedResult.of(result)
+
+
+def _takes_all_as_is(output: Output) -> bool:
+    """True unless options choose maps or their layout. An array then has the model's own shape."""
+    return not (output.maps or output.top or "output_layout" in output.given)
 
 
 def single_map_result(run: Run, step: Step, one_map: Maps, output: Output) -> "FeatureMaps":

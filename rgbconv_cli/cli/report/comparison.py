@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from rgbconv_cli.cli.report.console import filled_table, heading
+from rgbconv_cli.cli.report.layer_table import LayerRow, print_layer_table
 from rgbconv_cli.cli.report.results import print_files, print_predictions
 from rgbconv_cli.commands.compare import Comparison
+from rgbconv_cli.commands.compare_models import ModelComparison, PairedLayer
 from rgbconv_cli.pipeline.channel_swap import MapChange
 from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import format_number, printable
 
 _MOST_LISTED_MAPS = 12  # The report then fits on one screen.
+_MOST_UNPAIRED_NAMES = 6
 
 
 def print_comparison(console: Console, comparison: Comparison) -> None:
@@ -47,3 +50,40 @@ def _print_changes(console: Console, changes: Sequence[MapChange]) -> None:
             f"{spell('json')} has all.",
             style="dim",
         )
+
+
+def print_model_comparison(console: Console, comparison: ModelComparison) -> None:
+    """Print each pair of layers, the layers without a partner, both predictions and the verdict."""
+    recipes = {"network": comparison.recipe, "against": comparison.against_recipe}
+    labels = {role: recipe.network.label for role, recipe in recipes.items()}
+    if labels["network"] == labels["against"]:
+        labels = {"network": "the first model", "against": "the second model"}
+    heading(console, f"{comparison.input} → {labels['network']} against {labels['against']}")
+    if comparison.layers:
+        print_layer_table(console, [_layer_row(layer) for layer in comparison.layers])
+    for role, names in comparison.unpaired.items():
+        if names:
+            listed = ", ".join(names[:_MOST_UNPAIRED_NAMES])
+            if len(names) > _MOST_UNPAIRED_NAMES:
+                listed += f" and {len(names) - _MOST_UNPAIRED_NAMES} more ({spell('json')} has all)"
+            console.print(printable(f"Not paired in {labels[role]}: {listed}") + "\n", style="dim")
+    for role, predictions in comparison.top.items():
+        console.print(printable(f"From {labels[role]}"), style="cyan")
+        untrained = recipes[role].untrained
+        print_predictions(console, predictions, len(predictions), untrained=untrained)
+        console.print()
+    if comparison.recipe.preparation_doubt:
+        console.print(f"{printable(comparison.recipe.preparation_doubt)}\n", style="yellow")
+    console.print(printable(comparison.summary), style="green" if comparison.match else "")
+
+
+def _layer_row(layer: PairedLayer) -> LayerRow:
+    return LayerRow(
+        name=layer.name,
+        max_abs_diff=layer.max_abs_diff,
+        error=layer.error,
+        verdict="agrees" if layer.agrees else "differs",
+        cosine=layer.cosine,
+        sqnr_db=layer.sqnr_db,
+        counterpart="" if layer.against == layer.name else layer.against,
+    )

@@ -81,9 +81,18 @@ def array_picture(array: Array, check: Check, layout: str | None) -> Picture:
     return Picture(pixels, _WHITES.get(array.dtype.name))
 
 
+def without_gradient(value: Any) -> Any:
+    """Return a PyTorch tensor in a form that NumPy takes, and any other value as it is."""
+    torch = sys.modules.get("torch")  # Unless it is loaded, there are no tensors.
+    if torch is None or not isinstance(value, torch.Tensor):
+        return value
+    tensor = value.detach().cpu()
+    return tensor.float() if tensor.dtype == torch.bfloat16 else tensor
+
+
 def _stored_values(value: object) -> Array:
     try:
-        array = np.asarray(value)
+        array = np.asarray(without_gradient(value))
     except Exception as error:  # Each library's tensors raise errors of their own.
         raise InputError(f"it makes no array: {str(error).rstrip('.')}") from None
     _check_array(array.shape, array.dtype)

@@ -69,6 +69,15 @@ def read_config(model_path: str) -> ModelConfig:
     return config
 
 
+def config_of_document(document: Keys, name: str) -> ModelConfig:
+    """Read a config that a model in memory carries. `name` is what reports call it."""
+    try:
+        return _from_model_config(document, name)
+    except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError):
+        reason = f"the model's {name} has a key that is missing or malformed"
+        return ModelConfig(unknown_preprocessing=UnknownPreprocessing(reason))
+
+
 def _find(model_path: str, name: str, containing: bytes = b"") -> str | None:
     """Look for a file beside the model, and above it if the model is in a folder called onnx."""
     folder = os.path.dirname(model_path)

@@ -1,9 +1,11 @@
 """A layer that another library computes. rgbconv holds only its description."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import NamedTuple
 
-from rgbconv_cli.planning.geometry import Shape, Window
+from rgbconv_cli.planning.geometry import Pair, Shape, Window
 from rgbconv_cli.planning.layers import Content, Effect, Reach, Weighted
 from rgbconv_cli.planning.movement import Movement
 
@@ -31,6 +33,60 @@ class TensorAxes(NamedTuple):
         return tuple(shape[axis] for axis in self.order)
 
 
+def axes_by_sizes(
+    sizes: Shape,
+    map_sizes: Collection[Shape],
+    *,
+    has_batch: bool = True,
+    orders: Sequence[tuple[int, ...]] = (CHANNELS_FIRST, CHANNELS_LAST),
+) -> TensorAxes:
+    """Look for the proportions of earlier maps. After a reshape, only the sizes tell."""
+    for order in orders:
+        _, height, width = (sizes[axis] for axis in order)
+        is_in_proportion = any(
+            height * earlier_width == width * earlier_height
+            for earlier_height, earlier_width in map_sizes
+        )
+        if (has_batch and is_in_proportion) or (height, width) in map_sizes:
+            return TensorAxes(has_batch, order)
+    return TensorAxes(has_batch)
+
+
+def without_ones(shape: Shape) -> Shape:
+    return tuple(size for size in shape if size != 1)
+
+
+class TokenGrid(NamedTuple):
+    """How a transformer's tokens become maps: a map for each feature, a pixel for each patch."""
+
+    size: Pair
+    source: str  # The layer whose maps were cut into patches.
+    patch: int  # The side of a patch, in pixels of those maps.
+    axis: int  # 0 for tokens × features, and 1 for features × tokens.
+    # The tokens that belong to no patch, such as the class token.
+    before: int = 0
+    after: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.before + prod(self.size) + self.after
+
+    def shape(self, stored_shape: Shape) -> Shape:
+        """Return the shape of the maps.
+
+        >>> TokenGrid((14, 14), "patches", patch=1, axis=0, before=1).shape((1, 197, 768))
+        (768, 14, 14)
+        """
+        return prod(stored_shape) // self.total, *self.size
+
+
+class Part(NamedTuple):
+    """One of the tensors that a concat joins."""
+
+    source: str  # Empty if the tensor does not depend on the image.
+    shape: Shape
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ExternalLayer(Weighted):
     """What the plan needs to know of a layer in an external model."""
@@ -38,6 +94,8 @@ class ExternalLayer(Weighted):
     operation: str  # Its type, as a network file would call it.
     result: Content
     axes: TensorAxes = TensorAxes()
+    tokens: TokenGrid | None = None
+    parts: tuple[Part, ...] = ()
     weight_shape: Shape = ()
     biases: int = 0
     is_counted: bool = True  # False if its parameters and multiply-adds are not known.
@@ -58,12 +116,17 @@ class ExternalLayer(Weighted):
     def untrained(self) -> bool:
         return False
 
+    @property
+    def shape(self) -> Shape:
+        """Return the shape that rgbconv shows."""
+        return (self.tokens or self.axes).shape(self.stored_shape)
+
     def content(self, *inputs: Content) -> Content:
         return self.result
 
     def effect(self, *inputs: Shape) -> Effect:
         input_shape = inputs[0]
-        shape = self.axes.shape(self.stored_shape)
+        shape = self.shape
         sweep = None
         links = None
         if len(input_shape) == len(shape) == 3:

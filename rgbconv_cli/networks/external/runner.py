@@ -10,11 +10,12 @@ import numpy as np
 from rgbconv_cli.engine.convolution import relative_strengths
 from rgbconv_cli.engine.forward import forward
 from rgbconv_cli.engine.maps import Array, Floats, Maps
-from rgbconv_cli.engine.tensor import PlainArray, Tensor
+from rgbconv_cli.engine.tensor import PlainArray, RearrangedMaps, Tensor
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.networks.external.layer import ExternalLayer
+from rgbconv_cli.networks.external.layer import CHANNELS_FIRST, ExternalLayer, TokenGrid
 from rgbconv_cli.pipeline.runner import Runner
 from rgbconv_cli.planning import limits
+from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import INPUT, Conv, Layer
 from rgbconv_cli.planning.plan import Plan, Step
 from rgbconv_cli.spelling import spell
@@ -27,6 +28,8 @@ class ExternalRunner(Runner):
     """
 
     is_external = True
+    # True if an array result keeps the model's order of axes, even where the channels come last.
+    keeps_order_of_axes = False
 
     @abstractmethod
     def compute(self, layers: Sequence[ExternalLayer], image: Floats, threads: int) -> list[Array]:
@@ -73,6 +76,10 @@ class ExternalRunner(Runner):
                     f"layer {layer.name} gives no array of numbers",
                     f"Choose another {spell('layer')}.",
                 )
+            if layer.tokens:
+                own_shape = array[0] if layer.axes.has_batch else array
+                yield step, _folded(own_shape, layer.tokens, step.output_shape)
+                continue
             # The plan cannot know every shape. A detector's number of boxes depends on the image.
             step = step._replace(output_shape=layer.axes.shape(array.shape))
             yield step, self._as_result(layer, array[0] if layer.axes.has_batch else array)
@@ -85,10 +92,24 @@ class ExternalRunner(Runner):
         if layer.result.kind == "vector":
             return Tensor(array.reshape(-1, 1, 1))
         if array.ndim == 2:
-            array = array[None]
+            return (
+                RearrangedMaps(array[None], array)
+                if self.keeps_order_of_axes
+                else Tensor(array[None])
+            )
         maps = array.transpose(layer.axes.order)
+        if self.keeps_order_of_axes and layer.axes.order != CHANNELS_FIRST:
+            return RearrangedMaps(maps, array)
         filters = self.filters(layer)
         return Tensor(maps) if filters is None else _FilteredMaps(maps, filters)
+
+
+def _folded(array: Array, tokens: TokenGrid, shape: Shape) -> RearrangedMaps:
+    """Lay the tokens of the patches out in their grid."""
+    features, height, width = shape
+    by_feature = array.reshape(features, -1) if tokens.axis else array.reshape(-1, features).T
+    of_patches = by_feature[:, tokens.before : tokens.before + height * width]
+    return RearrangedMaps(of_patches.reshape(shape).astype(np.float32, copy=False), array)
 
 
 class _FilteredMaps(Tensor):

@@ -7,6 +7,8 @@ from math import prod
 import onnx
 from onnx import NodeProto
 
+from rgbconv_cli.networks.external.layer import Part
+from rgbconv_cli.networks.external.tokens import fold_tokens
 from rgbconv_cli.networks.onnx import operators
 from rgbconv_cli.networks.onnx.graph import Graph
 from rgbconv_cli.networks.onnx.layout import ValueLayouts
@@ -31,7 +33,7 @@ def values_to_measure(graph: Graph) -> list[str]:
     values = []
     for node, value in _used_outputs(graph, _varying_nodes(graph)):
         if value not in obstacles:
-            values += [value, *_factors(node)]
+            values += [value, *_factors(node), *_joined_values(node)]
     return values
 
 
@@ -58,6 +60,7 @@ class LayerBuilder:
             layer_of_node.setdefault(node.name, self.layer_of_value[value])
             for module in modules_of(node):  # A module stands for its last node.
                 layer_of_module[module] = self.layer_of_value[value]
+        self.layers = fold_tokens(self.layers, image_shape)
         aliases = layer_of_module | self.layer_of_value | layer_of_node
         self.aliases = {alias: name for alias, name in aliases.items() if alias and name != INPUT}
 
@@ -117,6 +120,11 @@ class LayerBuilder:
             value=value,
             result=content,
             axes=axes,
+            stored_shape=self._shapes.get(value, ()),
+            parts=tuple(
+                Part(self.layer_of_value.get(name, ""), self._shapes.get(name, ()))
+                for name in _joined_values(node)
+            ),
             is_hidden=(only_rearranges or has_no_axes or is_scale) and value not in self._outputs,
             is_folded=is_folded(node),
             is_counted=operators.can_be_counted(node),
@@ -167,6 +175,10 @@ def _factors(node: NodeProto) -> tuple[str, ...]:
     if operator not in operators.SUMS_OF_PRODUCTS:
         return ()
     return input_at(node, 0), input_at(node, operators.PARAMETER_INPUTS[operator].weights)
+
+
+def _joined_values(node: NodeProto) -> Sequence[str]:
+    return list(node.input) if operator_of(node) == "Concat" else []
 
 
 def _transposes_input(node: NodeProto) -> bool:

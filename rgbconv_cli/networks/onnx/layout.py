@@ -8,7 +8,7 @@ from math import prod
 
 from onnx import NodeProto
 
-from rgbconv_cli.networks.external.layer import CHANNELS_FIRST, CHANNELS_LAST, TensorAxes
+from rgbconv_cli.networks.external.layer import CHANNELS_FIRST, TensorAxes, axes_by_sizes
 from rgbconv_cli.networks.onnx import operators
 from rgbconv_cli.networks.onnx.graph import Graph
 from rgbconv_cli.networks.onnx.nodes import attributes_of, operator_of
@@ -96,19 +96,7 @@ class ValueLayouts:
                     return axes
                 if transposed := _transposed_axes(node, axes):
                     return transposed
-        return self._axes_by_sizes(sizes, has_batch)
-
-    def _axes_by_sizes(self, sizes: Shape, has_batch: bool) -> TensorAxes:
-        """Look for the proportions of earlier maps. After a reshape, only the sizes tell."""
-        for order in (CHANNELS_FIRST, CHANNELS_LAST):
-            _, height, width = (sizes[axis] for axis in order)
-            is_in_proportion = any(
-                height * earlier_width == width * earlier_height
-                for earlier_height, earlier_width in self._map_sizes
-            )
-            if (has_batch and is_in_proportion) or (height, width) in self._map_sizes:
-                return TensorAxes(has_batch, order)
-        return TensorAxes(has_batch)
+        return axes_by_sizes(sizes, self._map_sizes, has_batch=has_batch)
 
     def _reach(self, node: NodeProto, value: str, source: str) -> Reach:
         """Say whether each number of a value comes from near its own place, or from everywhere."""

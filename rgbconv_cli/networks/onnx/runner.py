@@ -7,11 +7,13 @@ import numpy as np
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.networks.external.layer import ExternalLayer
 from rgbconv_cli.networks.external.runner import ExternalRunner
+from rgbconv_cli.networks.external.tokens import with_grids_for
 from rgbconv_cli.networks.onnx.graph import Graph
 from rgbconv_cli.networks.onnx.node_layer import NodeLayer
 from rgbconv_cli.networks.onnx.nodes import attributes_of, input_at
 from rgbconv_cli.networks.onnx.operators import QUANTISED_CONVS
-from rgbconv_cli.pipeline.runner import Runner
+from rgbconv_cli.networks.onnx.quantisation import quantisation_of
+from rgbconv_cli.pipeline.runner import Quantisation, Runner
 from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import Conv, Layer, Unsupported
 
@@ -30,9 +32,10 @@ class OnnxRunner(ExternalRunner):
         nodes = [layer for layer in layers if isinstance(layer, NodeLayer)]
         values = [value for layer in nodes for value in (layer.value, *layer.factors)]
         shapes = self.graph.shapes(input_shape, values)
-        return [
+        sized = [
             layer.with_shapes(shapes) if isinstance(layer, NodeLayer) else layer for layer in layers
         ]
+        return with_grids_for(sized, input_shape)
 
     def filters(self, layer: ExternalLayer) -> Array | None:
         weights = self.graph.weights.get(layer.weights_tensor)
@@ -95,6 +98,9 @@ class OnnxRunner(ExternalRunner):
 
     def with_eps(self, layers: Sequence[Layer], eps: float) -> Runner:
         return OnnxRunner(self.graph.with_attributes(_values_of(layers), epsilon=float(eps)))
+
+    def quantisation(self, layer: Layer) -> Quantisation | None:
+        return quantisation_of(self.graph, layer.value) if isinstance(layer, NodeLayer) else None
 
     def fingerprint(self) -> tuple[object, ...]:
         return self.graph.model.SerializeToString(), *self.graph.weights.values()
