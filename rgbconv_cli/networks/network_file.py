@@ -192,11 +192,12 @@ class _NetworkReader:
         names = {key: keys[key] for key in _TENSOR_KEYS if isinstance(keys.get(key), str)}
         if not self.tensors:
             return names
-        if "weights" not in keys and f"{layer_name}.weight" in self.tensors:
+        if keys.get("learns_weights") is False:
+            if type_name == "batchnorm" and f"{layer_name}.running_var" in self.tensors:
+                statistics = {key: f"{layer_name}.running_{key}" for key in ("mean", "var")}
+                names |= {key: tensor for key, tensor in statistics.items() if key not in keys}
+        elif "weights" not in keys and f"{layer_name}.weight" in self.tensors:
             names["weights"] = f"{layer_name}.weight"
-        if keys.get("learns_weights") is False and f"{layer_name}.running_var" in self.tensors:
-            statistics = {key: f"{layer_name}.running_{key}" for key in ("mean", "var")}
-            names |= {key: tensor for key, tensor in statistics.items() if key not in keys}
         if "weights" not in names:
             return names
         bias = companion(names["weights"], "bias")

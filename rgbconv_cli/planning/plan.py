@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
-from rgbconv_cli.errors import RgbconvError
+from rgbconv_cli.errors import LimitError, RgbconvError
 from rgbconv_cli.planning.geometry import Pair, Shape, Sweep
 from rgbconv_cli.planning.layers import INPUT, Content, Effect, Layer, Unsupported, Weighted
 from rgbconv_cli.planning.placement import Placement
@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 _MOST_SIZES_LISTED = 15
 _LAST_SIZES_LISTED = 12
 _FLOAT32_BYTES = 4
+# A plan holds no values, but past this no library could even count them.
+_LARGEST_COUNT = 2**63
+# Resizing by odd ratios makes long patterns of receptive fields. Past this many spans in all, the
+# fields of the later layers are left unknown.
+_MOST_SPANS = 300_000
 
 
 class Step(NamedTuple):
@@ -132,11 +137,17 @@ def make_plan(layers: Sequence[Layer], input_shape: Shape, order: str = "rgb") -
         INPUT: _Fields(AxisField.of_image(height), AxisField.of_image(width))
     }
     counted_tensors: set[str] = set()
+    spans = 0
     steps = []
     for layer in layers:
         content = contents[layer.name]
         effect = _effect(layer, shapes)
-        field = _fields_after(effect, content, [fields[source] for source in layer.sources])
+        field = None
+        if spans <= _MOST_SPANS:
+            field = _fields_after(effect, content, [fields[source] for source in layer.sources])
+        if field:
+            spans += len(field.rows.pattern) + len(field.columns.pattern)
+        _check_countable(layer, effect, field)
         shapes[layer.name] = effect.shape
         fields[layer.name] = field
         weights, biases = _count_new_parameters(layer, effect, counted_tensors)
@@ -175,6 +186,16 @@ def _effect(layer: Layer, shapes: dict[str, Shape]) -> Effect:
                 sizes = [sizes[0], "…", *sizes[-_LAST_SIZES_LISTED:]]
             problem += f". The sizes up to it: {' → '.join(sizes)}"
         raise type(error)(problem, error.fix) from None
+
+
+def _check_countable(layer: Layer, effect: Effect, fields: _Fields | None) -> None:
+    """Refuse sizes and strides that have multiplied, layer by layer, past any real network's."""
+    strides = [field.grid.step for field in fields or ()]
+    if max([prod(effect.shape), *strides]) > _LARGEST_COUNT:
+        raise LimitError(
+            f"layer {layer.name}: its size or its total stride "
+            f"is over the limit of {_LARGEST_COUNT:,}"
+        )
 
 
 def _count_new_parameters(layer: Layer, effect: Effect, counted_tensors: set[str]) -> Pair:
