@@ -158,7 +158,8 @@ def test_a_matrix_may_start_with_a_minus(rgbconv, text):
 def test_a_file_of_that_name_wins(rgbconv):
     save_image("1 2", noise(4, 5), format="png")
     assert rgbconv("apply", "1 2", "-k", "[[1]]", "--json").record["output_shape"] == [1, 4, 5]
-    assert "no such file" in rgbconv("apply", "2024", "-k", K).err
+    for missing in ("2024", "1 2.png", "1\n2.png"):
+        assert "no such file" in rgbconv("apply", missing, "-k", K).err
 
 
 def test_folders_and_patterns_pass_over_files_of_numbers(rgbconv):

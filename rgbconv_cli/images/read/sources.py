@@ -26,6 +26,7 @@ STDIN = "-"
 _CHECKSUM_BLOCK_BYTES = 1 << 18
 # A typed matrix has one of these. So `2024` and the pattern `[0-9]*` always stand for files.
 _MARK_OF_A_MATRIX = r"[\s,;&]|\[\[|\\n"
+_EXTENSION = r"\.[A-Za-z]\w{1,20}\Z"  # NumPy's `.T` is shorter.
 
 
 class Source(NamedTuple):
@@ -61,7 +62,8 @@ class Source(NamedTuple):
 
 def source_named(argument: str, name: str = "matrix") -> Source:
     """Make the input that an argument stands for. A file of that name comes before a matrix."""
-    if not re.search(_MARK_OF_A_MATRIX, argument) or os.path.lexists(argument):
+    may_be_typed = re.search(_MARK_OF_A_MATRIX, argument) and not re.search(_EXTENSION, argument)
+    if not may_be_typed or os.path.lexists(argument):
         return Source(argument)
     from rgbconv_cli.typed_numbers import looks_like_numbers
 
