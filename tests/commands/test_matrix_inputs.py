@@ -255,3 +255,11 @@ def test_several_printed_results_are_still_valid_csv(rgbconv):
     printed = rgbconv("apply", X, X, "-k", K, "-k", "1 0; 0 0", "--format", "csv").out
     rows = np.loadtxt(printed.splitlines(), delimiter=",")
     assert rows.tolist() == [*ANSWER[0], [0, 1], [3, 4]] * 2
+
+
+def test_the_report_on_a_file_spells_numbers_as_the_file_does(rgbconv):
+    printed = rgbconv("apply", "1.5 2 3; 4 5 6", "-k", "1 0; 0 -1", "-o", "r.txt").out
+    assert (printed.splitlines()[0].split(), Path("r.txt").read_text()) == (
+        ["-3.5", "-4"],
+        "-3.5 -4\n",
+    )

@@ -16,7 +16,7 @@ from rgbconv_cli.planning.layers import Conv, Pointwise, Pool
 from rgbconv_cli.planning.plan import Plan
 from rgbconv_cli.results.printed import PrintedLayer
 from rgbconv_cli.spelling import spell
-from rgbconv_cli.words import counted, format_number, format_shape, printable
+from rgbconv_cli.words import counted, format_shape, printable
 
 _SHOWN_DIGITS = 6  # Float32 has about seven, and the last of them is rounding error.
 _MOST_LISTED_BIASES = 8
@@ -148,7 +148,7 @@ def _weights_facts(conv: Conv, plan: Plan) -> Facts:
     elif conv.window.size != (1, 1):
         rows.append(("", f"not flipped, as in a CNN; {spell('flip', True)} gives true convolution"))
     if conv.bias and not step.untrained:
-        biases = [format_number(bias) for bias in conv.bias[:_MOST_LISTED_BIASES]]
+        biases = [f"{bias:.{_SHOWN_DIGITS}g}" for bias in conv.bias[:_MOST_LISTED_BIASES]]
         if len(conv.bias) > len(biases):
             biases.append("…")
         rows.append(("Bias", ", ".join(biases)))

@@ -1,6 +1,7 @@
 """The full report of `apply`, for a single image."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from rgbconv_cli.cli.report.plans import (
     input_facts,
     kernel_facts,
     lone_conv,
+    parameters_fact,
     print_layers,
     sum_facts,
 )
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 
 _MOST_LISTED_FILES = 8
 _MOST_MAPS_IN_A_TABLE = 16
+_MOST_LAYERS_UNDER_AN_ANSWER = 12  # A longer table would push a prediction off the screen.
 _FULL_BAR = 16  # Characters, for a probability of 1.
 _TEXT_COLUMNS = ("Label", "")
 _GAP = "   "
@@ -39,30 +42,48 @@ def print_result(console: Console, recipe: Recipe, result: Result, request: Requ
     """Print what went in, what was run, what came out, and where it was written."""
     details = result.details
     assert details
-    content = details.plan.steps[-1].content
     if details.is_matrix:
-        from rgbconv_cli.cli.report.matrix import print_matrix_facts
-
-        print_matrix_facts(console, recipe, result)
-        if content.labels == ("grey",):
-            content = content._replace(labels=())
+        _print_matrix_result(console, recipe, result, details)
     else:
-        heading(console, f"{result.input} → {recipe.name}", recipe.network.description)
-        _print_image_facts(console, recipe, result, details, request)
+        _print_image_result(console, recipe, result, details, request)
     console.print()
+    _print_scales(console, result.maps or (), details.plan.steps[-1].content, request.output)
+    print_files(console, result.outputs)
 
-    if result.values is not None:
+
+def _print_image_result(
+    console: Console, recipe: Recipe, result: Result, details: Details, request: Request
+) -> None:
+    heading(console, f"{result.input} → {recipe.name}", recipe.network.description)
+    if result.values is not None:  # A classifier's answer comes first.
         print_predictions(console, result.top or (), len(result.values), untrained=result.untrained)
-    else:
-        _print_ranges(console, result.maps or (), content)
+        console.print()
+    _print_image_facts(console, recipe, result, details, request)
+    if result.values is None:
+        console.print()
+        _print_ranges(console, result.maps or (), details.plan.steps[-1].content)
     print_integer_facts(console, result)
     if recipe.preparation_doubt:
         console.print(f"\n{printable(recipe.preparation_doubt)}", style="yellow")
     if details.numbers is not None and result.outputs != (STDOUT,):
         _print_numbers(console, result.maps or (), details.numbers)
-    console.print()
-    _print_scales(console, result.maps or (), content, request.output)
-    print_files(console, result.outputs)
+
+
+def _print_matrix_result(
+    console: Console, recipe: Recipe, result: Result, details: Details
+) -> None:
+    """Report on a matrix whose result went to a file. A small one is printed first, as well."""
+    from rgbconv_cli.cli.report.matrix import print_matrix_facts, print_values
+    from rgbconv_cli.results.printed import PrintedLayer
+
+    if details.numbers is not None and result.outputs != (STDOUT,):
+        headings = [f"map {summary.index}" for summary in result.maps or ()]
+        layer = PrintedLayer("", details.numbers, headings if len(headings) > 1 else ())
+        result = replace(result, printed=[layer])
+        print_values(console, result.printed)
+        console.print()
+    print_matrix_facts(console, recipe, result)
+    print_integer_facts(console, result)
 
 
 def print_integer_facts(console: Console, result: Result) -> None:
@@ -81,8 +102,14 @@ def _print_image_facts(
     plan, conv = details.plan, lone_conv(recipe)
     rows += input_facts(recipe, plan, as_stored=details.is_as_stored, reading=request.reading)
     rows += kernel_facts(recipe, conv, plan) if conv else sum_facts(recipe.layers)
+    layer_count = sum(not step.is_hidden for step in plan.steps)
+    is_summarised = result.values is not None and layer_count > _MOST_LAYERS_UNDER_AN_ANSWER
+    if is_summarised:
+        rows.append(("Layers", f"{layer_count:,}; `rgbconv shapes` lists them"))
+        if plan.known_params is not None:
+            rows.append(parameters_fact(plan))
     console.print(facts(rows))
-    if not conv:
+    if not conv and not is_summarised:
         console.print()
         print_layers(console, plan)
 
