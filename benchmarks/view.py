@@ -17,7 +17,7 @@ TIMED_EDIT = """async ([selector, text]) => {
       new MutationObserver(check).observe(document.body, { attributeFilter: ["aria-busy"] });
     });
     await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
-    if (document.querySelector(".complaint")) throw new Error("the edit was refused");
+    if (document.querySelector(".message, [aria-invalid]")) throw new Error("the edit was refused");
     return (performance.now() - start) / 1000;
   }
   const control = document.querySelector(selector);

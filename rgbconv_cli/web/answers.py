@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options.output import COLORMAPS, Output
 from rgbconv_cli.options.request import OPTIONS
 from rgbconv_cli.pipeline.channel_swap import BothOrders
@@ -60,11 +61,12 @@ def everything(session: Session, state: PageState) -> Json:
     answer = {
         "photos": session.photos.names(),
         "is_upload": page_run.photo.is_upload,
-        "name": page_run.recipe.name,
+        "name": page_run.recipe.title,
         "is_in_colour": page_run.is_in_colour,
         "commands": {kind: str(command) for kind, command in commands.items()},
         "flags": editor.describe_flags(session, state),
-        "notes": notes.notes_on(page_run),
+        "notes": notes.notes_on(session, page_run, state),
+        "warnings": notes.warnings_on(page_run),
         "settings": settings,
         "point": point(session, state),
     }
@@ -99,6 +101,11 @@ def _first_layer(session: Session, state: PageState) -> str:
 
 
 def _about_kernel(session: Session, page_run: PageRun, state: PageState) -> Json:
+    if any(step.spread for step in page_run.run.plan.steps):
+        raise UsageError(
+            "the page cannot show the arithmetic of a transposed convolution",
+            "Use `rgbconv explain` for it.",
+        )
     kernel = editor.kernel_in_force(session, page_run, state)
     answer: Json = {"kernel": editor.describe_kernel(kernel, page_run, state)}
     if state.tab == "shapes":
@@ -125,6 +132,7 @@ def _about_network(session: Session, page_run: PageRun, state: PageState, map_nu
     input_key = state.photo, page_run.recipe.preparation.changes(), state.flags_off
     answer: Json = {
         "layer_name": page_run.step.name,
+        "layer_shape": page_run.step.output_shape,
         "shapes": session.cached("layers", input_key, list_layers),
     }
     if state.tab == "shapes":

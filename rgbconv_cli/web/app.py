@@ -42,7 +42,8 @@ def make_app(session: Session, token: str, folder: str) -> ASGIApp:
         return await asyncio.wrap_future(worker.submit(job, *arguments))
 
     async def start(_: Request) -> Response:
-        return _AsciiJsonResponse(await work(answers.start, session))
+        limits = {"most_upload_bytes": _MOST_UPLOAD_BYTES}
+        return _AsciiJsonResponse(await work(answers.start, session) | limits)
 
     async def everything(request: Request) -> Response:
         return _AsciiJsonResponse(

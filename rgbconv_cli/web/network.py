@@ -16,6 +16,7 @@ from rgbconv_cli.results.kinds import DrawnResult, OtherArray, Vector
 from rgbconv_cli.results.tiles import prediction_bars, result_tiles
 from rgbconv_cli.web.arithmetic import chosen_output, value_at
 from rgbconv_cli.web.encoding import Json, data_url, shaded_numbers
+from rgbconv_cli.web.notes import doubt_about_prediction
 from rgbconv_cli.web.page_run import PageRun
 from rgbconv_cli.web.panes import pixel_placement
 from rgbconv_cli.web.state import PageState
@@ -57,9 +58,10 @@ def draw_overlay(result: DrawnResult, box: Pair) -> Json:
     """Draw the one map of a result over the photo."""
     (tile,), _, _ = result_tiles(result, box)
     input_shape = result.run.plan.input_shape
+    is_placed = result.step.placement is not None
     return {
-        "title": f"Map {result.numbers[0]} over the photo",
-        "caption": format_shape(input_shape),
+        "title": "Over the photo",
+        "caption": format_shape(input_shape) if is_placed else "place unknown",
         "is_input": True,
         "picture": data_url(tile.pixels),
         "placement": pixel_placement(input_shape[1:]),
@@ -123,7 +125,10 @@ def predictions(recipe: Recipe, page_run: PageRun) -> Json | None:
     if is_cut_short or recipe.network.content(recipe.shown[-1]).kind != "vector":
         return None
     both_orders = BothOrders(recipe, page_run.photo.picture, page_run.run.threads)
-    return {order: _bars(top) for order, top in both_orders.predictions().items()}
+    return {
+        "top": {order: _bars(top) for order, top in both_orders.predictions().items()},
+        "doubt": doubt_about_prediction(recipe),
+    }
 
 
 def _bars(top: Sequence[Prediction]) -> list[Json]:

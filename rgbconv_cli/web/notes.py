@@ -1,17 +1,38 @@
 """The notes and the warnings above the pictures."""
 
 from rgbconv_cli.pipeline.channel_swap import BothOrders, MapChange
+from rgbconv_cli.pipeline.prediction import NO_PREDICTION
+from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.web.page_run import PageRun
+from rgbconv_cli.web.session import Session
 from rgbconv_cli.web.state import PageState
 from rgbconv_cli.words import format_number
 
 
-def notes_on(page_run: PageRun) -> list[str]:
+def notes_on(session: Session, page_run: PageRun, state: PageState) -> list[str]:
     """List what the terminal notes about this run."""
-    notes = [*page_run.recipe.notes, *page_run.run.original.notes]
+    notes = [*page_run.recipe.notes, *page_run.run.notes]
+    if session.network:
+        # The list of layers is that of `all`, which may stop before the network's end.
+        notes += session.network_recipe(state, every_layer=True).notes
+        if page_run.step.name == session.network.result:
+            notes += session.network_recipe(state, every_layer=False).notes
     if page_run.recipe.untrained:
-        notes.append("the weights are untrained: random numbers from a seed")
-    return notes
+        notes.append("untrained layers run on random weights")
+    return list(dict.fromkeys(notes))
+
+
+def warnings_on(page_run: PageRun) -> list[str]:
+    """List the reasons why the result may not be what the model's authors would get."""
+    doubt = page_run.recipe.preparation_doubt
+    return [doubt] if doubt else []
+
+
+def doubt_about_prediction(recipe: Recipe) -> str:
+    """Say why a prediction cannot be trusted. The text is empty if there is no such reason."""
+    if recipe.untrained:
+        return NO_PREDICTION
+    return "This depends on preprocessing that is not known." if recipe.preparation_doubt else ""
 
 
 def shown_change(page_run: PageRun, state: PageState, both_orders: BothOrders) -> MapChange:

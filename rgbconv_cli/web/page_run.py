@@ -28,7 +28,8 @@ class ShownCommand(NamedTuple):
     def __str__(self) -> str:
         # The command for an upload is run in the photo's folder, wherever that is.
         flags = flags_for(self.values, for_any_folder=self.photo.is_upload)
-        image = self.photo.source.name
+        source = self.photo.source
+        image = source.data if source.is_typed else source.name
         return command_line(["rgbconv", "apply", image, *flags, "-o", self.file_name])
 
 

@@ -41,6 +41,7 @@ class Pane:
     scales_for: Callable[[Sequence[ValueRange]], Sequence[Scale]]
     scales: Sequence[Scale] = ()  # They are empty until measured, if they depend on the values.
     colormap: str | None = None  # The input has none, and so it has no colour bar.
+    is_final: bool = False  # True if it shows the result of the last step.
     sign: str = ""  # It stands between this pane and the one before.
 
     def draw(self, area: Area | None, box: Pair) -> Json:
@@ -59,6 +60,7 @@ class Pane:
             "title": self.title,
             "caption": self.caption + (", NaN is transparent" if has_gaps else ""),
             "sign": self.sign,
+            "is_final": self.is_final,
             "picture": data_url(pixels),
             "placement": Placement(row_axis.cut_to(rows), column_axis.cut_to(columns)),
         }
@@ -167,6 +169,7 @@ def result_pane(title: str, result: DrawnResult, computed: Maps) -> Pane:
         scales_for=result.scales_for,
         scales=[result.fixed_scales[channel] for channel in drawn] if result.fixed_scales else (),
         colormap=result.output.colormap,
+        is_final=result.step.name == result.run.recipe.shown[-1],
     )
 
 

@@ -49,11 +49,16 @@ _FIXED_OPTIONS = ("kernel", "network", "labels", *LOADING_OPTIONS)
 class Session:
     """All that the server holds. Its methods must be called one at a time."""
 
-    def __init__(self, image: Source | None, request: Request) -> None:
-        """Read the files that the command line names. They are not read again."""
+    def __init__(
+        self, image: Source | None, request: Request, loaded: Network | None = None
+    ) -> None:
+        """Read the files that the command line names. They are not read again.
+
+        `loaded` is the network that the request names, if the caller has read it already.
+        """
         if not request.names_weights:
             request = request.with_values({"kernel": (_DEFAULT_KERNEL,)})
-        self.network = _load_network(request)
+        self.network = _load_network(request, loaded)
         values = _with_kernels_read(stated_values(request))
         recipe = only_recipe(request_for(values), self.network)
         if recipe.shows_several and not self.network:
@@ -163,13 +168,13 @@ class Session:
         return values
 
 
-def _load_network(request: Request) -> Network | None:
+def _load_network(request: Request, loaded: Network | None) -> Network | None:
     if not request.network.network:
         return None
     why = f"with {spell('network')} in view, which shows the layers as they are"
     request.conv.refuse(why)
     request.kernels.refuse(why, "scale")
-    (network,) = load_networks(request)
+    (network,) = load_networks(request, loaded)
     return network
 
 

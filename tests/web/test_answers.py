@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rgbconv_cli.images.read.sources import Source
+from rgbconv_cli.images.read.sources import source_named
 from rgbconv_cli.options.request import read_request
 from rgbconv_cli.web import answers, pictures
 from rgbconv_cli.web.downloads import write_download
@@ -32,7 +32,7 @@ needs_posix = pytest.mark.skipif(os.name != "posix", reason="it splits a POSIX c
 
 class Page:
     def __init__(self, image=None, **flags):
-        source = Source(image or save_image("in.png", PIXELS))
+        source = source_named(image or save_image("in.png", PIXELS))
         self.session = Session(source, read_request(flags))
         self.first = answers.start(self.session)["state"]
 
@@ -101,6 +101,62 @@ def test_im2col_is_the_worked_example():
 def test_a_pool_is_followed():
     point = Page().answer(**EDITED, controls={"pool": "max:2"}, at=[3, 4])["point"]
     assert_printed(point["later"]["values"], plain_conv(X, WEIGHTS[None], 0)[0, 2:4, 4:6].max())
+
+
+@pytest.mark.parametrize(
+    ("pool", "at", "expected"),
+    [
+        ("max:4", [8, 0], None),
+        ("max:4", [7, 11], (1, 2)),
+        ("max:1:2", [2, 3], None),
+        ("max:3:2", [3, 0], (1, 0)),
+    ],
+)
+def test_a_pool_may_drop_an_output(pool, at, expected):
+    later = Page().answer(**EDITED, controls={"pool": pool}, at=at)["point"]["later"]
+    assert later["at"] == expected
+    assert len(later["values"]) == (1 if expected else 0)
+
+
+def test_im2col_shows_the_chosen_channel_and_the_activation():
+    state = {"weights": [["1", "-1"]], "controls": {"activation": "relu"}, "channel": 2}
+    matrix = Page().answer(**state, tab="matrix", at=[0, 0])["point"]["matrix"]
+    differences = (X[2, :4, :4] - X[2, :4, 1:5]).ravel()
+    assert matrix["rows"] == [("blue", 0, 0), ("blue", 0, 1)]
+    assert_printed(matrix["totals"]["texts"], differences)
+    assert_printed(matrix["activated"]["texts"], differences.clip(0))
+
+
+def test_the_words_on_bgr_are_about_the_map_on_the_screen():
+    bank = np.stack([WEIGHTS, 10 * WEIGHTS, np.ones_like(WEIGHTS)])
+    state = {"weights": bank.tolist(), "controls": {"channel_order": "bgr"}}
+    change = abs(plain_conv(X[::-1] - X, WEIGHTS[None])).max()
+    assert f"map 0 changes by up to {change:.4f}" in Page().answer(**state)["swap"]
+    answer = Page().answer(**state, map=2)
+    assert answer["swap"].startswith("map 2 stays the same")
+    assert len(answer["pictures"]["panes"]) == 2
+
+
+def test_bgr_leaves_the_colours_of_a_filtered_picture():
+    answer = Page().answer(weights=[["1"]], controls={"channel_order": "bgr"})
+    for pane in answer["pictures"]["panes"]:
+        assert (drawn(pane) == PIXELS).all()
+        assert list(pane["channels"]) == ["blue", "green", "red"]
+        assert_printed(pane["numbers"], X[::-1])
+
+
+@pytest.mark.parametrize(
+    ("controls", "size"),
+    [
+        ({"padding": "1"}, [12, 15]),
+        ({"padding": "1,0", "dilation": "1,2", "pool": "avg:2"}, [6, 5]),
+    ],
+)
+def test_a_layer_of_such_filters_has_the_kernels_geometry(rgbconv, controls, size):
+    layer = Page().answer(tab="shapes", controls=controls)["layer"]
+    assert layer["output_shape"] == [8, *size]
+    printed = rgbconv(*layer["command"].replace('"', "").split()[1:], "--json").out
+    assert json.loads(printed)["output_shape"] == [8, *size]
 
 
 def test_bgr_shows_what_it_changes():
@@ -212,21 +268,94 @@ def test_the_kernel_file_gives_the_same_array(maps, flags):
 
 
 @needs_posix
+@pytest.mark.parametrize("is_edited", [False, True])
 @pytest.mark.parametrize(
     "flags",
     [
         {"letterbox": "20:114", "offset": "1,0", "resample": "opencv-area"},
+        {"letterbox": "20", "resize": "10"},
         {"crop": "9", "offset": "0,1", "axes": "swapped", "linear": True},
         {"per_channel": True, "then": ["relu", "avg:2"]},
         {"pool": "max:2"},
+        {"channel_order": "bgr", "mean": "0.1,0.2,0.3"},
+        {"kernel": ["my kernel.json"], "channel_order": "rgb"},
+        {"alpha": "black"},
+        {"frame": "1"},
+        {"then": ["[[1,2],[3,4]]"], "padding": "2", "border": "reflect", "activation": "abs"},
+        {"kernel": ["box:3"], "then": ["[[1,2,1]]"], "normalize": True, "scale": "2"},
+        {"kernel": ["sobel"], "then": ["abs"], "layer": ["sobel"]},
     ],
 )
-def test_the_kernel_file_names_the_flags_that_it_cannot_hold(maps, flags):
-    page = Page(kernel=["green"], **flags)
-    path = page.download("kernel")
+def test_the_kernel_file_names_the_flags_that_it_cannot_hold(maps, flags, is_edited):
+    save_json("my kernel.json", FILE)
+    first, second = (Image.fromarray(noise(12, 15, 4, seed=seed)) for seed in (1, 2))
+    first.save("frames.png", save_all=True, append_images=[second])
+    flags = {"kernel": [save_json("k.json", WEIGHTS)], **flags}
+    state = {"controls": {"activation": flags.pop("activation")}} if "activation" in flags else {}
+    page = Page("frames.png", **flags)
+    if state:
+        state["controls"] |= page.first["controls"]
+    if is_edited:
+        state["weights"] = page.answer()["kernel"]["weights"]
+    path = page.download("kernel", **state)
     with open(path, encoding="utf-8") as file:
         named = shlex.split(json.load(file)["description"].partition("Use it with:")[2])
-    assert_close(maps("in.png", "-k", path, *named), np.load(page.download("array")))
+    assert_close(maps("frames.png", "-k", path, *named), np.load(page.download("array", **state)))
+
+
+@needs_posix
+@pytest.mark.parametrize(
+    ("flags", "state", "saved_later"),
+    [
+        ({}, {}, "green.json"),
+        ({}, {"kernel": "sobel"}, "sobel.yaml"),
+        ({"kernel": ["sharpen"], "then": ["sobel"]}, {}, "sobel.json"),
+        ({"kernel": ["mine.json"], "flip": True}, {}, "mine.json"),
+        ({"kernel": ["sharpen"], "then": ["mine.json"]}, {}, "mine.json"),
+    ],
+)
+def test_a_new_file_does_not_change_what_the_command_gives(rgbconv, flags, state, saved_later):
+    save_json("mine.json", {"weights": WEIGHTS, "bias": 2, "padding": 1})
+    page = Page(**flags)
+    on_screen = np.load(page.download("array", **state))
+    save_json(saved_later, [[12345]])
+    command = page.answer(**state)["commands"]["array"]
+    assert np.array_equal(np.load(run_command(rgbconv, command)), on_screen)
+
+
+def test_a_downloaded_kernel_does_not_hide_the_one_that_it_came_from():
+    assert os.path.basename(Page().download("kernel")) == "green-copy.json"
+
+
+@needs_posix
+@pytest.mark.parametrize(
+    "flags",
+    [{"kernel": ["mine.json"]}, {"kernel": ["green"], "then": ["mine"]}, {"network": "n.json"}],
+)
+def test_the_command_for_a_dropped_photo_works_in_its_folder(rgbconv, monkeypatch, flags):
+    save_json("mine.json", [[1, 2], [3, 4]])
+    save_json("n.json", NETWORK)
+    os.mkdir("elsewhere")
+    page = Page(**flags)
+    with open(save_image("elsewhere/dropped.png", PIXELS[::-1]), "rb") as file:
+        key = page.session.photos.upload("dropped.png", file.read())
+    command = page.answer(photo=key)["commands"]["array"]
+    on_screen = np.load(page.download("array", photo=key))
+    monkeypatch.chdir("elsewhere")
+    assert np.array_equal(np.load(run_command(rgbconv, command)), on_screen)
+
+
+@needs_posix
+def test_the_command_for_a_typed_input_has_its_numbers(rgbconv):
+    page = Page("1 2 3; 4 5 6", kernel=["[[1,-2]]"])
+    array = np.load(run_command(rgbconv, page.answer()["commands"]["array"]))
+    assert array.tolist() == [[[-3, -4], [-6, -7]]]
+
+
+def test_pasted_weights_take_nothing_from_the_kernel_before():
+    page = Page(kernel=[save_json("k.json", FILE)], scale="2")
+    array = np.load(page.download("array", kernel="pasted", weights=[["1", "-1"]]))
+    assert_close(array, X[..., :-1] - X[..., 1:])
 
 
 @needs_posix
@@ -271,17 +400,17 @@ def test_a_networks_maps_and_predictions(rgbconv, maps):
     answer = page.answer(layer="second", at=[1, 2])
     expected = maps("in.png", "--network", "n.json", "--layer", "second")
     order = np.argsort(-abs(expected).mean((1, 2))).tolist()
-    assert [one["number"] for one in answer["gallery"]] == order
+    assert [tile["number"] for tile in answer["gallery"]] == order
     assert_printed(answer["point"]["value"], expected[order[0], 1, 2])
     overlay = read_pixels(run_command(rgbconv, answer["commands"]["picture"]))
     assert (overlay == drawn(answer["pictures"]["panes"][0])).all()
-    for name, top in answer["prediction"].items():
+    for name, top in answer["prediction"]["top"].items():
         scores = maps("in.png", "--network", "n.json", "--channel-order", name)
         assert (top[0]["label"], top[0]["text"]) == (
             "abcde"[scores.argmax()],
             f"{scores.max():.1%}",
         )
-    assert page.answer(layer="softmax1")["largest"] == answer["prediction"]["rgb"]
+    assert page.answer(layer="softmax1")["largest"] == answer["prediction"]["top"]["rgb"]
 
 
 @needs_posix
@@ -317,6 +446,19 @@ def test_an_onnx_model_opens_as_far_as_it_can_run():
     answer = Page(network=graph.save()).answer()
     assert_printed(answer["pictures"]["panes"][1]["numbers"], plain_conv(X, WEIGHTS[None]))
     assert answer["prediction"] is None
+    assert any(note.startswith("stopping before") for note in answer["notes"])
+    assert "does not record how its images are prepared" in answer["warnings"][0]
+
+
+def test_a_field_is_cut_to_the_photo_and_a_coarse_map_is_in_view():
+    conv = {"type": "conv", "filters": 2, "kernel_size": 7, "stride": 2, "padding": 3}
+    page = Page(network=save_json("n.json", {"layers": [conv] * 3}))
+    corner = page.answer(layer="conv1", at=[0, 0])["point"]
+    assert [(axis.start, axis.cells) for axis in corner["window"]] == [(0, 4), (0, 4)]
+    assert not corner["sees_all"]
+    answer = page.answer(layer="conv3", at=[1, 1])
+    assert answer["point"]["sees_all"] and answer["point"]["field"] == (43, 43)
+    assert answer["pictures"]["bounds"] == (-3.5, -3.5, 12.5, 15)
 
 
 @needs_posix

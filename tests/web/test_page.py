@@ -2,113 +2,35 @@
 
 import json
 import os
+import re
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from driving import (
+    PIXELS,
+    X,
+    cell,
+    choose_kernel,
+    control,
+    download,
+    drop,
+    drop_from_disk,
+    expect,
+    paste,
+    result_pixels,
+    settled,
+)
 
+from graphs import Graph
 from reference import assert_close, plain_conv
-from support import UNDER_WINE, noise, read_pixels, save_image, save_json
+from support import noise, read_pixels, save_image, save_json
 from viewer import viewing
 
-if UNDER_WINE:
-    pytest.skip("there is no browser under Wine", allow_module_level=True)
-
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-expect.set_options(timeout=30_000)
-
-PIXELS = noise(30, 40, 3)
-X = PIXELS.transpose(2, 0, 1) / 255
 MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with playwright.sync_playwright() as driver:
-        path = shutil.which("chromium") or driver.chromium.executable_path
-        if not os.path.exists(path):
-            pytest.skip("no Chromium: put it on PATH, or run `playwright install chromium`")
-        yield driver.chromium.launch(executable_path=path, args=["--disable-gpu"])
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with viewing(save_image(tmp_path_factory.mktemp("view") / "in.png", PIXELS)) as server:
-        yield server
-
-
-@pytest.fixture
-def open_page(browser):
-    """Afterwards, no script may have failed, and nothing may have come from elsewhere."""
-    context, faults = browser.new_context(viewport={"width": 1280, "height": 800}), []
-
-    def open_at(address):
-        def check(request):
-            if not request.url.startswith((address, "data:", "blob:")):
-                faults.append(request.url)
-
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", check)
-        page.goto(address)
-        return settled(page)
-
-    yield open_at
-    context.close()
-    assert faults == []
-
-
-@pytest.fixture
-def page(open_page, server):
-    return open_page(server.address)
-
-
-def settled(page):
-    page.wait_for_selector("body[aria-busy=false]")
-    return page
-
-
-def cell(page, channel, row, column):
-    return page.get_by_label(f"{channel}, row {row}, column {column}")
-
-
-def control(page, name):
-    return page.locator(f":is(input, select)[data-control={name}]")
-
-
-def download(page, kind):
-    with settled(page).expect_download() as started:
-        page.click(f"#downloads [value={kind}]")
-    path = Path("downloads", started.value.suggested_filename)
-    started.value.save_as(path)
-    return path
-
-
-def result_pixels(page):
-    return settled(page).locator("canvas").last.evaluate("canvas => canvas.toDataURL()")
-
-
-def paste(target, text):
-    script = """(cell, text) => {
-      const clipboardData = new DataTransfer();
-      clipboardData.setData("text/plain", text);
-      cell.dispatchEvent(new ClipboardEvent("paste", { clipboardData, cancelable: true }));
-    }"""
-    target.evaluate(script, text)
-
-
-def drop(page, name, data):
-    script = """([name, bytes]) => {
-      const dataTransfer = new DataTransfer();
-      dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-      document.dispatchEvent(new DragEvent("drop", { dataTransfer }));
-    }"""
-    page.evaluate(script, [name, list(data)])
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it runs the command in a POSIX shell")
@@ -152,6 +74,7 @@ def test_editing_by_keys_dragging_pasting_and_resizing(page):
     page.mouse.move(box["x"] + 9, box["y"] + 9 - 41, steps=3)
     page.mouse.up()
     paste(cell(page, "blue", 2, 2), "np.array([[1, 2, 3], [4, 5, 6], [7, 8, 9]]) / 2")
+    page.click("#slice-offer button:has-text('blue')")
     expect(cell(page, "blue", 0, 0)).to_have_value("0.5")
     page.select_option("#size", "5×5")
 
@@ -163,33 +86,6 @@ def test_editing_by_keys_dragging_pasting_and_resizing(page):
     assert result_pixels(page) != before
     page.click("#revert")
     expect(page.locator("#kernel-shape")).to_have_text("3×3×3")
-
-
-def test_a_bad_value_gets_its_message_and_the_result_stays(page):
-    picture, command = result_pixels(page), page.text_content("#command")
-    control(page, "stride").fill("0")
-    expect(page.locator("label:has([data-control=stride]) [role=alert]")).to_contain_text("1 up")
-    cell(page, "blue", 1, 1).fill("two")
-    expect(page.locator("#weights-field [role=alert]")).to_contain_text("found 'two'")
-    drop(page, "notes.txt", b"no image")
-    expect(page.locator("#photo-field [role=alert]")).to_contain_text("notes.txt")
-    assert (result_pixels(page), page.text_content("#command")) == (picture, command)
-    control(page, "stride").fill("2")
-    expect(page.locator("#command")).to_contain_text("--stride 2")
-    expect(page.locator("[role=alert]")).to_have_count(0)
-
-
-def test_a_late_answer_does_not_replace_a_newer_one(page):
-    held = []
-    page.route("**/everything", lambda route: held.append(route), times=1)
-    with page.expect_request("**/everything"):
-        control(page, "bias").fill("1")
-    control(page, "bias").fill("2")
-    page.wait_for_timeout(300)  # Time for a second answer to overtake, if one could.
-    with page.expect_response(lambda response: response.request == held[0].request):
-        held[0].continue_()
-    settled(page)
-    assert "--bias 2" in page.text_content("#command")
 
 
 def test_a_large_photo_is_previewed_and_then_exact(page):
@@ -204,7 +100,7 @@ def test_a_large_photo_is_previewed_and_then_exact(page):
 def test_a_reload_keeps_the_work(page):
     drop(page, "mine.png", Path(save_image("mine.png", noise(8, 8, 3))).read_bytes())
     expect(page.locator("#command")).to_contain_text("mine.png")
-    page.select_option("#kernel", "sharpen")
+    choose_kernel(page, "sharpen")
     cell(page, "each channel", 1, 1).fill("6")
     control(page, "pool").select_option("avg:2")
     command = settled(page).text_content("#command")
@@ -233,11 +129,11 @@ def test_pointing_walking_zooming_and_playing(page):
       CanvasRenderingContext2D.prototype.fillText = (text) => written.push(text);
     }""")
     page.keyboard.press("v")
-    value = page.text_content(".ledger .result td")
+    value = page.text_content("#total .result b")
     assert value in settled(page).evaluate("written")
 
     page.click("#example")
-    expect(page.locator(".ledger td")).to_have_text(["-0.1146", "0.0011", "-0.1601", "-0.2736"])
+    expect(page.locator("#total b")).to_have_text(["-0.1146", "0.0011", "-0.1601", "-0.2736"])
     page.click("#play")
     expect(heading).to_have_text("Output at row 1, column 0")
 
@@ -254,6 +150,7 @@ def test_the_other_tabs_follow_the_controls(page):
     control(page, "padding").fill("1")
     page.fill("#filters", "64")
     expect(page.locator("#layer-shapes")).to_contain_text("1,792 parameters")
+    expect(page.locator(".stack.maps b")).to_have_text("64×4×4")
     expect(page.locator(".formula .outputs")).to_have_text(["size", "4", "4"])
 
 
@@ -268,6 +165,7 @@ def test_a_network(open_page, maps):
     with viewing(save_image("in.png", PIXELS), "--network", "n.json") as server:
         page = open_page(server.address)
         expect(page.locator("#readout")).to_contain_text("5×5 pixels")
+        expect(page.locator("#prediction")).to_contain_text("this is no prediction")
         page.locator("#layers button").first.press("ArrowDown")
         expect(page.locator("#layers [aria-pressed=true]")).to_contain_text(MARKUP)
         expect(page.locator("#readout")).to_contain_text("7×7 pixels")
@@ -286,13 +184,95 @@ def test_a_network(open_page, maps):
         expect(page.locator("[role=alert]")).to_contain_text("has ended")
 
 
-def test_a_pasted_kernel_keeps_its_factor_apart(page):
-    page.select_option("#kernel", "sharpen")
-    paste(cell(page, "each channel", 0, 0), "1/16 [1 2 1; 2 4 2; 1 2 1]")
-    expect(page.locator("#factor")).to_have_value("0.0625")
-    expect(cell(page, "each channel", 1, 1)).to_have_value("4")
+def test_a_reload_keeps_the_kernel_when_the_photo_is_gone(page, page_server):
+    data = Path(save_image("mine.png", noise(8, 8, 3))).read_bytes()
+    drop(page, "mine.png", data)
+    cell(page, "red", 1, 1).fill("6")
+    expect(settled(page).locator("#command")).to_contain_text("mine.png")
+    for number in range(4):
+        page_server.send(f"upload?name={number}.png", data)
+    page.reload()
+    expect(page.get_by_role("alert")).to_contain_text("no longer open")
+    expect(cell(page, "red", 1, 1)).to_have_value("6")
+    expect(page.locator("#photo option:checked")).to_have_text("in.png")
 
 
-def test_three_slices_fit_on_a_projector(page):
-    page.set_viewport_size({"width": 1280, "height": 720})
-    expect(cell(page, "blue", 2, 2)).to_be_in_viewport(ratio=0.99)
+def test_dropping_a_folder_a_wrong_file_and_an_array(page):
+    os.mkdir("holiday")
+    drop_from_disk(page, "holiday")
+    expect(page.get_by_role("alert")).to_contain_text("holiday is a folder")
+    page.get_by_label("Close this message").click()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    drop(page, "notes.bin", b"no image")
+    expect(page.get_by_role("alert")).to_contain_text("notes.bin")
+
+    np.save("pixels.npy", PIXELS[:9, :11])
+    drop_from_disk(page, "pixels.npy")
+    expect(page.locator("#command")).to_contain_text("--input-layout hwc")
+    expect(page.locator("figcaption").first).to_contain_text("3×9×11")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_the_zoom_buttons_stay_where_the_wheel_went(page):
+    def shown_position():
+        return list(map(int, re.findall(r"\d+", settled(page).text_content("#output-title"))))
+
+    page.select_option("#photo", "sample")
+    canvas = settled(page).locator("canvas").last
+    canvas.hover(position={"x": 60, "y": 60})
+    pointed_at = shown_position()
+    page.mouse.wheel(0, -500)
+    expect(page.locator("#panes")).to_have_class("zoomed")
+    page.click("#zoom-in")
+    page.click("#zoom-values")
+    assert shown_position() == pytest.approx(pointed_at, abs=2)
+
+
+def test_the_words_follow_a_pool_and_an_activation(page):
+    control(page, "activation").select_option("relu")
+    control(page, "pool").select_option("max:4")
+    canvas = settled(page).locator("canvas").last
+    box = canvas.bounding_box()
+    canvas.click(position={"x": box["width"] - 2, "y": box["height"] - 2})
+    expect(page.locator("#later")).to_contain_text("drops this output")
+    choose_kernel(page, "sharpen")
+    page.click("#tabs [value=matrix]")
+    page.click("#matrix-channel button:has-text('blue')")
+    expect(page.locator("#matrix-words")).to_contain_text("This one is for blue")
+    expect(page.locator(".im2col tfoot th:first-child")).to_have_text(["sum", "relu"])
+    expect(page.locator("#matrix-later")).to_contain_text("maxpool")
+
+
+def test_flags_in_force_are_shown_and_the_example_has_none(open_page):
+    flags = ("-k", "sharpen", "--resize", "24", "--flip")
+    with viewing(save_image("in.png", PIXELS), *flags) as server:
+        page = open_page(server.address)
+        expect(page.locator("#flags label:has(:checked)")).to_have_text(["--flip", "--resize 24"])
+        page.click("#example")
+        expect(page.locator("#total .result b")).to_have_text(["-0.2736"])
+        expect(page.locator("#flags :checked")).to_have_count(0)
+        page.get_by_label("--flip").check()
+        expect(page.locator("#command")).to_contain_text("--flip")
+
+
+def test_a_model_with_tokens_tiny_maps_and_a_photo_that_it_refuses(open_page):
+    graph = Graph([1, 3, 30, 40])
+    graph.add("Conv", np.ones((4, 3, 30, 1), np.float32), name="first")
+    graph.add("GlobalMaxPool", name="peaks")
+    graph.add("Reshape", np.array([1, 2, 2]), name="tokens")
+    with viewing(save_image("in.png", PIXELS), "--network", graph.save()) as server:
+        page = open_page(server.address)
+        expect(page.locator("#notes")).to_contain_text("does not record how its images")
+        peak = f"{X.sum((0, 1)).max():.3f}"
+        page.click("#layers [value=peaks]")
+        expect(page.locator("#gallery b")).to_have_text([peak] * 4)
+        expect(page.locator("#readout")).to_contain_text("It sees the whole photo")
+        page.click("#layers [value=tokens]")
+        expect(page.locator("#readout")).to_contain_text(f"] is {peak}")
+        expect(page.locator("#command")).to_contain_text(".npy")
+        expect(page.locator("#downloads [value=picture]")).to_be_disabled()
+
+        np.save("bands.npy", np.zeros((5, 30, 40), np.float32))
+        drop(page, "bands.npy", Path("bands.npy").read_bytes())
+        expect(page.get_by_role("alert")).to_have_count(1)
+        expect(page.locator("#photo option:checked")).to_have_text("in.png")

@@ -1,175 +1,156 @@
-// The numbers behind the output that is pointed at: as products, and as one matrix product.
+// The numbers behind the output that is pointed at: patch × weights = products, and their total.
+//
+// Where the whole table has no room, only the products are shown, or one channel's row of it.
 
-import { clamp } from "./camera.js";
-import { byId, dims, fill, grouped, h, shaded, styled, tinted } from "./dom.js";
-import { onPoint, pointAt } from "./store.js";
+import {
+  byId,
+  channelName,
+  fill,
+  fillIfChanged,
+  formatPosition,
+  h,
+  onPress,
+  press,
+  shaded,
+  styled,
+  tableRow,
+  tinted,
+} from "./dom.js";
+import { onPoint } from "./store.js";
 
-const place = ([row, column]) => `row ${row}, column ${column}`;
-const covered = ([start, step, cells]) =>
-  cells > 1 ? `${start} to ${start + step * (cells - 1)}` : start;
+const ALL_PRODUCTS = "products";
+const HEADINGS = ["", "patch", "", "weights", "", "products", "", "sum"];
+const LONGEST_PLAIN_NUMBER = 7; // A longer one is written smaller.
 
-function grid(kind, { texts, shades, picture }, isPadding = []) {
+let point = null;
+let wantedPart = ALL_PRODUCTS; // Or the name of a channel.
+
+function numberGrid(kind, { texts, shades, picture }, isPadding = []) {
   if (picture) return h("img.weights", { src: picture, alt: kind });
-  const cells = texts.map((numbers, row) =>
-    numbers.map((text, column) =>
-      isPadding[row]?.[column]
-        ? h("span.padding", text)
-        : shaded(h("span", text), shades[row][column]),
-    ),
+  const cells = texts.map((line, row) =>
+    line.map((text, column) => {
+      const cell = h("span", text.length > LONGEST_PLAIN_NUMBER ? h("small", text) : text);
+      if (!isPadding[row]?.[column]) return shaded(cell, shades[row][column]);
+      cell.classList.add("padding");
+      return cell;
+    }),
   );
   return styled(h(`div.cells.${kind}`, cells), { columns: texts[0].length });
 }
 
-function termRow({ name, patch, weights, products, sum }, isPadding) {
-  const working = patch
-    ? [
-        grid("patch", patch, isPadding),
-        "×",
-        grid("filter", weights),
-        "=",
-        grid("products", products),
-        "→",
-      ]
-    : Array(6).fill("");
-  const cells = [h("span.channel", name), ...working, h("b.sum", sum)];
-  return tinted(
-    h(
-      "tr",
-      cells.map((cell) => h("td", cell)),
-    ),
-    name,
-  );
-}
-
-function line(label, value, kind = "plain") {
-  return h(`tr.${kind}`, h("th", label), h("td", value));
-}
-
-function ledger({ terms, bias, total, activation, value }) {
-  const isSum = terms.length > 1 || bias;
-  return [
-    terms.map(({ name, sum }, index) => {
-      const label = [index ? "+ " : "", tinted(h("span.channel", name), name)];
-      return line(label, sum, isSum || activation ? "plain" : "result");
-    }),
-    bias && line("+ bias", bias),
-    isSum && line("= sum", total, activation ? "total" : "result"),
-    activation && line(activation, value, "result"),
-  ];
-}
-
-function showSums({ at, window: taps, sums, border, later }) {
-  const headings = ["", "patch", "", "weights", "", "products", "", "sum"].map((text) =>
-    h("th", text),
-  );
-  const padding = border ? `; the padding (${border}) is hatched` : "";
-  // A lone term that nothing is done to stands in its row already.
-  const hasLedger = sums[0].terms.length > 1 || sums[0].bias || sums[0].activation || later;
-  const lines = [
-    sums.map(ledger),
-    later &&
-      line(
-        `then ${later.steps.join(", ")}`,
-        later.values.map((value) => h("p", value)),
-        "later",
-      ),
-  ];
-  fill(
-    byId("arithmetic"),
-    h(
-      "div.heading",
-      h("h2", `Output at ${place(at)}`),
-      h(
-        "span.quiet",
-        `Its window covers rows ${covered(taps[0])} and columns ${covered(taps[1])}${padding}.`,
-      ),
-    ),
-    h(
-      taps[1][2] > 3 && sums[0].terms[0].patch.texts ? "div.working.wide" : "div.working",
-      h(
-        "table.terms",
-        h("tr", headings),
-        sums.map((sum) => sum.terms.map((term) => termRow(term, sum.is_padding))),
-      ),
-      hasLedger && h("table.ledger", lines),
-    ),
-  );
-}
-
-function matrixTable({ columns, rows, weights, texts, is_padding: isPadding, totals, bias }, at) {
-  const cell = (tag, text, column) => {
-    const element = h(tag, { onclick: () => pointAt(columns[column]) }, text);
-    element.classList.toggle("chosen", String(columns[column]) === String(at));
-    return element;
+/** Makes a term's three grids. The term for all the channels that are not shown has none. */
+function gridsOf({ patch, weights, products }) {
+  if (!patch) return null;
+  return {
+    patch: numberGrid("patch", patch, point.sums[0].is_padding),
+    weights: numberGrid("filter", weights),
+    products: numberGrid("products", products),
   };
-  const body = rows.map(([channel, ...tap], row) => {
-    const values = texts[row].map((text, column) =>
-      cell(isPadding[row][column] ? "td.padding" : "td.value", text, column),
-    );
-    const weight = shaded(h("td.weight", weights.texts[row]), weights.shades[row]);
-    return tinted(
-      h("tr", h("th.channel", `${channel} ${tap}`), weight, h("td.times", "×"), values),
-      channel,
-    );
-  });
-  const results = totals.texts.map((text, column) =>
-    shaded(cell("td.weight", text, column), totals.shades[column]),
-  );
-  return h(
-    "table.im2col",
-    h(
-      "thead",
-      h(
-        "tr",
-        h("th"),
-        h("th", "weights"),
-        h("th"),
-        columns.map((one, column) => cell("th", String(one), column)),
-      ),
-    ),
-    h("tbody", body),
-    h("tfoot", h("tr", h("th", "sum"), h("th", bias && `+ ${bias}`), h("td.times", "="), results)),
-  );
 }
 
-function showMatrix({ matrix, at }) {
-  if (!matrix) {
-    fill(
-      byId("matrix"),
-      h("h2", "im2col"),
-      h("p.quiet", "This filter has too many weights to list. Try a smaller one."),
-    );
-    return;
-  }
-  const [taps, shown] = [matrix.rows.length, matrix.columns.length];
-  const product = `(${dims([1, taps])}) · (${dims([taps, matrix.outputs])}) = (${dims([1, matrix.outputs])})`;
-  const part =
-    shown < matrix.outputs ? ` These are ${shown} of the ${grouped(matrix.outputs)} columns.` : "";
-  const scroller = byId("matrix").querySelector(".scroller") ?? h("div.scroller");
-  const { scrollLeft, scrollTop } = scroller;
-  fill(
-    byId("matrix"),
-    h(
-      "div.heading",
-      h("h2", "One matrix product"),
-      h("span.quiet", `weights · columns: ${product}`),
-    ),
-    h(
-      "p.quiet",
-      `Each window is unrolled into a column, and the filter is multiplied with all of them at once.${part}`,
-    ),
-    fill(scroller, matrixTable(matrix, at)),
+function wholeTable(terms) {
+  const rows = terms.map((term) => {
+    const grids = gridsOf(term);
+    const working = grids
+      ? [grids.patch, "×", grids.weights, "=", grids.products, "→"]
+      : Array(HEADINGS.length - 2).fill("");
+    const entries = [channelName(term.name), ...working, h("b.sum", term.sum)];
+    return tinted(tableRow("td", entries), term.name);
+  });
+  return h("table.terms", tableRow("th", HEADINGS), rows);
+}
+
+function labelled(term, label, grid) {
+  return tinted(h("figure", h("figcaption", label), grid), term.name);
+}
+
+function allProducts(terms) {
+  return terms.map((term) => {
+    const label = [channelName(term.name), " products"];
+    return labelled(term, label, numberGrid("products", term.products));
+  });
+}
+
+function oneTerm(term) {
+  const { patch, weights, products } = gridsOf(term);
+  return [
+    labelled(term, [channelName(term.name), " patch"], patch),
+    labelled(term, "× weights", weights),
+    labelled(term, "= products", products),
+  ];
+}
+
+function showWorking() {
+  const working = byId("working");
+  const terms = point.sums.flatMap((sum) => sum.terms);
+  fill(working, wholeTable(terms));
+  const fits =
+    working.scrollHeight <= working.clientHeight && working.scrollWidth <= working.clientWidth;
+  byId("working-part").hidden = fits;
+  if (fits) return;
+
+  const withGrids = terms.filter((term) => term.patch);
+  const chosen = withGrids.find(({ name }) => name === wantedPart);
+  const parts = [ALL_PRODUCTS, ...withGrids.map(({ name }) => name)];
+  fillIfChanged(byId("working-part"), parts, (value) => h("button", { value }, value));
+  press(byId("working-part"), chosen ? wantedPart : ALL_PRODUCTS);
+  fill(working, chosen ? oneTerm(chosen) : allProducts(withGrids));
+}
+
+const entry = (label, value) => h("span.entry", h("span", label), " ", h("b", value));
+
+/** Writes one sum from left to right. Its last entry is the output. */
+function writtenSum({ terms, bias, total, activation, value }) {
+  const entries = terms.map(({ name, sum }, index) =>
+    entry([index > 0 && "+ ", channelName(name)], sum),
   );
-  scroller.scrollTop = scrollTop;
-  const { offsetLeft, offsetWidth } = scroller.querySelector(".chosen");
-  // The chosen column stays in the right half, clear of the weights.
-  scroller.scrollLeft = clamp(
-    scrollLeft,
-    offsetLeft + offsetWidth - scroller.clientWidth,
-    offsetLeft - scroller.clientWidth / 2,
+  if (bias) entries.push(entry("+ bias", bias));
+  if (entries.length > 1) entries.push(entry("=", total));
+  if (activation) entries.push(entry(`→ ${activation}`, value));
+  entries.at(-1).classList.add("result");
+  return entries;
+}
+
+/** Says what a pool or the later steps of a chain make of the output. */
+export function laterWords({ steps, at: position, values }) {
+  if (!position) return `Then ${steps.at(-1)} drops this output: none of its windows covers it.`;
+  return `After ${steps.join(", ")}, the result at ${formatPosition(position)} is ${values.join(", ")}.`;
+}
+
+function windowWords({ window: taps, border }) {
+  const [rows, columns] = taps.map(([start, step, cells]) =>
+    cells > 1 ? `${start} to ${start + step * (cells - 1)}` : start,
   );
+  const padding = border ? `, with padding (${border})` : "";
+  return `Window: rows ${rows}, columns ${columns}${padding}`;
+}
+
+function show() {
+  if (!point || byId("arithmetic").hidden) return;
+  byId("output-title").textContent = `Output at ${formatPosition(point.at)}`;
+  byId("window-words").textContent = windowWords(point);
+  fill(byId("total"), point.sums.map(writtenSum));
+  byId("later").textContent = point.later ? laterWords(point.later) : "";
+  showWorking();
+}
+
+function setFolded(isFolded) {
+  byId("fold").ariaExpanded = !isFolded;
+  byId("working").hidden = isFolded;
+  sessionStorage.setItem("folded", isFolded);
+  show();
 }
 
 export function setUpArithmetic() {
-  onPoint((point, { tab }) => (tab === "matrix" ? showMatrix(point) : showSums(point)));
+  setFolded(sessionStorage.getItem("folded") === "true");
+  byId("fold").onclick = () => setFolded(!byId("working").hidden);
+  onPress(byId("working-part"), (part) => {
+    wantedPart = part;
+    show();
+  });
+  window.addEventListener("resize", show);
+  onPoint((answer) => {
+    point = answer;
+    show();
+  });
 }

@@ -1,25 +1,22 @@
-// Which part of the input the pictures show. Places are [row, column], in the input's pixels.
-//
-// A gridAxis is [start, step, cells]: where a map's cells lie along one axis of the input.
+// Which part of the input the pictures show. A place is [row, column], in the input's pixels.
 
-const MARGIN = 3; // Screen pixels, for the window's outline.
-const CLOSEST = 180; // Screen pixels for one of the input's.
+import { clamp } from "./placement.js";
 
-export const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
-export const cellAt = ([start, step, cells], place) =>
-  clamp(Math.floor((place - start) / step), 0, cells - 1);
-export const middleOf = ([start, step], cell) => start + (cell + 0.5) * step;
+const MARGIN = 3; // Screen pixels around a picture, for the window's outline.
+const LARGEST_SCALE = 180; // Screen pixels for one pixel of the input.
+const SMALLEST_SCALE = 1e-6; // A hidden picture has no room at all.
+const LEAST_ZOOM = 1.001; // Less than this is rounding, and everything fits.
 
 export class Camera {
   bounds = [0, 0, 1, 1]; // Top, left, bottom and right of all there is to see.
-  size = [1, 1]; // Of a picture on the screen.
+  size = [1, 1]; // The height and the width of a picture on the screen.
   zoomed = null; // {centre, scale}, or null while everything fits.
 
   get fittingScale() {
     const scales = this.size.map(
       (side, axis) => (side - 2 * MARGIN) / (this.bounds[axis + 2] - this.bounds[axis]),
     );
-    return Math.max(Math.min(...scales), 1e-6);
+    return Math.max(Math.min(...scales), SMALLEST_SCALE);
   }
 
   get scale() {
@@ -36,30 +33,37 @@ export class Camera {
     return [...this.placeOf([0, 0]), ...this.placeOf(this.size)];
   }
 
+  shows(place) {
+    const { area } = this;
+    return place.every((value, axis) => area[axis] <= value && value <= area[axis + 2]);
+  }
+
   onScreen(place, axis) {
     return (place - this.centre[axis]) * this.scale + this.size[axis] / 2;
   }
 
+  /** Finds the place under a spot of the picture, which is given in screen pixels. */
   placeOf(spot) {
     return spot.map(
       (pixels, axis) => (pixels - this.size[axis] / 2) / this.scale + this.centre[axis],
     );
   }
 
-  /** As near to `centre` as it can go without leaving the picture. */
+  /** Moves as near to `centre` as it can without leaving the picture. */
   moveTo(centre, wanted = this.scale) {
-    const scale = Math.min(wanted, CLOSEST);
+    const scale = Math.min(wanted, LARGEST_SCALE);
     const within = (place, axis) => {
       const [first, last] = [this.bounds[axis], this.bounds[axis + 2]];
       const half = Math.min((this.size[axis] / 2 - MARGIN) / scale, (last - first) / 2);
       return clamp(place, first + half, last - half);
     };
-    this.zoomed = scale > this.fittingScale * 1.001 ? { centre: centre.map(within), scale } : null;
+    this.zoomed =
+      scale > this.fittingScale * LEAST_ZOOM ? { centre: centre.map(within), scale } : null;
   }
 
-  /** `fixed` stays where it is on the screen. */
+  /** Zooms so that the place `fixed` stays where it is on the screen. */
   zoom(factor, fixed) {
-    const scale = Math.min(this.scale * factor, CLOSEST);
+    const scale = Math.min(this.scale * factor, LARGEST_SCALE);
     this.moveTo(
       fixed.map((place, axis) => place + ((this.centre[axis] - place) * this.scale) / scale),
       scale,

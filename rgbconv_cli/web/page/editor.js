@@ -1,185 +1,160 @@
-// Choosing a kernel, and editing its weights in place.
+// Editing the kernel's weights in place.
 
-import { all, byId, choose, dims, fill, h, shaded, showText, styled, tinted } from "./dom.js";
+import { all, byId, fill, formatShape, h, shaded, styled, tinted } from "./dom.js";
+import { change, discardDrafts, editAsTyped, showValue } from "./fields.js";
 import { makeNudgeable } from "./nudge.js";
-import { ask, complain } from "./server.js";
-import { change, current, onAnswer } from "./store.js";
-import { rankOf, resized, slicesOf, withSlice } from "./weights.js";
+import { shortened } from "./numbers.js";
+import { onAnswer } from "./store.js";
+import { resized, slicesOf } from "./weights.js";
+
+export const PASTED = "pasted"; // The kernel that has nothing but its weights.
+export const UNEDITED = { weights: null, factor: null };
 
 const SIZES = ["1×1", "2×2", "3×3", "4×4", "5×5", "7×7", "9×9", "1×3", "3×1"];
-const LONGEST_TEXT = 7;
-const UNEDITED = { weights: null, factor: null };
+const WEIGHT_STEP = 0.1;
+const MOST_COLUMNS_BESIDE_THE_NAME = 4; // A wider slice has its name above it.
 
 let kernel; // As the server last described it.
-let layout; // Of the cells on the page. They are kept while it holds, and so is the focus.
+let cellLayout; // The cells are kept while this stays the same, and so is the focus.
+const cellPlaces = new WeakMap();
 
-const weightsNow = () => structuredClone(current().weights ?? kernel.weights);
+export const shownKernel = () => kernel;
 
-function edit(weights, control, factor = current().factor ?? kernel.factor) {
-  change({ weights, factor }, control);
+/** Returns a copy of the weights and the factor that are in force in a state. */
+export function editable(state) {
+  return {
+    weights: structuredClone(state.weights ?? kernel.weights),
+    factor: state.factor ?? kernel.factor,
+  };
 }
 
-async function paste(event, slice) {
-  const text = event.clipboardData.getData("text");
-  if (!/[\s,;]/.test(text.trim())) return; // One number, for this cell.
-  event.preventDefault();
-  const cell = event.target;
-  try {
-    const { weights, factor, multiplied } = await ask("paste", text);
-    cell.blur();
-    if (rankOf(weights) > 2 || kernel.shape.length === 2) edit(weights, cell, factor);
-    else edit(withSlice(weightsNow(), kernel.filter, slice, multiplied), cell);
-  } catch (error) {
-    complain(cell, error);
-  }
+/** Makes the changes that put a text into a cell. */
+export function withWeight(state, cell, text) {
+  if (!cell.isConnected) return {}; // The kernel has been replaced meanwhile.
+  const { slice, row, column } = cellPlaces.get(cell);
+  const changes = editable(state);
+  slicesOf(changes.weights, kernel.filter)[slice][row][column] = text;
+  return changes;
 }
 
-/** Left and right leave a cell at the ends of its text, and Enter goes down. */
-function walk(event) {
-  const { target, key, shiftKey } = event;
+/** Moves the focus: left and right from the ends of a cell's text, and down with Enter. */
+function moveFocus(event) {
+  const { target: cell, key, shiftKey } = event;
   const width = kernel.shape.at(-1);
-  const steps = {
-    ArrowLeft: !shiftKey && target.selectionStart === 0 && -1,
-    ArrowRight: !shiftKey && target.selectionEnd === target.value.length && 1,
-    Enter: shiftKey ? -width : width,
-  }[key];
+  let distance = 0;
+  if (key === "Enter") distance = shiftKey ? -width : width;
+  if (key === "ArrowLeft" && !shiftKey && cell.selectionStart === 0) distance = -1;
+  if (key === "ArrowRight" && !shiftKey && cell.selectionEnd === cell.value.length) distance = 1;
   const cells = all("input", byId("slices"));
-  const next = steps && cells[cells.indexOf(target) + steps];
-  if (!next) return;
+  const next = cells[cells.indexOf(cell) + distance];
+  if (!distance || !next) return;
   event.preventDefault();
   next.focus();
 }
 
 function makeCell(name, slice, row, column) {
-  const cell = h("input", {
-    ariaLabel: `${name}, row ${row}, column ${column}`,
-    spellcheck: false,
-  });
-  makeNudgeable(cell, 0.1);
-  cell.addEventListener("keydown", walk);
-  cell.addEventListener("focus", () => {
-    if (!cell.ariaInvalid) cell.value = slicesOf(weightsNow(), kernel.filter)[slice][row][column];
-    cell.select();
-  });
-  cell.onblur = showSlices;
-  cell.addEventListener("paste", (event) => paste(event, slice));
-  cell.addEventListener("input", () => {
-    const weights = weightsNow();
-    slicesOf(weights, kernel.filter)[slice][row][column] = cell.value.trim() || "0";
-    edit(weights, cell);
-  });
+  const cell = h("input", { ariaLabel: `${name}, row ${row}, column ${column}` });
+  cellPlaces.set(cell, { slice, row, column });
+  editAsTyped(cell, (text, state) => withWeight(state, cell, text || "0"));
+  makeNudgeable(cell, WEIGHT_STEP);
+  cell.addEventListener("keydown", moveFocus);
+  cell.addEventListener("focus", () => cell.select());
   return cell;
 }
 
-function makeSlice({ name, texts, picture }, slice) {
-  const cells = texts?.map((line, row) =>
+function makeSlice({ name, texts }, slice) {
+  const element = tinted(h("div.slice", h("span.channel", name)), name);
+  if (!texts) {
+    element.append(h("img.weights", { alt: `${name} weights` }));
+    return element;
+  }
+  const columns = texts[0].length;
+  const cells = texts.map((line, row) =>
     line.map((_, column) => makeCell(name, slice, row, column)),
   );
-  const body = picture
-    ? h("img.weights", { alt: `${name} weights` })
-    : styled(h("div.cells", cells), { columns: texts[0].length });
-  return tinted(h("div.slice", h("span.channel", name), body), name);
+  element.append(styled(h("div.cells", cells), { columns }));
+  element.classList.toggle("wide", columns > MOST_COLUMNS_BESIDE_THE_NAME);
+  return element;
 }
 
 function layOutSlices() {
-  const wanted = JSON.stringify([kernel.shape, kernel.slices.map(({ name }) => name)]);
-  if (wanted === layout) return;
-  layout = wanted;
-  for (const cell of all("input", byId("slices"))) cell.onblur = null;
+  const layout = JSON.stringify([kernel.shape, kernel.slices.map(({ name }) => name)]);
+  if (layout === cellLayout) return;
+  cellLayout = layout;
+  discardDrafts(byId("slices"));
   fill(byId("slices"), kernel.slices.map(makeSlice));
 }
 
-/** A long number is rounded until its cell has the focus. */
+/** Tells how many characters fit into a cell. */
+function roomInCell(columns) {
+  if (columns <= 3) return 7;
+  return columns <= 5 ? 6 : 5;
+}
+
+/** Fills the cells. A long number is rounded until its cell has the focus. */
 function showSlices() {
-  kernel.slices.forEach(({ texts: rounded, shades, picture }, slice) => {
+  const room = roomInCell(kernel.shape.at(-1));
+  kernel.slices.forEach(({ shades, picture }, slice) => {
     const element = byId("slices").children[slice];
     if (picture) {
       element.querySelector("img").src = picture;
       return;
     }
-    const exact = slicesOf(kernel.weights, kernel.filter)[slice].flat();
-    all("input", element).forEach((cell, index) => {
-      const text = exact[index].length > LONGEST_TEXT ? rounded.flat()[index] : exact[index];
-      showText(shaded(cell, shades.flat()[index]), text);
-    });
+    for (const cell of all("input", element)) {
+      const { row, column } = cellPlaces.get(cell);
+      const text = slicesOf(kernel.weights, kernel.filter)[slice][row][column];
+      cell.title = text;
+      showValue(shaded(cell, shades[row][column]), shortened(text, room), text);
+    }
   });
 }
 
-function showChoice(state, kernels) {
-  const stem = (name) => name?.replace(/:.*/, ":");
-  const entry = kernels.find(({ name }) => stem(name) === stem(state.kernel));
-  const formula = byId("formula");
-  byId("kernel").value = entry?.name ?? state.kernel ?? "";
-  formula.hidden = !entry?.name.includes(":");
-  formula.title = entry?.usage ?? "";
-  showText(formula, state.kernel ?? "");
-  const filter = fill(
-    byId("filter"),
-    kernel.maps.map((name, index) => new Option(name, index)),
-  );
-  filter.hidden = kernel.maps.length < 2;
-  filter.value = Math.min(state.map ?? 0, kernel.maps.length - 1);
-  byId("kernel-shape").textContent = dims(kernel.shape) + (state.weights ? ", edited" : "");
-  byId("description").textContent = formula.hidden
-    ? kernel.description
-    : `${entry.usage}. ${kernel.description}`;
+function editingHint() {
+  if (kernel.slices[0].texts) return "Type, press ↑ ↓, drag, or paste a matrix.";
+  const limit = kernel.weights ? "Too large to edit at this size." : "Too large to edit.";
+  return `${limit} Blue is below 0, and orange above.`;
 }
 
 function showTools(state) {
-  const hasCells = Boolean(kernel.slices[0].texts);
+  byId("kernel-shape").textContent = formatShape(kernel.shape) + (state.weights ? ", edited" : "");
   byId("reshape").hidden = !kernel.weights;
-  byId("editing-hint").textContent = hasCells
-    ? "Type, press ↑ ↓, drag, or paste a matrix."
-    : `Too large to edit${kernel.weights ? " at this size" : ""}. Blue is below 0, and orange above.`;
-  showText(byId("factor"), kernel.factor);
-  choose(byId("size"), dims(kernel.shape.slice(-2)));
-  Object.assign(byId("per-colour"), {
-    checked: kernel.shape.length > 2,
-    disabled: kernel.shape.length > 3,
+  byId("editing-hint").textContent = editingHint();
+  showValue(byId("factor"), kernel.factor);
+  showValue(byId("size"), formatShape(kernel.shape.slice(-2)));
+  showValue(byId("per-colour"), kernel.shape.length > 2);
+  byId("per-colour").disabled = kernel.shape.length > 3;
+  byId("revert").disabled = !state.weights || state.kernel === PASTED;
+}
+
+/** Replaces all the weights by what `convert` makes of them. */
+function convertWeights(control, convert) {
+  discardDrafts(byId("slices"));
+  change(control, (state) => {
+    const { weights, factor } = editable(state);
+    return { weights: convert(weights), factor };
   });
-  byId("revert").disabled = !state.weights;
 }
 
-function setUpChoice(kernels, first) {
-  const group = (label, entries) =>
-    h(
-      "optgroup",
-      { label },
-      entries.map(({ name }) => new Option(name.split(":")[0], name)),
-    );
-  fill(
-    byId("kernel"),
-    h("optgroup", { label: "At the start" }, new Option(first, "")),
-    group("Built in", [...kernels.filter(({ name }) => !name.includes(":")), { name: "example" }]),
-    group(
-      "From a formula",
-      kernels.filter(({ name }) => name.includes(":")),
-    ),
-  );
-  for (const control of [byId("kernel"), byId("formula")]) {
-    control.oninput = () =>
-      change({ kernel: control.value || null, map: null, ...UNEDITED }, control);
-  }
-  byId("filter").oninput = ({ target }) => change({ map: Number(target.value) }, target);
-}
-
-export function setUpEditor({ kernels, first_kernel: first }) {
-  setUpChoice(kernels, first);
-  fill(
-    byId("size"),
-    SIZES.map((size) => new Option(size)),
-  );
-  byId("size").oninput = ({ target }) =>
-    edit(resized(weightsNow(), ...target.value.split("×").map(Number)), target);
-  byId("factor").oninput = ({ target }) => edit(weightsNow(), target, target.value.trim() || "1");
-  byId("per-colour").oninput = ({ target }) => {
-    const [slice] = slicesOf(weightsNow(), 0);
-    edit(target.checked ? [0, 1, 2].map(() => structuredClone(slice)) : slice, target);
+export function setUpEditor() {
+  byId("size").append(...SIZES.map((size) => new Option(size)));
+  byId("size").oninput = ({ target }) => {
+    const [height, width] = target.value.split("×").map(Number);
+    convertWeights(target, (weights) => resized(weights, height, width));
   };
-  byId("revert").onclick = ({ target }) => change(UNEDITED, target);
+  byId("per-colour").oninput = ({ target }) => {
+    const isPerColour = target.checked;
+    convertWeights(target, (weights) => {
+      const [first] = slicesOf(weights, 0);
+      return isPerColour ? [first, structuredClone(first), structuredClone(first)] : first;
+    });
+  };
+  editAsTyped(byId("factor"), (text, state) => ({ ...editable(state), factor: text || "1" }));
+  byId("revert").onclick = ({ target }) => {
+    discardDrafts(byId("kernel-section"));
+    change(target, UNEDITED);
+  };
   onAnswer((answer, state) => {
     kernel = answer.kernel;
-    showChoice(state, kernels);
     layOutSlices();
     showSlices();
     showTools(state);

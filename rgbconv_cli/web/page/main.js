@@ -1,13 +1,22 @@
+// The start of the page. store.js holds its state, and each other file shows one part of it.
+
 import { setUpArithmetic } from "./arithmetic.js";
+import { setUpChoice } from "./choice.js";
+import { setUpCommand } from "./command.js";
 import { setUpControls } from "./controls.js";
 import { all, byId, fill, h, onPress, press, sentence } from "./dom.js";
 import { setUpEditor } from "./editor.js";
-import { setUpFiles } from "./files.js";
+import { change } from "./fields.js";
+import { setUpIm2col } from "./im2col.js";
+import { showMessage } from "./messages.js";
 import { setUpNetwork } from "./network.js";
+import { setUpPasting } from "./paste.js";
+import { setUpPhotos, withOpenPhoto } from "./photos.js";
+import { setUpPictures } from "./pictures.js";
 import { ask } from "./server.js";
 import { setUpShapes } from "./shapes.js";
-import { setUpStage } from "./stage.js";
-import { change, onAnswer, restore } from "./store.js";
+import { edit, onAnswer, savedState } from "./store.js";
+import { setUpUndo } from "./undo.js";
 
 function showTab(_, { tab }) {
   document.body.dataset.tab = tab;
@@ -15,40 +24,56 @@ function showTab(_, { tab }) {
   for (const part of all("[data-tabs]")) part.hidden = !part.dataset.tabs.split(" ").includes(tab);
 }
 
-function showNotes({ swap, notes }) {
+function showNotes({ swap, warnings, notes }) {
   fill(
     byId("notes"),
-    swap && h("p.warning", h("b", "Red and blue are swapped: "), `${swap}.`),
-    notes.map((note) => h("p", sentence(note))),
+    swap && h("p.warning", h("b", "Red and blue are swapped: "), sentence(swap)),
+    warnings.map((warning) => h("p.warning", sentence(warning))),
+    notes.map((note) => h("p", h("b", "Note: "), sentence(note))),
   );
 }
 
 function setUpTheme() {
-  const root = document.documentElement;
-  root.style.colorScheme = sessionStorage.getItem("theme") ?? "";
+  const { style } = document.documentElement;
+  style.colorScheme = sessionStorage.getItem("theme") ?? "";
   byId("theme").onclick = () => {
-    const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-    root.style.colorScheme = (root.style.colorScheme || system) === "dark" ? "light" : "dark";
-    sessionStorage.setItem("theme", root.style.colorScheme);
+    const systemTheme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+    style.colorScheme = (style.colorScheme || systemTheme) === "dark" ? "light" : "dark";
+    sessionStorage.setItem("theme", style.colorScheme);
   };
 }
 
-const start = await ask("start");
-const mode = start.state.tab === "network" ? "network" : "kernel";
-document.body.classList.add(`${mode}-mode`);
+/** Shows the work from before a reload if there is any, and else the first state. */
+async function open(firstState) {
+  const options = { isNoStep: true };
+  const saved = savedState();
+  const savedError = saved && (await edit(withOpenPhoto(saved, firstState.photo), options));
+  if (saved && !savedError) return;
+  await change(byId("tabs"), firstState, options);
+  if (savedError) showMessage(null, `The page had to start afresh: ${savedError.message}`);
+}
 
-onPress(byId("tabs"), (tab) => change({ tab }));
+const start = await ask("start");
+const hasNetwork = start.state.tab === "network";
+document.body.classList.add(hasNetwork ? "network-mode" : "kernel-mode");
+
+onPress(byId("tabs"), (tab) => change(byId("tabs"), { tab }));
 onAnswer(showTab);
 onAnswer(showNotes);
 setUpTheme();
+setUpUndo();
 setUpControls(start);
-setUpFiles();
+setUpPhotos(start);
+setUpCommand();
 setUpShapes();
-if (mode === "network") {
+if (hasNetwork) {
   setUpNetwork();
 } else {
-  setUpEditor(start);
+  setUpChoice(start);
+  setUpEditor();
+  setUpPasting();
   setUpArithmetic();
+  setUpIm2col();
 }
-setUpStage();
-await restore(start.state);
+setUpPictures();
+await open(start.state);

@@ -1,29 +1,45 @@
 // A network's layers, a layer's maps, and the prediction.
 
-import { all, byId, dims, fill, h, onPress, press, styled } from "./dom.js";
-import { change, onAnswer, onPoint } from "./store.js";
+import {
+  all,
+  byId,
+  fill,
+  fillIfChanged,
+  formatPosition,
+  formatShape,
+  h,
+  onPress,
+  press,
+  shaded,
+  styled,
+} from "./dom.js";
+import { change } from "./fields.js";
+import { countCells, sizeOf } from "./placement.js";
+import { onAnswer, onPoint } from "./store.js";
 
-let shownMap;
+const NEIGHBOURS = {
+  ArrowUp: "previousElementSibling",
+  ArrowLeft: "previousElementSibling",
+  ArrowDown: "nextElementSibling",
+  ArrowRight: "nextElementSibling",
+};
 
-/** Rebuilds a list of buttons only when it has changed, so that focus and scrolling stay. */
-function showButtons(group, items, make, pressed) {
-  const key = JSON.stringify(items);
-  const isNew = group.key !== key;
-  group.key = key;
-  if (isNew) fill(group, items.map(make));
-  press(group, pressed);
-  if (isNew) group.querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
-  for (const button of all("button", group))
-    button.tabIndex = button.ariaPressed === "true" ? 0 : -1;
+/** Shows a list of buttons, of which only the pressed one is a stop for the Tab key. */
+function showButtons(group, items, makeButton, pressedValue) {
+  const isNew = fillIfChanged(group, items, makeButton);
+  press(group, pressedValue);
+  for (const button of all("button", group)) {
+    const isPressed = button.ariaPressed === "true";
+    button.tabIndex = isPressed ? 0 : -1;
+    // Only the list scrolls to its button. The page stays where it is.
+    if (isPressed && isNew) group.scrollTop = button.offsetTop - group.clientHeight / 2;
+  }
 }
 
-function chooseByKeyOrClick(group, choose) {
-  onPress(group, choose);
+function chooseByKeyOrClick(group, changesFor) {
+  onPress(group, (value) => change(group, changesFor(value), { isQuick: true }));
   group.onkeydown = (event) => {
-    const { previousElementSibling: before, nextElementSibling: after } = event.target;
-    const next = { ArrowUp: before, ArrowLeft: before, ArrowDown: after, ArrowRight: after }[
-      event.key
-    ];
+    const next = event.target[NEIGHBOURS[event.key]];
     if (!next) return;
     event.preventDefault();
     next.focus();
@@ -32,70 +48,73 @@ function chooseByKeyOrClick(group, choose) {
 }
 
 function layerButton({ name, type, output_shape: shape }) {
-  return h(
-    "button",
-    { value: name, title: name },
-    h("b", name),
-    h("span.quiet", type),
-    h("span", dims(shape)),
-  );
+  const details = h("span", h("span.quiet", type), " ", formatShape(shape));
+  return h("button", { value: name }, h("b", name), details);
 }
 
-function mapButton({ number, title, caption, picture }) {
-  return h(
-    "button",
-    { value: number, title: caption },
-    h("img", { src: picture, alt: "" }),
-    h("span", title),
-  );
+function mapButton({ number, title, caption = "", picture, value, shade }) {
+  const face = picture ? h("img", { src: picture, alt: "" }) : shaded(h("b", value), shade);
+  return h("button", { value: number, title: caption }, face, h("span", title));
 }
 
 function bars(entries) {
-  return h(
-    "ol.bars",
-    entries.map(({ label, share, text }) =>
-      styled(h("li", h("span", { title: label }, label), h("b", text)), { share }),
-    ),
+  const items = entries.map(({ label, share, text }) =>
+    styled(h("li", h("span", { title: label }, label), h("b", text)), { share }),
   );
+  return h("ol.bars", items);
 }
 
-function show({ name, shapes, layer_name: layer, gallery, map, largest, prediction }, { tab }) {
+function galleryWords({ gallery, largest, layer_shape: shape }) {
+  if (largest) return "its largest values";
+  if (!gallery) return `${formatShape(shape)}, shown above as one matrix`;
+  const [count] = shape;
+  if (gallery.length < count) return `the ${gallery.length} strongest of ${count} maps`;
+  return "strongest map first";
+}
+
+function showPrediction(prediction) {
+  const orders = Object.entries(prediction?.top ?? {});
+  const lists = orders.map(([order, top]) =>
+    h("div", h("h2", `Prediction from ${order.toUpperCase()}`), bars(top)),
+  );
+  const card = fill(
+    byId("prediction"),
+    prediction?.doubt && h("p.warning", prediction.doubt),
+    lists,
+  );
+  card.classList.toggle("doubtful", Boolean(prediction?.doubt));
+}
+
+function show(answer, { tab }) {
+  const { name, shapes, layer_name: layerName, gallery, largest } = answer;
   byId("network-name").textContent = name;
   byId("layer-count").textContent = `${shapes.layers.length} layers`;
-  showButtons(byId("layers"), shapes.layers, layerButton, layer);
+  showButtons(byId("layers"), shapes.layers, layerButton, layerName);
   if (tab !== "network") return;
-  const count = shapes.layers.find((one) => one.name === layer)?.output_shape[0];
-  const which =
-    gallery?.length < count
-      ? `the ${gallery.length} strongest of ${count} maps`
-      : "strongest map first";
-  const about = gallery ? which : largest ? "its largest values" : "no feature maps";
-  byId("maps-title").textContent = `${layer}: ${about}`;
-  shownMap = map;
-  if (largest) showButtons(byId("gallery"), [largest], bars);
-  else showButtons(byId("gallery"), gallery ?? [], mapButton, map);
-  const orders = Object.entries(prediction ?? {});
-  fill(
-    byId("prediction"),
-    orders.map(([order, top]) => [h("h2", `Prediction from ${order.toUpperCase()}`), bars(top)]),
-  );
+  byId("maps-title").textContent = `${layerName}: ${galleryWords(answer)}`;
+  if (largest) fillIfChanged(byId("gallery"), [largest], bars);
+  else showButtons(byId("gallery"), gallery ?? [], mapButton, answer.map);
+  showPrediction(answer.prediction);
 }
 
-function showValue(point) {
-  const field = point?.window
-    ? `It sees the outlined ${dims(point.window.map((gridAxis) => gridAxis[2]))} pixels.`
-    : "";
-  const value =
-    point &&
-    `Map ${shownMap ?? 0} at row ${point.at[0]}, column ${point.at[1]} is ${point.value}. ${field}`;
-  byId("readout").textContent = value ?? "";
+/** Says which part of the photo a value depends on. */
+function fieldWords({ field, window: pixels, sees_all: seesAll }) {
+  if (!field) return "";
+  const [fieldSize, outlinedSize] = [field, sizeOf(pixels)].map(formatShape);
+  if (seesAll) return `It sees the whole photo: its receptive field is ${fieldSize}.`;
+  if (countCells(pixels) === 0) return "It sees only padding.";
+  const rest = fieldSize === outlinedSize ? "" : ` The rest of its ${fieldSize} field is padding.`;
+  return `It sees the outlined ${outlinedSize} pixels.${rest}`;
+}
+
+function valueWords(point) {
+  if (point.index) return `The value at [${point.index.join(", ")}] is ${point.value}.`;
+  return `Map ${point.map} at ${formatPosition(point.at)} is ${point.value}. ${fieldWords(point)}`;
 }
 
 export function setUpNetwork() {
-  chooseByKeyOrClick(byId("layers"), (layer) =>
-    change({ layer, map: null, at: null }, byId("layers")),
-  );
-  chooseByKeyOrClick(byId("gallery"), (map) => change({ map: Number(map) }));
+  chooseByKeyOrClick(byId("layers"), (layer) => ({ layer, map: null, at: null }));
+  chooseByKeyOrClick(byId("gallery"), (map) => ({ map: Number(map) }));
   onAnswer(show);
-  onPoint(showValue);
+  onPoint((point) => (byId("readout").textContent = point ? valueWords(point) : ""));
 }

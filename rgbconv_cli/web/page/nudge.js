@@ -1,39 +1,38 @@
-// Changing a typed number by arrow keys and by dragging.
+// Changing a typed number by the arrow keys, and by dragging with a mouse.
+
+import { stepped } from "./numbers.js";
 
 const PIXELS_PER_STEP = 8;
+const STEPS_BY_KEY = { ArrowUp: 1, ArrowDown: -1 };
 
-function nudged(text, amount, least) {
-  const [above, below = 1] = text.split("/");
-  const value = (above / below || 0) + amount;
-  return String(Math.max(least, Number(value.toFixed(8))));
-}
-
-/** With Shift a step is a tenth as large, but not for counts, which have a `least`. */
+/** With Shift a step is a tenth as large, except for counts, which have a `least` value. */
 export function makeNudgeable(input, step, least = -Infinity) {
-  function nudge(from, steps, { shiftKey }) {
-    const text = nudged(from, steps * (shiftKey && least < 0 ? step / 10 : step), least);
+  const fineStep = Number.isFinite(least) ? step : step / 10;
+
+  function nudge(startText, steps, { shiftKey }) {
+    const text = stepped(startText, steps * (shiftKey ? fineStep : step), least);
     if (text === input.value) return;
     input.value = text;
     input.dispatchEvent(new Event("input", { bubbles: true }));
   }
 
   input.addEventListener("keydown", (event) => {
-    const steps = { ArrowUp: 1, ArrowDown: -1 }[event.key];
-    if (!steps) return;
+    if (!(event.key in STEPS_BY_KEY)) return;
     event.preventDefault();
-    nudge(input.value, steps, event);
+    nudge(input.value, STEPS_BY_KEY[event.key], event);
   });
 
   input.addEventListener("pointerdown", (down) => {
+    if (down.pointerType !== "mouse" || down.button !== 0) return; // A finger scrolls the page.
     const hadFocus = input === document.activeElement;
-    input.focus(); // A cell shows all its digits only then.
-    const from = input.value;
+    input.focus(); // Only then does a cell show all its digits.
+    const startText = input.value;
     let isDragging = false;
     input.setPointerCapture(down.pointerId);
     input.onpointermove = (move) => {
       const steps = Math.trunc((down.clientY - move.clientY) / PIXELS_PER_STEP);
       isDragging ||= steps !== 0;
-      if (isDragging) nudge(from, steps, move);
+      if (isDragging) nudge(startText, steps, move);
     };
     input.onlostpointercapture = () => {
       input.onpointermove = null;

@@ -1,53 +1,55 @@
-// One picture on its canvas: pixels, their numbers, padding and the window.
+// One picture on its canvas: its pixels, their numbers, the padding and the window.
 
-const MARK = "#ffb800";
-const CHANNEL_INKS = ["#ff9d9a", "#8fe8ac", "#9fc4ff"];
-// In screen pixels for one cell.
+import { countCells, forEachCell, oneCell, sizeOf } from "./placement.js";
+
+const MARK_COLOUR = "#ffb800";
+const CHANNEL_INKS = { red: "#ff9d9a", green: "#8fe8ac", blue: "#9fc4ff" };
+const DARK_INK = "#15171b";
+const LIGHT_INK = "#fff";
+const LIGHT_FROM = 135; // On a cell of this brightness, out of 255, dark ink reads better.
+const MOST_OUTLINED_CELLS = 20_000;
+// These are in screen pixels. The first three are for the side of one cell.
 const SHARP_FROM = 3;
 const LINES_FROM = 14;
 const NUMBERS_FROM = 38;
 const SMALLEST_MARK = 12;
+const LARGEST_FONT = 22;
+const HATCH_SPACING = 9;
+const LETTERS_PER_CELL = 4.7; // A cell's side, in font sizes. Seven digits fit into that.
 
-/** Adds the decoded picture to a pane, and how light each numbered cell is. */
+/** Adds the decoded picture to a pane, and a function that tells whether a cell is light. */
 export async function decoded(pane) {
   const text = atob(pane.picture.split(",")[1]);
   const bytes = new Uint8Array(text.length);
   for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
   const image = await createImageBitmap(new Blob([bytes]));
   if (!pane.numbers) return { ...pane, image };
-  const [height, width] = pane.placement.map((gridAxis) => gridAxis[2]);
+
+  const [height, width] = sizeOf(pane.placement);
   const context = new OffscreenCanvas(width, height).getContext("2d");
   context.drawImage(image, 0, 0, width, height);
   const { data } = context.getImageData(0, 0, width, height);
-  const isLight = (row, column) => {
+  const isLight = ([row, column]) => {
     const [red, green, blue] = data.subarray(4 * (row * width + column));
-    return 0.3 * red + 0.59 * green + 0.11 * blue > 135;
+    return 0.3 * red + 0.59 * green + 0.11 * blue > LIGHT_FROM;
   };
   return { ...pane, image, isLight };
-}
-
-const oneCell = (placement, at) =>
-  placement.map(([start, step], axis) => [start + at[axis] * step, step, 1]);
-
-function eachCell([rows, columns], draw) {
-  for (let row = 0; row < rows[2]; row++) {
-    for (let column = 0; column < columns[2]; column++) draw(row, column);
-  }
 }
 
 export class Painter {
   constructor(canvas, camera) {
     const [height, width] = camera.size.map((side) => Math.round(side * devicePixelRatio));
-    if (canvas.height !== height || canvas.width !== width)
+    if (canvas.height !== height || canvas.width !== width) {
       Object.assign(canvas, { height, width });
+    }
     this.context = canvas.getContext("2d");
     this.context.reset();
     this.context.scale(devicePixelRatio, devicePixelRatio);
     this.camera = camera;
   }
 
-  /** The rectangle of all the cells on two placement, as the canvas takes it. */
-  box(placement) {
+  /** Returns the rectangle around all the cells of a placement, in the canvas's order. */
+  rectangle(placement) {
     const [top, left] = placement.map(([start], axis) => this.camera.onScreen(start, axis));
     const [height, width] = placement.map(([, step, cells]) => step * cells * this.camera.scale);
     return [left, top, width, height];
@@ -59,13 +61,19 @@ export class Painter {
 
   picture({ image, placement }) {
     const { context } = this;
-    context.imageSmoothingEnabled = this.cellSide(placement) < SHARP_FROM;
-    context.drawImage(image, ...this.box(placement));
+    const side = this.cellSide(placement);
+    const whole = this.rectangle(placement);
+    context.imageSmoothingEnabled = side < SHARP_FROM;
+    context.fillStyle = "#808080a0"; // It shows through missing cells, under their light ink.
+    context.fillRect(...whole);
+    context.drawImage(image, ...whole);
     context.strokeStyle = "#80808060";
-    context.strokeRect(...this.box(placement));
-    if (this.cellSide(placement) < LINES_FROM || placement[0][2] * placement[1][2] > 20_000) return;
+    context.strokeRect(...whole);
+    if (side < LINES_FROM || countCells(placement) > MOST_OUTLINED_CELLS) return;
     context.strokeStyle = "#80808038";
-    eachCell(placement, (...at) => context.strokeRect(...this.box(oneCell(placement, at))));
+    forEachCell(placement, (position) => {
+      context.strokeRect(...this.rectangle(oneCell(placement, position)));
+    });
   }
 
   /** Hatches what lies outside an input of this size. */
@@ -73,15 +81,15 @@ export class Painter {
     const { context } = this;
     const [height, width] = this.camera.size;
     const outside = new Path2D();
-    outside.rect(...this.box(placement));
-    outside.rect(...this.box(placement.map((gridAxis, axis) => within(gridAxis, size[axis]))));
+    outside.rect(...this.rectangle(placement));
+    outside.rect(...this.rectangle(withoutPadding(placement, size)));
     context.save();
     context.clip(outside, "evenodd");
     context.fillStyle = "#c4c8d040";
     context.fillRect(0, 0, width, height);
     context.strokeStyle = "#ffffff38";
     context.beginPath();
-    for (let x = 0; x < width + height; x += 9) {
+    for (let x = 0; x < width + height; x += HATCH_SPACING) {
       context.moveTo(x, 0);
       context.lineTo(x - height, height);
     }
@@ -89,38 +97,38 @@ export class Painter {
     context.restore();
   }
 
-  numbers({ numbers, placement, isLight }) {
+  /** Writes each cell's value. Several channels get a line each, on a dark plate. */
+  numbers({ numbers, channels, placement, isLight }) {
     const { context } = this;
     const side = this.cellSide(placement);
     if (!numbers || side < NUMBERS_FROM) return;
-    const size = Math.min(side / 4.7, 22);
+    const size = Math.min(side / LETTERS_PER_CELL, LARGEST_FONT);
     context.font = `500 ${size}px ${getComputedStyle(document.body).fontFamily}`;
     Object.assign(context, { textAlign: "center", textBaseline: "middle" });
-    eachCell(placement, (row, column) => {
-      const [left, top, width, height] = this.box(oneCell(placement, [row, column]));
-      const [x, y] = [left + width / 2, top + height / 2];
+    forEachCell(placement, (position) => {
+      const [row, column] = position;
+      const [left, top, width, height] = this.rectangle(oneCell(placement, position));
+      const x = left + width / 2;
+      const y = top + height / 2;
+      let inks = [isLight(position) ? DARK_INK : LIGHT_INK];
       if (numbers.length > 1) {
+        inks = channels.map((name) => CHANNEL_INKS[name] ?? LIGHT_INK);
         context.fillStyle = "#101216b8";
         context.beginPath();
         context.roundRect(x - size * 2, y - size * 1.8, size * 4, size * 3.6, size / 3);
         context.fill();
       }
-      numbers.forEach((channel, index) => {
-        const plain = isLight(row, column) ? "#15171b" : "#fff";
-        context.fillStyle = numbers.length > 1 ? CHANNEL_INKS[index] : plain;
-        context.fillText(
-          channel[row][column],
-          x,
-          y + (index - (numbers.length - 1) / 2) * size * 1.12,
-          side - 4,
-        );
+      numbers.forEach((texts, line) => {
+        const linesFromMiddle = line - (numbers.length - 1) / 2;
+        context.fillStyle = inks[line];
+        context.fillText(texts[row][column], x, y + linesFromMiddle * size * 1.12, side - 4);
       });
     });
   }
 
   /** Rubs out the outputs that the sliding window has not reached yet. */
-  hideAfter({ placement, at }) {
-    const [left, top, width, height] = this.box(oneCell(placement, at));
+  hideAfter({ placement, at: position }) {
+    const [left, top, width, height] = this.rectangle(oneCell(placement, position));
     const [bottom, right] = this.camera.size;
     const { context } = this;
     context.save();
@@ -130,55 +138,57 @@ export class Painter {
     context.restore();
   }
 
-  /** Marks the pane's cell at this place. After a pool, that is larger than one output. */
-  output({ placement }, place) {
-    this.mark(
-      this.box(
-        oneCell(
-          placement,
-          placement.map(([start, step], axis) => Math.floor((place[axis] - start) / step)),
-        ),
-      ),
-    );
+  /** Marks one output's cell. */
+  output({ placement, at: position }) {
+    this.mark(this.rectangle(oneCell(placement, position)));
   }
 
-  /** A dilated window's taps are marked one by one, once they can be told apart. */
+  /** Marks a window. A dilated one has a mark for each tap, once they can be told apart. */
   window(taps) {
-    const whole = this.box(taps.map(([start, step, cells]) => [start, 1, step * (cells - 1) + 1]));
+    if (countCells(taps) === 0) return;
+    const span = taps.map(([start, step, cells]) => [start, 1, step * (cells - 1) + 1]);
     const isClose = this.camera.scale >= SMALLEST_MARK;
-    if (isClose && this.camera.zoomed) this.dimAround(whole);
-    if (!isClose || taps.every(([, step]) => step === 1)) this.mark(whole);
-    else
-      eachCell(taps, (...at) =>
-        this.mark(this.box(oneCell(taps, at).map(([start]) => [start, 1, 1]))),
-      );
+    const isDilated = taps.some(([, step]) => step > 1);
+    if (isClose && this.camera.zoomed) this.dimAround(this.rectangle(span));
+    if (!(isClose && isDilated)) {
+      this.mark(this.rectangle(span));
+      return;
+    }
+    forEachCell(taps, (position) => {
+      const pixel = oneCell(taps, position).map(([start]) => [start, 1, 1]);
+      this.mark(this.rectangle(pixel));
+    });
   }
 
-  dimAround(box) {
+  dimAround(rectangle) {
     const { context } = this;
+    const [height, width] = this.camera.size;
     const around = new Path2D();
-    around.rect(0, 0, this.camera.size[1], this.camera.size[0]);
-    around.rect(...box);
+    around.rect(0, 0, width, height);
+    around.rect(...rectangle);
     context.save();
     Object.assign(context, { globalCompositeOperation: "source-atop", fillStyle: "#00000055" });
     context.fill(around, "evenodd");
     context.restore();
   }
 
+  /** Outlines a rectangle. A tiny one is enlarged around its middle, so that it can be seen. */
   mark([left, top, width, height]) {
+    const { context } = this;
     const [across, down] = [width, height].map((side) => Math.max(side, SMALLEST_MARK));
-    for (const [strokeStyle, lineWidth] of [
-      ["#000000a0", 5],
-      [MARK, 3],
-    ]) {
-      Object.assign(this.context, { strokeStyle, lineWidth, lineJoin: "round" });
-      this.context.strokeRect(left + (width - across) / 2, top + (height - down) / 2, across, down);
-    }
+    const outline = [left + (width - across) / 2, top + (height - down) / 2, across, down];
+    Object.assign(context, { strokeStyle: "#000000a0", lineWidth: 5, lineJoin: "round" });
+    context.strokeRect(...outline);
+    Object.assign(context, { strokeStyle: MARK_COLOUR, lineWidth: 3 });
+    context.strokeRect(...outline);
   }
 }
 
-/** The part of an input's gridAxis from 0 to `length`. */
-function within([start, , cells], length) {
-  const first = Math.max(start, 0);
-  return [first, 1, Math.max(Math.min(start + cells, length) - first, 0)];
+/** Cuts the placement of an input's pixels to those that lie within its size. */
+function withoutPadding(placement, size) {
+  return placement.map(([start, , cells], axis) => {
+    const first = Math.max(start, 0);
+    const stop = Math.min(start + cells, size[axis]);
+    return [first, 1, Math.max(stop - first, 0)];
+  });
 }

@@ -2,26 +2,34 @@
 
 const upTo = (count) => [...Array(count).keys()];
 
+// Where a side has an even length, its middle is the cell before the centre line.
+const middleOf = (length) => Math.floor((length - 1) / 2);
+
 export const rankOf = (weights) => (Array.isArray(weights) ? 1 + rankOf(weights[0]) : 0);
 
-/** One filter's slices. They are the lists within `weights`, not copies. */
+/** Returns one filter's slices. They are the lists within `weights`, and not copies. */
 export function slicesOf(weights, filter) {
-  return { 2: [weights], 3: weights, 4: weights[filter] }[rankOf(weights)];
+  const rank = rankOf(weights);
+  if (rank === 2) return [weights];
+  return rank === 3 ? weights : weights[filter];
 }
 
-/** Every slice cut, or filled up with zeros, around its middle. */
+/** Cuts every slice, or fills it with zeros. Its middle stays the middle, at any size. */
 export function resized(weights, height, width) {
   if (rankOf(weights) > 2) return weights.map((part) => resized(part, height, width));
-  const top = Math.trunc((weights.length - height) / 2);
-  const left = Math.trunc((weights[0].length - width) / 2);
+  const top = middleOf(weights.length) - middleOf(height);
+  const left = middleOf(weights[0].length) - middleOf(width);
   return upTo(height).map((row) =>
     upTo(width).map((column) => weights[top + row]?.[left + column] ?? "0"),
   );
 }
 
-/** The kernel takes the size of the new slice. */
+/** Replaces one slice. Where the sizes differ, the smaller is filled with zeros. */
 export function withSlice(weights, filter, index, slice) {
-  const copy = resized(weights, slice.length, slice[0].length);
-  slicesOf(copy, filter)[index].splice(0, Infinity, ...slice);
+  const oldSlice = slicesOf(weights, filter)[index];
+  const height = Math.max(slice.length, oldSlice.length);
+  const width = Math.max(slice[0].length, oldSlice[0].length);
+  const copy = resized(weights, height, width);
+  slicesOf(copy, filter)[index] = resized(slice, height, width);
   return copy;
 }
