@@ -94,7 +94,7 @@ function roomInCell(columns) {
 /** Fills the cells. A long number is rounded until its cell has the focus. */
 function showSlices() {
   const room = roomInCell(kernel.shape.at(-1));
-  kernel.slices.forEach(({ shades, picture }, slice) => {
+  kernel.slices.forEach(({ texts: rounded, shades, picture }, slice) => {
     const element = byId("slices").children[slice];
     if (picture) {
       element.querySelector("img").src = picture;
@@ -104,7 +104,8 @@ function showSlices() {
       const { row, column } = cellPlaces.get(cell);
       const text = slicesOf(kernel.weights, kernel.filter)[slice][row][column];
       cell.title = text;
-      showValue(shaded(cell, shades[row][column]), shortened(text, room), text);
+      const short = text.length <= room ? text : shortened(rounded[row][column], room);
+      showValue(shaded(cell, shades[row][column]), short, text);
     }
   });
 }
