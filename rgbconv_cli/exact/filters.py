@@ -1,5 +1,6 @@
 """A conv layer's numbers as the user meant them: weights, and factors that are fractions."""
 
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.kernels.building import ZERO_SUM_TOLERANCE
 from rgbconv_cli.options.kinds import WrittenNumber
-from rgbconv_cli.planning.layers import Conv, WrittenWeights
+from rgbconv_cli.planning.layers import Conv, Layer, WrittenWeights
 
 # A float is taken for a fraction only if the denominator is no larger than this. With larger
 # denominators, every float would be near to some fraction.
@@ -43,6 +44,17 @@ def filters_of(conv: Conv, maps: int) -> Filters:
         weights = weights.repeat(maps, axis=0)
     biases = [as_fraction(bias) for bias in conv.bias or (0,)]
     return Filters(weights, _for_each_map(factors, maps), _for_each_map(biases, maps))
+
+
+def fractions_in(layers: Iterable[Layer]) -> list[Fraction]:
+    """List the scales and biases of conv layers, in which two equal floats may still differ."""
+    numbers: list[float] = []
+    for layer in layers:
+        if isinstance(layer, Conv):
+            numbers += layer.bias or ()
+            if layer.written:
+                numbers += [layer.written.scale, *layer.written.extra_scales]
+    return [as_fraction(number) for number in numbers if isinstance(number, WrittenNumber)]
 
 
 def is_written_with_a_factor(conv: Conv) -> bool:

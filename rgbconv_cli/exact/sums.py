@@ -1,11 +1,14 @@
 """The sums of products, by the usual im2col in a type that is wide enough for them."""
 
+from collections.abc import Sequence
+from functools import reduce
+from itertools import product
 from math import prod
 
 import numpy as np
 
 from rgbconv_cli.engine.convolution import Convolution, is_large_kernel, without_idle_steps
-from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece
+from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, as_slice
 from rgbconv_cli.engine.method import Method
 from rgbconv_cli.engine.pad_value import with_pad_value
 from rgbconv_cli.engine.tensor import Tensor
@@ -59,8 +62,20 @@ def float64_sums(job: OneConvolution) -> Maps:
     return with_pad_value(sums, sums.weights, sums.sweep, float(job.pad_value))
 
 
-def worst_sums(weights: Array, inputs: WholeRange) -> WholeRange:
-    """Find the extreme sums that any input in this range could give, also on the way."""
+def worst_sums(job: OneConvolution, numbers: Sequence[int], inputs: WholeRange) -> WholeRange:
+    """Find the extreme sums of some maps that any input in this range could give."""
+    weights = job.filters.weights[list(numbers)]
+    motion = job.conv_step.motion if job.conv_step else None
+    if not isinstance(motion, Spread):
+        return _extreme_sums(weights, inputs)
+    # An output of a transposed convolution meets only the taps of one phase.
+    phases = product(map(as_slice, motion.rows.phases()), map(as_slice, motion.columns.phases()))
+    extremes = (_extreme_sums(weights[..., rows, columns], inputs) for rows, columns in phases)
+    return reduce(WholeRange.including, extremes)
+
+
+def _extreme_sums(weights: Array, inputs: WholeRange) -> WholeRange:
+    """Find the extreme sums of filters. With 0 among the inputs, these cover partial sums too."""
     taps = _as_python_ints(weights)
     positives, negatives = np.maximum(taps, 0).sum(1), np.minimum(taps, 0).sum(1)
     low, high = inputs.including(WholeRange(0, 0))

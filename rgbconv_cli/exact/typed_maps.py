@@ -210,8 +210,7 @@ class ExactMaps(_ConvolutionMaps):
         padding = WholeRange(int(job.pad_value), int(job.pad_value))
         super().__init__(job, numbers, whole_sums(job, inputs.including(padding)), floats, output)
         self.possible_inputs = possible_range(job.x, inputs)
-        weights = job.filters.weights[list(numbers)]
-        self.worst_sums = worst_sums(weights, self.possible_inputs.including(padding))
+        self.worst_sums = worst_sums(job, numbers, self.possible_inputs.including(padding))
         self.found_sums: WholeRange | None = None
 
     def planes(self, piece: Piece) -> Iterator[Array]:

@@ -1,7 +1,7 @@
 """Which files a recipe gives. That is decided once, and then filled in for each input."""
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -109,10 +109,18 @@ class OutputPlan:
                 replace(self.output, output=None, name=None, overwrite=False),
                 recipe.preparation,
                 recipe.seed,
+                *self._exact_numbers(),
                 *recipe.network.runner.fingerprint(),
                 *(self._all_on_a_sheet() if self.is_sheet else self._layers_behind(layer)),
             )
         return self._digests[layer]
+
+    def _exact_numbers(self) -> Sequence[object]:
+        if not self.output.is_integer:
+            return ()
+        from rgbconv_cli.exact.filters import fractions_in
+
+        return fractions_in(self.recipe.layers)
 
     def _all_on_a_sheet(self) -> list[object]:
         recipe = self.recipe

@@ -230,6 +230,13 @@ def test_a_transposed_convolution_is_exact(stride, padding, dilation):
     assert_array_equal(result, spread[:, padding : -padding or None, padding : -padding or None])
 
 
+def test_the_worst_sum_of_a_transposed_convolution_has_only_the_taps_that_meet():
+    white = np.full((2, 2), 255, np.uint8)
+    options = {"conv_transpose": True, "stride": 2, "dtype": "int32", "output": "a.npy"}
+    (result,) = apply(white, [[1, 2, 5], [3, 4, 0]], **options)
+    assert result.integers.worst_accumulator.max == np.load("a.npy").max() == 6 * 255
+
+
 def test_an_average_with_fewer_cells_at_the_edge_is_exact():
     pixels = noise(9, 9)
     pool = {"type": "avgpool", "size": 3, "stride": 1, "padding": 1, "count_include_pad": False}

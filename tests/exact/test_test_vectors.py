@@ -238,6 +238,7 @@ def test_a_batch_is_resumed(rgbconv, format):
     save_image("in/1.png", noise(5, 6, seed=9))
     assert statuses() == ["ok", "skipped", "skipped"]
     assert statuses("--round", "floor") == ["ok"] * 3
+    assert statuses("--scale", "1/9") == statuses("--scale", repr(1 / 9)) == ["ok"] * 3
     assert len(list(Path("out/in").glob(f"*.{format}"))) == 3
 
 
