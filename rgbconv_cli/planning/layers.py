@@ -7,7 +7,6 @@ All others are in the package `layers`, and have a `run` method.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
 from math import prod
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeAlias
 
@@ -425,12 +424,3 @@ class Unsupported(Layer):
         if self.sources[0] == INPUT:
             fix = "Export the model without it."
         raise UsageError(self.reason, fix)
-
-
-def __getattr__(name: str) -> Any:
-    """Find the layers that have moved to the package `layers`."""
-    families = {"Linear": "linear", "Flatten": "linear", "BatchNorm": "normalization"}
-    families |= {"Softmax": "activations", "Add": "joins", "Concat": "joins"}
-    if name not in families:
-        raise AttributeError(name)
-    return getattr(import_module(f"rgbconv_cli.layers.{families[name]}"), name)
