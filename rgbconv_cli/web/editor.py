@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from rgbconv_cli.kernels.sources import read_kernel_of_size
 from rgbconv_cli.options.kernel import ConvSpec, KernelSpec
 from rgbconv_cli.planning.layers import Conv
 from rgbconv_cli.spelling import command_line
@@ -23,6 +24,10 @@ def kernel_in_force(session: Session, page_run: PageRun, state: PageState) -> Ke
     request = page_run.request
     if unedited := session.unedited_kernel(state):
         kernel = unedited.spec
+        if "kernel_size" in request.conv.given:
+            height, width = request.conv.kernel_size
+            size = (width, height) if request.conv.transpose else (height, width)
+            kernel = read_kernel_of_size(unedited.argument, size)
     else:
         name = PASTED if state.kernel == PASTED else "random"
         kernel = KernelSpec(name=name, conv=ConvSpec(weights=first_conv(page_run).weights))

@@ -42,6 +42,8 @@ def only(values: OptionValues, *names: str) -> OptionValues:
 def request_for(values: OptionValues) -> Request:
     """Make the request that `apply` would get, for a network that is loaded already."""
     with_specs = _with_each_kernel(values, lambda kernel: kernel.spec)
+    if "kernel_size" in values and "kernel" in values:  # Only a formula can be given a size.
+        with_specs["kernel"] = tuple(kernel.argument for kernel in values["kernel"])
     return _EMPTY_REQUEST.with_values(without(with_specs, *LOADING_OPTIONS))
 
 

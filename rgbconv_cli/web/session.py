@@ -120,9 +120,11 @@ class Session:
             return without(values, "layer")
         if state.kernel is not None:
             return without(values, *_FIRST_KERNEL_OPTIONS)
-        if state.weights is not None and not self.unedited_kernel(state):
-            return without(values, *_RANDOM_FILTER_OPTIONS)
-        return values
+        if state.weights is None:
+            return values
+        if self.unedited_kernel(state):
+            return without(values, "kernel_size")  # The edited weights have their own size.
+        return without(values, *_RANDOM_FILTER_OPTIONS)
 
     def _given_in_force(self, state: PageState) -> OptionValues:
         switched_on = without(self.switchable_options(state), *state.flags_off)

@@ -223,6 +223,7 @@ FLAGS = [
     {"kernel": ["green"], "per_channel": True, "linear": True},
     {"kernel": ["-1 1"], "gray": "luma", "stride": "2"},
     {"filters": "6", "groups": "3", "seed": "4", "kernel_size": "2"},
+    {"kernel": ["gaussian:1"], "kernel_size": "3,5", "transpose": True},
 ]
 
 
@@ -255,6 +256,7 @@ def test_an_edit_keeps_all_else_and_the_command_gives_the_screen(rgbconv, maps, 
         FLAGS[0] | {"transpose": True},
         FLAGS[5],
         FLAGS[6],
+        FLAGS[7],
     ],
 )
 def test_the_kernel_file_gives_the_same_array(maps, flags):
@@ -281,20 +283,17 @@ def test_the_kernel_file_gives_the_same_array(maps, flags):
         {"kernel": ["my kernel.json"], "channel_order": "rgb"},
         {"alpha": "black"},
         {"frame": "1"},
-        {"then": ["[[1,2],[3,4]]"], "padding": "2", "border": "reflect", "activation": "abs"},
+        {"then": ["[[1,2],[3,4]]"], "padding": "2", "border": "reflect"},
         {"kernel": ["box:3"], "then": ["[[1,2,1]]"], "normalize": True, "scale": "2"},
-        {"kernel": ["sobel"], "then": ["abs"], "layer": ["sobel"]},
+        {"kernel": ["sobel"], "then": ["relu"], "layer": ["sobel"]},
     ],
 )
 def test_the_kernel_file_names_the_flags_that_it_cannot_hold(maps, flags, is_edited):
     save_json("my kernel.json", FILE)
     first, second = (Image.fromarray(noise(12, 15, 4, seed=seed)) for seed in (1, 2))
     first.save("frames.png", save_all=True, append_images=[second])
-    flags = {"kernel": [save_json("k.json", WEIGHTS)], **flags}
-    state = {"controls": {"activation": flags.pop("activation")}} if "activation" in flags else {}
-    page = Page("frames.png", **flags)
-    if state:
-        state["controls"] |= page.first["controls"]
+    page = Page("frames.png", **{"kernel": [save_json("k.json", WEIGHTS)], **flags})
+    state = {"controls": page.first["controls"] | {"activation": "abs"}}
     if is_edited:
         state["weights"] = page.answer()["kernel"]["weights"]
     path = page.download("kernel", **state)
