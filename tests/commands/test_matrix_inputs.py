@@ -263,3 +263,15 @@ def test_the_report_on_a_file_spells_numbers_as_the_file_does(rgbconv):
         ["-3.5", "-4"],
         "-3.5 -4\n",
     )
+
+
+@pytest.mark.parametrize(
+    ("matrix", "flags", "expected"),
+    [
+        ("16777217 16777216", ("-k", "1 -1"), 1),
+        ("5001 4998", ("-k", "5001 1"), 5001 * 5001 + 4998),
+        ("16777217 1; 2 3", ("--pool", "max:2"), 16777217),
+    ],
+)
+def test_whole_numbers_beyond_float32_stay_exact(rgbconv, matrix, flags, expected):
+    assert rgbconv("apply", matrix, *flags).out.splitlines()[0] == str(expected)

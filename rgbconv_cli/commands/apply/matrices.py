@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.options.output import Output
@@ -18,7 +16,6 @@ from rgbconv_cli.spelling import spell
 # Each of these options makes sense only for a picture, and so asks for one.
 _PICTURE_OPTIONS = frozenset(["sheet", "overlay", "depth", "quality", "keep_metadata"])
 _COLOUR_OPTIONS = frozenset(["colormap", "range"])  # These may be for the preview instead.
-_LAST_WHOLE_FLOAT32 = 2**24  # Beyond this, float32 no longer holds every whole number.
 
 
 def _is_printed(request: Request) -> bool:
@@ -64,13 +61,7 @@ def with_printed_values(result: Result, files: ImageFiles) -> Result:
     """Put the values that were kept for printing into the record."""
     assert isinstance(files, PrintedValues)
     values = files.layers[-1].values
-    notes = result.notes
-    if values.dtype == np.float32 and (np.abs(values) > _LAST_WHOLE_FLOAT32).any():
-        notes += (
-            f"sums are made in float32, so values beyond {_LAST_WHOLE_FLOAT32:,} may be rounded; "
-            f"{spell('dtype', 'int64')} or {spell('dtype', 'float64')} keeps more digits",
-        )
-    return replace(result, values=as_lists(values), printed=files.layers, notes=notes)
+    return replace(result, values=as_lists(values), printed=files.layers)
 
 
 def _asks_for_a_picture(request: Request) -> bool:
