@@ -125,7 +125,7 @@ def test_rounding_is_never_silent(rgbconv):
     printed = rgbconv("apply", "1 0 0", "-k", "[1 1 1]/3").out
     assert printed.startswith("0.333333\n")
     assert "shown to 6 digits" in printed
-    assert "may be rounded" in rgbconv("apply", "16777217 2", "-k", "1 1").err
+    assert "float32" in rgbconv("apply", "16777217 2", "-k", "1 1", "--then", "[[2]]").err
 
 
 @pytest.mark.parametrize(
