@@ -4,14 +4,14 @@ import sys
 
 import typer
 
-from rgbconv_cli.cli.declare import Image, declare, examples
+from rgbconv_cli.cli.declare import Help, Image, declare
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
 
 
 def compare(request: Request, image: Image) -> None:
-    """Run the image as RGB and as BGR, or through two models, and show the difference."""
+    """Compare the results for RGB and BGR input, or the results of two models."""
     if request.question.against is not None:
         _compare_models(request, image)
         return
@@ -48,13 +48,20 @@ def _compare_models(request: Request, image: str) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    epilog = examples(
-        "compare photo.jpg --kernel red.json",
-        "compare photo.jpg -k opponent -o bgr.png",
-        "compare photo.jpg --network model.onnx --against int8.onnx",
+    help = Help(
+        common=("kernel", "network", "against", "layer", "output", "json"),
+        further=("weights", "resize", "colormap"),
+        examples=(
+            "# What changes if the image is loaded as BGR?",
+            "compare photo.jpg -k opponent -o bgr.png",
+            "compare photo.jpg --network model.onnx",
+            "# How close is a quantised model to the original, layer by layer?",
+            "compare photo.jpg --network model.onnx --against int8.onnx",
+        ),
+        texts={
+            "output": "Draw both results and their difference in this picture file.",
+            "format": "The format of the picture: png (default), jpg, webp or tiff.",
+            "colormap": "The colours of the maps, such as coolwarm (default), gray or viridis.",
+        },
     )
-    helps = {
-        "format": "png (default), jpg, webp or tiff.",
-        "colormap": "coolwarm (default), gray, viridis, ...",
-    }
-    declare(app, "compare", compare, commands.COMPARE, epilog, helps)
+    declare(app, "compare", compare, commands.COMPARE, help)

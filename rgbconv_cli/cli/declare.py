@@ -1,12 +1,13 @@
 """Declaring a typer command from the shared table of options."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from inspect import Parameter, Signature, signature
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from rgbconv_cli import tuning
 from rgbconv_cli.errors import UsageError
@@ -14,6 +15,9 @@ from rgbconv_cli.options import commands
 from rgbconv_cli.options.kinds import SWITCH
 from rgbconv_cli.options.request import OPTIONS, Request, read_request
 from rgbconv_cli.spelling import flag
+
+HELP_ALL = "--help-all"
+HELP_FLAGS = ("--help", "-h", HELP_ALL)
 
 _PANELS = {
     "Geometry": commands.GEOMETRY,
@@ -35,9 +39,48 @@ def import_report_meanwhile(request: Request, report: str) -> None:
     tuning.import_meanwhile(["cv2", f"rgbconv_cli.cli.report.{report}"] if has_tables else ["cv2"])
 
 
-def examples(*commands: str) -> str:
-    """Make the text that ends a command's help."""
-    return "\n\n".join(["[bold]Examples[/]", *(f"rgbconv {command}" for command in commands)])
+class Help(NamedTuple):
+    """What the help of a command shows, besides its description."""
+
+    examples: Sequence[str]  # Each is a command line without `rgbconv`, or a comment after `#`.
+    more_examples: Sequence[str] = ()  # Only --help-all shows these.
+    common: Sequence[str] = ()  # The options that --help shows. If there are none, it shows all.
+    further: Sequence[str] = ()  # A few of the other options, which --help names at its end.
+    texts: Mapping[str, str] = {}  # These replace the options' own help texts.
+
+
+class _CommandWithTwoHelps(TyperCommand):
+    """A command whose --help is short. The `obj` of its context is its `Help`.
+
+    Options are hidden only while the help is printed, so completion and suggestions know them all.
+    """
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.meta[HELP_ALL] = HELP_ALL in args
+        return super().parse_args(ctx, args)
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        help: Help = ctx.obj
+        if ctx.meta[HELP_ALL] or not help.common:
+            super().format_help(ctx, formatter)
+            formatter.write(_examples_text([*help.examples, *help.more_examples]))
+            return
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, TyperOption):
+                parameter.hidden = parameter.name not in help.common
+        super().format_help(ctx, formatter)
+        formatter.write(_examples_text(help.examples))
+        *some_flags, last_flag = map(flag, help.further)
+        formatter.write(
+            f"\n There are more options, such as {', '.join(some_flags)} and {last_flag}.\n"
+            f" To see them all, run: {ctx.command_path} {HELP_ALL}\n"
+        )
+
+
+def _examples_text(examples: Sequence[str]) -> str:
+    """Write examples as plain lines. They are never wrapped, so each can be copied whole."""
+    lines = [line if line.startswith("#") else f"rgbconv {line}" for line in examples]
+    return " Examples\n" + "".join(f" {line}\n" for line in lines)
 
 
 def declare(
@@ -45,14 +88,11 @@ def declare(
     name: str,
     function: Callable[..., None],
     options: Sequence[str],
-    epilog: str,
-    helps: dict[str, str] | None = None,
-    first: Sequence[str] = (),
+    help: Help,
 ) -> None:
     """Add a command to the app, with a flag for each of the `options`.
 
-    `function` takes the request, and then its own arguments. `helps` replace some of the options'
-    own help texts. The options in `first` stand at the top of the help.
+    `function` takes the request, and then its own arguments.
     """
     arguments = list(signature(function).parameters.values())[1:]
 
@@ -66,12 +106,15 @@ def declare(
             raise PipeClosedError from None
 
     parameters = [*arguments]
-    for option in dict.fromkeys([*first, *options]):
-        panel = None if option in first else _panel_of(option)
-        parameters.append(_parameter(option, (helps or {}).get(option), panel))
+    for option in dict.fromkeys([*help.common, *options]):
+        panel = _panel_of(option) if help.common and option not in help.common else None
+        parameters.append(_parameter(option, help.texts.get(option), panel))
     command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    app.command(name, help=function.__doc__, epilog=epilog)(command)
+    add_to_app = app.command(
+        name, cls=_CommandWithTwoHelps, help=function.__doc__, context_settings={"obj": help}
+    )
+    add_to_app(command)
 
 
 def _as_typed(request: Request, arguments: dict[str, Any]) -> Request:
@@ -81,8 +124,8 @@ def _as_typed(request: Request, arguments: dict[str, Any]) -> Request:
     return request._replace(network=network)
 
 
-def _panel_of(option: str) -> str | None:
-    return next((title for title, options in _PANELS.items() if option in options), None)
+def _panel_of(option: str) -> str:
+    return next((title for title, options in _PANELS.items() if option in options), "Other")
 
 
 def _stated(name: str, value: Any) -> Any:
@@ -90,7 +133,8 @@ def _stated(name: str, value: Any) -> Any:
     if OPTIONS[name].repeats == "never" and value:
         if len(set(value)) > 1:
             raise UsageError(
-                f"{flag(name)} is given more than once", "Keep one, or run them apart."
+                f"{flag(name)} is given more than once",
+                "Keep one, or run the command once for each.",
             )
         return value[0]
     return None if value == [] else value
@@ -147,7 +191,8 @@ Image = Annotated[
     str,
     typer.Argument(
         metavar="IMAGE",
-        help="An image, a .npy array, or a matrix: '1 2; 3 4' or a .csv, .txt or .json file.",
+        help="An image or a .npy array. A matrix is typed as '1 2; 3 4', "
+        "or is in a .csv, .txt or .json file.",
         show_default=False,
     ),
 ]
@@ -157,8 +202,9 @@ Inputs = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="INPUT...",
-        help="Images, .npy arrays, folders, globs, - for stdin, or matrices: '1 2; 3 4', "
-        "or a .csv, .tsv, .txt or .json file. A volume is nested brackets, channels first.",
+        help="Images, folders, .npy arrays, or - for stdin. A matrix is typed as '1 2; 3 4', "
+        "or is in a .csv, .txt or .json file. "
+        "A volume is nested lists: channels × height × width.",
         show_default=False,
     ),
 ]

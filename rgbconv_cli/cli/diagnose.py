@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import typer
 
-from rgbconv_cli.cli.declare import Image, declare, examples, import_report_meanwhile
+from rgbconv_cli.cli.declare import Help, Image, declare, import_report_meanwhile
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
@@ -14,9 +14,9 @@ from rgbconv_cli.words import printable
 
 
 def diagnose(request: Request, image: Image) -> None:
-    """Find out why another program gets other numbers.
+    """Find out why another program gives different numbers.
 
-    Give it that program's input tensor; or, with a kernel or a network, its maps, logits or named layers. Exits with 1 if nothing matches.
+    Save that program's input tensor, and give it as --observed. With a kernel or a network, you can also give its feature maps or logits. The exit status is 1 if no cause is found.
     """  # noqa: E501
     from rgbconv_cli.images.read.sources import source_named
 
@@ -51,11 +51,18 @@ def _showing_progress() -> Iterator[Callable[[str], object]]:
 
 
 def register(app: typer.Typer) -> None:
-    epilog = examples(
-        "diagnose photo.jpg --observed input.npy",
-        "diagnose photo.jpg --kernel red.json --observed theirs.npy",
-        "diagnose photo.jpg --network model.onnx --observed logits.txt",
-        "diagnose photo.jpg --network model.onnx --observed layers.npz",
+    help = Help(
+        common=("observed", "kernel", "network", "weights", "layer", "padding", "stride", "json"),
+        further=("tolerance", "resize", "mean"),
+        examples=(
+            "diagnose photo.jpg --observed input.npy",
+            "diagnose photo.jpg --kernel red.json --observed theirs.npy",
+            "diagnose photo.jpg --network model.onnx --observed logits.txt",
+            "diagnose photo.jpg --network model.onnx --observed layers.npz",
+        ),
+        texts={
+            "filters": "Use only the first N filters of the kernel.",
+            "layer": "The layer that the observed numbers come from, or input.",
+        },
     )
-    helps = {"filters": "Only the first N filters.", "layer": "Which layer it is, or input."}
-    declare(app, "diagnose", diagnose, commands.DIAGNOSE, epilog, helps)
+    declare(app, "diagnose", diagnose, commands.DIAGNOSE, help)

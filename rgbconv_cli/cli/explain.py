@@ -4,14 +4,14 @@ import sys
 
 import typer
 
-from rgbconv_cli.cli.declare import Image, declare, examples
+from rgbconv_cli.cli.declare import Help, Image, declare
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
 
 
 def explain(request: Request, image: Image) -> None:
-    """Show the arithmetic behind one output value, or behind all of them."""
+    """Show step by step how an output value is computed."""
     # These load NumPy, which the help does not need.
     from rgbconv_cli.commands.explain import run_explain
     from rgbconv_cli.commands.explain_records import WorkedSolution
@@ -41,16 +41,30 @@ def explain(request: Request, image: Image) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    epilog = examples(
-        "explain '0 1 2; 3 4 5; 6 7 8' -k '0 1; 2 3' --at all -o solution.tex",
-        "explain photo.jpg --kernel green.json --at 120,170 -o slide.png",
-        "explain photo.jpg -k sobel --filter 1 --stride 2 -o slide.gif",
-        "explain photo.jpg -k sobel --then relu --then max:2 --at 60,85",
+    help = Help(
+        common=(
+            "kernel",
+            "at",
+            "filter",
+            "padding",
+            "stride",
+            "bias",
+            "activation",
+            "pool",
+            "output",
+        ),
+        further=("then", "network", "format"),
+        examples=(
+            "explain '0 1 2; 3 4 5; 6 7 8' -k '0 1; 2 3' --at all -o solution.tex",
+            "explain photo.jpg -k green --at 120,170 -o slide.png",
+            "explain photo.jpg -k sobel --filter 1 --stride 2 -o slide.gif",
+            "explain photo.jpg -k sobel --then relu --then max:2 --at 60,85",
+        ),
+        texts={
+            "output": "Also write a slide (.png), an animation (.gif) or text (.md, .tex).",
+            "format": "Print the worked solution as md or tex. With -o -, png and gif work too.",
+            "layer": "The layer to explain. Default: the first conv layer of a network, "
+            "or the last step of a chain.",
+        },
     )
-    helps = {
-        "output": "Also write a slide (.png), an animation (.gif) or text (.md, .tex).",
-        "format": "Print the worked solution as md or tex. With -o -, also png or gif.",
-        "filter": "The map, from 0. Default: 0, or every map with --at all.",
-        "layer": "The layer to explain. Default: a network's first conv, or a chain's end.",
-    }
-    declare(app, "explain", explain, commands.EXPLAIN, epilog, helps)
+    declare(app, "explain", explain, commands.EXPLAIN, help)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from rgbconv_cli.cli.declare import complete_name, declare, examples
+from rgbconv_cli.cli.declare import Help, complete_name, declare
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options import commands
@@ -22,7 +22,7 @@ Name = Annotated[
     str,
     typer.Argument(
         metavar="NAME",
-        help="A name, a file, or the numbers.",
+        help="A name such as sharpen, a file, or numbers such as '1 2; 3 4'.",
         autocompletion=complete_name,
         show_default=False,
     ),
@@ -65,7 +65,7 @@ def show(request: Request, name: Name) -> None:
 def import_(request: Request, model: Model) -> None:
     """Turn a model's conv layer into a kernel file.
 
-    A bare weights file says nothing of stride, padding or the image: add them as flags.
+    A file of weights does not hold the stride, padding or preprocessing. Give them as options.
     """
     from rgbconv_cli.commands.kernel_conversion import import_layer
 
@@ -73,7 +73,7 @@ def import_(request: Request, model: Model) -> None:
 
 
 def convert(request: Request, name: Name) -> None:
-    """Save a kernel or typed layers as JSON or YAML, or a kernel's weights for C or Verilog."""
+    """Save a kernel or typed layers as JSON or YAML, or export weights for C or Verilog."""
     from rgbconv_cli.commands.kernel_conversion import convert_kernel
     from rgbconv_cli.networks.text.recognition import names_a_layer
 
@@ -160,78 +160,62 @@ def schema(request: Request) -> None:
     print(json.dumps(json_schema(), indent=1))
 
 
+_SHOW_HELP = Help(
+    examples=("kernels show green", "kernels show gabor -o gabor.png"),
+    texts={
+        "filters": "Show only the first N filters.",
+        "normalize": "Divide each filter by the sum of its weights.",
+        "output": "Draw the weights in this picture file.",
+    },
+)
+_IMPORT_HELP = Help(
+    common=("layer", "weights", "layout", "padding", "stride", "output"),
+    further=("channel_order", "mean", "std"),
+    examples=(
+        "kernels import model.onnx -o first.json",
+        "kernels import resnet18 --weights model.safetensors -o conv1.json",
+    ),
+    texts={
+        "output": "The .json or .yaml file to write. Default: print JSON.",
+        "layer": "The layer or tensor to take. Default: the first conv layer.",
+        "channel_order": "The channel order that the model was trained on: rgb or bgr.",
+    },
+)
+_CONVERT_HELP = Help(
+    examples=(
+        "kernels convert '1 2 1; 2 4 2; 1 2 1' --normalize -o blur.yaml",
+        "kernels convert red --channel-order bgr --layout hwc -o red_bgr.yaml",
+        "kernels convert sobel --layout ohwi --dtype int8 -o weights.h",
+    ),
+    texts={
+        "output": "The .json, .yaml, .bin, .hex or .h file to write. Default: print JSON.",
+        "channel_order": "The channel order to write: rgb or bgr.",
+        "layout": "The order of axes to write: chw, hwc, oihw, hwio or ohwi.",
+        "normalize": "Divide each filter by the sum of its weights.",
+        "format": "Write only the weights, as bin, hex or h.",
+        "dtype": "The type of the weights in bin, hex or h, such as int8.",
+        "round": "Multiply the weights by their factor, and round them: "
+        "even, half-up, half-away, floor or trunc.",
+        "overflow": "What happens to a weight that does not fit the type: saturate or wrap.",
+    },
+)
+
+
 def register(app: typer.Typer) -> None:
     """Add the group `kernels` and its commands to the program."""
-    group = typer.Typer(no_args_is_help=True, help="Browse, draw, extract and rewrite kernels.")
+    group = typer.Typer(no_args_is_help=True, help="List, show, import and convert kernels.")
     app.add_typer(group, name="kernels")
-    output_help = {"output": "A .json or .yaml file. Default: JSON on stdout."}
-    declare(group, "list", list_, ("json",), examples("kernels list"))
-    declare(
-        group,
-        "show",
-        show,
-        ("filters", "normalize", "scale", "output", "json"),
-        examples("kernels show green", "kernels show gabor -o gabor.png"),
-        {
-            "filters": "Only the first N filters.",
-            "output": "Draw the weights in this picture file.",
-        },
+    show_options = ("filters", "normalize", "scale", "output", "json")
+    import_options = (
+        *("layer", "weights", "layout", *commands.GEOMETRY),
+        *("channel_order", "values", "mean", "std", "output", "json"),
     )
-    declare(
-        group,
-        "import",
-        import_,
-        (
-            "layer",
-            "weights",
-            "layout",
-            *commands.GEOMETRY,
-            "channel_order",
-            "values",
-            "mean",
-            "std",
-            "output",
-            "json",
-        ),
-        examples(
-            "kernels import model.onnx -o first.json",
-            "kernels import resnet18 --weights model.safetensors --layer conv1 -o conv1.json",
-        ),
-        {
-            **output_help,
-            "layer": "The layer or tensor. Default: the first conv.",
-            "channel_order": "The order that the model was trained on.",
-        },
+    convert_options = (
+        *("channel_order", "layout", "normalize", "scale", "output"),
+        *("format", "dtype", "round", "overflow", "json"),
     )
-    declare(
-        group,
-        "convert",
-        convert,
-        (
-            "channel_order",
-            "layout",
-            "normalize",
-            "scale",
-            "output",
-            "format",
-            "dtype",
-            "round",
-            "overflow",
-            "json",
-        ),
-        examples(
-            "kernels convert '1 2 1; 2 4 2; 1 2 1' --normalize -o blur.yaml",
-            "kernels convert red --channel-order bgr --layout hwc -o red_bgr.yaml",
-            "kernels convert sobel --layout ohwi --dtype int8 -o weights.h",
-        ),
-        {
-            "output": "A .json, .yaml, .bin, .hex or .h file. Default: JSON on stdout.",
-            "channel_order": "The order to write: rgb or bgr.",
-            "layout": "The layout to write: chw, hwc, oihw, hwio or ohwi.",
-            "format": "bin, hex or h, for stdout.",
-            "dtype": "The type of the weights in bin, hex or h, such as int8.",
-            "round": "Multiply the factor in, and round: even, half-up, half-away, floor or trunc.",
-            "overflow": "Let weights that do not fit saturate or wrap.",
-        },
-    )
-    declare(group, "schema", schema, (), examples("kernels schema > rgbconv.schema.json"))
+    declare(group, "list", list_, ("json",), Help(["kernels list"]))
+    declare(group, "show", show, show_options, _SHOW_HELP)
+    declare(group, "import", import_, import_options, _IMPORT_HELP)
+    declare(group, "convert", convert, convert_options, _CONVERT_HELP)
+    declare(group, "schema", schema, (), Help(["kernels schema > rgbconv.schema.json"]))

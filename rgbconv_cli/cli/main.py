@@ -16,12 +16,21 @@ from typing import Annotated, NoReturn
 import typer
 
 from rgbconv_cli import __version__
-from rgbconv_cli.cli.declare import PipeClosedError, examples
+from rgbconv_cli.cli.declare import HELP_FLAGS, PipeClosedError
 from rgbconv_cli.cli.mistakes import check_arguments, with_matrices_whole
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.errors import RgbconvError
 
 COMMANDS = ("apply", "view", "shapes", "explain", "compare", "diagnose", "stats", "kernels")
+
+_FIRST_STEPS = (
+    "[bold]Examples[/]",
+    "rgbconv apply photo.jpg -k sharpen -o sharp.jpg",
+    "rgbconv apply '0 1 2; 3 4 5; 6 7 8' -k '0 1; 2 3'",
+    "rgbconv shapes --network resnet18",
+    "rgbconv kernels list",
+    "Each command has its own help, such as: rgbconv apply --help",
+)
 
 # The last of these tells that the terminal was closed.
 if sys.platform == "win32":
@@ -37,10 +46,8 @@ def make_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode="rich",
-        context_settings={"help_option_names": ["-h", "--help"]},
-        epilog=examples(
-            "apply photo.jpg --kernel green.json", "shapes --filters 64", "kernels list"
-        ),
+        context_settings={"help_option_names": HELP_FLAGS},
+        epilog="\n\n".join(_FIRST_STEPS),
     )
 
     @app.callback()
@@ -49,7 +56,10 @@ def make_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
             bool, typer.Option("--version", callback=_version, help="Show the version.")
         ] = False,
     ) -> None:
-        """Convolve real images the way a CNN does."""
+        """Convolve real images the way a CNN does.
+
+        Use it to see what a kernel does, to check an exercise, or to look inside a model.
+        """
 
     for name in commands:
         import_module(f"rgbconv_cli.cli.{name}").register(app)

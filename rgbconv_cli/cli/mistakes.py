@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection
 
+from rgbconv_cli.cli.declare import HELP_FLAGS
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options.commands import TYPE
 from rgbconv_cli.options.kinds import SWITCH
@@ -31,7 +32,7 @@ def check_arguments(arguments: list[str], commands: Collection[str]) -> None:
     """Raise an error that says how to put a common mistake right."""
     has_double_dash = "--" in arguments
     words = arguments[: arguments.index("--")] if has_double_dash else arguments
-    if not words or words[0].startswith("-") or "-h" in words or "--help" in words:
+    if not words or words[0].startswith("-") or any(word in HELP_FLAGS for word in words):
         return
     command, *rest = words
     if command not in commands:

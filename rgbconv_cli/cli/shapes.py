@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from rgbconv_cli.cli.declare import declare, examples
+from rgbconv_cli.cli.declare import Help, declare
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.commands.shapes import MisfitError, Shapes, run_shapes
 from rgbconv_cli.errors import UsageError
@@ -16,7 +16,10 @@ _TABLE_FORMATS = ("md", "tex", "csv")
 
 
 def shapes(request: Request) -> None:
-    """Print output shapes, parameters and multiply-adds, with no image or weights."""
+    """Work out the output size, parameters and multiply-adds of each layer.
+
+    It needs no image and no weights.
+    """
     _check_format(request)
     try:
         records = run_shapes(request)
@@ -57,14 +60,28 @@ def _print_records(request: Request, records: list[Shapes]) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    epilog = examples(
-        "shapes --filters 64",
-        "shapes --filters 1,8,16,32,64 --input 32x32 --padding same",
-        "shapes --network resnet18",
-        "shapes --input 32x32x1 --network 'Conv2d(1,6,5), ReLU(), MaxPool2d(2)'",
+    help = Help(
+        common=(
+            "input",
+            "filters",
+            "kernel_size",
+            "padding",
+            "stride",
+            "pool",
+            "network",
+            "format",
+        ),
+        further=("dilation", "groups", "conv_transpose"),
+        examples=(
+            "shapes --input 32x32x3 --filters 10 --kernel-size 5 --padding 2",
+            "shapes --input 32x32 --filters 1,8,16,32,64 --padding same",
+            "shapes --network resnet18",
+            "shapes --input 32x32x1 --network 'Conv2d(1,6,5), ReLU(), MaxPool2d(2)'",
+        ),
+        texts={
+            "filters": "The number of filters. A list such as 1,8,16 compares several numbers.",
+            "kernel_size": "The size of each filter: N or H,W. Default: 3.",
+            "format": "Print only the table, as md, tex or csv.",
+        },
     )
-    helps = {
-        "filters": "How many filters; a list such as 1,8,16 is a sweep.",
-        "format": "Print only the table, as md, tex or csv.",
-    }
-    declare(app, "shapes", shapes, (*commands.SHAPES, "format"), epilog, helps)
+    declare(app, "shapes", shapes, (*commands.SHAPES, "format"), help)

@@ -2,13 +2,13 @@
 
 import typer
 
-from rgbconv_cli.cli.declare import Inputs, declare, examples
+from rgbconv_cli.cli.declare import Help, Inputs, declare
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
 
 
 def stats(request: Request, inputs: Inputs = None) -> None:
-    """Measure images, or their feature maps: range, mean and standard deviation."""
+    """Measure the range, mean and standard deviation of images or feature maps."""
     from rgbconv_cli.cli.report.stats import StatsReport
     from rgbconv_cli.commands.stats import StatsCommand
     from rgbconv_cli.images.read.sources import sources_named
@@ -20,9 +20,14 @@ def stats(request: Request, inputs: Inputs = None) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    epilog = examples(
-        "stats photos/ --recursive",
-        "stats photos/ -k laplacian --csv",
-        "stats photos/ -k gabor --activation relu",
+    help = Help(
+        common=("kernel", "activation", "network", "layer", "recursive", "csv", "json"),
+        further=("resize", "files_from", "jobs"),
+        examples=(
+            "stats photos/ --recursive",
+            "stats photos/ -k laplacian --csv",
+            "stats photos/ -k gabor --activation relu",
+        ),
+        texts={"layer": "The layer to measure. Default: the last."},
     )
-    declare(app, "stats", stats, commands.STATS, epilog)
+    declare(app, "stats", stats, commands.STATS, help)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rgbconv_cli.cli.declare import declare, examples
+from rgbconv_cli.cli.declare import Help, declare
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
@@ -41,10 +41,14 @@ def view(request: Request, image: OptionalImage = None) -> None:
 
 def register(app: typer.Typer) -> None:
     """Add the command to the program."""
-    epilog = examples(
-        "view",
-        "view photo.jpg -k green",
-        "view photo.jpg --network resnet18 --weights model.safetensors",
+    help = Help(
+        common=("kernel", "network", "weights", "layer", "port", "no_browser"),
+        further=("padding", "stride", "then"),
+        examples=(
+            "view",
+            "view photo.jpg -k green",
+            "view photo.jpg --network resnet18 --weights model.safetensors",
+        ),
+        texts={"layer": "The layer that the page shows first. Default: the first of a network."},
     )
-    helps = {"layer": "The layer to open on. Default: a network's first."}
-    declare(app, "view", view, commands.VIEW, epilog, helps)
+    declare(app, "view", view, commands.VIEW, help)

@@ -19,13 +19,21 @@ ChannelOrder = Literal["rgb", "bgr"]
 class Reading(Settings):
     """The options that decide which picture is read from a file or an array."""
 
-    frame: int | None = option(kinds.INDEX, None, "Only this frame or page, from 0.", "N")
-    ignore_orientation: bool = switch("Use the pixels as stored, not turned upright.")
+    frame: int | None = option(
+        kinds.INDEX, None, "Use only this frame or page, counted from 0.", "N"
+    )
+    ignore_orientation: bool = switch("Do not turn the photo upright as its EXIF tag says.")
     orient: str | None = option(
-        kinds.ORIENT.or_none(), None, "mirror, upside-down, or 90, 180 or 270 clockwise.", "HOW"
+        kinds.ORIENT.or_none(),
+        None,
+        "Flip or turn the image: mirror, upside-down, or 90, 180 or 270 degrees clockwise.",
+        "HOW",
     )
     input_layout: Literal["chw", "hwc"] | None = option(
-        kinds.choice("chw", "hwc"), None, "Of a .npy input: chw or hwc.", "AXES"
+        kinds.choice("chw", "hwc"),
+        None,
+        "The order of axes of an array or a volume: chw (channels first) or hwc (channels last).",
+        "AXES",
     )
 
 
@@ -40,43 +48,70 @@ class Preparation(Settings):
     channel_order: ChannelOrder = option(
         kinds.CHANNEL_ORDER,
         "rgb",
-        "rgb or bgr, as the image enters. Default: the kernel's.",
+        "Load the image as rgb or as bgr. Default: the order that the kernel is written for.",
         "ORDER",
     )
     values: Literal["unit", "byte", "raw"] = option(
-        kinds.VALUES, "unit", "unit (0..1, default), byte (0..255) or raw.", "SCALE"
+        kinds.VALUES,
+        "unit",
+        "The scale of the pixel values: unit (0..1, default), byte (0..255) or raw (as stored).",
+        "SCALE",
     )
     mean: tuple[float, ...] | None = option(
-        kinds.NUMBERS.or_none(), None, "Subtract this, channel by channel.", "A,B,C"
+        kinds.NUMBERS.or_none(), None, "Subtract these numbers from the channels.", "A,B,C"
     )
     std: tuple[float, ...] | None = option(
-        kinds.DIVISORS.or_none(), None, "Then divide by this.", "A,B,C"
+        kinds.DIVISORS.or_none(),
+        None,
+        "Divide the channels by these numbers, after the mean is subtracted.",
+        "A,B,C",
     )
-    linear: bool = switch("Filter in linear light, not on sRGB's values.")
+    linear: bool = switch("Undo the gamma of sRGB first, and filter in linear light.")
     gray: Literal["mean", "luma"] | None = option(
-        kinds.GRAY.or_none(), None, "Make one channel first: mean or luma.", "HOW"
+        kinds.GRAY.or_none(),
+        None,
+        "Turn the image grey first: mean or luma. Luma weights the colours as the eye does.",
+        "HOW",
     )
     resize: Pair | int | None = option(
-        kinds.RESIZE.or_none(), None, "HxW, or N for the shorter side.", "HxW"
+        kinds.RESIZE.or_none(),
+        None,
+        "Resize the image to HxW. A single number sets the shorter side.",
+        "HxW",
     )
     resample: str = option(
-        kinds.RESAMPLE, "bicubic", "bicubic (default), bilinear, opencv-linear and more.", "HOW"
+        kinds.RESAMPLE,
+        "bicubic",
+        "The method of resizing, such as bicubic (default), bilinear, nearest or opencv-linear.",
+        "HOW",
     )
-    crop: Pair | None = option(kinds.PAIR.or_none(), None, "Centre crop, after resizing.", "HxW")
+    crop: Pair | None = option(
+        kinds.PAIR.or_none(), None, "Cut this size out of the centre, after resizing.", "HxW"
+    )
     letterbox: kinds.Letterbox | None = option(
-        kinds.LETTERBOX.or_none(), None, "Fit into HxW and fill the rest (0..255).", "HxW[:FILL]"
+        kinds.LETTERBOX.or_none(),
+        None,
+        "Fit the image into HxW without stretching it. FILL (0..255) is the colour around it.",
+        "HxW[:FILL]",
     )
     offset: Pair | None = option(
-        kinds.POSITION, None, "Crop, or place in the letterbox, off centre.", "TOP,LEFT"
+        kinds.POSITION,
+        None,
+        "Where the crop starts, or where the image lies in the letterbox. Default: the centre.",
+        "TOP,LEFT",
     )
     axes: str | None = option(
-        kinds.AXES, None, "Mix the axes up as a faulty port does: swapped, reshaped.", "FAULT"
+        kinds.AXES,
+        None,
+        "Mix up the axes as a faulty program does: swapped, reshaped, reshaped-first or "
+        "reshaped-back.",
+        "FAULT",
     )
     # None is white, unless the transparency can be kept.
     alpha: Literal["white", "black", "drop"] | None = option(
         kinds.choice("white", "black", "drop"),
         None,
-        "Behind transparency: white (default), black or drop.",
+        "Put white (default) or black behind transparent pixels, or drop the alpha channel.",
         "BEHIND",
     )
     # Where a crop cannot be exactly in the centre, Transformers rounds down. Its configs set this.

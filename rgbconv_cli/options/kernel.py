@@ -47,54 +47,74 @@ class Geometry(Settings):
     padding: Padding = option(
         kinds.PADDING,
         "valid",
-        "valid, same, full, N, H,W or TOP,LEFT,BOTTOM,RIGHT. Default: the kernel's, or valid.",
+        "valid (no padding), same, full, or pixels: N, H,W or TOP,LEFT,BOTTOM,RIGHT. Default: "
+        "valid, unless the kernel has its own.",
         "PAD",
     )
     border: Border = option(
         kinds.BORDER,
         "zeros",
-        "zeros, replicate, reflect, symmetric or circular. Default: the kernel's, or zeros.",
+        "What fills the padding: zeros, replicate, reflect, symmetric or circular. Default: "
+        "zeros, unless the kernel has its own.",
         "KIND",
     )
-    stride: Pair = option(kinds.PAIR, (1, 1), "Step of the window: N or H,W. Default: 1.", "H,W")
-    dilation: Pair = option(kinds.PAIR, (1, 1), "Step between taps: N or H,W. Default: 1.", "H,W")
-    groups: int = option(kinds.COUNT, 1, "Split channels and filters into N groups.", "N")
+    stride: Pair = option(
+        kinds.PAIR, (1, 1), "The step of the window: N or H,W. Default: 1.", "H,W"
+    )
+    dilation: Pair = option(
+        kinds.PAIR,
+        (1, 1),
+        "The distance between the pixels that a filter reads: N or H,W. Default: 1.",
+        "H,W",
+    )
+    groups: int = option(kinds.COUNT, 1, "Split the channels and the filters into N groups.", "N")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ConvOptions(Geometry):
     """The options that change a conv layer, whichever kernel it comes from."""
 
-    conv_transpose: bool = switch("Transposed convolution: the stride enlarges the image.")
+    conv_transpose: bool = switch(
+        "Do a transposed convolution, in which the stride enlarges the image."
+    )
     output_padding: Pair = option(
         OUTPUT_PADDING,
         (0, 0),
-        "Rows and columns added at the end of a transposed convolution's output.",
+        "Add rows and columns at the end of a transposed convolution's output.",
         "H,W",
     )
     kernel_size: Pair = option(
         kinds.PAIR,
         (3, 3),
-        "Size of random filters (default: 3), or of gaussian:1 and the like.",
+        "The size of random filters (default: 3), or of a formula such as gaussian:1.",
         "H,W",
     )
     layout: str | None = option(
-        kinds.LAYOUT, None, "Axes of the weights: chw, hwc, oihw, hwio or ohwi.", "AXES"
+        kinds.LAYOUT,
+        None,
+        "The order of the weights' axes: chw, hwc, oihw (PyTorch), hwio (Keras) or ohwi "
+        "(TensorFlow Lite).",
+        "AXES",
     )
     bias: tuple[float, ...] | None = option(
-        kinds.WRITTEN_NUMBERS.or_none(), None, "One number, or one per map.", "B"
+        kinds.WRITTEN_NUMBERS.or_none(), None, "Add one number, or one for each filter: 1,0.", "B"
     )
     pad_value: float = option(
-        kinds.WRITTEN_NUMBER, 0.0, "What zero padding holds instead, such as a zero point.", "X"
+        kinds.WRITTEN_NUMBER,
+        0.0,
+        "Fill the padding with this value instead of 0, such as a zero point.",
+        "X",
     )
     no_bias: bool = switch("Leave the bias out.")
-    flip: bool = switch("True convolution: flip both spatial axes.")
+    flip: bool = switch(
+        "Flip the kernel both ways, for a true convolution. A CNN does not flip it."
+    )
     transpose: bool = switch("Swap the kernel's rows and columns.")
-    per_channel: bool = switch("Give one map per channel, instead of adding them.")
+    per_channel: bool = switch("Give one map for each channel, instead of their sum.")
     activation: Activation | None = option(
         kinds.ACTIVATION.or_none(),
         None,
-        "relu, leaky_relu, sigmoid, tanh, abs, clip, uint8.",
+        "The activation function, such as relu, leaky_relu, sigmoid, tanh, abs or clip.",
         "NAME",
         repeats="never",
     )
@@ -170,8 +190,8 @@ class KernelChoice(Settings):
     kernel: tuple[str | KernelSpec, ...] = option(
         Kind(_kernels, "a name or a path", {}),
         (),
-        "A name (sharpen, gaussian:2), a file, a picture, or the numbers: '1 2 1; 2 4 2'. "
-        "Several filters are nested brackets: filters × channels × height × width.",
+        "A name (sharpen, gaussian:2), a file, a picture, or numbers: '1 2; 3 4'. "
+        "Several filters are nested lists: filters × channels × height × width.",
         "KERNEL",
         short="-k",
         repeats="each",
@@ -179,13 +199,19 @@ class KernelChoice(Settings):
     then: tuple[Then, ...] = option(
         Kind(_steps, "a kernel, an activation, a pool or magnitude", {}, _STEP_WORDS),
         (),
-        "A further step: a kernel, an activation, max:2, avg:2 or magnitude.",
+        "Add a step: a kernel, an activation, a pool such as max:2, or magnitude. You can repeat "
+        "it.",
         "STEP",
         repeats="each",
     )
-    normalize: bool = switch("Divide each filter by its sum, in every kernel of a chain.")
+    normalize: bool = switch(
+        "Divide each filter by the sum of its weights. This holds for every kernel of a chain."
+    )
     scale: tuple[float, ...] = option(
-        kinds.WRITTEN_NUMBERS, (1.0,), "Multiply the weights: one number, or one per filter.", "X"
+        kinds.WRITTEN_NUMBERS,
+        (1.0,),
+        "Multiply the weights by one number, or by one for each filter.",
+        "X",
     )
     filters: tuple[int, ...] = option(
         kinds.COUNTS,
@@ -198,7 +224,7 @@ class KernelChoice(Settings):
     pool: Pool | None = option(
         kinds.POOL,
         None,
-        "Pool the result, or the image: max:2 or avg:2. max:3:2 has a stride of 2.",
+        "Max or average pooling, with or without a kernel: max:2, avg:2. max:3:2 has stride 2.",
         "KIND:N",
         repeats="never",
     )

@@ -122,61 +122,86 @@ class Output(Settings):
     """What is written, where, and how it is drawn."""
 
     output: str | None = option(
-        kinds.PATH, None, "A folder, a file, or - for stdout.", "PATH", short="-o"
+        kinds.PATH,
+        None,
+        "A file, a folder, or - for stdout. Default: rgbconv-out/. A matrix's result is printed.",
+        "PATH",
+        short="-o",
     )
     format: str = option(
         FORMAT,
         "png",
-        "png (default), jpg, webp, gif, tiff; or the values: npy, csv, txt, md, tex, bin, hex, h.",
+        "Write pictures as png (default), jpg, webp, gif or tiff. Write values as npy, csv, txt, "
+        "md, tex, bin, hex or h.",
         "KIND",
     )
     # Without a depth, a map gets 8 bits and a filtered picture keeps the depth of its input.
     depth: str | None = option(
-        kinds.choice("8", "16", "float"), None, "8, 16 or float (TIFF).", "BITS"
+        kinds.choice("8", "16", "float"),
+        None,
+        "The bits for each value of a picture: 8, 16 or float (only in TIFF).",
+        "BITS",
     )
     dtype: str = option(
         kinds.choice("float32", "float64", *INTEGER_TYPES),
         "float32",
-        "Of an array: float32 (default), float64, int8, uint8, int16, uint16, int32 or int64.",
+        "The type of an array's values: float32 (default), float64, int8, uint8, int16, uint16, "
+        "int32 or int64.",
         "TYPE",
     )
     round: str = option(
         kinds.choice("even", "half-up", "half-away", "floor", "trunc"),
         "even",
-        "To integers: even (default), half-up, half-away, floor or trunc.",
+        "How values are rounded to integers: even (default), half-up, half-away, floor or trunc.",
         "HOW",
     )
     overflow: str = option(
-        kinds.choice("saturate", "wrap"), "saturate", "saturate (default) or wrap.", "HOW"
+        kinds.choice("saturate", "wrap"),
+        "saturate",
+        "What happens to a value that does not fit the integer type: saturate (default) or wrap.",
+        "HOW",
     )
     output_layout: str = option(
-        kinds.choice("chw", "hwc"), "chw", "Of an array: chw (default) or hwc.", "AXES"
+        kinds.choice("chw", "hwc"),
+        "chw",
+        "The order of a written array's axes: chw (default) or hwc.",
+        "AXES",
     )
     colormap: str = option(
         COLORMAP,
         "gray",
-        "gray, coolwarm, viridis, turbo, ...; or rgb: three maps as one colour picture.",
+        "The colours of a map, such as gray, coolwarm or viridis. rgb draws three maps as one "
+        "colour picture.",
         "NAME",
     )
     range: Range = option(
-        RANGE, cast(Range, "auto"), "auto, minmax, shared, symmetric, batch, 2% or LO:HI.", "RANGE"
+        RANGE,
+        cast(Range, "auto"),
+        "Which values get the first and the last colour: auto, minmax, shared, symmetric, batch, "
+        "a percentage such as 2%, or LO:HI.",
+        "RANGE",
     )
     sheet: bool = switch(
-        "One labelled sheet of all maps. With several -k and -o FILE, it compares them."
+        "Draw all maps in one labelled picture. With several -k and -o FILE, it compares them."
     )
     maps: tuple[int, ...] = option(
-        _MAPS, (), "Only these maps: 3,7,10-12.", "LIST", repeats="never"
+        _MAPS, (), "Write only these maps, counted from 0: 3,7,10-12.", "LIST", repeats="never"
     )
-    top: int | None = option(kinds.COUNT, None, "Only the N strongest maps.", "N")
+    top: int | None = option(kinds.COUNT, None, "Write only the N strongest maps.", "N")
     overlay: bool = switch("Draw each map in colour over the photo.")
     name: str | None = option(
         kinds.PATH,
         None,
-        "Results' paths, from {dir} {name} {stem} {kernel} {index} {label} {frame} {ext}.",
+        "A template for the results' paths. It can hold {dir} {name} {stem} {kernel} {index} "
+        "{label} {frame} {ext}.",
         "TEMPLATE",
     )
-    quality: int | None = option(_QUALITY, None, "Of JPEG (default: 95) or lossy WebP.", "N")
-    keep_metadata: bool = switch("Carry EXIF and XMP, GPS included, over to a picture.")
+    quality: int | None = option(
+        _QUALITY, None, "The quality of JPEG (default: 95) or of lossy WebP, from 1 to 100.", "N"
+    )
+    keep_metadata: bool = switch(
+        "Copy the EXIF and XMP data to the result. This includes the GPS position."
+    )
     overwrite: bool = switch("Replace files that rgbconv did not make, but never an input.")
 
     @property

@@ -21,25 +21,37 @@ class NetworkChoice(Settings):
     network: str | None = option(
         PATH,
         None,
-        "Layers as in PyTorch or Keras, a network file, an .onnx model, FILE.py:NAME, "
-        "a built-in name or hf://OWNER/REPO.",
+        "A model: an .onnx or network file, a name such as lenet5, FILE.py:NAME, "
+        "hf://OWNER/REPO, or layers such as 'Conv2d(3,8,3), ReLU()'.",
         "FILE",
         repeats="never",
     )
     weights: str | None = option(
         PATH,
         None,
-        "Trained weights: .safetensors, .npz, .pt for a PyTorch model, a folder or hf://OWNER/REPO.",
+        "The trained weights: a .safetensors or .npz file, a folder, or hf://OWNER/REPO. A "
+        "PyTorch model also takes .pt.",
         "FILE",
         repeats="never",
     )
     layer: tuple[str, ...] = option(
-        kinds.NAMES, (), "A layer to look at, or all. Default: the last.", "NAME", repeats="each"
+        kinds.NAMES, (), "The layer to look at, or all. Default: the last.", "NAME", repeats="each"
     )
-    same_padding: bool = switch("Pad every padded layer as TensorFlow's 'same' does.")
-    eps: float | None = option(kinds.POSITIVE, None, "The eps of every batch norm.", "X")
+    same_padding: bool = switch(
+        "In each layer that has padding, use TensorFlow's 'same' padding instead."
+    )
+    eps: float | None = option(
+        kinds.POSITIVE,
+        None,
+        "The epsilon that every batch normalisation adds to its variance.",
+        "X",
+    )
     labels: str | None = option(
-        PATH, None, "Class names: a file, or imagenet.", "FILE", repeats="never"
+        PATH,
+        None,
+        "The names of the classes: a file with one name on each line, or imagenet.",
+        "FILE",
+        repeats="never",
     )
     # The fronts set these three, which no user can state.
     may_run_code: bool = False  # Only what is typed as a command may name Python code.
@@ -51,15 +63,25 @@ class NetworkChoice(Settings):
 class Batching(Settings):
     """How many inputs are found and worked through."""
 
-    recursive: bool = switch("Go into subfolders.", short="-r")
+    recursive: bool = switch("Also look for images in subfolders.", short="-r")
     files_from: str | None = option(
-        PATH, None, "Read inputs from a list, or - for stdin.", "FILE", repeats="never"
+        PATH,
+        None,
+        "Read the inputs' paths from this file, or from stdin with -.",
+        "FILE",
+        repeats="never",
     )
-    null: bool = switch("The list is separated by NUL, as by find -print0.", short="-0")
+    null: bool = switch(
+        "The paths in --files-from are separated by NUL, as find -print0 writes them.", short="-0"
+    )
     skip_existing: bool = switch("Skip images that already have an up-to-date result.")
-    base: str = option(PATH, ".", "Name results relative to this folder.", "DIR")
-    jobs: int | None = option(kinds.COUNT, None, "Cores to use. Default: all.", "N", short="-j")
-    scheduler: str | None = option(kinds.TEXT, None, "Run on this Dask cluster.", "ADDRESS")
+    base: str = option(PATH, ".", "Name each result by its input's path from this folder.", "DIR")
+    jobs: int | None = option(
+        kinds.COUNT, None, "The number of CPU cores to use. Default: all.", "N", short="-j"
+    )
+    scheduler: str | None = option(
+        kinds.TEXT, None, "Run on the Dask cluster at this address.", "ADDRESS"
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -85,15 +107,27 @@ _PORT = kinds.Kind(_port, "a whole number up to 65535", {})
 class Question(Settings):
     """The options that only one command takes."""
 
-    input: str = option(PATH, "224x224", "A size, or an image. Default: 224x224.", "HxW")
-    channels: int | None = option(kinds.COUNT, None, "Channels of the input. Default: 3.", "N")
+    input: str = option(
+        PATH,
+        "224x224",
+        "The size of the input, such as 32x32 or 32x32x3, or an image. Default: 224x224.",
+        "HxW",
+    )
+    channels: int | None = option(
+        kinds.COUNT, None, "The number of channels of the input. Default: 3.", "N"
+    )
     at: Pair | Literal["all"] = option(
         kinds.POSITION_OR_ALL,
         (0, 0),
-        "A position in the final result, from 0, or all. Default: 0,0.",
+        "The output position to explain, counted from 0, or all. Default: 0,0.",
         "ROW,COL",
     )
-    filter: int = option(kinds.INDEX, 0, "The filter, from 0. Default: 0.", "I")
+    filter: int = option(
+        kinds.INDEX,
+        0,
+        "The feature map to explain, counted from 0. Default: 0, or every map with --at all.",
+        "I",
+    )
     observed: str | None = option(
         PATH,
         None,
@@ -102,13 +136,17 @@ class Question(Settings):
         repeats="never",
     )
     against: str | None = option(
-        PATH, None, "A second model to compare --network with.", "FILE", repeats="never"
+        PATH,
+        None,
+        "A second model, which is compared with the one in --network.",
+        "FILE",
+        repeats="never",
     )
     tolerance: float | None = option(
-        kinds.POSITIVE, None, "Count a value as equal if it is off by no more than this.", "X"
+        kinds.POSITIVE, None, "Count two values as equal if they differ by no more than this.", "X"
     )
-    port: int = option(_PORT, 0, "The port to listen on. Default: any free one.", "N")
-    no_browser: bool = switch("Only print the page's address.")
+    port: int = option(_PORT, 0, "The port of the page. Default: any free port.", "N")
+    no_browser: bool = switch("Print the page's address, and do not open a browser.")
 
 
 class Request(NamedTuple):

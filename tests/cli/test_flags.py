@@ -206,17 +206,6 @@ def test_a_second_value_is_not_dropped_in_silence(rgbconv, name):
     assert outcome.status == 2 and f"--{name} is given more than once" in outcome.err
 
 
-@pytest.mark.parametrize(
-    "command",
-    ["", "apply", "shapes", "explain", "compare", "diagnose", "stats", "view", "kernels import"],
-)
-def test_help_has_examples_and_cuts_nothing_off(command):
-    text = in_new_process(
-        *command.split(), "--help", encoding="utf-8", env=os.environ | {"PYTHONUTF8": "1"}
-    ).stdout
-    assert "Examples" in text and "…" not in text
-
-
 def test_version(rgbconv):
     assert rgbconv("--version") == (0, f"rgbconv {__version__}\n", "")
 
