@@ -11,7 +11,7 @@ from typing import NamedTuple
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.geometry import Pair, Shape
-from rgbconv_cli.planning.layers import INPUT, Layer, Unsupported
+from rgbconv_cli.planning.layers import CONV_TYPES, INPUT, Layer, Unsupported
 from rgbconv_cli.planning.plan import Plan, make_plan
 from rgbconv_cli.words import format_shape
 
@@ -190,7 +190,7 @@ def _linear_misfit(trials: _Trials, index: int, before: Plan, taken: int) -> Mis
 
 def _least_size(trials: _Trials, index: int, size: Pair) -> str:
     """Name the smallest input for which a window finds room, if this one was too small."""
-    if trials.layers[index].type not in ("conv", "maxpool", "avgpool") or index == 0:
+    if trials.layers[index].type not in (*CONV_TYPES, "maxpool", "avgpool") or index == 0:
         return ""
     side = _shortest_side(lambda side: trials.fits(index + 1, (side, side)))
     if not side or side <= min(size):

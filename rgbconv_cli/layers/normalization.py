@@ -60,7 +60,7 @@ class Norm(Weighted):
     def _normalized(self, values: Floats, axes: tuple[int, ...]) -> Array:
         """Normalise values by their own mean and variance along these axes."""
         mean = values.mean(axes, dtype=np.float64, keepdims=True)
-        centred = values - mean.astype(np.float32)
+        centred: Array = values - mean.astype(np.float32)
         variance = np.square(centred).mean(axes, dtype=np.float64, keepdims=True)
         centred /= np.sqrt(variance + self.eps)
         return centred

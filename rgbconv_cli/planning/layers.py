@@ -28,7 +28,7 @@ Floats: TypeAlias = "NDArray[np.float32]"
 
 INPUT = "input"  # The name under which layers read the image.
 ALL_LAYERS = "all"  # The name that chooses every layer at once.
-CONV_TYPES = ("conv", "conv_transpose")  # The types of the layers that have filters.
+CONV_TYPES = ("conv", "depthwise", "conv_transpose")  # The types of the layers that have filters.
 
 # If a kernel's weights add up to no more than this, they cancel on a flat area. It is not 0,
 # because weights that were typed with few digits do not cancel exactly.

@@ -104,7 +104,7 @@ def test_a_saved_file_gives_the_same_shapes_and_values(rgbconv, maps, text, path
     assert np.array_equal(maps(PHOTO, "--network", path, *flags), expected)
 
 
-@pytest.mark.parametrize("text", ["Conv2d(3, 4, 3), GELU()", "SeparableConv2D(4, 3)"])
+@pytest.mark.parametrize("text", ["Conv2d(3, 4, 3), GELU()", "DepthwiseConv2D(3)"])
 @pytest.mark.parametrize("command", ["apply", "stats", "explain", "compare"])
 def test_every_command_takes_them(rgbconv, command, text):
     outcome = rgbconv(command, PHOTO, "--network", text, "--resize", 16)
