@@ -19,7 +19,8 @@ from rgbconv_cli.pipeline.layer_difference import Difference, measure_difference
 from rgbconv_cli.pipeline.layer_pairing import (
     LayerPair,
     PlannedModel,
-    candidate_pairs,
+    LARGEST_ROUNDING_ERROR,
+    find_matches,
     choose_pairs,
 )
 from rgbconv_cli.pipeline.network import Network
@@ -32,8 +33,6 @@ from rgbconv_cli.records.record import Record, detail
 from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import counted, format_shape
 
-# Float32 sums in another order differ by about a millionth, and a deep model adds many such errors.
-_LARGEST_ROUNDING_ERROR = 1e-4
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -120,10 +119,11 @@ def _compare(
     picture: Picture, first: Recipe, second: Recipe, input_name: str, asked: tuple[str, ...]
 ) -> ModelComparison:
     first_model, second_model = (_planned(recipe, picture) for recipe in (first, second))
-    candidates = candidate_pairs(first_model, second_model)
-    first_values = _values(first, picture, (pair.first for pairs in candidates for pair in pairs))
+    matches = find_matches(first_model, second_model)
+    candidates = [pair for match in matches for pair in match.pairs]
+    first_values = _values(first, picture, (pair.first for pair in candidates))
     second_values = _values(
-        second, picture, (pair.second for pairs in candidates for pair in pairs)
+        second, picture, (pair.second for pair in candidates)
     )
 
     @cache
@@ -134,7 +134,7 @@ def _compare(
         error = difference(pair).error
         return inf if error is None else error
 
-    pairs = choose_pairs(candidates, error_of)
+    pairs = choose_pairs(matches, error_of)
     pairs.sort(key=lambda pair: first_model.positions[pair.first])
     unpaired = {
         "network": _left_out(first_model, {pair.first for pair in pairs}),
@@ -148,7 +148,7 @@ def _compare(
         PairedLayer(
             name=pair.first,
             against=pair.second,
-            agrees=error_of(pair) <= _LARGEST_ROUNDING_ERROR,
+            agrees=error_of(pair) <= LARGEST_ROUNDING_ERROR,
             **difference(pair)._asdict(),
         )
         for pair in pairs

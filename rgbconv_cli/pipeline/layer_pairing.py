@@ -1,14 +1,13 @@
 """Finding the layers of two models that compute the same thing, such as a model and its export.
 
-Layers are matched by their names, and else by their order. An exporter may have merged a batch
+Layers are matched by their names, and by their order. An exporter may have merged a batch
 norm into the layer before, and a quantiser a ReLU too. So a match also has its alternatives.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from difflib import SequenceMatcher
-from itertools import product
-from math import prod
+from itertools import inf, product
+from math import inf, prod
 from typing import NamedTuple
 
 from rgbconv_cli.pipeline.network import Network
@@ -22,12 +21,17 @@ _PASSING_ON = {
     *("quantizelinear", "dequantizelinear", "quantize_per_tensor", "dequantize"),
 }
 _SAME_TYPES = {
-    **dict.fromkeys(["clip", "relu6"], "relu"),
-    **dict.fromkeys(["qlinearadd"], "add"),
-    **dict.fromkeys(["qlinearglobalaveragepool"], "global_avgpool"),
-    **dict.fromkeys(["convtranspose"], "conv_transpose"),
-    **dict.fromkeys(["resize"], "upsample"),
+    "clip": "relu",
+    "convtranspose": "conv_transpose",
+    "qlinearadd": "add",
+    "qlinearglobalaveragepool": "global_avgpool",
+    "relu6": "relu",
+    "resize": "upsample",
 }
+# Float32 sums in another order differ by about a millionth, and a deep model adds many such errors.
+LARGEST_ROUNDING_ERROR = 1e-4
+# Two layers whose error is this many times that of any certain pair do not compute the same thing.
+_MOST_ERROR_GROWTH = 4
 
 
 class LayerPair(NamedTuple):
@@ -35,6 +39,15 @@ class LayerPair(NamedTuple):
 
     first: str
     second: str
+
+
+class Match(NamedTuple):
+    """Two layers that belong together, and the later ones that may take their place."""
+
+    pairs: list[LayerPair]
+    # False for plain arithmetic. Exporters split that up in different ways, so a name or a place
+    # in the order does not prove that two such layers are the same.
+    is_certain: bool
 
 
 class PlannedModel:
@@ -89,23 +102,29 @@ def _kind(step: Step) -> str:
     return _SAME_TYPES.get(step.type, step.type)
 
 
-def candidate_pairs(first: PlannedModel, second: PlannedModel) -> list[list[LayerPair]]:
-    """List the matches between two models, each as the pairs that it may stand for."""
-    matches = list(_by_name(first, second))
-    matches += _by_order(first, second, matches)
+def find_matches(first: PlannedModel, second: PlannedModel) -> list[Match]:
+    """List the layers that may compute the same thing. The two results come first."""
+    matches = []
     results = LayerPair(first.network.result, second.network.result)
-    candidates = [_alternatives(first, second, match) for match in matches]
-    return [[results], *candidates] if _fit(first, second, results) else candidates
+    if _fit(first, second, results):
+        matches.append(Match([results], is_certain=True))
+    for pair in dict.fromkeys([*_by_name(first, second), *_by_order(first, second)]):
+        steps = (first.steps[pair.first], second.steps[pair.second])
+        is_certain = any(step.weight_shape or step.sweep or _kind(step) == "relu" for step in steps)
+        matches.append(Match(_alternatives(first, second, pair), is_certain))
+    return matches
 
 
-def choose_pairs(
-    candidates: list[list[LayerPair]], error_of: Callable[[LayerPair], float]
-) -> list[LayerPair]:
+def choose_pairs(matches: list[Match], error_of: Callable[[LayerPair], float]) -> list[LayerPair]:
     """Take the pair of each match whose values are nearest. No layer is used twice."""
+    best_pairs = [min(match.pairs, key=error_of) for match in matches]
+    certain = [pair for pair, match in zip(best_pairs, matches, strict=True) if match.is_certain]
+    largest_error = max(map(error_of, certain), default=inf)
+    likely_error = max(_MOST_ERROR_GROWTH * largest_error, LARGEST_ROUNDING_ERROR)
+    likely = [pair for pair in best_pairs if error_of(pair) <= likely_error]
     chosen: dict[str, LayerPair] = {}
     used_in_second = set()
-    for alternatives in candidates:
-        pair = min(alternatives, key=error_of)
+    for pair in [*certain[:1], *sorted(likely, key=error_of)]:
         if pair.first not in chosen and pair.second not in used_in_second:
             chosen[pair.first] = pair
             used_in_second.add(pair.second)
@@ -127,22 +146,20 @@ def _by_name(first: PlannedModel, second: PlannedModel) -> Iterator[LayerPair]:
             yield pair
 
 
-def _by_order(first: PlannedModel, second: PlannedModel, named: list[LayerPair]) -> list[LayerPair]:
-    """Match the layers that no name has matched, by the order of their types and sizes."""
-    first_names = _unmatched(first, {pair.first for pair in named})
-    second_names = _unmatched(second, {pair.second for pair in named})
-    first_keys = [(_kind(first.steps[name]), first.size(name)) for name in first_names]
-    second_keys = [(_kind(second.steps[name]), second.size(name)) for name in second_names]
-    blocks = SequenceMatcher(None, first_keys, second_keys, autojunk=False).get_matching_blocks()
-    return [
-        LayerPair(first_names[block.a + offset], second_names[block.b + offset])
-        for block in blocks
-        for offset in range(block.size)
-    ]
+def _by_order(first: PlannedModel, second: PlannedModel) -> Iterator[LayerPair]:
+    """Match layers of one type and size in their order, if both models have as many of them."""
+    second_groups = _groups_of_alike(second)
+    for key, first_names in _groups_of_alike(first).items():
+        if len(first_names) == len(second_groups[key]):
+            yield from map(LayerPair, first_names, second_groups[key])
 
 
-def _unmatched(model: PlannedModel, matched: set[str]) -> list[str]:
-    return [name for name in model.listed if name not in matched]
+def _groups_of_alike(model: PlannedModel) -> defaultdict[tuple[str, int, int], list[str]]:
+    groups = defaultdict(list)
+    for name in model.listed:
+        step = model.steps[name]
+        groups[_kind(step), model.size(name), prod(step.weight_shape)].append(name)
+    return groups
 
 
 def _alternatives(first: PlannedModel, second: PlannedModel, match: LayerPair) -> list[LayerPair]:

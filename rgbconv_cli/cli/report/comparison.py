@@ -81,7 +81,7 @@ def _layer_row(layer: PairedLayer) -> LayerRow:
     return LayerRow(
         name=layer.name,
         max_abs_diff=layer.max_abs_diff,
-        error=layer.error,
+        error=None,  # The SQNR says the same, and the names need the room.
         verdict="agrees" if layer.agrees else "differs",
         cosine=layer.cosine,
         sqnr_db=layer.sqnr_db,

@@ -99,11 +99,14 @@ class _TokenFinder:
             grids.update(self._earlier_grids.get(source, {}))
         self._earlier_grids[layer.name] = grids
         sizes = without_ones(layer.stored_shape)
-        if layer.result.kind != "array" or len(sizes) != 2:
+        # Tokens that happen to have the image's size have been taken for a single map.
+        is_array = layer.result.kind == "array"
+        is_single_map = layer.result.kind == "maps" and len(layer.stored_shape) == len("NHW")
+        if not (is_array or is_single_map) or len(sizes) != 2:
             return None
         tokens = self._joined(layer) if layer.parts else self._flattened(layer, sizes)
         tokens = tokens or self._passed_on(layer, sizes)
-        if not tokens and sizes[0] in grids and not layer.parts:
+        if not tokens and is_array and sizes[0] in grids and not layer.parts:
             tokens = grids[sizes[0]]._replace(axis=0)
         if tokens:
             self._tokens[layer.name] = grids[tokens.total] = tokens

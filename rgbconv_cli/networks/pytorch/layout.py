@@ -35,7 +35,9 @@ class NodeLayouts:
         """Say whether a node gives maps, a vector or another array."""
         axes = self.axes[node]
         length, *other_sizes = self._shown_shape(node)
-        if not other_sizes and (axes.has_batch or is_output):
+        # A classifier may squeeze its batch axis away, but a detector's scores are no such vector.
+        is_squeezed = is_output and node.operation in operations.RESHAPES | operations.REDUCTIONS
+        if not other_sizes and (axes.has_batch or is_squeezed):
             return Content("vector", length=length)
         if other_sizes == [1, 1] and is_output:  # Some classifiers end in a 1×1 map for each class.
             return Content("vector", length=length)

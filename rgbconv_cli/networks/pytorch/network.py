@@ -68,7 +68,7 @@ def _structure_of(model: nn.Module) -> list[object]:
             settings_of(module),
             tuple(module._modules),
             len(module._forward_hooks) + len(module._forward_pre_hooks),
-            [parameter.shape for parameter in module._parameters.values() if parameter is not None],
+            [tensor.data.shape for tensor in module._parameters.values() if tensor is not None],
         ]
     return structure
 

@@ -27,6 +27,7 @@ from rgbconv_cli.networks.pytorch.evaluation import (
     tensors_in,
 )
 from rgbconv_cli.networks.pytorch.layers import Description, ModuleLayer, describe
+from rgbconv_cli.networks.pytorch.operations import RESHAPES
 from rgbconv_cli.networks.pytorch.rewrites import batch_norm_with_eps, padded_same
 from rgbconv_cli.networks.pytorch.tracing import UNSEEN, Rewrite, Trace, Tracer
 from rgbconv_cli.pipeline.cache import Cache
@@ -68,13 +69,15 @@ def _keeps_batch_in_front(trace: Trace) -> bool:
         and node.shape[0] == 1
         and node.operation != UNSEEN
         and not node.is_quantized
+        # With no values at all, `view(-1, 400)` succeeds for any size.
+        and (node.operation not in RESHAPES or prod(node.shape) == prod(node.operands[0].shape))
         for node in trace.nodes
     )
 
 
 def cause_of(error: BaseException) -> str:
     """Put an error of the user's code into one line."""
-    text = " ".join(str(error).split())[:_LONGEST_CAUSE].rstrip(".")
+    text = " ".join(str(error).split())[:_LONGEST_CAUSE].rstrip(".!")
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
@@ -101,7 +104,19 @@ class ModuleRunner(ExternalRunner):
                 raise InputError(f"the model failed: {cause_of(error)}") from error
         if missing := [layer.name for layer in layers if layer.name not in capture.arrays]:
             raise _not_called(missing[0])
-        return [capture.arrays[layer.name] for layer in layers]
+        return [self._with_batch(layer, capture.arrays[layer.name]) for layer in layers]
+
+    def _with_batch(self, layer: ExternalLayer, array: Array) -> Array:
+        """Check that a first axis of length 1 in the trial was really the batch."""
+        if not layer.axes.has_batch or array.shape[:1] == (1,):
+            return array
+        if layer.result.kind == "array":
+            return array[None]
+        raise self._wrong_size(f"{layer.name} makes {len(array)} results of this one image")
+
+    def _wrong_size(self, problem: str) -> InputError:
+        _, height, width = self.first_trial.shape
+        return InputError(problem, f"It works with {spell('resize', f'{height}x{width}')}.")
 
     def layers_for(self, layers: Sequence[Layer], input_shape: Shape) -> Sequence[Layer]:
         trial = self.first_trial
@@ -115,7 +130,7 @@ class ModuleRunner(ExternalRunner):
     def _try(self, shape: Shape) -> Trial:
         if self.first_trial.suits_empty_batch:
             trial = Trial(self.model, shape, self.rewrites, images=0)
-            if not trial.failure:
+            if not trial.failure and trial.suits_empty_batch:
                 return trial
         return Trial(self.model, shape, self.rewrites)
 
@@ -123,11 +138,8 @@ class ModuleRunner(ExternalRunner):
         """Give a layer the shape, the cost and the window that it has in this trial."""
         found = trial.description.layers.get(layer.name)
         if not found and trial.failure:
-            size = format_shape(self.first_trial.shape[1:]).replace("×", "x")
-            raise InputError(
-                f"it fails on an input of {format_shape(trial.shape)} with {trial.failure}",
-                f"It works with {spell('resize', size)}.",
-            )
+            shape = format_shape(trial.shape)
+            raise self._wrong_size(f"it fails on an input of {shape} with {trial.failure}")
         if not found and not layer.is_hidden:
             raise _not_called(layer.name)
         if not found or found.sources != layer.sources:

@@ -118,6 +118,7 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         self._on_value = on_value
         self._thread = get_ident()
         self._is_in_hook = False
+        self._is_batch_empty = False
         self._open_calls = [_OpenCall("", model, 0, 0)]
         self._taken_names = {INPUT, ALL_LAYERS, *self._modules}
         self._calls_so_far: Counter[str] = Counter()
@@ -132,7 +133,8 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
 
     def run(self, batch: torch.Tensor) -> object:
         """Run the model and return its result. After an error, the trace holds what came before."""
-        self._add(Node(INPUT, INPUT, _shape_of(batch)), batch)
+        self._is_batch_empty = not len(batch)
+        self._add(Node(INPUT, INPUT, self._shape_of(batch)), batch)
         with ExitStack() as hooks:
             for name, module in self._modules.items():
                 if name and not isinstance(module, torch.jit.ScriptModule):
@@ -173,8 +175,12 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
                 # The border belongs to the conv layer.
                 self._varying[tensor] = (operands[0].node, _changes_of(tensor))
             else:
-                key, shape = self._take_key(operation), _shape_of(tensor)
+                key = self._take_key(operation)
+                shape = self._shape_of(tensor)
                 self._add(Node(key, operation, shape, operands, noted_args, noted_kwargs), tensor)
+                if args and tensor is args[0] and tensor._base is not None:
+                    # A view was changed in place, so the tensor behind it has changed too.
+                    self._varying[tensor._base] = (self.trace.nodes[-1], None)
         return result
 
     def _enter(self, module_name: str, module: nn.Module, args: object) -> None:
@@ -230,6 +236,11 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
             names = dict.fromkeys(name for operand in operands for name in operand.parameters)
             self._constants[tensor] = Operand((), None, tuple(names))
 
+    def _shape_of(self, tensor: torch.Tensor) -> Shape:
+        """Return a tensor's shape. An empty batch stands for a batch of one."""
+        shape = tuple(tensor.shape)
+        return (1, *shape[1:]) if self._is_batch_empty and shape[:1] == (0,) else shape
+
     def _noted(self, value: Any) -> Any:
         """Copy arguments, with an operand in place of each tensor."""
         if isinstance(value, torch.Tensor):
@@ -246,7 +257,7 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
 
     def _operand(self, tensor: torch.Tensor, *, may_be_unseen: bool) -> Operand:
         """Describe a tensor. One of unknown origin is a constant, unless it `may_be_unseen`."""
-        shape = _shape_of(tensor)
+        shape = self._shape_of(tensor)
         node, changes = self._varying.get(tensor, (None, None))
         if node and changes == _changes_of(tensor):
             return Operand(shape, node)
@@ -266,12 +277,6 @@ def _operands_in(value: object) -> Iterator[Operand]:
     elif isinstance(value, list | tuple | dict):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _operands_in(item)
-
-
-def _shape_of(tensor: torch.Tensor) -> Shape:
-    """Return a tensor's shape. An empty batch stands for a batch of one."""
-    shape = tuple(tensor.shape)
-    return (1, *shape[1:]) if len(shape) > 1 and shape[0] == 0 else shape
 
 
 def _changes_of(tensor: torch.Tensor) -> int:

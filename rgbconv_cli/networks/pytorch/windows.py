@@ -72,7 +72,8 @@ def movement_of(node: Node) -> Movement | None:
     if node.operation == "interpolate":
         return _interpolation(node)
     if node.operation == "pad" and node.argument(2, "mode") != "circular":
-        left, _, top, *_ = (*node.argument(1, "pad"), 0, 0)
+        amounts = [*node.argument(1, "pad"), 0, 0]  # Left, right, top, bottom.
+        left, _, top = amounts[:3]
         return AddedBorder((top, left)) if isinstance(top, int) and isinstance(left, int) else None
     if node.operation == "getitem":
         return _crop(node)
