@@ -24,7 +24,11 @@ MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 class UNet(nn.Module):
     def __init__(self):
         super().__init__()
-        self.down, self.middle, self.merge = self.block(3, 32), self.block(32, 64), self.block(64, 32)
+        self.down, self.middle, self.merge = (
+            self.block(3, 32),
+            self.block(32, 64),
+            self.block(64, 32),
+        )
         self.pool = nn.MaxPool2d(2)
         self.up = nn.ConvTranspose2d(64, 32, 2, stride=2)
         self.head = nn.Conv2d(32, 2, 1)
@@ -64,7 +68,9 @@ def with_hooks(path, model, layers):
 
     with ExitStack() as hooks, torch.no_grad():
         for name in layers:
-            hooks.enter_context(model.get_submodule(name).register_forward_hook(partial(keep, name)))
+            hooks.enter_context(
+                model.get_submodule(name).register_forward_hook(partial(keep, name))
+            )
         model(torch.from_numpy(pixels).permute(2, 0, 1).contiguous()[None])
     return results
 

@@ -18,7 +18,7 @@ from rgbconv_cli.api.functions import (
     stats,
 )
 from rgbconv_cli.api.kernel import Kernel
-from rgbconv_cli.api.view import Page, view
+from rgbconv_cli.api.page import Page, view
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.commands.compare import Comparison
 from rgbconv_cli.commands.compare_models import ModelComparison

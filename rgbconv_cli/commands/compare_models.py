@@ -17,11 +17,11 @@ from rgbconv_cli.options.request import NetworkChoice, Request
 from rgbconv_cli.parallel.cores import usable_cores
 from rgbconv_cli.pipeline.layer_difference import Difference, measure_difference
 from rgbconv_cli.pipeline.layer_pairing import (
+    LARGEST_ROUNDING_ERROR,
     LayerPair,
     PlannedModel,
-    LARGEST_ROUNDING_ERROR,
-    find_matches,
     choose_pairs,
+    find_matches,
 )
 from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.pipeline.prediction import Prediction, top_predictions
@@ -32,7 +32,6 @@ from rgbconv_cli.reading import read_for
 from rgbconv_cli.records.record import Record, detail
 from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import counted, format_shape
-
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -122,9 +121,7 @@ def _compare(
     matches = find_matches(first_model, second_model)
     candidates = [pair for match in matches for pair in match.pairs]
     first_values = _values(first, picture, (pair.first for pair in candidates))
-    second_values = _values(
-        second, picture, (pair.second for pair in candidates)
-    )
+    second_values = _values(second, picture, (pair.second for pair in candidates))
 
     @cache
     def difference(pair: LayerPair) -> Difference:

@@ -10,6 +10,7 @@ from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Changes
 from rgbconv_cli.errors import RgbconvError, UsageError
 from rgbconv_cli.images.picture import Picture, as_stored
 from rgbconv_cli.loading import load_kernel_spec, load_networks, only_recipe
+from rgbconv_cli.networks.external.tokens import with_plain_tokens
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.flags import as_arguments
 from rgbconv_cli.options.image import Preparation
@@ -171,6 +172,7 @@ def _load_network(request: Request, loaded: Network | None) -> tuple[Network, Re
     # The search may set these two otherwise, so they are applied to each run and not here.
     unchanged = request.with_values({"same_padding": False, "eps": None})
     (network,) = load_networks(unchanged, loaded)
+    network = with_plain_tokens(network)  # A dump has them in the model's own shape.
     asked = tuple(name for name in request.network.layer if name not in (INPUT, ALL_LAYERS))
     recipe = make_recipe(network, request.preparation, asked)
     recipe.preparation.check(request.preparation)

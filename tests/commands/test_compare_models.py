@@ -31,7 +31,9 @@ def classifier(path, *, is_folded=True, second=SECOND, classes=5):
 
 
 def compared(rgbconv, *options):
-    return rgbconv("compare", *save_array(IMAGE), "--network", "a.onnx", "--against", "b.onnx", *options)
+    return rgbconv(
+        "compare", *save_array(IMAGE), "--network", "a.onnx", "--against", "b.onnx", *options
+    )
 
 
 def test_a_folded_batch_norm_makes_no_difference(rgbconv):
@@ -77,7 +79,9 @@ def test_a_correct_quantisation_shows_only_noise(method):
         quantization.quantize_dynamic("a.onnx", "b.onnx", weight_type=unsigned)
     else:
         format = quantization.QuantFormat[method]
-        quantization.quantize_static("a.onnx", "b.onnx", OneImage(), format, activation_type=unsigned)
+        quantization.quantize_static(
+            "a.onnx", "b.onnx", OneImage(), format, activation_type=unsigned
+        )
     comparison = api.compare(IMAGE, network="a.onnx", against="b.onnx")
     assert len(comparison.layers) >= 3 and not comparison.match
     assert all(25 < layer.sqnr_db < 70 for layer in comparison.layers)

@@ -247,7 +247,10 @@ def test_several_outputs_and_plain_arrays(rgbconv):
     second = rgbconv("apply", *arguments, "--layer", graph.outputs[1], "--json").record
     assert_allclose(second["values"], expected.max((1, 2)), atol=1e-5)
     assert rgbconv("apply", *arguments, "--layer", "all", "--sheet").status == 0
-    assert ".npy" in rgbconv("apply", *arguments, "-o", "a.png").err
+    assert rgbconv("apply", *arguments, "-o", "a.png").status == 0  # Tokens are drawn in a grid.
+    graph.outputs = [graph.add("Reshape", np.array([1, 2, 32]), source=maps)]
+    graph.save()
+    assert ".npy" in rgbconv("apply", *arguments, "-o", "b.png").err
 
 
 def test_a_result_whose_size_depends_on_the_image():

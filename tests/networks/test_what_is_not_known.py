@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from rgbconv_cli.drawing import sheets
+
 from graphs import Graph, normal
 from support import noise, save_image, save_json
 
@@ -25,10 +27,23 @@ def test_apply_gives_no_partial_total(rgbconv, with_einsum):
 
 
 def test_the_table_of_layers_leaves_unknown_totals_blank(rgbconv, with_einsum):
+    record = rgbconv("shapes", *with_einsum[1:], "--json").record
+    assert [layer["params"] for layer in record["layers"]] == [108, None]
+    assert record["total_params"] is record["total_mult_adds"] is None
     report = rgbconv("shapes", *with_einsum[1:]).out
     assert "not known" in report
     (total,) = [line for line in report.splitlines() if "Total" in line]
     assert "108" not in total and "3,888" not in total
+
+
+def test_a_sheet_names_no_partial_total(rgbconv, with_einsum, monkeypatch):
+    subtitles, draw = [], sheets.contact_sheet
+    monkeypatch.setattr(
+        sheets, "contact_sheet", lambda *given: subtitles.append(given[1]) or draw(*given)
+    )
+    for layer in ("conv1", "einsum1"):
+        assert rgbconv("apply", *with_einsum, "--layer", layer, "--sheet").status == 0
+    assert ["parameters" in subtitle for subtitle in subtitles] == [True, False]
 
 
 @pytest.fixture

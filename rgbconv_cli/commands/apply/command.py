@@ -1,6 +1,8 @@
 """`apply` from start to end: check the request, find the inputs, and run the job on each."""
 
+import os
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 
 from rgbconv_cli.batch.inputs import Inputs
 from rgbconv_cli.batch.workload import Workload, check_request
@@ -16,6 +18,7 @@ from rgbconv_cli.output.clashes import ResultIndex
 from rgbconv_cli.output.destination import Destination
 from rgbconv_cli.output.protection import protect
 from rgbconv_cli.pipeline.network import Network
+from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.results.files import OutputPlan
 from rgbconv_cli.spelling import spell
 
@@ -36,7 +39,7 @@ class ApplyCommand:
             request = with_defaults_for_matrices(request, given)
         self.request = request
         self.destination = _destination_for(request)
-        self.recipes = load_recipes(request, loaded)
+        self.recipes = [_as_saved(recipe, request) for recipe in load_recipes(request, loaded)]
         self.job = self._job_class()(self.recipes, self.destination, request)
         if self.destination.separates_frames:  # The frames are counted before they are read.
             given = [readable_twice(source) for source in given]
@@ -133,6 +136,18 @@ class ApplyCommand:
         ):
             why = "unless the result is a filtered picture in png, jpg, webp or tiff"
             asked.refuse(why, "keep_metadata")
+
+
+def _as_saved(recipe: Recipe, request: Request) -> Recipe:
+    """Let a model's result of tokens be one array, unless a layer or a picture is asked for."""
+    output = request.output
+    asks_how = output.given - {"output", "overwrite"} or os.path.splitext(output.output or "")[1]
+    if recipe.asked or asks_how or not recipe.network.runner.is_external:
+        return recipe
+    from rgbconv_cli.networks.external.tokens import with_plain_tokens
+
+    network = with_plain_tokens(recipe.network)
+    return replace(recipe, network=network, layers=network.leading_to(recipe.shown))
 
 
 def _destination_for(request: Request) -> Destination:

@@ -279,8 +279,11 @@ def test_an_image_of_the_wrong_size_is_told_the_right_one():
 def test_pretrained_cfg_gives_the_preprocessing():
     model = trained(ResNet())
     model.pretrained_cfg = {
-        **{"input_size": (3, 16, 16), "crop_pct": 0.8, "interpolation": "bilinear"},
-        **{"mean": (0.4, 0.5, 0.6), "std": (0.2, 0.3, 0.4)},
+        "input_size": (3, 16, 16),
+        "crop_pct": 0.8,
+        "interpolation": "bilinear",
+        "mean": (0.4, 0.5, 0.6),
+        "std": (0.2, 0.3, 0.4),
     }
     photo = save_image("a.png", noise(30, 40, 3))
     steps = {"resize": 20, "crop": 16, "resample": "bilinear"}

@@ -15,7 +15,9 @@ def test_every_cell_runs_and_its_last_value_can_be_shown():
     names, shown = {}, []
     for cell in cells:
         # The notebook runs in its own folder, and the test in an empty one.
-        statements, _, last = cell.replace("../samples", f"{ROOT.as_posix()}/samples").rpartition("\n")
+        statements, _, last = cell.replace("../samples", f"{ROOT.as_posix()}/samples").rpartition(
+            "\n"
+        )
         exec(statements, names)
         value = eval(last, names)
         shown.append(value._repr_html_() if hasattr(value, "_repr_html_") else repr(value))
