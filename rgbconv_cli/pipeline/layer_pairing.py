@@ -6,7 +6,7 @@ norm into the layer before, and a quantiser a ReLU too. So a match also has its 
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import inf, product
+from itertools import product
 from math import inf, prod
 from typing import NamedTuple
 
