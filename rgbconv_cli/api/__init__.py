@@ -22,7 +22,7 @@ from rgbconv_cli.api.page import Page, view
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.commands.compare import Comparison
 from rgbconv_cli.commands.compare_models import ModelComparison
-from rgbconv_cli.commands.explain_records import Explanation, WorkedSolution
+from rgbconv_cli.commands.explain.records import Explanation, WorkedSolution
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.commands.stats import Stats
 from rgbconv_cli.diagnosis.answer import Diagnosis

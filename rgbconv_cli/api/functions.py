@@ -28,8 +28,8 @@ from rgbconv_cli.commands.apply.command import ApplyCommand
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.commands.compare import Comparison, run_compare
 from rgbconv_cli.commands.compare_models import ModelComparison, compare_models
-from rgbconv_cli.commands.explain import run_explain
-from rgbconv_cli.commands.explain_records import Explanation, WorkedSolution
+from rgbconv_cli.commands.explain.command import run_explain
+from rgbconv_cli.commands.explain.records import Explanation, WorkedSolution
 from rgbconv_cli.commands.shapes import Shapes, run_shapes
 from rgbconv_cli.commands.stats import Stats, StatsCommand
 from rgbconv_cli.diagnosis.answer import Diagnosis

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from rgbconv_cli.commands.kernels import report_kernel
+from rgbconv_cli.commands.kernels.listing import report_kernel
 from rgbconv_cli.engine.forward import applied_weights
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.errors import RgbconvError, UsageError, located

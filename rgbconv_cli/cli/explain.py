@@ -13,8 +13,8 @@ from rgbconv_cli.options.request import Request
 def explain(request: Request, image: Image) -> None:
     """Show step by step how an output value is computed."""
     # These load NumPy, which the help does not need.
-    from rgbconv_cli.commands.explain import run_explain
-    from rgbconv_cli.commands.explain_records import WorkedSolution
+    from rgbconv_cli.commands.explain.command import run_explain
+    from rgbconv_cli.commands.explain.records import WorkedSolution
     from rgbconv_cli.images.read.sources import source_named
 
     record = run_explain(source_named(image), request)

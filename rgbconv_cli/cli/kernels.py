@@ -37,7 +37,7 @@ Model = Annotated[
 
 def list_(request: Request) -> None:
     """List the built-in kernels and networks, and those in ./kernels/."""
-    from rgbconv_cli.commands.kernels import list_entries
+    from rgbconv_cli.commands.kernels.listing import list_entries
 
     entries = list_entries()
     if request.reporting.json:
@@ -53,7 +53,7 @@ def list_(request: Request) -> None:
 def show(request: Request, name: Name) -> None:
     """Print a kernel's weights, or draw them."""
     from rgbconv_cli.cli.report.kernels import print_network, print_weights
-    from rgbconv_cli.commands import kernels as command
+    from rgbconv_cli.commands.kernels import listing as command
 
     report = command.show(name, request)
     if isinstance(report, command.WeightsReport):
@@ -67,14 +67,14 @@ def import_(request: Request, model: Model) -> None:
 
     A file of weights does not hold the stride, padding or preprocessing. Give them as options.
     """
-    from rgbconv_cli.commands.kernel_conversion import import_layer
+    from rgbconv_cli.commands.kernels.conversion import import_layer
 
     _save_and_report(import_layer(model, request), request)
 
 
 def convert(request: Request, name: Name) -> None:
     """Save a kernel or typed layers as JSON or YAML, or export weights for C or Verilog."""
-    from rgbconv_cli.commands.kernel_conversion import convert_kernel
+    from rgbconv_cli.commands.kernels.conversion import convert_kernel
     from rgbconv_cli.networks.text.recognition import names_a_layer
 
     if names_a_layer(name):
@@ -91,7 +91,7 @@ def convert(request: Request, name: Name) -> None:
 
 
 def _save_layers_and_report(text: str, request: Request) -> None:
-    from rgbconv_cli.commands.network_saving import save_typed_network
+    from rgbconv_cli.commands.kernels.network_saving import save_typed_network
     from rgbconv_cli.output.atomic import STDOUT
 
     path = _checked_path(request)
@@ -104,7 +104,7 @@ def _save_layers_and_report(text: str, request: Request) -> None:
 
 
 def _export_and_report(name: str, request: Request) -> None:
-    from rgbconv_cli.commands.kernel_export import export_weights
+    from rgbconv_cli.commands.kernels.export import export_weights
     from rgbconv_cli.output.atomic import STDOUT
 
     path = _checked_path(request)
@@ -137,7 +137,7 @@ def _checked_path(request: Request) -> str:
 
 
 def _save_and_report(kernel: KernelSpec, request: Request) -> None:
-    from rgbconv_cli.commands.kernel_saving import save_kernel
+    from rgbconv_cli.commands.kernels.saving import save_kernel
     from rgbconv_cli.output.atomic import STDOUT
 
     path = _checked_path(request)

@@ -4,8 +4,8 @@ from math import prod
 
 import numpy as np
 
-from rgbconv_cli.commands.explain_filter import ConvFilter, FilterSum
-from rgbconv_cli.commands.sliding_window import nearby
+from rgbconv_cli.commands.explain.filter import ConvFilter, FilterSum
+from rgbconv_cli.commands.explain.sliding_window import nearby
 from rgbconv_cli.engine.maps import Maps, Piece
 from rgbconv_cli.planning.geometry import Axis, Pair
 from rgbconv_cli.planning.placement import GridAxis, Placement

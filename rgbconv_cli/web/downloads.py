@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from rgbconv_cli.commands.apply.command import ApplyCommand
-from rgbconv_cli.commands.kernel_saving import save_kernel
+from rgbconv_cli.commands.kernels.saving import save_kernel
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.kernels.building import first_filters, normalized, scaled
 from rgbconv_cli.kernels.chains import CHAIN_OPTIONS

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.commands.kernels import Entry, list_entries
+from rgbconv_cli.commands.kernels.listing import Entry, list_entries
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import UsageError, located, suggest
 from rgbconv_cli.kernels import library

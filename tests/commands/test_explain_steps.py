@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from rgbconv_cli import explain, feature_maps
-from rgbconv_cli.commands.explain_filter import ConvFilter
+from rgbconv_cli.commands.explain.filter import ConvFilter
 from rgbconv_cli.drawing.paper import Paper
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images.read.sources import Source

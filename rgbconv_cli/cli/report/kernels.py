@@ -11,7 +11,7 @@ from rgbconv_cli.cli.report.console import facts, heading, make_console, path_li
 from rgbconv_cli.cli.report.lines import print_json
 from rgbconv_cli.cli.report.plans import input_facts, kernel_facts, lone_conv
 from rgbconv_cli.cli.report.shapes import print_shapes
-from rgbconv_cli.commands.kernels import Entry, WeightsReport
+from rgbconv_cli.commands.kernels.listing import Entry, WeightsReport
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.output.atomic import STDOUT
 from rgbconv_cli.spelling import spell

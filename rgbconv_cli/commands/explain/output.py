@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from rgbconv_cli.commands.explain_filter import ConvFilter
-from rgbconv_cli.commands.explain_records import Explanation, WorkedSolution
+from rgbconv_cli.commands.explain.filter import ConvFilter
+from rgbconv_cli.commands.explain.records import Explanation, WorkedSolution
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.options.output import Output
@@ -120,7 +120,7 @@ def _draw(
 ) -> None:
     """Write a slide as PNG, or an animation as GIF."""
     # Most calls draw nothing, and need not wait for Pillow and OpenCV.
-    from rgbconv_cli.commands.sliding_window import slide_content
+    from rgbconv_cli.commands.explain.sliding_window import slide_content
     from rgbconv_cli.drawing.animation import save_animation
     from rgbconv_cli.drawing.slide import Slide
     from rgbconv_cli.output.drawings import save_drawing

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.commands.explain_filter import padding_mask
+from rgbconv_cli.commands.explain.filter import padding_mask
 from rgbconv_cli.engine.maps import Array, Maps, Selected
 from rgbconv_cli.engine.regions import Cropped
 from rgbconv_cli.pipeline.run import Run

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.commands.explain_filter import ConvFilter, FilterSum, conv_filters
-from rgbconv_cli.commands.explain_steps import Cell, LaterStep, StepLayer, follow_back
+from rgbconv_cli.commands.explain.filter import ConvFilter, FilterSum, conv_filters
+from rgbconv_cli.commands.explain.steps import Cell, LaterStep, StepLayer, follow_back
 from rgbconv_cli.engine.padding import fold
 from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning.geometry import Pair, Shape

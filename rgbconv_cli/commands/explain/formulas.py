@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.commands.explain_filter import FilterSum
-from rgbconv_cli.commands.explain_steps import LaterStep
+from rgbconv_cli.commands.explain.filter import FilterSum
+from rgbconv_cli.commands.explain.steps import LaterStep
 from rgbconv_cli.engine.exact_sums import common_denominator
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.records.equation import Equation

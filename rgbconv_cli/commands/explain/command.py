@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.commands.explain_filter import ConvFilter, conv_filters, is_plain_matrix
-from rgbconv_cli.commands.explain_output import choose_destination, deliver
-from rgbconv_cli.commands.explain_records import Explanation, WorkedSolution, reached_by
-from rgbconv_cli.commands.explain_stages import work_back
-from rgbconv_cli.commands.explain_steps import Cell, LaterStep, StepLayer, follow_back
-from rgbconv_cli.commands.explain_worksheet import all_values_parts, one_value_parts, row_and_column
+from rgbconv_cli.commands.explain.filter import ConvFilter, conv_filters, is_plain_matrix
+from rgbconv_cli.commands.explain.output import choose_destination, deliver
+from rgbconv_cli.commands.explain.records import Explanation, WorkedSolution, reached_by
+from rgbconv_cli.commands.explain.stages import work_back
+from rgbconv_cli.commands.explain.steps import Cell, LaterStep, StepLayer, follow_back
+from rgbconv_cli.commands.explain.worksheet import all_values_parts, one_value_parts, row_and_column
 from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.loading import only_recipe

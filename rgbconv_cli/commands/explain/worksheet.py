@@ -6,10 +6,10 @@ from itertools import groupby
 
 import numpy as np
 
-from rgbconv_cli.commands.explain_filter import FilterSum
-from rgbconv_cli.commands.explain_formulas import FilterArithmetic, step_formula, written
-from rgbconv_cli.commands.explain_stages import Stage
-from rgbconv_cli.commands.explain_steps import Cell, LaterStep
+from rgbconv_cli.commands.explain.filter import FilterSum
+from rgbconv_cli.commands.explain.formulas import FilterArithmetic, step_formula, written
+from rgbconv_cli.commands.explain.stages import Stage
+from rgbconv_cli.commands.explain.steps import Cell, LaterStep
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.pipeline.channel_terms import MOST_SHOWN_CHANNELS
 from rgbconv_cli.pipeline.run import Run

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.commands.kernel_conversion import convert_kernel
+from rgbconv_cli.commands.kernels.conversion import convert_kernel
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.rounding import fit
 from rgbconv_cli.errors import UsageError, located

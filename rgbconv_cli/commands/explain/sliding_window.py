@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.commands.explain_filter import ConvFilter, FilterSum, layer_input, padding_mask
-from rgbconv_cli.commands.explain_steps import LaterStep, sweep_of
+from rgbconv_cli.commands.explain.filter import ConvFilter, FilterSum, layer_input, padding_mask
+from rgbconv_cli.commands.explain.steps import LaterStep, sweep_of
 from rgbconv_cli.drawing.overlay import photo_pixels, photo_scale
 from rgbconv_cli.drawing.scales import Scale, quantize
 from rgbconv_cli.drawing.slide import (
@@ -41,7 +41,7 @@ from rgbconv_cli.planning.spread import SpreadAxis
 from rgbconv_cli.words import format_shape
 
 if TYPE_CHECKING:
-    from rgbconv_cli.commands.explain_records import Explanation
+    from rgbconv_cli.commands.explain.records import Explanation
 
 # How many cells of the input a grid has along each axis.
 _READABLE_CELLS = 7  # Their numbers are easy to read.

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rgbconv_cli.commands.explain_filter import FilterSum
-from rgbconv_cli.commands.explain_steps import LaterStep
+from rgbconv_cli.commands.explain.filter import FilterSum
+from rgbconv_cli.commands.explain.steps import LaterStep
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.geometry import Pair

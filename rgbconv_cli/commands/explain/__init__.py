@@ -1,0 +1,1 @@
+"""`explain`. Start at `run_explain` in command.py."""

@@ -1,0 +1,1 @@
+"""`kernels list`, `show`, `import` and `convert`."""
