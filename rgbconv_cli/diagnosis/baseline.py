@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Changes
+from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Changes, Edit, edits_of
 from rgbconv_cli.errors import RgbconvError, UsageError
-from rgbconv_cli.images.picture import Picture, as_stored
+from rgbconv_cli.images.picture import ORIENT_CODES, Picture, as_stored, turn, turn_back
+from rgbconv_cli.images.prepare import frame
 from rgbconv_cli.loading import load_kernel_spec, load_networks, only_recipe
 from rgbconv_cli.networks.external.tokens import with_plain_tokens
 from rgbconv_cli.options import commands
@@ -20,8 +21,8 @@ from rgbconv_cli.options.settings import Settings
 from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.pipeline.recipe import Recipe, make_recipe
 from rgbconv_cli.pipeline.run import Run
-from rgbconv_cli.planning.geometry import Pair, Shape
-from rgbconv_cli.planning.layers import ALL_LAYERS, INPUT
+from rgbconv_cli.planning.geometry import Shape
+from rgbconv_cli.planning.layers import ALL_LAYERS, INPUT, Conv
 from rgbconv_cli.spelling import spell
 
 # A convolution with this kernel gives the input tensor itself.
@@ -33,7 +34,8 @@ NETWORK_OPTIONS = frozenset([*commands.IMAGE, "same_padding", "eps"])
 _NOT_SETTINGS = frozenset(
     ["kernel", "network", "weights", "layer", "observed", "tolerance", "json"]
 )
-_FIRST_SIDEWAYS_ORIENTATION = 5  # EXIF orientations 5 to 8 swap the height and the width.
+# A run gives floats. These convert them afterwards, so they are among the flags but not in a run.
+_INTEGER_OPTIONS = ("dtype", "round", "overflow")
 _EMPTY_REQUEST = read_request({})
 
 
@@ -48,6 +50,7 @@ class Baseline:
     tolerance: float | None
     threads: int
     layer: str = ""  # The layer that is compared, if the subject is a network.
+    kernel_text: str = ""  # What the user wrote for the kernel, such as a formula.
 
     @classmethod
     def of_request(
@@ -55,7 +58,9 @@ class Baseline:
     ) -> "Baseline":
         groups = [group for group in request if isinstance(group, Settings)]
         values = {name: getattr(group, name) for group in groups for name in group.given}
-        names = [name for name in request.typed if name not in _NOT_SETTINGS]
+        left_out = _NOT_SETTINGS.union(_INTEGER_OPTIONS)
+        names = [name for name in request.typed if name not in left_out]
+        texts = [kernel for kernel in request.kernels.kernel if isinstance(kernel, str)]
         return cls(
             picture=picture,
             subject=subject,
@@ -63,12 +68,20 @@ class Baseline:
             as_written={name: request.typed[name] for name in names},
             tolerance=request.question.tolerance,
             threads=threads,
+            kernel_text=texts[0] if texts else "",
         )
 
     @property
     def is_input_only(self) -> bool:
         """True if there is no kernel or network, so that the result is the input tensor."""
         return isinstance(self.subject, KernelSpec) and self.subject.conv is IDENTITY_CONV
+
+    @property
+    def has_plain_bytes(self) -> bool:
+        """True for a grey or RGB picture of 8 bits, which is what cameras and devices handle."""
+        picture = self.picture
+        is_bytes = picture.pixels.dtype == np.uint8 and picture.white == 255
+        return is_bytes and picture.shape[0] in (1, 3) and not picture.has_alpha
 
     def at_layer(self, layer: str) -> "Baseline":
         return replace(self, layer=layer)
@@ -85,8 +98,10 @@ class Baseline:
     def request(self, changes: Changes) -> Request:
         """Return the request that runs the subject with the user's options and these changes."""
         values = _changed(self.stated, changes)
+        for name in _INTEGER_OPTIONS:
+            values.pop(name, None)
         if isinstance(self.subject, KernelSpec):
-            values["kernel"] = (self.subject,)
+            values["kernel"] = (self.kernel_text if "kernel_size" in values else self.subject,)
         else:
             values |= {"network": self.subject.label, "layer": (self.layer,)}
         return _EMPTY_REQUEST.with_values(values)
@@ -96,16 +111,30 @@ class Baseline:
         return stated.overriding(self.subject.preparation)
 
     def photo(self, changes: Changes) -> Picture:
-        """Return the picture as the port would have loaded it."""
-        return as_stored(self.picture) if "ignore_orientation" in changes else self.picture
+        """Return the picture as the port would have it, just before it resizes."""
+        picture = self.picture
+        stated_turn = self.request({}).reading.orient if "orient" in self.stated else None
+        if "ignore_orientation" in changes or "orient" in changes:
+            pixels = turn_back(picture.pixels, ORIENT_CODES[stated_turn])
+            if "ignore_orientation" in changes:
+                pixels = as_stored(picture).pixels
+            code = ORIENT_CODES[changes.get("orient", stated_turn)]
+            picture = picture._replace(pixels=turn(pixels, code))
+        return edited(picture, changes, is_after_resize=False)
 
-    def photo_size(self, changes: Changes) -> Pair:
-        """Return the height and width of `photo`, without turning any pixels."""
-        _, height, width = self.picture.shape
-        is_sideways = self.picture.orientation >= _FIRST_SIDEWAYS_ORIENTATION
-        if is_sideways and "ignore_orientation" in changes:
-            return width, height
-        return height, width
+    def prepared(self, changes: Changes) -> tuple[Picture, Preparation]:
+        """Return a picture, and the steps that are left to make the port's input tensor of it."""
+        picture, preparation = self.photo(changes), self.preparation(changes)
+        if not any(edit.is_after_resize for edit in edits_of(changes)):
+            return picture, preparation
+        framed = edited(frame(picture, preparation), changes, is_after_resize=True)
+        return framed, replace(preparation, resize=None, crop=None, letterbox=None, offset=None)
+
+    def conv(self, changes: Changes) -> Conv:
+        """Build the one layer of a subject that is a kernel."""
+        (conv,) = self.recipe(changes).layers
+        assert isinstance(conv, Conv)
+        return conv
 
     def recipe(self, changes: Changes) -> Recipe:
         if isinstance(self.subject, KernelSpec):
@@ -120,7 +149,8 @@ class Baseline:
 
     def run(self, changes: Changes) -> Run:
         """Set up the run that `apply` would make with the flags of these changes."""
-        return Run(self.recipe(changes), self.photo(changes), self.threads)
+        picture, preparation = self.prepared(changes)
+        return Run(replace(self.recipe(changes), preparation=preparation), picture, self.threads)
 
     def expected_shape(self) -> Shape | None:
         """Return the result's shape, or None if the weights do not suit the image as it is."""
@@ -131,7 +161,7 @@ class Baseline:
 
     def flags(self, changes: Changes) -> list[str]:
         """Write the user's options and these changes as flags for `apply`."""
-        return as_arguments(_changed(self.as_written, changes))
+        return as_arguments(self._with_stated_values(_changed(self.as_written, changes)))
 
     def input_tensor_flags(self, changes: Changes) -> list[str]:
         """Write the flags that give the input tensor without the subject's own preparation."""
@@ -143,12 +173,42 @@ class Baseline:
         }
         if not (preparation.resize or preparation.letterbox):
             implied.pop("resample", None)
-        return as_arguments(implied | stated)
+        if "dtype" in changes:  # The tensor is quantised.
+            quantising = ("scale", "bias", *_INTEGER_OPTIONS)
+            stated |= {name: options[name] for name in quantising if name in options}
+        return as_arguments(self._with_stated_values(implied | stated))
+
+    def _with_stated_values(self, options: dict[str, Any]) -> dict[str, Any]:
+        """With an integer type, `apply` takes the stored pixels unless it is told otherwise."""
+        if "dtype" in options and "values" not in options:
+            return {**options, "values": self.preparation({}).values}
+        return options
+
+
+def edited(picture: Picture, changes: Changes, *, is_after_resize: bool) -> Picture:
+    """Apply those of the edits that come before the resize, or those that come after it."""
+    for edit in edits_of(changes):
+        if edit.is_after_resize == is_after_resize:
+            picture = picture._replace(pixels=edit.apply(picture.pixels))
+    return picture
+
+
+def network_changes(changes: Changes) -> dict[str, Any]:
+    """Keep the changes to the image and to a whole network, and drop those to one layer."""
+    return {
+        name: value
+        for name, value in changes.items()
+        if name in NETWORK_OPTIONS or isinstance(value, Edit)
+    }
 
 
 def _changed(options: Mapping[str, object], changes: Changes) -> dict[str, Any]:
     merged = {**options, **changes}
-    return {name: value for name, value in merged.items() if value is not UNSTATED}
+    return {
+        name: value
+        for name, value in merged.items()
+        if value is not UNSTATED and not isinstance(value, Edit)
+    }
 
 
 def load_subject(request: Request, loaded: Network | None) -> tuple[KernelSpec | Network, Recipe]:
@@ -162,6 +222,8 @@ def load_subject(request: Request, loaded: Network | None) -> tuple[KernelSpec |
             request.conv.refuse(why, *needing_a_kernel)
         request.kernels.refuse(why)
         kernels = (KernelSpec(name="identity", conv=IDENTITY_CONV),)
+    elif "kernel_size" in request.conv.given:  # It needs the formula, and not its weights.
+        return kernels[0], only_recipe(request)
     return kernels[0], only_recipe(request.with_values({"kernel": kernels}))
 
 

@@ -1,14 +1,16 @@
 """An attempt to reproduce a dump, and when it is good enough to report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps, layouts_with_shape
-from rgbconv_cli.diagnosis.observed.mismatch import Mismatch, measure_mismatch
-from rgbconv_cli.diagnosis.suspects.suspect import Changes, Suspect, changes_of
+from rgbconv_cli.diagnosis.observed.mismatch import Mismatch, may_be_rounded, measure_mismatch
+from rgbconv_cli.diagnosis.observed.precision import are_whole
+from rgbconv_cli.diagnosis.suspects.suspect import Changes, Suspect, changes_of, edits_of
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.engine.pointwise import softmax
 
@@ -29,6 +31,14 @@ class Reproduction(NamedTuple):
     observed: ObservedMaps
     doubts: tuple[str, ...] = ()  # What the dump cannot tell.
     has_flags: bool = True  # False if no flags of `apply` can express all of the suspects.
+    noise_source: str = ""  # What is known to make the noise that is left.
+
+    @classmethod
+    def of(
+        cls, suspects: Sequence[Suspect], mismatch: Mismatch, observed: ObservedMaps
+    ) -> "Reproduction":
+        has_flags = not edits_of(changes_of(suspects))
+        return cls(tuple(suspects), mismatch, observed, has_flags=has_flags)
 
     @property
     def changes(self) -> Changes:
@@ -47,7 +57,7 @@ class Reproduction(NamedTuple):
     @property
     def is_close(self) -> bool:
         """True if what is left is small enough to be noise."""
-        if self.is_exact:
+        if self.is_exact or self.noise_source:
             return True
         is_resized = "resize" in self.changes or "letterbox" in self.changes
         most_noise = _MOST_NOISE_AFTER_RESIZE if is_resized else _MOST_NOISE
@@ -60,6 +70,19 @@ class Reproduction(NamedTuple):
 
     def is_within(self, tolerance: float | None) -> bool:
         return self.is_exact or self.mismatch.largest <= (tolerance or 0)
+
+    def with_noise_left_in(
+        self, measure: Callable[[tuple[Suspect, ...]], "Reproduction | None"]
+    ) -> "Reproduction":
+        """Measure again without the suspects that only imitate noise, and name its source."""
+        sources = [suspect.noise_source for suspect in self.suspects if suspect.noise_source]
+        if not sources:
+            return self
+        noisy = measure(tuple(suspect for suspect in self.suspects if not suspect.noise_source))
+        if not noisy:
+            return self
+        doubt = f"The noise is like that of {sources[0]}."
+        return noisy._replace(doubts=(*self.doubts, doubt), noise_source=sources[0])
 
     def unsure_of(self, resampler: Suspect) -> "Reproduction":
         """Keep this resampler in the flags, but do not report it as a finding."""
@@ -86,11 +109,14 @@ class AlignedResults(NamedTuple):
     def as_reproduction(self, suspects: Sequence[Suspect]) -> Reproduction:
         largest = np.abs(self.ours).max(where=np.isfinite(self.ours), initial=0)
         tolerances = np.full(len(self.ours), DEEP_LAYER_TOLERANCE * largest)
-        mismatch = measure_mismatch(self.ours, self.observed, tolerances)
+        ending = Ending(dtype="int64") if may_be_rounded(self.observed) else Ending()
+        mismatch = measure_mismatch(self.ours, self.observed, tolerances, ending)
+        if ending.dtype:
+            mismatch = mismatch._replace(needs_rounding=not are_whole(self.ours))
         doubts = []
         if self.took_softmax:
             doubts.append("These are probabilities, and were compared after a softmax.")
-        return Reproduction(tuple(suspects), mismatch, self.observed, tuple(doubts))
+        return Reproduction.of(suspects, mismatch, self.observed)._replace(doubts=tuple(doubts))
 
 
 def align(ours: Floats, dump: Array) -> AlignedResults | None:

@@ -6,6 +6,8 @@ from math import inf, log
 from typing import Generic, TypeVar
 
 TIME_LIMIT_SECONDS = 30
+# A search ends after this much work of the processor if no candidate resembles the dump at all.
+_SECONDS_WITHOUT_A_LEAD = 1.8
 # A finding is clear if the error would be this many times as large without it.
 CLEAR_FACTOR = 1.5
 _SMALLEST_ERROR = 1e-30  # An error of 0 has no logarithm.
@@ -35,8 +37,15 @@ class Search(Generic[Item]):
         is_exact: Callable[[Item, float], bool],
         cost: Callable[[Item], float] = lambda _: 0,
         seconds: float = TIME_LIMIT_SECONDS,
+        is_lead: Callable[[Item, float], bool] = lambda *_: True,
     ) -> None:
-        """`is_exact` is given a candidate and its error. `cost` says how unlikely one is."""
+        """`is_exact` and `is_lead` are given a candidate and its error.
+
+        A *lead* resembles the dump more than chance would. `cost` says how unlikely a candidate is.
+        """
+        self._is_lead = is_lead
+        self._has_lead = False
+        self._work_without_lead = time.process_time() + _SECONDS_WITHOUT_A_LEAD
         self._evaluate = error
         self._is_exact = is_exact
         self._cost = cost
@@ -45,6 +54,8 @@ class Search(Generic[Item]):
 
     @property
     def seconds_left(self) -> float:
+        if not self._has_lead and time.process_time() > self._work_without_lead:
+            return 0
         return max(self._deadline - time.monotonic(), 0)
 
     def error(self, candidate: Item | None) -> float:
@@ -54,6 +65,7 @@ class Search(Generic[Item]):
         error = self.errors.get(candidate)
         if error is None:
             error = self.errors[candidate] = self._evaluate(candidate)
+            self._has_lead = self._has_lead or self._is_lead(candidate, error)
         return error
 
     def is_exact(self, candidate: Item) -> bool:

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from rgbconv_cli.diagnosis.baseline import Baseline
 from rgbconv_cli.diagnosis.network.deep_search import DeepSearch
-from rgbconv_cli.diagnosis.suspects.kernel import activation_suspects, bias_suspects
+from rgbconv_cli.diagnosis.suspects.catalogue import Stage, SuspectTable
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, UNSTATED, Suspect
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError
@@ -33,18 +33,20 @@ class TransposedSearch(DeepSearch):
     """Tries the faults of a transposed convolution, besides those in the image's preprocessing."""
 
     def __init__(self, baseline: Baseline, dump: Array, progress: Callable[[str], object]) -> None:
-        super().__init__(baseline, dump, progress)
-        conv = baseline.recipe({}).layers[0]
-        assert isinstance(conv, Conv)
+        conv = baseline.conv({})
         is_swapped = baseline.stated.get("transpose")
-        self._suspects_by_step |= {
+        of_sums = SuspectTable.of(baseline, Stage.SUMS)
+        further = {
             "flip": [AS_GIVEN] if conv.flip else [AS_GIVEN, _FLIPPED],
-            "transpose": [AS_GIVEN] if is_swapped else [AS_GIVEN, _ROWS_AND_COLUMNS_SWAPPED],
+            "transposition": [AS_GIVEN] if is_swapped else [AS_GIVEN, _ROWS_AND_COLUMNS_SWAPPED],
             "padding": [AS_GIVEN, *_padding_suspects(baseline, conv)],
-            "bias": bias_suspects(conv),
-            "activation": activation_suspects(conv),
+            "bias": of_sums["bias"],
+            # A run gives floats, so it cannot imitate an integer type.
+            "activation": [
+                other for other in of_sums["activation"] if "dtype" not in other.changes
+            ],
         }
-        self._as_given = tuple(suspects[0] for suspects in self._suspects_by_step.values())
+        super().__init__(baseline, dump, progress, SuspectTable(further))
 
 
 def _padding_suspects(baseline: Baseline, conv: Conv) -> list[Suspect]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageOps
 
 import rgbconv_cli
 
@@ -82,11 +82,8 @@ def test_a_correct_pipeline_has_no_findings(photo):
 OUT_OF_REACH = {
     "another photo": lambda: cv2.resize(read_pixels(COFFEE), (96, 96)),
     "noise": lambda: noise(96, 96, 3),
-    "mirrored": lambda: SMALL[:, ::-1],
     "turned a little": lambda: np.array(Image.fromarray(SMALL).rotate(3)),
     "gamma": lambda: 255 * (SMALL / 255) ** 1.6,
-    "saturated": lambda: np.array(ImageEnhance.Color(Image.fromarray(SMALL)).enhance(1.6)),
-    "YUV": lambda: cv2.cvtColor(SMALL, cv2.COLOR_RGB2YUV),
     "cropped anywhere": lambda: RGB[31:127, 200:296],
     "blank": lambda: np.zeros((96, 96, 3)),
 }

@@ -7,7 +7,7 @@ from scipy.special import expit
 from rgbconv_cli.diagnosis.convolution.full_check import plainest_fill
 from rgbconv_cli.diagnosis.convolution.least_squares import (
     fit_lines,
-    undo_activation,
+    undo_ending,
     unexplained_share,
 )
 from rgbconv_cli.diagnosis.convolution.picture_cache import FramedPixels
@@ -18,6 +18,7 @@ from rgbconv_cli.diagnosis.convolution.sampling import (
     window_taps,
 )
 from rgbconv_cli.diagnosis.convolution.value_fitting import shorten_scaling
+from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
 from rgbconv_cli.diagnosis.suspects.scaling import Scaling
 from rgbconv_cli.planning.geometry import Sides, Window
@@ -52,7 +53,7 @@ def test_the_terms_add_up_to_the_convolution(order, pixels):
 @pytest.mark.parametrize(("pixels", "share"), [(PIXELS[..., ::-1], 0), (PIXELS[::-1], 1)])
 def test_other_colours_are_explained_and_other_pixels_are_not(pixels, share):
     sampled, terms = sampled_and_terms(pixels)
-    recovered = undo_activation(sampled.values.clip(0), None, may_be_clipped=True)
+    recovered = undo_ending(sampled.values.clip(0), Ending(), may_be_clipped=True)
     assert unexplained_share(terms, recovered) == pytest.approx(share, rel=0.05, abs=1e-5)
 
 
@@ -67,7 +68,7 @@ def test_other_colours_are_explained_and_other_pixels_are_not(pixels, share):
 )
 def test_an_activation_is_undone_where_it_can_be(activation, function):
     sums = np.random.default_rng(1).uniform(-5, 5, (2, 100))
-    recovered, is_known = undo_activation(function(sums), activation, may_be_clipped=True)
+    recovered, is_known = undo_ending(function(sums), Ending(activation), may_be_clipped=True)
     assert is_known[np.abs(sums) < 2].all()
     np.testing.assert_allclose(recovered[is_known], sums[is_known], rtol=1e-9)
 

@@ -20,7 +20,6 @@ MAPS = np.random.default_rng(1).standard_normal((2, 32, 32), np.float32)
     ("rounded", "name"),
     [
         (VALUES.astype(np.float16), "float16"),
-        (VALUES.round(), "integers"),
         ([float(f"{value:.2f}") for value in VALUES], "2 decimals"),
         ([float(f"{value:.3e}") for value in VALUES], "4 significant digits"),
     ],
@@ -32,9 +31,10 @@ def test_a_rounding_is_named_and_bounds_its_errors(rounded, name):
     assert (np.abs(rounded - VALUES) <= precision.largest_errors(rounded)).all()
 
 
-def test_floats_and_bytes_count_as_not_rounded():
+def test_floats_and_whole_numbers_are_allowed_no_error():
     assert detect_precision(np.float64(np.float32(VALUES))).name == ""
-    assert detect_precision(np.arange(256.0)).name == ""
+    whole = VALUES.round()
+    assert not detect_precision(whole).largest_errors(whole).any()
 
 
 @pytest.mark.parametrize("is_channels_last", [False, True])

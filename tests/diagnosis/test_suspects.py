@@ -1,23 +1,25 @@
 """The suspects: their settings are typed values, and they include the true geometry."""
 
-from itertools import product
+from dataclasses import replace
+from itertools import chain, product
 
+import cv2
 import numpy as np
 import pytest
 
 import rgbconv_cli
 from rgbconv_cli.diagnosis.baseline import IDENTITY_CONV, Baseline
-from rgbconv_cli.diagnosis.suspects import image
+from rgbconv_cli.diagnosis.suspects import catalogue
+from rgbconv_cli.diagnosis.suspects.catalogue import FaultKind, Stage, SuspectTable
 from rgbconv_cli.diagnosis.suspects.framing import (
     FrameGeometry,
     framing_suspect,
     rounded_otherwise,
     usual_framings,
 )
-from rgbconv_cli.diagnosis.suspects.kernel import activation_suspects, border_suspects
-from rgbconv_cli.diagnosis.suspects.scaling import scaling_suspects
+from rgbconv_cli.diagnosis.suspects.image import grey_suspects
 from rgbconv_cli.diagnosis.suspects.stride_and_padding import geometries_for_size
-from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Suspect
+from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Edit, Suspect
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.options.flags import as_arguments
 from rgbconv_cli.options.image import Preparation
@@ -33,7 +35,7 @@ PHOTO_SIZE = (30, 45)
 
 def make_baseline(subjects_own=None, **options):
     preparation = subjects_own or Preparation()
-    kernel = KernelSpec(name="identity", conv=IDENTITY_CONV, preparation=preparation)
+    kernel = KernelSpec(name="identity", conv=replace(IDENTITY_CONV), preparation=preparation)
     picture = Picture(noise(*PHOTO_SIZE, 3), 255)
     return Baseline.of_request(read_request(options), picture, kernel, threads=1)
 
@@ -48,21 +50,15 @@ def test_the_users_own_text_is_shown_and_its_value_is_used():
 
 def test_each_setting_is_the_value_that_its_flag_gives():
     baseline = make_baseline(mean="0.4,0.5,0.6", activation="tanh")
-    given, (conv,) = baseline.preparation({}), baseline.recipe({}).layers
-    suspects = [
-        *scaling_suspects(baseline.picture, given),
-        *image.grey_suspects(baseline.picture, given),
-        *image.resampler_suspects(given),
-        *image.axis_suspects(given),
-        *border_suspects(conv),
-        *activation_suspects(conv),
-    ]
+    table = SuspectTable.of(baseline, Stage.PIXELS, Stage.TENSOR, Stage.SUMS)
+    suspects = [*chain(*table.values()), *grey_suspects(baseline)]
     for geometry in geometries_for_size(Window((3, 3)), (16, 16), (8, 8)):
         suspects += geometry.suspects
     for suspect in suspects:
         for name, value in suspect.changes.items():
-            _, text = as_arguments({name: value})
-            assert OPTIONS[name].kind.parse(text) == value
+            if not isinstance(value, Edit):
+                _, text = as_arguments({name: value})
+                assert OPTIONS[name].kind.parse(text) == value
 
 
 @pytest.mark.parametrize("subjects_own", [Preparation(), Preparation(resize=20, crop=(16, 16))])
@@ -89,17 +85,34 @@ def test_the_true_stride_and_padding_are_among_the_geometries(side, stride):
         assert truth in [geometry.window_positions for geometry in geometries]
 
 
-def test_a_new_kind_of_loading_fault_is_found_in_tensors_and_in_logits(monkeypatch):
-    """The fault is added to `loading_suspects` alone, in the place of the backgrounds."""
-    suspects = [image.AS_GIVEN, Suspect(changes={"linear": True}, finding="it decodes sRGB")]
-    monkeypatch.setattr(image, "_backgrounds", lambda picture, given: suspects)
-    srgb = read_pixels(PHOTO).transpose(2, 0, 1) / 255
-    light = np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
-    assert rgbconv_cli.diagnose(PHOTO, None, light).findings == ("it decodes sRGB",)
+def swap_halves(pixels):
+    return np.roll(pixels, len(pixels) // 2, axis=0)
 
+
+@pytest.mark.parametrize("is_after_resize", [False, True])
+def test_a_new_kind_of_fault_is_one_line_of_the_catalogue(monkeypatch, is_after_resize):
+    """It is then found in an input tensor, in a kernel's maps and in a network's logits."""
+    finding = "it swaps the upper and the lower half"
+    made_up = Suspect(changes={"halves": Edit(swap_halves, is_after_resize)}, finding=finding)
+    kind = FaultKind("halves", Stage.PIXELS, lambda baseline: [made_up])
+    monkeypatch.setattr(catalogue, "KINDS", [*catalogue.KINDS, kind])
+
+    def resize(pixels):
+        return cv2.resize(pixels, (48, 45))
+
+    rgb = read_pixels(PHOTO)
+    small = swap_halves(resize(rgb)) if is_after_resize else resize(swap_halves(rgb))
+    x = small.transpose(2, 0, 1) / 255
     weights = np.random.default_rng(0).standard_normal((20, 3, 3, 3), np.float32)
+    maps = onnx_conv(x, weights)
     layers = [{"type": "conv", "weights": weights}, {"type": "relu"}, {"type": "global_avgpool"}]
     network = save_json("net.json", {"layers": [*layers, {"type": "flatten"}]})
-    logits = onnx_conv(light, weights).clip(0).mean((1, 2), dtype=np.float64)
-    diagnosis = rgbconv_cli.diagnose(PHOTO, None, logits, network=network)
-    assert diagnosis.findings == ("it decodes sRGB",)
+    logits = maps.clip(0).mean((1, 2), dtype=np.float64)
+    intent = {"resize": (45, 48), "resample": "opencv-linear"}
+    for diagnosis in [
+        rgbconv_cli.diagnose(PHOTO, None, x, **intent),
+        rgbconv_cli.diagnose(PHOTO, weights, maps, **intent),
+        rgbconv_cli.diagnose(PHOTO, None, logits, network=network, **intent),
+    ]:
+        assert diagnosis.best.findings == (finding,)
+        assert diagnosis.best.mismatch.wrong_share == 0

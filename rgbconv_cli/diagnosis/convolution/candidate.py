@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from rgbconv_cli.diagnosis.convolution.kernel_variants import KernelVariant
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
+from rgbconv_cli.diagnosis.suspects.catalogue import Combination
 from rgbconv_cli.diagnosis.suspects.framing import Framing
 from rgbconv_cli.diagnosis.suspects.stride_and_padding import ConvGeometry
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, cost_of
@@ -19,7 +20,7 @@ class Candidate(NamedTuple):
     observed: ObservedMaps
     kernel: KernelVariant
     geometry: ConvGeometry
-    loading: tuple[Suspect, ...]  # One for each step of `loading_suspects`.
+    pixel_faults: Combination
     framing: Framing = Framing()
     resampler: Suspect = DRAFT_RESAMPLER
     axes: Suspect = AS_GIVEN
@@ -34,7 +35,7 @@ class Candidate(NamedTuple):
     @property
     def cost(self) -> float:
         suspects = (
-            *self.loading,
+            *self.pixel_faults,
             self.axes,
             self.activation,
             *self.geometry.suspects,
@@ -43,10 +44,9 @@ class Candidate(NamedTuple):
         )
         return cost_of(suspects) + self.framing.cost
 
-    def with_loading(self, step: int, suspect: Suspect) -> "Candidate":
-        loading = list(self.loading)
-        loading[step] = suspect
-        return self._replace(loading=tuple(loading))
+    @property
+    def has_solved_pixels(self) -> bool:
+        return any(suspect.is_solved for suspect in self.pixel_faults)
 
     def as_draft(self) -> "Candidate":
         return self._replace(resampler=DRAFT_RESAMPLER)

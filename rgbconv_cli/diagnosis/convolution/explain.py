@@ -8,15 +8,17 @@ import numpy as np
 
 from rgbconv_cli.diagnosis.baseline import Baseline
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate
+from rgbconv_cli.diagnosis.convolution.colour_fitting import with_fitted_colours
 from rgbconv_cli.diagnosis.convolution.full_check import FullCheck, Hypothesis
 from rgbconv_cli.diagnosis.convolution.geometry_search import GeometrySearch
 from rgbconv_cli.diagnosis.convolution.moves import Moves
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.convolution.value_fitting import EACH_MAP_RESCALED, ValueFitter
 from rgbconv_cli.diagnosis.observed.layouts import possible_layouts
+from rgbconv_cli.diagnosis.observed.mismatch import measure_mismatch
 from rgbconv_cli.diagnosis.reproduction import Reproduction, Verdict
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, penalized
-from rgbconv_cli.diagnosis.suspects.kernel import border_suspects
+from rgbconv_cli.diagnosis.suspects.stride_and_padding import SHIFTED_WINDOW_COST
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, cost_of
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.parallel.threads import one_blas_thread
@@ -28,6 +30,7 @@ _HOPELESS_ERROR = 0.3  # No choice of values could bring this down to noise.
 _MOST_RIVALS = 12
 _MOST_FURTHER_CHECKS = 6
 _MOST_MATCHES = 4
+_MOST_COLOUR_RIVALS = 2
 # A candidate's error is the least that solving could reach. Well-known values that come within
 # this factor of it are believed, and nothing is solved for.
 _KNOWN_VALUES_MARGIN = 1.2
@@ -35,6 +38,9 @@ _MOST_EXTRA_COST = 0.45  # An alternative may have rarer faults than the best ma
 # What is left is a smooth fault, and no noise, if its drift is above both of these.
 _SMOOTH_DRIFT_SHARE_OF_NOISE = 0.6
 _SMOOTH_DRIFT = 0.005
+# Much noise is believed only if it averages out: its drift must be below both of these.
+_MOST_DRIFT_SHARE = 0.4
+_MOST_DRIFT = 0.06
 _MOST_NOISE_FOR_STRIDE_AND_RESIZE = 0.01
 _ZERO_SUM_SHARE = 1e-6  # Of the largest weight: a smaller sum of weights is only rounding.
 # The port fills the padding in a way that has no name. With this, the edges are left out.
@@ -79,11 +85,13 @@ def _make_hypotheses(
         for task in _fitting_tasks(scorer, moves, rival)
     ]
     good_error = max(rounding_error, _KNOWN_VALUES_MARGIN * search.error(best))
-    known_values_will_do = any(
-        task.fitter.least_known_error <= good_error
-        for task in tasks
-        if task.border is not _UNKNOWN_BORDER
-    )
+    has_colour_fault = scorer.pixel_faults.by_kind(best.pixel_faults)["colour"] is not AS_GIVEN
+    if has_colour_fault or _least_known_error(tasks) > good_error:
+        for rival in _with_other_colours(scorer, moves, best):
+            tasks += _fitting_tasks(scorer, moves, rival)
+    # A matrix that was solved for would make the baseline's values seem right.
+    with_named_faults = [task for task in tasks if not task.candidate.has_solved_pixels]
+    known_values_will_do = _least_known_error(with_named_faults) <= good_error
     hypotheses = []
     for candidate, border, fitter in tasks:
         suspects = (
@@ -105,12 +113,33 @@ def _make_hypotheses(
     return sorted(hypotheses, key=lambda hypothesis: hypothesis.rank)
 
 
+def _least_known_error(tasks: list[_FittingTask]) -> float:
+    errors = (task.fitter.least_known_error for task in tasks if task.border is not _UNKNOWN_BORDER)
+    return min(errors, default=inf)
+
+
+def _with_other_colours(scorer: Scorer, moves: Moves, best: Candidate) -> list[Candidate]:
+    """List the likeliest colour faults. They show in the values, which a candidate leaves open."""
+    activations = moves.plausible_activations(best.observed)
+
+    def error_with_known_values(candidate: Candidate) -> float:
+        return min(
+            scorer.fitter(candidate._replace(activation=activation), None).least_known_error
+            for activation in activations
+        )
+
+    named = sorted(moves.other_pixel_faults(best, ["colour"]), key=error_with_known_values)
+    without = scorer.with_pixel_fault(best, "colour", AS_GIVEN)
+    others = [without, *named[:_MOST_COLOUR_RIVALS], *with_fitted_colours(scorer, best)]
+    return [other for other in dict.fromkeys(others) if other != best]
+
+
 def _fitting_tasks(scorer: Scorer, moves: Moves, rival: Candidate) -> Iterator[_FittingTask]:
     """Combine a candidate with each plausible activation and, if it pads, with each border."""
     is_padded = rival.geometry.is_padded
     for activation in moves.plausible_activations(rival.observed):
         candidate = rival._replace(activation=activation)
-        for border in border_suspects(scorer.conv) if is_padded else [AS_GIVEN]:
+        for border in scorer.other_faults["border"] if is_padded else [AS_GIVEN]:
             fitter = scorer.fitter(candidate, border.changes.get("border", scorer.conv.border))
             yield _FittingTask(candidate, border, fitter)
         if is_padded:
@@ -138,21 +167,46 @@ class _Confirmation:
         # The maps that differ may not be among those that were sampled.
         some_maps_agree = len(nearest.mismatch.wrong_maps) < len(nearest.observed.values)
         if some_maps_agree and not self._scorer.baseline.is_input_only:
-            values = best.values._replace(result=EACH_MAP_RESCALED)
+            values = best.values._replace(result=EACH_MAP_RESCALED, quantising=None)
             rescaled = self._check(best._replace(values=values))
             if rescaled.is_exact:
                 return [rescaled]
 
         # Numbers that were solved for can partly imitate a smooth fault, such as a gamma.
-        if best.values.is_solved and _leaves_a_smooth_fault(nearest):
-            with_known_values = [other for other in self._hypotheses if not other.values.is_solved]
+        if best.is_solved and not nearest.noise_source and _leaves_a_smooth_fault(nearest):
+            with_known_values = [other for other in self._hypotheses if not other.is_solved]
             if not with_known_values:
                 return []
             best = with_known_values[0]
             nearest = self._check(best)
 
-        is_believable = nearest.is_close and not _is_far_fetched(best.candidate, nearest)
-        return [nearest] if is_believable else []
+        if _is_far_fetched(best.candidate, nearest):
+            return []
+        if nearest.is_close:
+            return [nearest]
+        if self._stands_out_of_noise(best, nearest):
+            nearest = nearest.with_noise_left_in(FullCheck(self._scorer, best).measure)
+            is_resized = self._scorer.resizes(best.candidate)
+            return [nearest.unsure_of(best.candidate.resampler) if is_resized else nearest]
+        return []
+
+    def _stands_out_of_noise(self, best: Hypothesis, nearest: Reproduction) -> bool:
+        """Tell whether well-known faults remove most of the error, and leave only fine noise."""
+        mismatch = nearest.mismatch
+        is_fine_noise = mismatch.drift <= min(_MOST_DRIFT, _MOST_DRIFT_SHARE * mismatch.noise)
+        if best.is_solved or not is_fine_noise or mismatch.noise > _HOPELESS_ERROR:
+            return False
+        # A crop or a window that is a pixel off may be following the noise.
+        candidate = best.candidate
+        is_shifted = candidate.geometry.padding_suspect.cost >= SHIFTED_WINDOW_COST
+        if is_shifted or candidate.framing.anchor != "centre":
+            return False
+        if self._scorer.baseline.expected_shape() != nearest.observed.values.shape:
+            return True  # The baseline explains nothing of a result of another size.
+        baseline = self._scorer.baseline
+        as_given = baseline.run({}).result().compute(baseline.threads)
+        without_faults = measure_mismatch(as_given, nearest.observed, np.zeros(len(as_given)))
+        return without_faults.noise > CLEAR_FACTOR * mismatch.noise
 
     def _matches(self, of_best: Reproduction) -> list[Reproduction]:
         """List the exact reproductions that are as simple as the first, each with its own flags."""
@@ -171,11 +225,15 @@ class _Confirmation:
         return matches
 
     def _check(self, hypothesis: Hypothesis) -> Reproduction:
-        reproduction = FullCheck(self._scorer, hypothesis).reproduce()
-        reproduction = reproduction._replace(doubts=tuple(self._doubts(hypothesis)))
-        if reproduction.is_close and not self._search.is_sure_of_resampler(hypothesis.candidate):
-            return reproduction.unsure_of(hypothesis.candidate.resampler)
-        return reproduction
+        check = FullCheck(self._scorer, hypothesis)
+        reproduction = check.reproduce()._replace(doubts=tuple(self._doubts(hypothesis)))
+        if not reproduction.is_close:
+            return reproduction
+        if not self._search.is_sure_of_resampler(hypothesis.candidate):
+            reproduction = reproduction.unsure_of(hypothesis.candidate.resampler)
+        if hypothesis.is_solved and _leaves_a_smooth_fault(reproduction):
+            return reproduction
+        return reproduction.with_noise_left_in(check.measure)
 
     def _doubts(self, hypothesis: Hypothesis) -> Iterator[str]:
         """Yield what this image and these weights cannot tell."""
@@ -208,5 +266,6 @@ def _is_far_fetched(candidate: Candidate, reproduction: Reproduction) -> bool:
     return (
         candidate.geometry.stride_suspect is not AS_GIVEN
         and candidate.framing.kind != "given"
+        and not reproduction.noise_source
         and reproduction.mismatch.noise > _MOST_NOISE_FOR_STRIDE_AND_RESIZE
     )

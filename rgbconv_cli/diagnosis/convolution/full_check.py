@@ -1,6 +1,7 @@
 """Running one hypothesis on the whole image, as `apply` would.
 
-A letterbox's fill and each map's scale and shift are solved for here, where all maps are at hand.
+A letterbox's fill, each map's scale and shift, and the rounding are found here, where all maps are
+at hand.
 """
 
 from math import ceil, prod, sqrt
@@ -9,18 +10,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate
+from rgbconv_cli.diagnosis.convolution.integer_fitting import (
+    Quantising,
+    find_rounding,
+    fit_quantising,
+    is_unsaturated,
+    rounding_suspect,
+    smallest_type,
+)
 from rgbconv_cli.diagnosis.convolution.least_squares import (
     FEWEST_VALUES,
     fit_lines,
     solve,
-    undo_activation,
+    undo_ending,
 )
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.convolution.value_fitting import FittedValues
-from rgbconv_cli.diagnosis.observed.mismatch import measure_mismatch
+from rgbconv_cli.diagnosis.ending import Ending
+from rgbconv_cli.diagnosis.observed.mismatch import may_be_rounded, measure_mismatch
 from rgbconv_cli.diagnosis.reproduction import DEEP_LAYER_TOLERANCE, Reproduction
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR
-from rgbconv_cli.diagnosis.suspects.kernel import ABSOLUTE
 from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Suspect, changes_of, tidy_numbers
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.engine.ranges import DEAD_SHARE
@@ -35,6 +44,7 @@ _OTHER_LIBRARY_FACTOR = 4  # Another library's float32 may stray a few times as 
 # As a share of the largest value: libraries round the coordinates of a resize in their own ways.
 _FLOAT_RESIZE_TOLERANCE = 2e-4
 _POSITIONS_FOR_SOLVING = 20_000  # Of each map. More would take longer and change no digit.
+_VALUES_FOR_QUANTISING = 2_000_000
 # Below these shares of the largest, an effect of the fill or a shift is only rounding, and a map
 # is too flat to tell its scale.
 _NEGLIGIBLE_FILL_EFFECT = 1e-7
@@ -56,6 +66,11 @@ class Hypothesis(NamedTuple):
     border: Suspect
     rank: float  # Lower is better.
 
+    @property
+    def is_solved(self) -> bool:
+        """True if it has numbers that were solved for, and are not well known."""
+        return self.values.is_solved or self.candidate.has_solved_pixels
+
 
 class FullCheck:
     """Runs one hypothesis, and measures it on every observed value."""
@@ -65,19 +80,53 @@ class FullCheck:
         self._candidate = hypothesis.candidate
         self._values = hypothesis.values
         self._border = hypothesis.border
-        self._activation = scorer.activation(self._candidate.activation)
+        self._ending = scorer.ending(self._candidate.activation)
         self._is_letterboxed = self._candidate.framing.kind == "letterbox"
 
     def reproduce(self) -> Reproduction:
-        if self._is_letterboxed or self._values.rescales_maps:
+        """Solve for what is still open, and compare all values."""
+        if self._is_letterboxed or self._values.rescales_maps or self._values.quantising:
             suspects = self._solve_the_rest()
         else:
             suspects = self._suspects((), self._values.result)
         sums, tolerances = self._compute(suspects)
+        is_rounded = may_be_rounded(self._candidate.observed)
+        if is_rounded and (rounding := self._find_rounding(sums, tolerances)):
+            suspects = (*suspects, rounding)
+        return self._compare(suspects, sums, tolerances)
+
+    def measure(self, suspects: tuple[Suspect, ...]) -> Reproduction:
+        """Run just these suspects, and compare all values."""
+        return self._compare(suspects, *self._compute(suspects))
+
+    def _compare(
+        self, suspects: tuple[Suspect, ...], sums: Floats, tolerances: Array
+    ) -> Reproduction:
         observed, sweep = self._candidate.observed, self._candidate.geometry.sweep
+        ending = Ending.of(changes_of(suspects), self._scorer.conv.activation)
         interior = _unpadded_outputs(sweep.rows), _unpadded_outputs(sweep.columns)
-        mismatch = measure_mismatch(sums, observed, tolerances, self._activation, interior)
-        return Reproduction(suspects, mismatch, observed)
+        mismatch = measure_mismatch(sums, observed, tolerances, ending, interior)
+        if observed.is_whole:  # The rounding is worth a word only if nothing else tells of it.
+            mismatch = mismatch._replace(
+                needs_rounding=bool(ending.dtype and not self._ending.dtype)
+            )
+        return Reproduction.of(suspects, mismatch, observed)
+
+    def _find_rounding(self, sums: Floats, tolerances: Array) -> Suspect | None:
+        """Make the suspect that rounds our sums as the port does. None if none is needed."""
+        ending, observed = self._ending, self._candidate.observed
+        theirs = self._thinned(observed.values)
+        dtype = ending.dtype or smallest_type(observed.typical_values)
+        values = ending.before_rounding(self._thinned(sums))
+        tolerance = tolerances[:, None]
+        if self._values.quantising:
+            values = values.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+        elif (np.abs(values - np.rint(values)) <= tolerance).all():
+            return None
+        rounding = find_rounding(values, theirs, ending, tolerance)
+        if ending.dtype and rounding == ending.rounding:
+            return None
+        return rounding_suspect(rounding, ending, dtype)
 
     def _suspects(self, fill: Fill, result: Suspect) -> tuple[Suspect, ...]:
         """List all suspects in the order of their steps."""
@@ -118,15 +167,18 @@ class FullCheck:
         """Solve for the letterbox's fill and then for the maps' scales, and list all suspects."""
         sums = self._thinned_sums(fill=(0,))
         observed = self._thinned(self._candidate.observed.values)
-        target, used = undo_activation(
-            observed, self._activation, may_be_clipped=self._scorer.may_be_clipped
+        target, used = undo_ending(
+            observed, self._ending, may_be_clipped=self._scorer.may_be_clipped
         )
-        if self._activation == ABSOLUTE:
-            target *= np.sign(sums)
+        quantising = self._values.quantising
+        target = self._ending.unfolded(target, quantising.apply(sums) if quantising else sums)
         used &= np.isfinite(sums)
         fill: Fill = ()
         if self._is_letterboxed:
-            fill = self._solve_fill(sums, target, used)
+            values = quantising.undo(target) if quantising else target
+            fill = self._solve_fill(sums, values, used)
+        if quantising:
+            return self._suspects(fill, self._solve_quantising(fill, quantising))
         if not self._values.rescales_maps:
             return self._suspects(fill, self._values.result)
         if fill:
@@ -156,6 +208,19 @@ class FullCheck:
         residual = target - scale * sums_on_black - shift
         is_noisy = self._values.error > _NOISY_ERROR
         return plainest_fill((scale * effects)[:, used].T, residual[used], is_noisy=is_noisy)
+
+    def _solve_quantising(self, fill: Fill, on_sample: Quantising) -> Suspect:
+        """Find the scale again on many more values, since each of them narrows it down."""
+        sums, _ = self._compute(self._suspects(fill, self._values.result))
+        step = ceil(sums.size / _VALUES_FOR_QUANTISING)
+        values = sums[:, ::step].astype(np.float64)
+        theirs = self._candidate.observed.values[:, ::step].astype(np.float64)
+        numbers = self._ending.unfolded(theirs, on_sample.apply(values))
+        used = is_unsaturated(theirs) & np.isfinite(values)
+        quantising = fit_quantising(values[used], numbers[used]) or on_sample
+        maps = np.ones(len(sums))
+        changes = self._rescaling_changes(maps / quantising.scale, maps * quantising.zero_point)
+        return quantising.suspect(changes, is_input=self._scorer.baseline.is_input_only)
 
     def _solve_rescaling(self, sums: Array, target: Array, used: Array) -> Suspect:
         """Make the suspect that scales and shifts the maps: all by one scale, if that will do."""

@@ -1,12 +1,14 @@
 """Finding the best candidate: likely ones first, and from the best of them one change at a time."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 from rgbconv_cli.diagnosis.convolution.candidate import DRAFT_RESAMPLER, Candidate
 from rgbconv_cli.diagnosis.convolution.moves import Moves
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, Move, Search
+from rgbconv_cli.diagnosis.suspects.catalogue import Turn
 from rgbconv_cli.diagnosis.suspects.framing import FrameGeometry, Framing
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN
 from rgbconv_cli.images.resampling import ON_A_GRID
@@ -18,6 +20,8 @@ _WORTH_VARYING_BESIDE_BEST = 5
 _WORTH_RESAMPLING = 0.7
 _WORTH_RESAMPLING_BESIDE_BEST = 4
 _GOOD_ENOUGH = 0.015  # Only noise is left, so the search ends.
+_ONLY_ROUNDING = 0.002  # No fault in the pixels and no source of noise explains less than this.
+_LEAST_FINISHING_GAIN = 1.3
 _ZOOM_IS_WRONG = 0.25  # No resampling filter explains so large an error.
 _PIXEL_GRID_IS_WRONG = 0.02  # Resizing floats and not bytes explains less than this.
 
@@ -40,6 +44,7 @@ class GeometrySearch:
             scorer.error,
             is_exact=lambda candidate, error: error <= scorer.rounding_error(candidate.observed),
             cost=lambda candidate: candidate.cost / _COST_DIVISOR,
+            is_lead=lambda _, error: error < _WORTH_RESAMPLING,
         )
         self.error = self._search.error
 
@@ -50,8 +55,10 @@ class GeometrySearch:
         for group in (
             moves.starts_as_framed,
             moves.starts_resized,
+            partial(moves.starts_with_pixel_faults, Turn.SECOND),
             moves.starts_with_rare_faults,
             moves.starts_zoomed,
+            partial(moves.starts_with_pixel_faults, Turn.THIRD),
         ):
             starts = search.ranked(islice(group(), _MOST_STARTS_PER_LAYOUT * len(moves.layouts)))
             if starts and self.error(starts[0]) < _WORTH_VARYING:
@@ -92,7 +99,7 @@ class GeometrySearch:
         is_whole_ratio = photo_size[0] % settings.resized(photo_size)[0] == 0
         if self._search.is_exact(candidate) and not is_whole_ratio:
             return True
-        method_on_bytes = self._method(candidate).removesuffix("-float")
+        method_on_bytes = _relative_on_pictures(self._method(candidate))
         return all(
             self.error(other) > CLEAR_FACTOR * self.error(candidate)
             for other in self._moves.usual_resamplers(candidate)
@@ -106,7 +113,26 @@ class GeometrySearch:
         varied = self._varied(start)
         if self.error(varied) >= min(_WORTH_RESAMPLING, _WORTH_RESAMPLING_BESIDE_BEST * best_error):
             return None
-        return self._resampled(varied)
+        return self._finished(self._resampled(varied))
+
+    def _finished(self, candidate: Candidate) -> Candidate:
+        """Add faults and noise that leave the photo recognisable, while they clearly help."""
+        search, moves = self._search, self._moves
+        while not search.is_exact(candidate) and self.error(candidate) > _ONLY_ROUNDING:
+            touched = search.best_of([candidate, *moves.finishing_touches(candidate)])
+            if touched == candidate:
+                break
+            # Without it, the search may have settled on the wrong resampler or place.
+            touched = search.climb(touched, [self._real_resamplers, moves.other_roundings])
+            if _LEAST_FINISHING_GAIN * self.error(touched) > self.error(candidate):
+                break
+            candidate = touched
+        return candidate
+
+    def _real_resamplers(self, candidate: Candidate) -> list[Candidate]:
+        if not self._scorer.resizes(candidate):
+            return []
+        return self._moves.usual_resamplers(candidate) + self._refined_resamplers(candidate)
 
     def _varied(self, start: Candidate) -> Candidate:
         """Improve everything but the resampler, on a draft of the resized photo."""
@@ -142,13 +168,13 @@ class GeometrySearch:
             zoomed = search.climb(draft, [moves.other_zooms, moves.nearby_zooms])
             best = search.best_of([best, zoomed._replace(resampler=best.resampler)])
             best = search.climb(best, [moves.other_roundings, moves.usual_resamplers])
-        last_moves = [moves.other_reshapes, self._float_resamplers, moves.other_loadings]
+        last_moves = [moves.other_reshapes, self._refined_resamplers, moves.other_loadings]
         return search.climb(best, last_moves)
 
-    def _float_resamplers(self, candidate: Candidate) -> list[Candidate]:
-        """List the resamplers on floats that resemble the candidate's. All would be too slow."""
+    def _refined_resamplers(self, candidate: Candidate) -> list[Candidate]:
+        """List the resamplers of tensors that resemble the candidate's. All would be too slow."""
         method = self._method(candidate)
-        methods = [f"{method}-float"]
+        methods = [f"{method}-float", f"torch-{method}"]
         if self.error(candidate) > _PIXEL_GRID_IS_WRONG or method == "opencv-nearest":
             methods += ON_A_GRID
         return self._moves.with_resamplers(candidate, methods)
@@ -157,14 +183,14 @@ class GeometrySearch:
         """Drop each suspect that does not clearly help."""
         search = self._search
         limit = CLEAR_FACTOR * self.error(candidate)
-        for step in reversed(range(len(candidate.loading))):
-            simpler = candidate.with_loading(step, AS_GIVEN)
+        for kind in reversed(self._scorer.pixel_faults):
+            simpler = self._scorer.with_pixel_fault(candidate, kind, AS_GIVEN)
             candidate = search.first_within(limit, [simpler], candidate)
         candidate = search.first_within(limit, [candidate._replace(axes=AS_GIVEN)], candidate)
 
         with_given, *others = self._moves.usual_resamplers(candidate)
-        method = self._method(candidate)
-        same_on_bytes = [other for other in others if f"{self._method(other)}-float" == method]
+        method = _relative_on_pictures(self._method(candidate))
+        same_on_bytes = [other for other in others if self._method(other) == method]
         candidate = search.first_within(limit, [with_given, *same_on_bytes], candidate)
         if search.is_exact(candidate):
             return candidate
@@ -199,3 +225,8 @@ class GeometrySearch:
 
     def _method(self, candidate: Candidate) -> str:
         return self._moves.resample_method(candidate.resampler)
+
+
+def _relative_on_pictures(method: str) -> str:
+    """Name the resampler of Pillow or OpenCV on bytes that has the same filter."""
+    return method if method in ON_A_GRID else method.removesuffix("-float").removeprefix("torch-")

@@ -2,17 +2,17 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from rgbconv_cli.diagnosis.baseline import Baseline
+from rgbconv_cli.diagnosis.suspects.catalogue import Stage, SuspectTable
 from rgbconv_cli.diagnosis.suspects.image import grey_suspects
-from rgbconv_cli.diagnosis.suspects.kernel import weight_arrangements
-from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Changes, Suspect, changes_of
+from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, changes_of, cost_of
 from rgbconv_cli.engine.forward import applied_weights
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError
-from rgbconv_cli.options.kernel import KernelSpec
 from rgbconv_cli.planning.layers import Conv
 
 
@@ -20,7 +20,7 @@ from rgbconv_cli.planning.layers import Conv
 class KernelVariant:
     """The kernel as a port may have read it."""
 
-    arrangement: tuple[Suspect, ...]  # Its layout, flip and transposition.
+    arrangement: tuple[Suspect, ...]  # Its window, layout, flip and transposition.
     grey: Suspect  # Whether the image is made grey for it.
     conv: Conv
     channels: int  # Of the tensor that it reads.
@@ -28,22 +28,14 @@ class KernelVariant:
     bias: Array
 
 
-def conv_layer(baseline: Baseline, changes: Changes) -> Conv:
-    """Build the one layer of a baseline whose subject is a kernel."""
-    (conv,) = baseline.recipe(changes).layers
-    assert isinstance(conv, Conv)
-    return conv
-
-
 def kernel_variants(baseline: Baseline, *, reads_image: bool) -> list[KernelVariant]:
     """List the variants whose filters differ. So a symmetric kernel is not suspected of a flip."""
-    assert isinstance(baseline.subject, KernelSpec)
-    spec = baseline.request({}).conv.overriding(baseline.subject.conv)
-    greys = grey_suspects(baseline.picture, baseline.preparation({})) if reads_image else [AS_GIVEN]
+    greys = [AS_GIVEN, *grey_suspects(baseline)] if reads_image else [AS_GIVEN]
+    arrangements = product(*SuspectTable.of(baseline, Stage.WEIGHTS).values())
     convs = {}
-    for arrangement in weight_arrangements(spec):
+    for arrangement in sorted(arrangements, key=cost_of):
         with suppress(RgbconvError):  # The bias or the labels rule this arrangement out.
-            convs[arrangement] = conv_layer(baseline, changes_of(arrangement))
+            convs[arrangement] = baseline.conv(changes_of(arrangement))
     distinct: dict[object, KernelVariant] = {}
     for grey in greys:
         for arrangement, conv in convs.items():

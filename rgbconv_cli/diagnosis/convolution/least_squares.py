@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbconv_cli.diagnosis.convolution.sampling import LinearTerms
+from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.planning.layers import Activation
 
 FEWEST_VALUES = 24  # Fewer values of a map than this would fit anything.
 # A direction of the features that is this weak, beside the strongest, is only rounding.
@@ -14,8 +14,8 @@ _WEAKEST_DIRECTION = 1e-5
 # These keep the equations solvable when two features are equal, or when all are zero.
 _RELATIVE_RIDGE = 1e-13
 _ABSOLUTE_RIDGE = 1e-30
-# The bounds at which ReLU, ReLU6 and clipping to 0..1 or 0..255 cut values off.
-_USUAL_CLIPPING_BOUNDS = (0, 1, 6, 255)
+# The bounds at which ReLU, ReLU6, clipping to 0..1 and the narrow integer types cut values off.
+_USUAL_CLIPPING_BOUNDS = (0, 1, 6, 255, -128, 127, -32768, 32767)
 _LARGEST_UNSATURATED_SUM = 3  # Further out, a sigmoid or tanh is too flat to be undone.
 
 
@@ -26,11 +26,9 @@ class RecoveredSums(NamedTuple):
     is_known: Array
 
 
-def undo_activation(
-    values: Array, activation: Activation | None, *, may_be_clipped: bool
-) -> RecoveredSums:
-    """Work back from observed values to their sums. The sign that `abs` drops stays lost."""
-    name, arguments = activation or ("none", ())
+def undo_ending(values: Array, ending: Ending, *, may_be_clipped: bool) -> RecoveredSums:
+    """Work back from observed values to their sums. What `abs` or wrapping drops stays lost."""
+    name, arguments = ending.activation or ("none", ())
     if name == "leaky_relu" and (slope := arguments[0]):
         values = np.where(values < 0, values / slope, values)
     elif name in ("sigmoid", "tanh"):
@@ -39,7 +37,7 @@ def undo_activation(
     is_known = np.isfinite(values)
     if may_be_clipped:
         is_known &= ~np.isin(values, (*_USUAL_CLIPPING_BOUNDS, *arguments))
-    if name == "uint8_floor":  # It has taken half a step off, on average.
+    if ending.rounding == "floor":  # It has taken half a step off, on average.
         values = values + 0.5
     return RecoveredSums(np.where(is_known, values, 0), is_known)
 

@@ -6,32 +6,37 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
+import numpy as np
+
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate, swaps_sides
+from rgbconv_cli.diagnosis.convolution.colour_fitting import with_fitted_colours
 from rgbconv_cli.diagnosis.convolution.kernel_variants import KernelVariant
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
+from rgbconv_cli.diagnosis.ending import ABSOLUTE, Ending
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
+from rgbconv_cli.diagnosis.suspects.catalogue import Combination, Turn, pixel_kinds
 from rgbconv_cli.diagnosis.suspects.framing import (
     Framing,
+    commonest_framings,
     nearby_framings,
     rounded_otherwise,
     usual_framings,
     zoomed_framings,
 )
-from rgbconv_cli.diagnosis.suspects.image import axis_suspects, loading_suspects, resampler_suspects
-from rgbconv_cli.diagnosis.suspects.kernel import ABSOLUTE, activation_suspects
+from rgbconv_cli.diagnosis.suspects.image import is_refinement
 from rgbconv_cli.diagnosis.suspects.stride_and_padding import (
     SHIFTED_WINDOW_COST,
     ConvGeometry,
     geometries_for_any_size,
     geometries_for_size,
 )
-from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, changes_of
-from rgbconv_cli.images.resampling import keeps_fractions
+from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
 from rgbconv_cli.planning.geometry import Pair, Window
 from rgbconv_cli.planning.layers import Activation
 
 _SMALLEST_RESIZED_RESULT = 6  # A result with a shorter side says too little about a resize.
 _MOST_RESIZED_PIXELS = 4_200_000  # No model's input is larger than about 2048×2048.
+_GEOMETRIES_WITH_PIXEL_FAULT = 2
 _USUAL_STRIDES = [(2, 2), (1, 1), (4, 4)]
 # More zeros than this share come from a ReLU, and not from an absolute value. Whole numbers are
 # zero more often by chance.
@@ -46,12 +51,12 @@ class _Start(NamedTuple):
 
     observed: ObservedMaps
     kernel: KernelVariant
-    loading: tuple[Suspect, ...]
+    pixel_faults: Combination
     activation: Suspect
 
     def with_geometry(self, geometry: ConvGeometry) -> Candidate:
         return Candidate(
-            self.observed, self.kernel, geometry, self.loading, activation=self.activation
+            self.observed, self.kernel, geometry, self.pixel_faults, activation=self.activation
         )
 
 
@@ -62,31 +67,48 @@ class Moves:
         self.layouts = layouts  # The search narrows these down as it goes.
         self._scorer = scorer
         self._baseline = scorer.baseline
-        self._loadings = list(loading_suspects(self._baseline.picture, scorer.given).values())
-        self._axes = axis_suspects(scorer.given) if scorer.reads_image else [AS_GIVEN]
-        self._resamplers = resampler_suspects(scorer.given)
-        self._activations = [AS_GIVEN]
-        if not self._baseline.is_input_only:
-            self._activations = activation_suspects(scorer.conv)
+        self._axes = scorer.other_faults["axes"]
+        self._resamplers = scorer.other_faults["resampler"]
+        first_kinds = pixel_kinds(Turn.FIRST)
+        self._common_pixel_faults = list(
+            product(
+                *(
+                    suspects if kind in first_kinds else suspects[:1]
+                    for kind, suspects in scorer.pixel_faults.items()
+                )
+            )
+        )
         self._geometries_for_size = cache(self._list_geometries_for_size)
         self._geometries_for_any_size = cache(self._list_geometries_for_any_size)
 
-    # The candidates to start from, in four groups from the likeliest to the rarest.
+    # The candidates to start from, in groups from the likeliest to the rarest.
 
     def starts_as_framed(self, axes: Suspect = AS_GIVEN) -> list[Candidate]:
         """List the candidates that keep the baseline's resize and crop, simplest first."""
-        candidates = []
+        candidates: list[Candidate] = []
         for start in self._starts(with_every_arrangement=axes is AS_GIVEN):
-            size = self._scorer.given.framed(self._baseline.photo_size(changes_of(start.loading)))
-            if swaps_sides(axes):
-                size = size[::-1]
-            elif axes is not AS_GIVEN and prod(size) > _MOST_RESIZED_PIXELS:
-                continue
-            window = start.kernel.conv.window
-            for geometry in self._geometries_for_size(window, size, start.observed.size):
-                candidate = start.with_geometry(geometry)
-                candidates.append(self.with_given_resampler(candidate._replace(axes=axes)))
+            candidates += self._as_framed(start, axes)
         return sorted(candidates, key=lambda candidate: candidate.cost)
+
+    def starts_with_pixel_faults(self, turn: Turn) -> Iterator[Candidate]:
+        """Yield each fault of this turn: with the baseline's framing, and then with others."""
+        table = self._scorer.pixel_faults
+        starts = [
+            start._replace(pixel_faults=faults)
+            for faults in table.neighbours(table.as_given, pixel_kinds(turn))
+            for start in self._starts(with_every_arrangement=False)
+            if start.pixel_faults == table.as_given
+        ]
+        for start in starts:
+            as_framed = sorted(self._as_framed(start, AS_GIVEN), key=lambda other: other.cost)
+            yield from as_framed[:_GEOMETRIES_WITH_PIXEL_FAULT]
+        for start in starts:
+            window = start.kernel.conv.window
+            geometries = self._geometries_for_any_size(window, window.stride, start.observed.size)
+            for candidate in map(start.with_geometry, geometries[:1]):
+                framings = usual_framings if turn is Turn.SECOND else commonest_framings
+                photo_size = self._scorer.photo_size(candidate)
+                yield from self._reframed(candidate, framings(photo_size, candidate.framed_size))
 
     def starts_resized(self) -> Iterator[Candidate]:
         """Yield the usual framings, for the likeliest sizes of the tensor."""
@@ -118,9 +140,24 @@ class Moves:
     # The moves. Each lists the candidates that differ from the given one in one respect.
 
     def other_loadings(self, candidate: Candidate) -> Iterator[Candidate]:
-        for step in reversed(range(len(self._loadings))):
-            for suspect in self._loadings[step]:
-                yield candidate.with_loading(step, suspect)
+        return self.other_pixel_faults(candidate, pixel_kinds(Turn.FIRST, Turn.SECOND))
+
+    def finishing_touches(self, candidate: Candidate) -> Iterator[Candidate]:
+        """Yield the faults that wait until the geometry is known."""
+        yield from self.other_pixel_faults(candidate, pixel_kinds(Turn.LAST))
+        yield from with_fitted_colours(self._scorer, candidate)
+
+    def other_pixel_faults(self, candidate: Candidate, kinds: list[str]) -> Iterator[Candidate]:
+        scorer = self._scorer
+        for faults in scorer.pixel_faults.neighbours(candidate.pixel_faults, kinds):
+            other = candidate._replace(pixel_faults=faults)
+            if scorer.photo_size(other) == scorer.photo_size(candidate):
+                yield other
+            elif scorer.resizes(candidate):
+                # A photo that has been cropped or padded may need no further crop or letterbox.
+                yield from filter(
+                    scorer.resizes, [other, *self._reframed(other, [Framing("squash")])]
+                )
 
     def other_reshapes(self, candidate: Candidate) -> list[Candidate]:
         similar = [axes for axes in self._axes if axes.changes.get("axes") in _SIMILAR_RESHAPES]
@@ -168,9 +205,9 @@ class Moves:
         return self._reframed(candidate, rounded_otherwise(candidate.framing, photo_size))
 
     def usual_resamplers(self, candidate: Candidate) -> list[Candidate]:
-        """List the baseline's resampler, and then all that work on bytes."""
+        """List the baseline's resampler, and then Pillow's and OpenCV's."""
         given, *others = self._resamplers
-        on_bytes = [other for other in others if not keeps_fractions(self.resample_method(other))]
+        on_bytes = [other for other in others if not is_refinement(self.resample_method(other))]
         return [candidate._replace(resampler=resampler) for resampler in [given, *on_bytes]]
 
     def with_resamplers(self, candidate: Candidate, methods: list[str]) -> list[Candidate]:
@@ -190,8 +227,8 @@ class Moves:
         """List the baseline's activation, and the others that could give the observed values."""
         return [
             suspect
-            for suspect in self._activations
-            if suspect is AS_GIVEN or _could_give(self._scorer.activation(suspect), observed)
+            for suspect in self._scorer.other_faults["activation"]
+            if suspect is AS_GIVEN or _could_give(self._scorer.ending(suspect), observed)
         ]
 
     def _starts(self, *, with_every_arrangement: bool) -> Iterator[_Start]:
@@ -203,20 +240,31 @@ class Moves:
                 is_wanted = is_new_shape or (with_every_arrangement and kernel.grey is AS_GIVEN)
                 if is_wanted and len(kernel.filters) == len(observed.values):
                     seen_shapes.add(kernel.filters.shape)
-                    for loading, activation in product(product(*self._loadings), activations):
-                        yield _Start(observed, kernel, loading, activation)
+                    for faults, activation in product(self._common_pixel_faults, activations):
+                        yield _Start(observed, kernel, faults, activation)
 
     def _activations_to_start_with(self, observed: ObservedMaps) -> list[Suspect]:
         """Leave out those that only cut values off, since the scorer allows for that."""
-        wanted: list[Activation | None] = [None]
         most_zeros = _MOST_WHOLE_ZEROS_AFTER_ABS if observed.is_whole else _MOST_ZEROS_AFTER_ABS
-        if (observed.typical_values == 0).mean() < most_zeros:
-            wanted.append(ABSOLUTE)
-        return [
-            suspect
-            for suspect in self.plausible_activations(observed)
-            if suspect is AS_GIVEN or suspect.changes["activation"] in wanted
-        ]
+        may_be_absolute = (observed.typical_values == 0).mean() < most_zeros
+        by_effect: dict[object, Suspect] = {}
+        for suspect in self.plausible_activations(observed):
+            ending = self._scorer.ending(suspect)
+            if suspect is AS_GIVEN:
+                by_effect[ending.activation, ending.wraps] = suspect
+            elif ending.activation is None or (ending.activation == ABSOLUTE and may_be_absolute):
+                by_effect.setdefault((ending.activation, ending.wraps), suspect)
+        return list(by_effect.values())
+
+    def _as_framed(self, start: _Start, axes: Suspect) -> Iterator[Candidate]:
+        size = self._scorer.given.framed(self._scorer.size_of_photo(start.pixel_faults))
+        if swaps_sides(axes):
+            size = size[::-1]
+        elif axes is not AS_GIVEN and prod(size) > _MOST_RESIZED_PIXELS:
+            return
+        window = start.kernel.conv.window
+        for geometry in self._geometries_for_size(window, size, start.observed.size):
+            yield self.with_given_resampler(start.with_geometry(geometry)._replace(axes=axes))
 
     def _starts_of_any_size(
         self, geometries: int, strides: Iterable[Pair] = (), *, with_every_arrangement: bool = False
@@ -254,11 +302,19 @@ class Moves:
         return list(distinct.values())
 
 
-def _could_give(activation: Activation | None, observed: ObservedMaps) -> bool:
+def _could_give(ending: Ending, observed: ObservedMaps) -> bool:
     low, high = observed.typical_values.min(), observed.typical_values.max()
-    match activation:
-        case Activation("uint8" | "uint8_floor"):
-            return bool(observed.is_whole and low >= 0 and high <= 255)
+    if ending.dtype:
+        limits = np.iinfo(ending.dtype)
+        fits = observed.is_whole and limits.min <= low and high <= limits.max
+        if ending.wraps:  # What has wrapped around lies far from 0.
+            shows_the_type = max(-low, high) > limits.max / 2
+        else:
+            shows_the_type = low == limits.min or high == limits.max
+        # The rounding is found later, so one of the activations that give bytes is enough.
+        if not (fits and shows_the_type and ending.rounding == "even"):
+            return False
+    match ending.activation:
         case Activation("relu"):
             return bool(low == 0)
         case Activation("abs"):

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.diagnosis.baseline import Baseline
+from rgbconv_cli.diagnosis.baseline import Baseline, edited
 from rgbconv_cli.diagnosis.convolution.candidate import DRAFT_RESAMPLER
-from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, changes_of
+from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, changes_of, edits_of
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.images.picture import Picture
@@ -20,6 +20,7 @@ from rgbconv_cli.planning.geometry import Pair
 # Enough for the neighbours of one candidate, without holding many large pictures.
 _FRAMED_PICTURES_KEPT = 8
 _RESIZED_PICTURES_KEPT = 32
+_PHOTOS_KEPT = 16  # Their halved copies count among these.
 
 
 class LoadingSuspects(NamedTuple):
@@ -44,9 +45,13 @@ class PictureCache:
         self._given = baseline.preparation({})
         self.framed = lru_cache(_FRAMED_PICTURES_KEPT)(self._frame)
         self._resized = lru_cache(_RESIZED_PICTURES_KEPT)(self._resize)
-        self._halved = cache(self._halve)
+        self._halved = lru_cache(_PHOTOS_KEPT)(self._halve)
         self._colour_settings = cache(self._find_colour_settings)
-        self.photo_size = cache(lambda steps: baseline.photo_size(changes_of(steps)))
+        self.photo_size = cache(self._find_photo_size)
+
+    def _find_photo_size(self, pixel_faults: tuple[Suspect, ...]) -> Pair:
+        photo = self._halved(LoadingSuspects(_before_resize(pixel_faults), AS_GIVEN), 0)
+        return photo.shape[1:]
 
     def _frame(
         self,
@@ -58,6 +63,8 @@ class PictureCache:
     ) -> FramedPixels:
         """Colours stay unscaled, since their scaling is solved for. Other values are prepared."""
         size = framing.resized(self.photo_size(loading.steps))
+        changes = changes_of(loading.steps)
+        loading = loading._replace(steps=_before_resize(loading.steps))
         colour_settings = self._colour_settings(loading)
         crop_or_pad = replace(
             colour_settings,
@@ -67,6 +74,7 @@ class PictureCache:
             offset=framing.offset,
         )
         picture = frame(self._resized(loading, size, resampler), crop_or_pad)
+        picture = edited(picture, changes, is_after_resize=True)
         if is_colour:
             tensor = to_tensor(picture, colour_settings, channels)
             planes = tensor.stored
@@ -105,3 +113,12 @@ class PictureCache:
         return Preparation(
             alpha=settings.alpha, gray=settings.gray, linear=settings.linear, values="raw"
         )
+
+
+def _before_resize(pixel_faults: tuple[Suspect, ...]) -> tuple[Suspect, ...]:
+    return tuple(
+        suspect
+        for suspect in pixel_faults
+        if not any(edit.is_after_resize for edit in edits_of(suspect.changes))
+        and suspect is not AS_GIVEN
+    )

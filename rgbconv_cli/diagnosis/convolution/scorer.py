@@ -10,13 +10,12 @@ from rgbconv_cli.diagnosis.baseline import Baseline
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate
 from rgbconv_cli.diagnosis.convolution.kernel_variants import (
     KernelVariant,
-    conv_layer,
     kernel_variants,
 )
 from rgbconv_cli.diagnosis.convolution.least_squares import (
     RecoveredSums,
     deviation,
-    undo_activation,
+    undo_ending,
     unexplained_share,
 )
 from rgbconv_cli.diagnosis.convolution.picture_cache import LoadingSuspects, PictureCache
@@ -34,14 +33,16 @@ from rgbconv_cli.diagnosis.convolution.value_fitting import (
     may_be_clipped,
     value_suspects,
 )
+from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
+from rgbconv_cli.diagnosis.observed.mismatch import may_be_rounded
+from rgbconv_cli.diagnosis.observed.precision import are_whole
+from rgbconv_cli.diagnosis.suspects.catalogue import Stage, SuspectTable
 from rgbconv_cli.diagnosis.suspects.framing import Framing, framing_suspect
-from rgbconv_cli.diagnosis.suspects.kernel import ABSOLUTE
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.planning.geometry import Border, Pair
-from rgbconv_cli.planning.layers import Activation
 
 # A large kernel is sampled at fewer positions, so that all windows together have about this many
 # taps and a candidate stays quick to rate.
@@ -50,6 +51,8 @@ _MOST_POSITIONS = 160
 _FEWEST_POSITIONS = 48
 _WINDOW_TAPS_KEPT = 32
 _FEWEST_INSIDE_POSITIONS = 8  # With fewer clear of the padding, the edges have to count too.
+# Signs that are taken from a candidate make even noise resemble it, so only a good fit counts.
+_MOST_ERROR_WITH_BORROWED_SIGNS = 0.15
 # The error that rounding alone leaves. The usual error of a rounded value is a share of its
 # largest; float32 arithmetic adds a share of each value, and fitting a share of the deviation.
 _USUAL_SHARE_OF_ROUNDING = 0.7
@@ -65,13 +68,19 @@ class Scorer:
         self.baseline = baseline
         self.reads_image = reads_image
         self.given = baseline.preparation({})
-        self.conv = conv_layer(baseline, {})
-        self.may_be_clipped = may_be_clipped(baseline, self.conv)
+        self.conv = baseline.conv({})
+        self.pixel_faults = SuspectTable.of(baseline, Stage.PIXELS)
+        self.other_faults = SuspectTable.of(baseline, Stage.TENSOR, Stage.SUMS)
+        if not reads_image:
+            self.pixel_faults = SuspectTable({kind: [AS_GIVEN] for kind in self.pixel_faults})
+            self.other_faults["axes"] = [AS_GIVEN]
+        self.may_be_clipped = may_be_clipped(baseline)
         self.kernel_variants = kernel_variants(baseline, reads_image=reads_image)
         self.rounding_error = cache(self._estimate_rounding_error)
         self._pictures = PictureCache(baseline)
+        self.size_of_photo = self._pictures.photo_size
         self._preparation = cache(self._prepare)
-        self._value_suspects = cache(self._collect_value_suspects)
+        self.value_suspects = cache(self._collect_value_suspects)
         self._sample_outputs = cache(sample_outputs)
         self._recovered_sums = cache(self._recover_sums)
         self._filter_columns = cache(_filter_columns)
@@ -81,12 +90,18 @@ class Scorer:
         """Return the error that is left if the order, mean, std and bias may be anything."""
         if not self.framing_settings(candidate):
             return inf
-        activation = self.activation(candidate.activation)
-        terms = self._terms(candidate, "zeros")
+        ending = self.ending(candidate.activation)
+        terms = self.terms(candidate, "zeros")
+        recovered = self._recovered_sums(self._sampled(candidate), ending)
         error = None
-        if activation != ABSOLUTE:
-            recovered = self._recovered_sums(self._sampled(candidate), activation)
+        if not ending.folds:
             error = unexplained_share(terms, recovered)
+        elif not ending.wraps:
+            # The right candidate's sums have the signs that `abs` has dropped, at any scale.
+            signed = ending.unfolded(recovered.sums, terms.of_pixels[0].sum(axis=0))
+            error = unexplained_share(terms, recovered._replace(sums=signed))
+            if error is not None and error > _MOST_ERROR_WITH_BORROWED_SIGNS:
+                error = None
         if error is None:  # Nothing can be solved for, so only the well-known values are tried.
             borders: list[Border | None] = [None]
             if terms.is_inside.sum() < _FEWEST_INSIDE_POSITIONS and not terms.is_inside.all():
@@ -100,20 +115,30 @@ class Scorer:
         """Set up the fitting of a candidate's values. Without a border, the edges are left out."""
         sampled = self._sampled(candidate)
         return ValueFitter(
-            self._terms(candidate, border or "zeros"),
+            self.terms(candidate, border or "zeros"),
             sampled.values,
             candidate.kernel.bias[sampled.maps],
-            self.activation(candidate.activation),
-            self._value_suspects(candidate.kernel.channels),
+            self.ending(candidate.activation),
+            self.value_suspects(candidate.kernel.channels),
             with_edges=border is not None,
+            is_rounded=self._is_rounded(candidate.observed),
         )
 
-    def activation(self, suspect: Suspect) -> Activation | None:
-        activation: Activation | None = suspect.changes.get("activation", self.conv.activation)
-        return activation
+    def sums_without_bias(self, candidate: Candidate) -> RecoveredSums:
+        """Work back from the sampled values to the sums of products."""
+        sampled = self._sampled(candidate)
+        sums, is_known = self._recovered_sums(sampled, self.ending(candidate.activation))
+        return RecoveredSums(sums - candidate.kernel.bias[sampled.maps, None], is_known)
+
+    def ending(self, activation: Suspect) -> Ending:
+        return Ending.of(activation.changes, self.conv.activation)
+
+    def with_pixel_fault(self, candidate: Candidate, kind: str, suspect: Suspect) -> Candidate:
+        faults = self.pixel_faults.replaced(candidate.pixel_faults, kind, suspect)
+        return candidate._replace(pixel_faults=faults)
 
     def photo_size(self, candidate: Candidate) -> Pair:
-        return self._pictures.photo_size(candidate.loading)
+        return self.size_of_photo(candidate.pixel_faults)
 
     def framing_settings(self, candidate: Candidate) -> Preparation | None:
         """Return the candidate's resize, crop and letterbox, or None if they are impossible."""
@@ -136,7 +161,12 @@ class Scorer:
         framing = framing_suspect(
             settings, self.photo_size(candidate), self.given, self.baseline.subject.preparation
         )
-        return *candidate.loading, candidate.kernel.grey, framing, self._resampler(candidate)
+        return *candidate.pixel_faults, candidate.kernel.grey, framing, self._resampler(candidate)
+
+    def _is_rounded(self, observed: ObservedMaps) -> bool:
+        """In an input tensor of float32, whole numbers are pixels and not rounded values."""
+        are_pixels = self.baseline.is_input_only and observed.values.dtype == np.float32
+        return may_be_rounded(observed) and not are_pixels
 
     def _resampler(self, candidate: Candidate) -> Suspect:
         return candidate.resampler if self.resizes(candidate) else AS_GIVEN
@@ -146,18 +176,19 @@ class Scorer:
         count = min(max(_TAPS_PER_CANDIDATE // taps, _FEWEST_POSITIONS), _MOST_POSITIONS)
         return self._sample_outputs(candidate.observed, count)
 
-    def _terms(self, candidate: Candidate, border: Border) -> LinearTerms:
+    def terms(self, candidate: Candidate, border: Border) -> LinearTerms:
+        """Convolve each channel of the candidate's picture at the sampled positions."""
         settings = self.framing_settings(candidate)
         assert settings
         kernel = candidate.kernel
         sampled = self._sampled(candidate)
-        is_colour = self._value_suspects(kernel.channels).is_colour
+        is_colour = self.value_suspects(kernel.channels).is_colour
         gains = kernel.channels if is_colour else 1
         axis_fault = candidate.axes.changes.get("axes", self.given.axes)
         taps = self._window_taps(
             sampled, candidate.geometry.sweep, kernel.channels, gains, axis_fault, border
         )
-        loading = LoadingSuspects(candidate.loading, kernel.grey)
+        loading = LoadingSuspects(candidate.pixel_faults, kernel.grey)
         framed = self._pictures.framed(
             loading, settings, self._resampler(candidate), kernel.channels, is_colour
         )
@@ -183,12 +214,13 @@ class Scorer:
         return framing.preparation(photo_size, size, self.given)
 
     def _collect_value_suspects(self, channels: int) -> ValueSuspects:
-        return value_suspects(self.baseline, self.conv, channels, reads_image=self.reads_image)
+        return value_suspects(
+            self.baseline, self.other_faults, channels, reads_image=self.reads_image
+        )
 
-    def _recover_sums(
-        self, sampled: SampledOutputs, activation: Activation | None
-    ) -> RecoveredSums:
-        return undo_activation(sampled.values, activation, may_be_clipped=self.may_be_clipped)
+    def _recover_sums(self, sampled: SampledOutputs, ending: Ending) -> RecoveredSums:
+        may_be_clipped = self.may_be_clipped or are_whole(sampled.values)
+        return undo_ending(sampled.values, ending, may_be_clipped=may_be_clipped)
 
 
 def _filter_columns(kernel: KernelVariant, sampled: SampledOutputs) -> Array:

@@ -9,30 +9,35 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbconv_cli.diagnosis.baseline import Baseline
+from rgbconv_cli.diagnosis.convolution.integer_fitting import (
+    Quantising,
+    fit_quantising,
+    is_unsaturated,
+)
 from rgbconv_cli.diagnosis.convolution.least_squares import (
     FEWEST_VALUES,
     deviation,
     fit_lines,
     has_one_solution,
     solve,
-    undo_activation,
+    undo_ending,
 )
 from rgbconv_cli.diagnosis.convolution.sampling import LinearTerms
-from rgbconv_cli.diagnosis.suspects.image import other_channel_order
-from rgbconv_cli.diagnosis.suspects.kernel import ABSOLUTE, NO_BIAS, bias_suspects
+from rgbconv_cli.diagnosis.ending import ROUNDINGS, Ending
+from rgbconv_cli.diagnosis.observed.precision import are_whole
+from rgbconv_cli.diagnosis.suspects.catalogue import SuspectTable
+from rgbconv_cli.diagnosis.suspects.kernel import NO_BIAS
 from rgbconv_cli.diagnosis.suspects.scaling import (
     Scaling,
     describe_scaling,
     scaling_suspect,
-    scaling_suspects,
 )
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.pointwise import activate
+from rgbconv_cli.engine.rounding import move_onto_halves, round_floats
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.images.prepare import value_scale
 from rgbconv_cli.options.image import Preparation
-from rgbconv_cli.planning.layers import Activation, Conv
 
 # The more numbers are solved for, the more they can imitate, and so the more they cost.
 _SHARED_SCALING_COST = 2.5
@@ -58,6 +63,10 @@ _NEGLIGIBLE_SHARE_OF_ROUNDING = 1 / 30
 _MOST_TYPED_DIGITS = 8
 _LEAST_TYPED_STD = 0.02  # People type a std near 0.25 or near 60, and nothing far from both.
 _MOST_TYPED_STD = 600
+# In steps between whole numbers: the error that a rounding may explain, and that of float32.
+_MOST_ERROR_OF_ROUNDING = 1.5
+_NEARLY_A_HALF = 1e-3
+_HIDDEN_SCALING_DOUBT = "A scale and a zero point hide a mean and a std that all channels share."
 
 
 class ValueSuspects(NamedTuple):
@@ -74,7 +83,7 @@ class ValueSuspects(NamedTuple):
 
 
 def value_suspects(
-    baseline: Baseline, conv: Conv, channels: int, *, reads_image: bool
+    baseline: Baseline, table: SuspectTable, channels: int, *, reads_image: bool
 ) -> ValueSuspects:
     """Collect the suspects for a tensor with this number of channels."""
     if not reads_image or channels not in (1, 3):
@@ -83,14 +92,14 @@ def value_suspects(
             orders=[AS_GIVEN],
             scalings=[AS_GIVEN],
             coefficients=np.array([[1.0, 0.0]]),
-            biases=bias_suspects(conv),
+            biases=table["bias"],
             is_colour=False,
             may_rescale_maps=True,
             may_be_clipped=True,
         )
     picture, given = baseline.picture, baseline.preparation({})
     scalings, coefficients = [], []
-    for suspect in scaling_suspects(picture, given):
+    for suspect in table["scaling"]:
         preparation = baseline.preparation(suspect.changes)
         mean = np.array(preparation.mean or [0])
         std = np.array(preparation.std or [1])
@@ -101,24 +110,24 @@ def value_suspects(
             offsets = -mean / std
             coefficients.append([*np.resize(gains, channels), *np.resize(offsets, channels)])
             scalings.append(suspect)
-    orders = [AS_GIVEN, other_channel_order(given)]
-    if given.channel_order == "bgr" and channels == 3:
-        orders.reverse()
+    orders = table["order"] if channels == 3 else [AS_GIVEN]
+    if given.channel_order == "bgr":
+        orders = orders[::-1]
     return ValueSuspects(
         given=given,
         orders=orders,
         scalings=scalings,
         coefficients=np.array(coefficients),
-        biases=bias_suspects(conv),
+        biases=table["bias"],
         is_colour=True,
         may_rescale_maps=not baseline.is_input_only,
-        may_be_clipped=may_be_clipped(baseline, conv),
+        may_be_clipped=may_be_clipped(baseline),
     )
 
 
-def may_be_clipped(baseline: Baseline, conv: Conv) -> bool:
+def may_be_clipped(baseline: Baseline) -> bool:
     """Tell whether a 0 may be a value that was cut off. In an input tensor it is just black."""
-    return not baseline.is_input_only or conv.activation is not None
+    return not baseline.is_input_only or baseline.conv({}).activation is not None
 
 
 class FittedValues(NamedTuple):
@@ -130,6 +139,7 @@ class FittedValues(NamedTuple):
     error: float
     doubt: str = ""
     is_solved: bool = False  # Whether it has numbers that were solved for, and are not well known.
+    quantising: Quantising | None = None
 
     @property
     def rescales_maps(self) -> bool:
@@ -144,14 +154,16 @@ class ValueFitter:
         terms: LinearTerms,
         observed: Array,
         bias: Array,
-        activation: Activation | None,
+        ending: Ending,
         suspects: ValueSuspects,
         *,
         with_edges: bool,
+        is_rounded: bool,
     ) -> None:
         self._observed = observed
         self._bias = bias[:, None]
-        self._activation = activation
+        self._ending = ending
+        self._is_rounded = is_rounded or ending.dtype is not None
         self._suspects = suspects
         self._used = np.isfinite(observed) & terms.is_photo & terms.is_finite
         if not with_edges:
@@ -160,7 +172,8 @@ class ValueFitter:
         if not self._deviation:
             self._deviation = np.abs(observed[self._used]).max(initial=_LEAST_DEVIATION)
         # For each order: what the gains and the offsets are multiplied by.
-        self._features = [np.concatenate([pixels, terms.of_ones]) for pixels in terms.of_pixels]
+        of_pixels = terms.of_pixels[: len(suspects.orders)]
+        self._features = [np.concatenate([pixels, terms.of_ones]) for pixels in of_pixels]
         # Orders × scalings × maps × positions, without the bias.
         self._sums = np.array(
             [np.tensordot(suspects.coefficients, features, 1) for features in self._features]
@@ -171,8 +184,8 @@ class ValueFitter:
         ]
         # Biases × orders × scalings.
         self._errors = np.array([self._error(self._sums + added) for added in self._biases])
-        self._target, is_known = undo_activation(
-            observed, activation, may_be_clipped=suspects.may_be_clipped
+        self._target, is_known = undo_ending(
+            observed, ending, may_be_clipped=suspects.may_be_clipped
         )
         self._is_known = is_known & self._used
 
@@ -199,11 +212,14 @@ class ValueFitter:
 
     def solved_fits(self, rounding_error: float) -> Iterator[FittedValues]:
         """Solve for any mean and std; for a scale and a shift of each map; or for both."""
-        if self._activation == ABSOLUTE:  # The best known values give the signs back.
+        if self._ending.folds:  # The best known values give the signs and the high bits back.
             bias, order, scaling = _index_of_least(self._errors)
-            self._target = self._target * np.sign(self._sums[order, scaling] + self._biases[bias])
+            similar_sums = self._sums[order, scaling] + self._biases[bias]
+            self._target = self._ending.unfolded(self._target, similar_sums)
         if self._is_known.sum() < FEWEST_VALUES:
             return
+        if are_whole(self._observed):
+            yield from self._quantised_fits()
         if self._suspects.is_colour:
             has_several_channels = self._suspects.coefficients.shape[1] > 2
             for order, bias in product(range(len(self._features)), range(len(self._biases))):
@@ -215,11 +231,62 @@ class ValueFitter:
 
     def _error(self, sums: Array) -> Array:
         """Return the error of each array of maps × positions in `sums`."""
-        ours = activate(sums.astype(np.float32), self._activation)
-        differences = np.where(self._used, ours - self._observed, 0)
+        values = self._ending.before_rounding(sums)
+        errors = np.array(self._error_of_result(values))
+        # Whole numbers are met exactly by one of the roundings. The full check says by which.
+        is_near = errors * self._deviation < _MOST_ERROR_OF_ROUNDING
+        if self._is_rounded and is_near.any():
+            errors[is_near] = self._error_when_rounded(values[is_near])
+        return errors
+
+    def _error_when_rounded(self, values: Array) -> Array:
+        move_onto_halves(values, _NEARLY_A_HALF)
+        rounded = np.array([round_floats(values, rounding) for rounding in ROUNDINGS])
+        return np.asarray(self._error_of_result(rounded).min(axis=0))
+
+    def _error_of_result(self, ours: Array) -> Array:
+        differences = np.where(self._used, self._ending.subtract(ours, self._observed), 0)
         mean_square = np.square(differences).sum(axis=(-2, -1)) / self._used.sum()
         errors = np.sqrt(mean_square) / self._deviation
         return np.asarray(np.nan_to_num(errors, nan=inf, posinf=inf))
+
+    def _quantised_fits(self) -> Iterator[FittedValues]:
+        """Solve for one scale and one zero point on top of each well-known scaling."""
+        used = self._is_known & is_unsaturated(self._observed)
+        numbers = self._target[used]
+        if numbers.size < FEWEST_VALUES:
+            return
+        sums = self._sums + self._bias
+        values = sums[..., used]
+        everywhere = np.ones((1, numbers.size), bool)
+        gain, intercept = fit_lines(values[..., None, :], numbers[None], everywhere)
+        errors = np.nan_to_num(
+            (gain[..., 0] * values + intercept[..., 0] - numbers).std(-1), nan=inf
+        )
+        is_input = not self._suspects.may_rescale_maps
+        for order, scaling in np.argwhere(
+            errors <= _RESCALED_FIT_MARGIN * errors.min() + _NEARLY_A_HALF
+        ):
+            quantising = fit_quantising(values[order, scaling], numbers)
+            if not quantising or quantising == Quantising(1, 0):
+                continue
+            if not self._is_rounded and self._keeps_pixel_steps(quantising, scaling):
+                continue  # These floats are pixels less a mean.
+            ours = self._ending.before_rounding(quantising.apply(sums[order, scaling]))
+            ours = ours.clip(self._observed.min(), self._observed.max())
+            yield FittedValues(
+                self._suspects.orders[order],
+                self._suspects.scalings[scaling],
+                quantising.suspect({}, is_input=is_input),
+                float(self._error_when_rounded(ours)),
+                _HIDDEN_SCALING_DOUBT if is_input else "",
+                is_solved=True,
+                quantising=quantising,
+            )
+
+    def _keeps_pixel_steps(self, quantising: Quantising, scaling: int) -> bool:
+        white = self._suspects.coefficients[scaling, 0]
+        return bool(round(white / quantising.scale) == 255)
 
     def _any_scaling(
         self, order: int, bias: int, rounding_error: float, *, is_shared: bool

@@ -1,10 +1,11 @@
 """Explaining a deep layer or the logits. Nothing is linear there, so each candidate is run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product, zip_longest
-from math import inf
+from functools import partial
+from itertools import product
+from math import inf, sqrt
 
 import numpy as np
 
@@ -12,24 +13,21 @@ from rgbconv_cli.diagnosis.baseline import Baseline
 from rgbconv_cli.diagnosis.observed.layouts import layouts_with_shape, possible_layouts
 from rgbconv_cli.diagnosis.reproduction import AlignedResults, Reproduction, Verdict, align
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, Search
-from rgbconv_cli.diagnosis.suspects.framing import framing_suspect, usual_framings
-from rgbconv_cli.diagnosis.suspects.image import (
-    axis_suspects,
-    loading_suspects,
-    other_channel_order,
-    resampler_suspects,
+from rgbconv_cli.diagnosis.suspects.catalogue import (
+    Combination,
+    Stage,
+    SuspectTable,
+    Turn,
+    pixel_kinds,
 )
-from rgbconv_cli.diagnosis.suspects.layers import eps_suspects, same_padding_suspects
-from rgbconv_cli.diagnosis.suspects.scaling import scaling_suspects
+from rgbconv_cli.diagnosis.suspects.framing import framing_suspect, usual_framings
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, changes_of
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.planning.geometry import Pair
 
-Combination = tuple[Suspect, ...]  # One suspect for each step, in the order of the steps.
-
 # The commonest faults often come together, and then no one of them helps alone. So in each of
-# these rounds, the first so many suspects of some steps are tried in all combinations.
+# these rounds, the first so many suspects of some kinds are tried in all combinations.
 _OPENING_ROUNDS = [
     {"framing": 2, "resampler": 2, "order": 2},
     {"order": 2, "scaling": 7},
@@ -41,68 +39,79 @@ _PATIENCE = 3  # How many combinations in a row may have no better neighbour.
 _COULD_BE_EXACT = 0.01  # With a larger error, it is no use to compare value by value.
 # Logits hide so much that a wrong suspect may come within the tolerance, but not within this.
 _SURELY_EXACT = 1e-5
+# Two unrelated arrays of n values have a correlation of about 1 / √n. This many times that is a
+# lead. With few values, no correlation says anything, so the search goes on.
+_CHANCE_CORRELATIONS = 4
+_FEWEST_VALUES_FOR_A_LEAD = 100
 _NEEDLESS_FACTOR = 2  # A suspect is dropped if the error is at most this much larger without it.
 
 
 class DeepSearch:
     """Says which combinations of suspects the `Search` runs through a network."""
 
-    def __init__(self, baseline: Baseline, dump: Array, progress: Callable[[str], object]) -> None:
+    def __init__(
+        self,
+        baseline: Baseline,
+        dump: Array,
+        progress: Callable[[str], object],
+        further_suspects: SuspectTable | None = None,
+    ) -> None:
         self._baseline = baseline
         self._dump = dump
         self._progress = progress
-        self._suspects_by_step = _suspects_by_step(baseline, dump)
-        self._as_given = tuple(suspects[0] for suspects in self._suspects_by_step.values())
+        self._table = _suspect_table(baseline, dump)
+        self._table.update(further_suspects or {})
         self._reproductions: dict[Combination, Reproduction] = {}
-        self._search: Search[Combination] = Search(self._error, self._is_exact)
+        self._leads: set[Combination] = set()
+        self._search: Search[Combination] = Search(
+            self._error, self._is_exact, is_lead=lambda combination, _: combination in self._leads
+        )
 
     def is_right_as_given(self) -> bool:
         with np.errstate(all="ignore"):
-            return self._search.is_exact(self._as_given)
+            return self._search.is_exact(self._table.as_given)
 
     def explain(self) -> Verdict:
         with np.errstate(all="ignore"):
-            best = self._search.first_exact(self._opening_combinations())
-            best = best or self._search.explore(self._as_given, self._neighbours, _PATIENCE)
-            best = self._simplified(best)
+            best = self._simplified(self._best_combination())
             reproduction = self._reproduce(best)
-        if not reproduction or not reproduction.is_close:
-            return []
-        return self._keep_clear_findings(best, reproduction)
+            if not reproduction or not reproduction.is_close:
+                return []
+            verdict = self._keep_clear_findings(best, reproduction)
+            return [found.with_noise_left_in(self._measure) for found in verdict]
+
+    def _best_combination(self) -> Combination:
+        """Search among the usual faults first, since each run of a network takes long."""
+        search, table = self._search, self._table
+        if exact := search.first_exact(self._opening_combinations()):
+            return exact
+        rare_kinds = pixel_kinds(Turn.THIRD, Turn.LAST)
+        usual_kinds = [kind for kind in table if kind not in rare_kinds]
+        best = search.explore(
+            table.as_given, partial(table.neighbours, kinds=usual_kinds), _PATIENCE
+        )
+        if search.is_exact(best):
+            return best
+        # The best so far may hold faults that only imitate a rare one.
+        rare = search.best_of([best, *table.neighbours(table.as_given, rare_kinds)])
+        return search.explore(rare, partial(table.neighbours, kinds=table), _PATIENCE)
 
     def _opening_combinations(self) -> Iterator[Combination]:
         for counts in _OPENING_ROUNDS:
-            likeliest = [
-                suspects[: counts.get(step, 1)] for step, suspects in self._suspects_by_step.items()
-            ]
+            likeliest = [suspects[: counts.get(kind, 1)] for kind, suspects in self._table.items()]
             yield from product(*likeliest)
-
-    def _neighbours(self, combination: Combination) -> list[Combination]:
-        """List all single changes. The likeliest of every step come before the rarer ones."""
-        by_step = [self._alternatives(combination, step) for step in self._suspects_by_step]
-        return [neighbour for turn in zip_longest(*by_step) for neighbour in turn if neighbour]
-
-    def _alternatives(self, combination: Combination, step: str) -> list[Combination]:
-        """List the combination with each suspect of one step. The baseline's comes first."""
-        chosen = self._by_step(combination)
-        return [
-            tuple((chosen | {step: suspect}).values()) for suspect in self._suspects_by_step[step]
-        ]
-
-    def _by_step(self, combination: Combination) -> dict[str, Suspect]:
-        return dict(zip(self._suspects_by_step, combination, strict=True))
 
     def _simplified(self, best: Combination) -> Combination:
         """Make sure of each suspect, and drop those that do not clearly help."""
         search = self._search
         is_exact = search.is_exact(best)
         if is_exact and search.error(best) > _SURELY_EXACT:
-            for step, suspect in self._by_step(best).items():
+            for kind, suspect in self._table.by_kind(best).items():
                 if suspect.changes:
-                    best = min(self._alternatives(best, step), key=search.error)
+                    best = min(self._table.alternatives(best, kind), key=search.error)
         limit = _NEEDLESS_FACTOR * search.error(best)
-        for step in self._suspects_by_step:
-            simpler = self._alternatives(best, step)[0]
+        for kind in self._table:
+            simpler = self._table.alternatives(best, kind)[0]
             if search.error(simpler) <= limit and search.is_exact(simpler) == is_exact:
                 best = simpler
         return best
@@ -110,14 +119,14 @@ class DeepSearch:
     def _keep_clear_findings(self, best: Combination, reproduction: Reproduction) -> Verdict:
         """Report a finding only if it clearly beats the other suspects that were tried for it."""
         errors = self._search.errors
-        for step, suspect in self._by_step(best).items():
+        for kind, suspect in self._table.by_kind(best).items():
             has_rival = any(
                 errors.get(other, inf) < CLEAR_FACTOR * errors[best]
-                for other in self._alternatives(best, step)
+                for other in self._table.alternatives(best, kind)
                 if other != best
             )
             if suspect.finding and has_rival:
-                if step == "resampler":
+                if kind == "resampler":
                     reproduction = reproduction.unsure_of(suspect)
                 elif not reproduction.is_exact:
                     return []
@@ -130,6 +139,8 @@ class DeepSearch:
         aligned = self._run(suspects)
         if not aligned:
             return inf
+        if _resembles(aligned):
+            self._leads.add(combination)
         if aligned.error < _COULD_BE_EXACT:
             self._reproductions[combination] = aligned.as_reproduction(suspects)
         return aligned.error
@@ -140,19 +151,21 @@ class DeepSearch:
     def _reproduce(self, combination: Combination) -> Reproduction | None:
         if combination in self._reproductions:
             return self._reproductions[combination]
-        suspects = self._effective_suspects(combination)
+        return self._measure(self._effective_suspects(combination))
+
+    def _measure(self, suspects: Sequence[Suspect]) -> Reproduction | None:
         aligned = self._run(suspects)
         return aligned.as_reproduction(suspects) if aligned else None
 
     def _effective_suspects(self, combination: Combination) -> list[Suspect]:
         """Leave the resampler out if nothing is resized."""
-        chosen = self._by_step(combination)
+        chosen = self._table.by_kind(combination)
         preparation = self._baseline.preparation(chosen["framing"].changes)
         if not (preparation.resize or preparation.letterbox):
             del chosen["resampler"]
         return list(chosen.values())
 
-    def _run(self, suspects: list[Suspect]) -> AlignedResults | None:
+    def _run(self, suspects: Sequence[Suspect]) -> AlignedResults | None:
         """Run the network. None if it cannot give a result of the dump's shape."""
         try:
             run = self._baseline.run(changes_of(suspects))
@@ -165,25 +178,23 @@ class DeepSearch:
             return None
 
 
-def _suspects_by_step(baseline: Baseline, dump: Array) -> dict[str, list[Suspect]]:
-    """List the suspects of each step, likeliest first, in the order in which the steps happen."""
-    picture, given = baseline.picture, baseline.preparation({})
-    layers = baseline.recipe({}).layers
-    is_colour = picture.shape[0] == 3 and not given.gray
-    return {
-        **loading_suspects(picture, given),
-        "framing": [AS_GIVEN, *_framing_suspects(baseline, dump)],
-        "resampler": resampler_suspects(given),
-        "order": [AS_GIVEN, other_channel_order(given)] if is_colour else [AS_GIVEN],
-        "scaling": sorted(scaling_suspects(picture, given), key=lambda suspect: suspect.cost),
-        "axes": axis_suspects(given),
-        "padding": same_padding_suspects(layers),
-        "eps": eps_suspects(layers),
-    }
+def _resembles(aligned: AlignedResults) -> bool:
+    ours, theirs = aligned.ours.ravel(), aligned.observed.values.ravel()
+    if ours.size < _FEWEST_VALUES_FOR_A_LEAD:
+        return True
+    return bool(np.corrcoef(ours, theirs)[0, 1] > _CHANCE_CORRELATIONS / sqrt(ours.size))
+
+
+def _suspect_table(baseline: Baseline, dump: Array) -> SuspectTable:
+    table = SuspectTable.of(baseline, Stage.PIXELS)
+    table["framing"] = [AS_GIVEN, *_framing_suspects(baseline, dump)]
+    table.update(SuspectTable.of(baseline, Stage.TENSOR, Stage.NETWORK))
+    table["scaling"].sort(key=lambda suspect: suspect.cost)
+    return table
 
 
 def _framing_suspects(baseline: Baseline, dump: Array) -> list[Suspect]:
-    given, photo_size = baseline.preparation({}), baseline.photo_size({})
+    given, photo_size = baseline.preparation({}), baseline.picture.shape[1:]
     preparations = []
     for size in _likely_input_sizes(baseline, dump):
         framings = usual_framings(photo_size, size)
@@ -209,7 +220,7 @@ def _likely_input_sizes(baseline: Baseline, dump: Array) -> set[Pair]:
     """Return the size that the network is made for, and any that the observed maps suggest."""
     given = baseline.preparation({})
     has_fixed_size = given.crop or given.letterbox or isinstance(given.resize, tuple)
-    sizes = {given.framed(baseline.photo_size({})) if has_fixed_size else _USUAL_INPUT_SIZE}
+    sizes = {given.framed(baseline.picture.shape[1:]) if has_fixed_size else _USUAL_INPUT_SIZE}
     with suppress(RgbconvError):
         step = baseline.recipe({}).plan(baseline.picture.shape).steps[-1]
         if step.placement and step.content.is_drawn and dump.ndim > 2:

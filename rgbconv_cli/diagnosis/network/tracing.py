@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.diagnosis.baseline import IDENTITY_CONV, NETWORK_OPTIONS, Baseline
+from rgbconv_cli.diagnosis.baseline import IDENTITY_CONV, Baseline, network_changes
 from rgbconv_cli.diagnosis.convolution.explain import explain_convolution
 from rgbconv_cli.diagnosis.convolution.full_check import EACH_MAP_RESCALED_FINDING
 from rgbconv_cli.diagnosis.convolution.least_squares import fit_lines
@@ -158,7 +158,7 @@ class LayerTracer:
     def _adopt_input(self, first: str, start: Reproduction | None) -> None:
         """Give our network the input that the port gave its own."""
         found = start.changes if start else {}
-        changes = {name: value for name, value in found.items() if name in NETWORK_OPTIONS}
+        changes = network_changes(found)
         recipe = self._baseline.recipe(changes)
         self._network = recipe.network
         if first == INPUT and not (start and start.is_exact):
@@ -166,8 +166,7 @@ class LayerTracer:
             self._picture = _as_picture(theirs)
             self._preparation = _NO_PREPARATION
         else:
-            self._picture = self._baseline.photo(changes)
-            self._preparation = recipe.preparation
+            self._picture, self._preparation = self._baseline.prepared(changes)
 
     def _find_cause(self, name: str, as_given: Reproduction | None) -> Reproduction | None:
         """Find the fault that explains a layer. `as_given` is how it compares without any."""
@@ -259,7 +258,9 @@ class LayerTracer:
     def _as_of_layer(self, reproduction: Reproduction, name: str) -> Reproduction:
         """Note whether flags can give a block's fault. Only a conv layer takes a kernel's flags."""
         is_conv = self._network.conv(name) is not None
-        return reproduction._replace(has_flags=is_conv or not _blames_a_layer(reproduction))
+        if is_conv or not _blames_a_layer(reproduction):
+            return reproduction
+        return reproduction._replace(has_flags=False)
 
     def _run(self, network: Network, names: list[str]) -> Run:
         recipe = replace(make_recipe(network, asked=tuple(names)), preparation=self._preparation)
@@ -278,7 +279,10 @@ class LayerTracer:
 
 def _blames_a_layer(reproduction: Reproduction) -> bool:
     """Tell whether a finding is about one layer, and not about the image or the whole network."""
-    return any(suspect.changes.keys() - NETWORK_OPTIONS for suspect in reproduction.findings)
+    return any(
+        network_changes(suspect.changes) != suspect.changes and not suspect.is_harmless
+        for suspect in reproduction.findings
+    )
 
 
 def _activation_of(layer: Layer) -> Activation | None:

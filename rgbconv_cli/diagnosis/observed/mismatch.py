@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
 from rgbconv_cli.engine.maps import Array, Floats
-from rgbconv_cli.engine.pointwise import activate
-from rgbconv_cli.planning.layers import Activation
 
 _BLOCK_SIDE = 8  # Noise averages out over a block of this many pixels each way; a fault does not.
 _MOST_AVERAGED_VALUES = 500_000  # Of a larger map, some rows of blocks say enough.
+_FEWEST_STEPS = 4  # Any small values would round to a dump that spans fewer steps than this.
+_NO_ENDING = Ending()
 _WHOLE_MAP = (slice(None), slice(None))
 
 
@@ -36,14 +37,19 @@ class _WorstValue(NamedTuple):
     position: tuple[int, int, int]
 
 
+def may_be_rounded(observed: ObservedMaps) -> bool:
+    """Tell whether a dump holds whole numbers, and enough of them to show what was rounded."""
+    return observed.is_whole and bool(np.ptp(observed.typical_values) >= _FEWEST_STEPS)
+
+
 def measure_mismatch(
     sums: Floats,
     observed: ObservedMaps,
     tolerances: Array,
-    activation: Activation | None = None,
+    ending: Ending = _NO_ENDING,
     interior: tuple[slice, slice] = _WHOLE_MAP,
 ) -> Mismatch:
-    """Compare our sums, after the activation, with the observed maps.
+    """Compare our sums, after their ending, with the observed maps.
 
     `tolerances` has one number for each map. `interior` is where no window meets the padding.
     """
@@ -54,7 +60,7 @@ def measure_mismatch(
     is_wrong_inside = needs_rounding = False
     for index, (map_sums, stored) in enumerate(zip(sums, observed.values, strict=True)):
         theirs = stored.astype(np.float32, copy=False)
-        differences = _differences(map_sums, theirs, activation)
+        differences = _differences(map_sums, theirs, ending)
         mean_squares += _mean_squares(differences[interior], theirs[interior])
         distances = np.abs(differences, out=differences)
         tolerance = tolerances[index]
@@ -62,10 +68,10 @@ def measure_mismatch(
         if is_wrong.any():
             needs_rounding = True
             is_wrong &= distances > tolerance + observed.precision.largest_errors(theirs)
-            if activation and activation.name.startswith("uint8"):
+            if ending.dtype:
                 # A tiny difference in a sum can tip it over to the next whole number.
                 for shift in (-tolerance, tolerance):
-                    is_wrong &= theirs != activate(map_sums + np.float32(shift), activation)
+                    is_wrong &= ending.differences(map_sums + np.float32(shift), theirs) != 0
         worst_values.append(_worst_value(index, distances, is_wrong))
         wrong_counts.append(int(np.count_nonzero(is_wrong)))
         is_wrong_inside |= bool(is_wrong[interior].any())
@@ -85,10 +91,9 @@ def measure_mismatch(
     )
 
 
-def _differences(sums: Floats, theirs: Array, activation: Activation | None) -> Array:
+def _differences(sums: Floats, theirs: Array, ending: Ending) -> Array:
     """Subtract their map from ours. NaN or infinity agrees only with the same on the other side."""
-    differences = activate(sums.copy(), activation)
-    differences -= theirs
+    differences = ending.differences(sums, theirs)
     if not np.isfinite(differences).all():
         both_nan = np.isnan(sums) & np.isnan(theirs)
         same_infinity = np.isinf(sums) & (sums == theirs)

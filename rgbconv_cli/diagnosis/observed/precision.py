@@ -38,9 +38,7 @@ def detect_precision(values: Array) -> Precision:
     '3 decimals'
     """
     if are_whole(values):
-        # Bytes are not taken for rounded floats: an activation has to explain them.
-        are_bytes = values.min() >= 0 and values.max() <= 255
-        return Precision() if are_bytes else Precision("integers", absolute=0.5)
+        return Precision("integers")  # They must be equal, once a rounding is found.
     if not (values.astype(np.float32).view(np.uint32) & _BITS_THAT_BFLOAT16_DROPS).any():
         return Precision("bfloat16", relative=2**-8)
     if (values.astype(np.float16) == values).all():

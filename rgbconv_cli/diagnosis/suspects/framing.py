@@ -15,6 +15,7 @@ from rgbconv_cli.words import format_shape
 # it, rounded down, and rounded up.
 Anchor = Literal["centre", "floor", "ceiling", "corner"]
 
+FRAMING_OPTIONS = ("resize", "crop", "letterbox")
 # The shares of the shorter side that published models crop, likeliest first.
 _USUAL_CROP_SHARES = (0.875, 1.0, 0.95, 0.9, 224 / 232)
 _ZOOM_STEP = 1.02  # So small that one of the steps resembles the true zoom.
@@ -115,6 +116,13 @@ def usual_framings(photo_size: Pair, size: Pair) -> list[Framing]:
     ]
 
 
+def commonest_framings(photo_size: Pair, size: Pair) -> list[Framing]:
+    """List the few framings that are worth trying together with a rare fault."""
+    shorter_sides = [int(min(size) / _USUAL_CROP_SHARES[0]), min(size)]
+    crops = [_crop_after_shorter_side(photo_size, side) for side in shorter_sides]
+    return [Framing("squash"), *crops, Framing("letterbox")]
+
+
 def zoomed_framings(photo_size: Pair, size: Pair) -> Iterator[Framing]:
     """List centre crops at every zoom, in small steps."""
     height, width = size
@@ -195,7 +203,7 @@ def framing_suspect(
     is_same_frame = FrameGeometry.of(wanted, photo_size) == FrameGeometry.of(given, photo_size)
     if is_same_frame and wanted.letterbox == given.letterbox:
         return AS_GIVEN
-    if any(getattr(given, name) for name in given.given & {"resize", "crop", "letterbox"}):
+    if any(getattr(given, name) for name in given.given.intersection(FRAMING_OPTIONS)):
         fix = f"Done right, {_describe_framing(given, photo_size)}."
     else:
         fix = "That is right only if the model was trained so."
@@ -206,6 +214,7 @@ def framing_suspect(
         finding=_describe_framing(wanted, photo_size),
         fix=fix,
         cost=1 + _ODDITY_COST * sum(oddities),
+        stated_by=FRAMING_OPTIONS,
     )
 
 

@@ -1,11 +1,26 @@
 """The ways in which a port may load an image, resample it and arrange its axes."""
 
-from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
-from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.resampling import keeps_fractions
-from rgbconv_cli.options.image import Preparation
+from functools import partial
 
-_UPRIGHT = 1  # The EXIF orientation of a photo that needs no turning.
+import numpy as np
+
+from rgbconv_cli.diagnosis.baseline import Baseline
+from rgbconv_cli.diagnosis.suspects.framing import FRAMING_OPTIONS
+from rgbconv_cli.diagnosis.suspects.suspect import Edit, Suspect
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.images.picture import ORIENT_CODES
+from rgbconv_cli.images.resampling import keeps_fractions
+
+_ORIENTATION_FINDINGS = {
+    "mirror": "its image is mirrored, left to right",
+    "upside-down": "its image is upside down: the rows are in reverse order",
+    "90": "its image is rotated by 90° clockwise",
+    "180": "its image is rotated by 180°",
+    "270": "its image is rotated by 270° clockwise, which is 90° anticlockwise",
+    None: "it neither mirrors nor rotates the image",
+}
+_ORIENTATION_COST = 1.1  # A photo that is not turned upright is the likelier cause.
+_SQUARE_FILLS = (0, 114, 128, 255)
 _BACKGROUND_FINDINGS = {
     "drop": "it drops the alpha channel",
     "black": "it puts black behind transparency",
@@ -28,6 +43,8 @@ _RESAMPLERS = {
     "box": "Pillow's box filter",
     "hamming": "Pillow's Hamming filter",
     "opencv-lanczos": "OpenCV's INTER_LANCZOS4",
+    "torch-bilinear": "antialiased bilinear on bytes, as torchvision does on uint8 tensors",
+    "torch-bicubic": "antialiased bicubic on bytes, as torchvision does on uint8 tensors",
     "opencv-linear-float": "bilinear and no antialiasing, on floats (torch, TensorFlow, OpenCV)",
     "bilinear-float": "antialiased bilinear on floats, as torchvision does on tensors",
     "bicubic-float": "antialiased bicubic on floats, as torchvision does on tensors",
@@ -37,7 +54,7 @@ _RESAMPLERS = {
     "asymmetric": "bilinear and no half-pixel centres, as TensorFlow 1 does",
     "torch-nearest": "the nearest neighbour, as torch's interpolate does by default",
 }
-_FLOAT_RESAMPLER_COST = 2  # Resizing floats is rare, and it differs little from resizing bytes.
+_REFINEMENT_COST = 2  # Resizing tensors is rarer than resizing pictures, and it differs little.
 # Likeliest first. The costs differ only to settle a tie.
 _AXIS_FAULTS = [
     Suspect(
@@ -66,84 +83,129 @@ _AXIS_FAULTS = [
 ]
 
 
-def loading_suspects(picture: Picture, given: Preparation) -> dict[str, list[Suspect]]:
-    """List the suspects for each step that comes before any resizing, in the order of the steps.
-
-    A kind of fault that is added here is tried on input tensors, kernels and networks alike.
-    """
-    return {
-        "orientation": _orientations(picture),
-        "background": _backgrounds(picture, given),
-    }
-
-
-def _orientations(picture: Picture) -> list[Suspect]:
-    if picture.orientation == _UPRIGHT:
-        return [AS_GIVEN]
+def exif_suspects(baseline: Baseline) -> list[Suspect]:
+    if baseline.picture.orientation == ORIENT_CODES[baseline.request({}).reading.orient]:
+        return []
     ignored = Suspect(
         changes={"ignore_orientation": True},
         finding="it does not turn the photo upright",
         fix="Apply the EXIF orientation first, as with ImageOps.exif_transpose.",
     )
-    return [AS_GIVEN, ignored]
+    return [ignored]
 
 
-def _backgrounds(picture: Picture, given: Preparation) -> list[Suspect]:
-    if not picture.has_alpha:
-        return [AS_GIVEN]
-    intended = given.alpha or "white"
+def orientation_suspects(baseline: Baseline) -> list[Suspect]:
+    intended = baseline.request({}).reading.orient
+    fix = "Check the camera's rotation and mirroring, and whether its rows start at the top."
+    return [
+        Suspect(changes={"orient": orient}, finding=finding, fix=fix, cost=_ORIENTATION_COST)
+        for orient, finding in _ORIENTATION_FINDINGS.items()
+        if orient != intended
+    ]
+
+
+def background_suspects(baseline: Baseline) -> list[Suspect]:
+    if not baseline.picture.has_alpha:
+        return []
+    intended = baseline.preparation({}).alpha or "white"
     fix = "Drop the alpha channel." if intended == "drop" else f"Lay the image over {intended}."
-    others = [
-        Suspect(changes={"alpha": background}, finding=finding, fix=fix)
+    return [
+        Suspect(changes={"alpha": background}, finding=finding, fix=fix, stated_by=("alpha",))
         for background, finding in _BACKGROUND_FINDINGS.items()
         if background != intended
     ]
-    return [AS_GIVEN, *others]
 
 
-def grey_suspects(picture: Picture, given: Preparation) -> list[Suspect]:
-    if picture.shape[0] != 3:
-        return [AS_GIVEN]
-    fix = f"Make it grey by its {given.gray}." if given.gray else "Load it in colour."
-    others = [
-        Suspect(changes={"gray": method}, finding=finding, fix=fix)
-        for method, finding in _GREY_FINDINGS.items()
-        if method != given.gray
+def square_suspects(baseline: Baseline) -> list[Suspect]:
+    """Suspect that the photo is made square first. A crop or a letterbox comes after the resize."""
+    _, height, width = baseline.picture.shape
+    if height == width or not baseline.has_plain_bytes:
+        return []
+    edits = {"it crops a square from the centre before it resizes": Edit(_cropped_to_square)}
+    for fill in _SQUARE_FILLS:
+        finding = f"it pads the photo to a square, filled with {fill}, before it resizes"
+        edits[finding] = Edit(partial(_padded_to_square, fill, is_centred=True))
+        in_corner = partial(_padded_to_square, fill, is_centred=False)
+        edits[f"{finding}; the photo is in the corner"] = Edit(in_corner)
+    fix = "That is right only if the model was trained so."
+    return [
+        Suspect(changes={"square": edit}, finding=finding, fix=fix, stated_by=FRAMING_OPTIONS)
+        for finding, edit in edits.items()
     ]
-    return [AS_GIVEN, *others]
 
 
-def other_channel_order(given: Preparation) -> Suspect:
+def _cropped_to_square(pixels: Array) -> Array:
+    height, width, _ = pixels.shape
+    side = min(height, width)
+    top, left = (height - side) // 2, (width - side) // 2
+    return np.ascontiguousarray(pixels[top : top + side, left : left + side])
+
+
+def _padded_to_square(fill: int, pixels: Array, *, is_centred: bool) -> Array:
+    height, width, channels = pixels.shape
+    side = max(height, width)
+    top, left = ((side - height) // 2, (side - width) // 2) if is_centred else (0, 0)
+    square = np.full((side, side, channels), fill, pixels.dtype)
+    square[top : top + height, left : left + width] = pixels
+    return square
+
+
+def grey_suspects(baseline: Baseline) -> list[Suspect]:
+    if baseline.picture.shape[0] != 3:
+        return []
+    intended = baseline.preparation({}).gray
+    fix = f"Make it grey by its {intended}." if intended else "Load it in colour."
+    return [
+        Suspect(changes={"gray": method}, finding=finding, fix=fix, stated_by=("gray",))
+        for method, finding in _GREY_FINDINGS.items()
+        if method != intended
+    ]
+
+
+def order_suspects(baseline: Baseline) -> list[Suspect]:
     """Suspect BGR where RGB is intended, and the reverse."""
-    fix = "Swap red and blue after loading, as cv2.cvtColor(image, cv2.COLOR_BGR2RGB) does."
+    given = baseline.preparation({})
+    if baseline.picture.shape[0] != 3 or given.gray:
+        return []
+    order, finding = "bgr", "it loads the image as BGR, as cv2.imread does"
     if given.channel_order == "bgr":
-        finding = "it loads the image as RGB"
-        return Suspect(changes={"channel_order": "rgb"}, finding=finding, fix=fix)
-    finding = "it loads the image as BGR, as cv2.imread does"
-    return Suspect(changes={"channel_order": "bgr"}, finding=finding, fix=fix)
+        order, finding = "rgb", "it loads the image as RGB"
+    other_order = Suspect(
+        changes={"channel_order": order},
+        finding=finding,
+        fix="Swap red and blue after loading, as cv2.cvtColor(image, cv2.COLOR_BGR2RGB) does.",
+        stated_by=("channel_order",),
+    )
+    return [other_order]
 
 
-def resampler_suspects(given: Preparation) -> list[Suspect]:
-    """List the resampling filters. The first is the baseline's, which needs no flag."""
+def resampler_suspects(baseline: Baseline) -> list[Suspect]:
+    given = baseline.preparation({})
     if "resample" in given.given:
         fix = f"Resize with {_RESAMPLERS[given.resample]}."
     else:
         fix = "That is right only if the model was trained with this library and filter."
-    others = [
-        Suspect(
-            changes={"resample": method},
-            finding=f"it resizes with {description}",
+
+    def suspect(method: str) -> Suspect:
+        return Suspect(
+            changes={} if method == given.resample else {"resample": method},
+            finding=f"it resizes with {_RESAMPLERS[method]}",
             fix=fix,
-            cost=_FLOAT_RESAMPLER_COST if keeps_fractions(method) else 1,
+            cost=_REFINEMENT_COST if is_refinement(method) else 1,
+            stated_by=("resample",),
         )
-        for method, description in _RESAMPLERS.items()
-        if method != given.resample
-    ]
+
+    others = [suspect(method) for method in _RESAMPLERS if method != given.resample]
     if given.resize or given.letterbox:
-        return [AS_GIVEN, *others]
+        return others
     # If the baseline does not resize, even its default filter is news to the user.
-    return [Suspect(finding=f"it resizes with {_RESAMPLERS[given.resample]}", fix=fix), *others]
+    return [suspect(given.resample), *others]
 
 
-def axis_suspects(given: Preparation) -> list[Suspect]:
-    return [AS_GIVEN] if given.axes else [AS_GIVEN, *_AXIS_FAULTS]
+def is_refinement(method: str) -> bool:
+    """Tell whether a resampler is a rarer relative of one of Pillow's or OpenCV's on bytes."""
+    return keeps_fractions(method) or method.startswith("torch-")
+
+
+def axis_suspects(baseline: Baseline) -> list[Suspect]:
+    return [] if baseline.preparation({}).axes else _AXIS_FAULTS

@@ -3,14 +3,18 @@
 from itertools import product
 from typing import get_args
 
-from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, UNSTATED, Suspect, cost_of
-from rgbconv_cli.options.kernel import LAYOUTS, ConvSpec
+import numpy as np
+
+from rgbconv_cli.diagnosis.baseline import Baseline
+from rgbconv_cli.diagnosis.ending import ABSOLUTE, Ending
+from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Suspect
+from rgbconv_cli.kernels.generators import is_generated
+from rgbconv_cli.options.kernel import LAYOUTS, ConvSpec, KernelSpec
 from rgbconv_cli.planning.geometry import Border
-from rgbconv_cli.planning.layers import Activation, Conv
+from rgbconv_cli.planning.layers import Activation
 
 RELU = Activation("relu")
 RELU6 = Activation("clip", (0, 6))
-ABSOLUTE = Activation("abs")
 # Each activation with its finding and its cost. Those that cost less than a ReLU are tried only
 # where the observed values point to them.
 ACTIVATION_FAULTS: dict[Activation | None, tuple[str, float]] = {
@@ -23,6 +27,8 @@ ACTIVATION_FAULTS: dict[Activation | None, tuple[str, float]] = {
     Activation("clip", (0, 1)): ("it clips the result to 0..1", 0.9),
     RELU6: ("it applies ReLU6", 0.9),
 }
+_NARROW_TYPES = ("uint8", "int8", "int16")
+_WINDOW_SIDES = (3, 5, 7, 9, 11, 13, 15)  # Libraries let a Gaussian have any odd window.
 _BORDER_FINDINGS = {
     "zeros": "it pads with zeros",
     "replicate": "it pads by repeating the edge pixel (OpenCV's REPLICATE, SciPy's nearest)",
@@ -48,20 +54,39 @@ NO_BIAS = Suspect(
 )
 
 
-def weight_arrangements(spec: ConvSpec) -> list[tuple[Suspect, ...]]:
-    """List each combination of a layout, a flip and a transposition, simplest first."""
-    flips = [AS_GIVEN] if spec.flip else [AS_GIVEN, _FLIPPED]
-    transpositions = [AS_GIVEN] if spec.transpose else [AS_GIVEN, _TRANSPOSED]
-    return sorted(product(_layout_suspects(spec), flips, transpositions), key=cost_of)
+def window_suspects(baseline: Baseline) -> list[Suspect]:
+    """Suspect that a formula, such as a Gaussian, fills a window of another size."""
+    if not is_generated(baseline.kernel_text):
+        return []
+    height, width = baseline.conv({}).window.size
+    return [
+        Suspect(
+            changes={"kernel_size": (side, side)},
+            finding=f"its kernel has a window of {side}×{side}",
+            fix=f"Give it a window of {height}×{width}.",
+            stated_by=("kernel_size",),
+        )
+        for side in _WINDOW_SIDES
+        if (side, side) != (height, width)
+    ]
 
 
-def _layout_suspects(spec: ConvSpec) -> list[Suspect]:
+def flip_suspects(baseline: Baseline) -> list[Suspect]:
+    return [] if _as_written(baseline).flip else [_FLIPPED]
+
+
+def transposition_suspects(baseline: Baseline) -> list[Suspect]:
+    return [] if _as_written(baseline).transpose else [_TRANSPOSED]
+
+
+def layout_suspects(baseline: Baseline) -> list[Suspect]:
+    spec = _as_written(baseline)
     assert spec.weights is not None
     layouts = [layout for layout, axes in LAYOUTS.items() if len(axes) == spec.weights.ndim]
     if not layouts:
-        return [AS_GIVEN]
+        return []
     intended = spec.layout or layouts[0]
-    others = [
+    return [
         Suspect(
             changes={"layout": layout},
             finding=f"it reads the weights' axes as {layout}",
@@ -70,31 +95,74 @@ def _layout_suspects(spec: ConvSpec) -> list[Suspect]:
         for layout in layouts
         if layout != intended
     ]
-    return [AS_GIVEN, *others]
 
 
-def border_suspects(conv: Conv) -> list[Suspect]:
-    fix = f"Done right, {_BORDER_FINDINGS[conv.border]}."
-    others = [
+def _as_written(baseline: Baseline) -> ConvSpec:
+    assert isinstance(baseline.subject, KernelSpec)
+    return baseline.request({}).conv.overriding(baseline.subject.conv)
+
+
+def border_suspects(baseline: Baseline) -> list[Suspect]:
+    intended = baseline.conv({}).border
+    fix = f"Done right, {_BORDER_FINDINGS[intended]}."
+    return [
         Suspect(changes={"border": border}, finding=_BORDER_FINDINGS[border], fix=fix)
         for border in get_args(Border)
-        if border != conv.border
+        if border != intended
     ]
-    return [AS_GIVEN, *others]
 
 
-def bias_suspects(conv: Conv) -> list[Suspect]:
-    return [AS_GIVEN, NO_BIAS] if any(conv.bias or ()) else [AS_GIVEN]
+def bias_suspects(baseline: Baseline) -> list[Suspect]:
+    return [NO_BIAS] if any(baseline.conv({}).bias or ()) else []
 
 
-def activation_suspects(conv: Conv) -> list[Suspect]:
-    if conv.activation:
-        fix = f"Apply {conv.activation} instead."
+def activation_suspects(baseline: Baseline) -> list[Suspect]:
+    """List the other activations, and then the narrow types in which a sum may overflow."""
+    if baseline.is_input_only:
+        return []
+    intended = baseline.conv({}).activation
+    if intended:
+        fix = f"Apply {intended} instead."
     else:
         fix = "Keep the sums as floats, and save them before that."
-    others = [
-        Suspect(changes={"activation": activation}, finding=finding, fix=fix, cost=cost)
+    suspects = [
+        Suspect(
+            changes={"activation": activation},
+            finding=finding,
+            fix=fix,
+            cost=cost,
+            stated_by=("activation",),
+        )
         for activation, (finding, cost) in ACTIVATION_FAULTS.items()
-        if activation != conv.activation
+        if activation != intended
     ]
-    return [AS_GIVEN, *others]
+    kept = Ending.of({}, intended).activation
+    for dtype, wraps in product(_NARROW_TYPES, (False, True)):
+        if kept or dtype != "uint8" or wraps:  # Otherwise it is the activation uint8.
+            suspects.append(_overflow_suspect(Ending(kept, dtype, wraps), kept))
+        if dtype == "uint8" and kept != ABSOLUTE:
+            suspects.append(_overflow_suspect(Ending(ABSOLUTE, dtype, wraps), kept))
+    return suspects
+
+
+def _overflow_suspect(ending: Ending, intended: Activation | None) -> Suspect:
+    assert ending.dtype
+    changes = {"activation": ending.activation, "dtype": ending.dtype}
+    limits = np.iinfo(ending.dtype)
+    finding = (
+        f"it saturates the result to {ending.dtype}, clipping it to {limits.min}..{limits.max}"
+    )
+    if ending.wraps:
+        changes["overflow"] = "wrap"
+        finding = f"its result overflows {ending.dtype} and wraps around"
+    cost = 1
+    if ending.activation != intended:
+        finding = f"it takes the absolute value, and {finding}"
+        cost += 1
+    return Suspect(
+        changes=changes,
+        finding=finding,
+        fix="Keep the sums in a wider type, or scale them down before they are narrowed.",
+        cost=cost,
+        stated_by=() if ending.wraps else ("activation",),
+    )

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from rgbconv_cli.diagnosis.baseline import Baseline
 from rgbconv_cli.diagnosis.suspects.kernel import ACTIVATION_FAULTS, RELU, RELU6
-from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
+from rgbconv_cli.diagnosis.suspects.suspect import Suspect
 from rgbconv_cli.layers.joins import Add
 from rgbconv_cli.layers.linear import Flatten, Linear
 from rgbconv_cli.layers.normalization import BatchNorm
@@ -40,14 +41,14 @@ class _FaultyLayer(NamedTuple):
     fix: str
 
 
-def same_padding_suspects(layers: Sequence[Layer]) -> list[Suspect]:
+def same_padding_suspects(baseline: Baseline) -> list[Suspect]:
     """Suspect TensorFlow's padding in the whole network, if it would make a difference."""
-    return [AS_GIVEN, _SAME_PADDING] if shifted_by_same(layers) else [AS_GIVEN]
+    return [_SAME_PADDING] if shifted_by_same(baseline.recipe({}).layers) else []
 
 
-def eps_suspects(layers: Sequence[Layer]) -> list[Suspect]:
+def eps_suspects(baseline: Baseline) -> list[Suspect]:
     """Suspect another eps in all batch norms, if there are any."""
-    return [AS_GIVEN, *_OTHER_EPS] if _batch_norm_names(layers) else [AS_GIVEN]
+    return _OTHER_EPS if _batch_norm_names(baseline.recipe({}).layers) else []
 
 
 def faulty_networks(network: Network, layers: Sequence[Layer]) -> Iterator[tuple[Network, Suspect]]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from rgbconv_cli.diagnosis.baseline import Baseline
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, tidy_numbers
-from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.options.flags import numbers_text
 from rgbconv_cli.options.image import Preparation
 
@@ -52,8 +52,9 @@ _LARGEST_UNIT_STD = 1
 _SMALLEST_BYTE_STD = 10
 
 
-def scaling_suspects(picture: Picture, given: Preparation) -> list[Suspect]:
+def scaling_suspects(baseline: Baseline) -> list[Suspect]:
     """List the well-known scalings, and the usual mistakes with them."""
+    picture, given = baseline.picture, baseline.preparation({})
     intended = Scaling.of(given)
     known = list(_COMMON)
     if picture.white not in (None, 1, 255):
@@ -109,7 +110,8 @@ def scaling_suspect(scaling: Scaling, given: Preparation, finding: str, cost: fl
         fix = f"Done right, {describe_scaling(Scaling.of(given))}."
     else:
         fix = "That is right only if the weights expect it."
-    return Suspect(changes=changes, finding=finding, fix=fix, cost=cost)
+    stated_by = ("values", "mean", "std")
+    return Suspect(changes=changes, finding=finding, fix=fix, cost=cost, stated_by=stated_by)
 
 
 def describe_scaling(scaling: Scaling) -> str:

@@ -1,10 +1,13 @@
 """One way in which a port may differ."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+from rgbconv_cli.engine.maps import Array
 
 # New values for some options, by name. Each is of its option's own type, or it is UNSTATED.
+# A fault that no option gives has an `Edit`, under the name of its kind.
 Changes = Mapping[str, Any]
 # This takes back what the user has stated for an option, so the kernel's or network's own holds.
 # None is different: it turns the option off, as the word `none` does.
@@ -12,6 +15,13 @@ UNSTATED = object()
 
 # The digits that a float32 needs. Numbers that were solved for are cut to these.
 _SIGNIFICANT_DIGITS = 9
+
+
+class Edit(NamedTuple):
+    """A function that gives the pixels of a faulty port, as height × width × channels."""
+
+    apply: Callable[[Array], Array]
+    is_after_resize: bool = False  # Then it also comes after the crop or the letterbox.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -24,6 +34,11 @@ class Suspect:
     # How unlikely it is: see `search.penalized`. A usual fault costs 1, and a rarer one a little
     # more, so that the usual one is named if both fit.
     cost: float = 1.0
+    # The options with which a user says what is intended here. Without any, it is always a fault.
+    stated_by: tuple[str, ...] = ()
+    is_harmless: bool = False  # True if it only rounds or quantises what is intended.
+    noise_source: str = ""  # If it only imitates noise: what makes that noise.
+    is_solved: bool = False  # True if its numbers were solved for, and are not well known.
 
 
 # The port does what the baseline does. Each list of suspects starts with this.
@@ -32,6 +47,10 @@ AS_GIVEN = Suspect(cost=0)
 
 def changes_of(suspects: Iterable[Suspect]) -> dict[str, Any]:
     return {name: value for suspect in suspects for name, value in suspect.changes.items()}
+
+
+def edits_of(changes: Changes) -> list[Edit]:
+    return [value for value in changes.values() if isinstance(value, Edit)]
 
 
 def cost_of(suspects: Iterable[Suspect]) -> float:

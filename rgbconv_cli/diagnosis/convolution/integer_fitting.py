@@ -1,0 +1,173 @@
+"""Finding how a port turns its sums into whole numbers: the scale, zero point and rounding."""
+
+from collections.abc import Iterator
+from itertools import product
+from math import inf, log2
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rgbconv_cli.diagnosis.ending import ROUNDINGS, Ending
+from rgbconv_cli.diagnosis.suspects.suspect import Suspect
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.rounding import BYTE_ROUNDINGS, move_onto_halves, round_floats
+from rgbconv_cli.planning.layers import Activation
+
+_INTEGER_TYPES = ("uint8", "int8", "int16", "int32", "int64")
+_ROUNDING_FINDINGS = {
+    "even": "it rounds to the nearest whole number, and halves to the even one",
+    "floor": "it rounds down, as >> does",
+    "half-up": "it rounds halves up, as (sum + half) >> bits does",
+    "trunc": "it rounds towards zero, as a cast and C's / do",
+    "half-away": "it rounds halves away from zero, as C's round does",
+}
+# Another rounding is named only if it sets so many values right, and divides the squared error by
+# this factor. Float arithmetic pushes halves either way, so a rule for them needs more evidence.
+_FEWEST_CORRECTED_VALUES = 16
+_LEAST_GAIN = {"even": 2, "floor": 2, "trunc": 2, "half-up": 20, "half-away": 20}
+_ARITHMETIC_SLACK = 2e-4  # Of one step: how far float32 may move a value before it is rounded.
+_WHOLE_RATIO_TOLERANCE = 0.01  # With noise, a scale this near to a whole ratio is taken for it.
+_SCALE_DIGITS = range(3, 10)
+_NOISY_SCALE_DIGITS = 4
+_WHOLE_RATIO_COST = 1.3
+_QUANTISING_COST = 2.2  # Less than any other scale and shift, since the zero point is whole.
+
+
+def smallest_type(whole_numbers: Array) -> str:
+    low, high = np.nanmin(whole_numbers), np.nanmax(whole_numbers)
+    fitting = (
+        name for name in _INTEGER_TYPES if np.iinfo(name).min <= low and high <= np.iinfo(name).max
+    )
+    return next(fitting, _INTEGER_TYPES[-1])
+
+
+def is_unsaturated(numbers: Array) -> Array:
+    """Mark the numbers that lie between the extremes, and so cannot have been clipped."""
+    return np.asarray((numbers > numbers.min()) & (numbers < numbers.max()))
+
+
+def find_rounding(values: Array, theirs: Array, ending: Ending, tolerance: Array) -> str:
+    """Find the rounding that turns our values into theirs. In doubt, it is the ending's own."""
+    values = values.copy()
+    move_onto_halves(values, tolerance)
+    errors = {
+        rounding: np.nansum(np.square(ending.subtract(round_floats(values, rounding), theirs)))
+        for rounding in ROUNDINGS
+    }
+    best = ending.rounding
+    for rounding in ROUNDINGS:
+        corrects_enough = errors[best] - errors[rounding] >= _FEWEST_CORRECTED_VALUES
+        if corrects_enough and _LEAST_GAIN[rounding] * errors[rounding] <= errors[best]:
+            best = rounding
+    return best
+
+
+def rounding_suspect(rounding: str, ending: Ending, dtype: str) -> Suspect:
+    """Make the suspect that rounds so. It is a finding only if the ending rounds otherwise."""
+    changes: dict[str, Any] = {"activation": ending.activation, "dtype": dtype, "round": rounding}
+    if ending == Ending(None, "uint8", rounding=ending.rounding):
+        for name, byte_rounding in BYTE_ROUNDINGS.items():
+            if byte_rounding == rounding:
+                changes = {"activation": Activation(name)}
+    if rounding == "even":
+        changes.pop("round", None)
+    if rounding == ending.rounding:
+        return Suspect(changes=changes, cost=0, is_harmless=True)
+    return Suspect(
+        changes=changes,
+        finding=_ROUNDING_FINDINGS[rounding],
+        fix=f"Done as intended, {_ROUNDING_FINDINGS[ending.rounding].split(', as ')[0]}.",
+        # Nearest is nearest, whichever way the halves go, unless a rounding was asked for.
+        is_harmless=rounding.startswith("half") and not ending.dtype,
+        stated_by=("activation",) if rounding.startswith("half") else (),
+    )
+
+
+class Quantising(NamedTuple):
+    """A whole number stands for the value scale × (number - zero point)."""
+
+    scale: float
+    zero_point: int
+
+    def apply(self, values: Array) -> Array:
+        return values / self.scale + self.zero_point
+
+    def undo(self, numbers: Array) -> Array:
+        return np.asarray((numbers - self.zero_point) * self.scale)
+
+    @property
+    def is_whole_ratio(self) -> bool:
+        """True if the sums are only divided or multiplied by a whole number, as by a shift."""
+        ratio = max(self.scale, 1 / self.scale)
+        return bool(np.isclose(ratio, round(ratio), rtol=1e-9))
+
+    def suspect(self, changes: dict[str, Any], *, is_input: bool) -> Suspect:
+        """Describe it. A kernel's sums over a whole number are no quantising: they differ."""
+        if is_input or not self.is_whole_ratio:
+            return Suspect(
+                changes=changes,
+                finding=f"it is quantised, with a scale of {self.scale:.6g} "
+                f"and a zero point of {self.zero_point}",
+                fix="That is no fault, if whatever reads it has the same scale and zero point.",
+                cost=_QUANTISING_COST,
+                is_harmless=True,
+            )
+        steps = []
+        if self.scale < 1:
+            steps.append(f"its result is {1 / self.scale:g} times as large")
+        elif self.scale > 1:
+            bits = log2(self.scale)
+            shift = f", as >> {bits:g} does" if bits.is_integer() else ""
+            steps.append(f"it divides the sums by {self.scale:g}{shift}")
+        if self.zero_point:
+            steps.append(f"it adds {self.zero_point}")
+        return Suspect(
+            changes=changes,
+            finding=", and ".join(steps),
+            fix="Compare the kernel's factor and its bias.",
+            cost=_WHOLE_RATIO_COST,
+        )
+
+
+def fit_quantising(values: Array, numbers: Array) -> Quantising | None:
+    """Find the plainest scale and zero point that turn the values into these whole numbers."""
+    if not values.size or not np.ptp(values):
+        return None
+    centred = values - values.mean()
+    gain = centred @ numbers / (centred @ centred)
+    if not 0 < gain < inf:
+        return None
+    intercept = (numbers - gain * values).mean()
+    # Rounding down lowers the line by half a step.
+    zero_points = dict.fromkeys([round(intercept), round(intercept + 0.5)])
+    for zero_point, rounding in product(zero_points, ("even", "floor", "trunc")):
+        least, most = _possible_gains(values, numbers, zero_point, rounding)
+        if 0 < least <= most < inf:
+            scales = _plain_scales(2 / (least + most))
+            plainest = next((scale for scale in scales if least <= 1 / scale <= most), 1 / least)
+            return Quantising(plainest, zero_point)
+    whole_ratio = next(_plain_scales(1 / gain))
+    if abs(whole_ratio * gain - 1) < _WHOLE_RATIO_TOLERANCE and whole_ratio >= 1:
+        return Quantising(whole_ratio, round(intercept + 0.25))  # Between the two roundings.
+    return Quantising(float(f"{1 / gain:.{_NOISY_SCALE_DIGITS}g}"), round(intercept))
+
+
+def _possible_gains(
+    values: Array, numbers: Array, zero_point: int, rounding: str
+) -> tuple[float, float]:
+    """Each number allows an interval of gains. Return the ends of what they all allow."""
+    lowest, highest = numbers - 0.5, numbers + 0.5
+    if rounding == "floor":
+        lowest, highest = numbers, numbers + 1
+    elif rounding == "trunc":
+        lowest, highest = numbers - (numbers <= 0), numbers + (numbers >= 0)
+    ends = np.array([lowest - _ARITHMETIC_SLACK, highest + _ARITHMETIC_SLACK]) - zero_point
+    gains = ends / values  # A value of 0 allows all gains or none.
+    return float(np.nanmax(gains.min(axis=0))), float(np.nanmin(gains.max(axis=0)))
+
+
+def _plain_scales(scale: float) -> Iterator[float]:
+    """Yield the nearest whole ratio, and then the scale with more and more digits."""
+    yield float(round(scale)) if scale >= 1 else 1 / round(1 / scale)
+    for digits in _SCALE_DIGITS:
+        yield float(f"{scale:.{digits}g}")

@@ -1,0 +1,109 @@
+"""Faults in the colours. Each is a 3×3 matrix with offsets, and the well-known ones have names.
+
+A matrix here is 4×4 and multiplies (red, green, blue, 1) on the scale 0..255, so that the steps of
+a port can be multiplied together.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from rgbconv_cli.diagnosis.baseline import Baseline
+from rgbconv_cli.diagnosis.suspects.suspect import Edit, Suspect
+from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.options.flags import numbers_text
+
+# The shares of red and of blue in the luma.
+_STANDARDS = {"BT.601": (0.299, 0.114), "BT.709": (0.2126, 0.0722)}
+# OpenCV's COLOR_RGB2YUV scales U and V as analogue television does.
+_ANALOGUE_SCALES = (0.492, 0.877)
+_SWAP_U_AND_V = np.eye(4)[[0, 2, 1, 3]]
+_COLOUR_FAULT_COST = 1.2
+_FITTED_MATRIX_COST = 4  # Its twelve numbers can imitate much.
+_YUV_FIX = "Convert YUV to RGB with the standard, the range and the plane order of its source."
+
+
+def colour_suspects(baseline: Baseline) -> list[Suspect]:
+    if not baseline.has_plain_bytes or baseline.picture.shape[0] != 3:
+        return []
+    return [*map(channel_order_suspect, ("GBR", "BRG", "RBG", "GRB")), *_yuv_suspects()]
+
+
+def channel_order_suspect(order: str) -> Suspect:
+    """Suspect an order of the channels that is neither RGB nor BGR."""
+    matrix = np.eye(4)[[*map("RGB".index, order), 3]]
+    finding = f"it takes the channels in the order {order}"
+    return _named(matrix, finding, "Check which byte of a pixel is red, green and blue.")
+
+
+def fitted_colour_suspect(matrix: Array) -> Suspect:
+    """Make the suspect for a matrix of 3×4 that was solved for. Its last column is the offsets."""
+    rows = "; ".join(numbers_text((row + 0.0).tolist()) for row in matrix[:, :3].round(3))
+    offsets = numbers_text((matrix[:, 3].round(1) + 0.0).tolist())
+    return Suspect(
+        changes={"colour": Edit(partial(_mix_floats, matrix))},
+        finding=f"it mixes the colours by the matrix [{rows}], and adds {offsets} out of 255",
+        fix="Look for a colour conversion, a colour profile or a white balance.",
+        cost=_FITTED_MATRIX_COST,
+        is_solved=True,
+    )
+
+
+def _yuv_suspects() -> Iterator[Suspect]:
+    """Suspect that the photo passes through YUV, and comes back in another way or not at all."""
+    usual, analogue = _to_yuv("BT.601"), _to_yuv("BT.601", chroma_scales=_ANALOGUE_SCALES)
+    for to_yuv in (usual, analogue, _to_yuv("BT.709")):
+        matrix = np.linalg.inv(to_yuv) @ _SWAP_U_AND_V @ to_yuv
+        yield _named(matrix, "it swaps U and V, as when NV21 is read as NV12", _YUV_FIX)
+
+    standards = [("BT.601", "BT.601"), ("BT.601", "BT.709"), ("BT.709", "BT.601")]
+    ranges = [("full", "full"), ("limited", "full"), ("full", "limited")]
+    for (standard, read_standard), (yuv_range, read_range) in product(standards, ranges):
+        mistakes = []
+        if read_standard != standard:
+            mistakes.append(f"{standard} colours as {read_standard}")
+        if read_range != yuv_range:
+            mistakes.append(f"{yuv_range}-range YUV as {read_range} range")
+        if mistakes:
+            to_rgb = np.linalg.inv(_to_yuv(read_standard, read_range))
+            finding = f"it reads {', and '.join(mistakes)}"
+            yield _named(to_rgb @ _to_yuv(standard, yuv_range), finding, _YUV_FIX, len(mistakes))
+
+    unconverted = [usual, analogue, _SWAP_U_AND_V @ usual, _to_yuv("BT.601", "limited")]
+    for to_yuv in unconverted:
+        yield _named(to_yuv, "it takes YUV, and does not convert it to RGB", _YUV_FIX)
+
+
+def _to_yuv(
+    standard: str, yuv_range: str = "full", chroma_scales: tuple[float, float] | None = None
+) -> Array:
+    """Build the matrix from RGB to YUV. Limited range has Y in 16..235, and U and V in 16..240."""
+    red, blue = _STANDARDS[standard]
+    u_scale, v_scale = chroma_scales or (0.5 / (1 - blue), 0.5 / (1 - red))
+    luma = np.array([red, 1 - red - blue, blue])
+    matrix = np.eye(4)
+    matrix[:3, :3] = [luma, u_scale * ([0, 0, 1] - luma), v_scale * ([1, 0, 0] - luma)]
+    matrix[:3, 3] = 0, 128, 128
+    if yuv_range == "limited":
+        matrix[:3, :3] *= np.array([[219], [224], [224]]) / 255
+        matrix[0, 3] = 16
+    return matrix
+
+
+def _named(matrix: Array, finding: str, fix: str, mistakes: int = 1) -> Suspect:
+    changes = {"colour": Edit(partial(_mix, matrix[:3]))}
+    return Suspect(changes=changes, finding=finding, fix=fix, cost=_COLOUR_FAULT_COST * mistakes)
+
+
+def _mix(matrix: Array, pixels: Array) -> Array:
+    """Multiply each pixel by a matrix of 3×4. Bytes are rounded and clipped, as in a port."""
+    import cv2
+
+    return cv2.transform(np.ascontiguousarray(pixels), matrix)
+
+
+def _mix_floats(matrix: Array, pixels: Array) -> Array:
+    """Mix without clipping, since a fitted matrix may include a mean and a std."""
+    return _mix(matrix, pixels.astype(np.float32))

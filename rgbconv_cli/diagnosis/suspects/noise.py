@@ -1,0 +1,77 @@
+"""The usual ways in which a photo loses detail on its way into a port.
+
+They are no faults, and are never findings. They are imitated so that their noise hides no fault,
+and so that it is not mistaken for one: RGB565, for example, also darkens the photo.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from io import BytesIO
+from math import prod
+
+import numpy as np
+
+from rgbconv_cli.diagnosis.baseline import Baseline
+from rgbconv_cli.diagnosis.suspects.suspect import Edit, Suspect
+from rgbconv_cli.engine.maps import Array
+
+_JPEG_QUALITIES = (75, 95, 90, 85, 80, 70, 65, 60, 50, 40, 30)  # Pillow's and OpenCV's come first.
+_DECODER_REDUCTIONS = (2, 4, 8)  # A JPEG decoder can skip to these fractions of the size.
+_SMALLEST_REDUCED_SIDE = 16
+# A larger photo is shrunk so much that its fine noise is gone, and compressing it would be slow.
+_MOST_COMPRESSED_PIXELS = 2_100_000
+_RGB565_MASKS = np.array([0b11111000, 0b11111100, 0b11111000], np.uint8)
+_RGB565_BITS = np.array([5, 6, 5], np.uint8)
+_NOISE_COST = 0.5
+
+
+def noise_suspects(baseline: Baseline) -> list[Suspect]:
+    channels, *size = baseline.picture.shape
+    if not baseline.has_plain_bytes or channels != 3:
+        return []
+    suspects = [_noise("RGB565", _drop_low_bits), _noise("RGB565", _repeat_high_bits)]
+    for factor in _DECODER_REDUCTIONS:
+        if min(size) >= factor * _SMALLEST_REDUCED_SIDE:
+            source = f"decoding at 1/{factor} of the size"
+            suspects.append(_noise(source, partial(_reduce, factor)))
+    if prod(size) <= _MOST_COMPRESSED_PIXELS:
+        suspects.append(_noise("a round trip through YUV 4:2:0", _through_yuv420))
+        for quality in _JPEG_QUALITIES:
+            suspects.append(_noise(f"JPEG at quality {quality}", partial(_through_jpeg, quality)))
+    return suspects
+
+
+def _noise(source: str, degrade: Callable[[Array], Array]) -> Suspect:
+    return Suspect(changes={"noise": Edit(degrade)}, noise_source=source, cost=_NOISE_COST)
+
+
+def _drop_low_bits(pixels: Array) -> Array:
+    return np.asarray(pixels & _RGB565_MASKS)
+
+
+def _repeat_high_bits(pixels: Array) -> Array:
+    """Fill the lost bits with the highest ones, so that white stays white."""
+    return np.asarray(_drop_low_bits(pixels) | pixels >> _RGB565_BITS)
+
+
+def _reduce(factor: int, pixels: Array) -> Array:
+    from PIL import Image
+
+    return np.array(Image.fromarray(pixels).reduce(factor))
+
+
+def _through_yuv420(pixels: Array) -> Array:
+    import cv2
+
+    height, width, _ = pixels.shape
+    with_even_sides = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
+    planes = cv2.cvtColor(with_even_sides, cv2.COLOR_RGB2YUV_I420)
+    return np.ascontiguousarray(cv2.cvtColor(planes, cv2.COLOR_YUV2RGB_I420)[:height, :width])
+
+
+def _through_jpeg(quality: int, pixels: Array) -> Array:
+    from PIL import Image
+
+    file = BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=quality)
+    return np.array(Image.open(file))
