@@ -36,7 +36,7 @@ Sizes = int | Sequence[int] | str
 _VALUES_TOGETHER = 100_000
 
 
-class _Geometry(NamedTuple):
+class _CallPlan(NamedTuple):
     """What follows from the shapes and the options of a call, whatever the values are."""
 
     motion: Motion
@@ -107,7 +107,7 @@ def conv2d(
 
 
 @np.errstate(all="ignore")
-def _convolve_small(x: Array, bank: Floats, biases: Floats | None, geometry: _Geometry) -> Floats:
+def _convolve_small(x: Array, bank: Floats, biases: Floats | None, geometry: _CallPlan) -> Floats:
     image = x if x.ndim == 3 else x[0]
     assert isinstance(geometry.motion, Sweep)
     maps = im2col_convolution(image, bank, geometry.motion, geometry.border)
@@ -117,7 +117,7 @@ def _convolve_small(x: Array, bank: Floats, biases: Floats | None, geometry: _Ge
 
 
 def _convolve_large(
-    x: Array, bank: Floats, biases: Floats | None, geometry: _Geometry, result: Floats
+    x: Array, bank: Floats, biases: Floats | None, geometry: _CallPlan, result: Floats
 ) -> None:
     """Convolve a large image or a batch into `result`, on all cores."""
     images = x if x.ndim == 4 else x[None]
@@ -152,7 +152,7 @@ def _geometry(
     border: Border,
     conv_transpose: bool,
     output_padding: Sizes,
-) -> _Geometry:
+) -> _CallPlan:
     """Read the options, check that they fit the shapes, and place the window."""
     groups = kinds.COUNT.read(groups, "groups")
     border = kinds.BORDER.read(border, "border")
@@ -191,9 +191,9 @@ def _geometry(
     limits.check("pixels in a map", prod(effect.shape[1:]), limits.MAP_PIXELS)
     result_shape = (*batch_shape, *effect.shape)
     if effect.spread:
-        return _Geometry(effect.spread, border, result_shape, is_small=False)
+        return _CallPlan(effect.spread, border, result_shape, is_small=False)
     assert effect.sweep
-    return _Geometry(
+    return _CallPlan(
         effect.sweep,
         border,
         result_shape,

@@ -2,7 +2,7 @@
 
 import typer
 
-from rgbconv_cli.cli.declare import Help, Inputs, declare, import_report_meanwhile
+from rgbconv_cli.cli.declare import Help, InputArguments, declare, import_report_meanwhile
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
 
@@ -33,7 +33,7 @@ _HELP = Help(
 )
 
 
-def apply(request: Request, inputs: Inputs = None) -> None:
+def apply(request: Request, inputs: InputArguments = None) -> None:
     """Convolve images or matrices, and write or print the feature maps."""
     from rgbconv_cli.cli.report.apply import ApplyReport
     from rgbconv_cli.commands.apply.command import ApplyCommand

@@ -198,7 +198,7 @@ Image = Annotated[
 ]
 
 
-Inputs = Annotated[
+InputArguments = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="INPUT...",

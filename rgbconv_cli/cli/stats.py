@@ -2,12 +2,12 @@
 
 import typer
 
-from rgbconv_cli.cli.declare import Help, Inputs, declare
+from rgbconv_cli.cli.declare import Help, InputArguments, declare
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
 
 
-def stats(request: Request, inputs: Inputs = None) -> None:
+def stats(request: Request, inputs: InputArguments = None) -> None:
     """Measure the range, mean and standard deviation of images or feature maps."""
     from rgbconv_cli.cli.report.stats import StatsReport
     from rgbconv_cli.commands.stats import StatsCommand

@@ -120,7 +120,7 @@ class SlideContent(NamedTuple):
     weights_label: str = "× weights"
 
 
-class _Grid(NamedTuple):
+class _GridPlace(NamedTuple):
     """Where a matrix lies on the slide."""
 
     x: int
@@ -207,9 +207,9 @@ class Slide:
     def _left_of(self, column: int) -> int:
         return MARGIN + column * (self.column_width + _GAP)
 
-    def _input_grid(self, channel: int) -> _Grid:
+    def _input_grid(self, channel: int) -> _GridPlace:
         shape = self.content.inputs.is_padding.shape
-        return _Grid(self._left_of(channel), _INPUT_TOP, self.input_size, shape)
+        return _GridPlace(self._left_of(channel), _INPUT_TOP, self.input_size, shape)
 
     def _label(self, paper: Paper, x: int, y: int, text: str, colour: str = FAINT) -> None:
         """Write a label above the point (x, y)."""
@@ -234,13 +234,13 @@ class Slide:
     def _draw_kernel_sized(self, paper: Paper, channel: int, top: int, planes: Array) -> None:
         """Draw one channel's weights or products, on the scale of all the channels."""
         plane = planes[channel]
-        grid = _Grid(self._left_of(channel), top, self.kernel_size, plane.shape)
+        grid = _GridPlace(self._left_of(channel), top, self.kernel_size, plane.shape)
         _draw_grid(paper, grid, signed_pixels(plane, planes), plane)
 
     def _single_out_weights(self, paper: Paper, channel: int, is_used: Array) -> None:
         """Mark the weights that reach this output, and blank the products of all the others."""
         left = self._left_of(channel)
-        weights = _Grid(left, self.weights_top, self.kernel_size, is_used.shape)
+        weights = _GridPlace(left, self.weights_top, self.kernel_size, is_used.shape)
         products = weights._replace(y=self.products_top)
         _, cell_width = weights.cell_size
         is_outlined = cell_width >= _NARROWEST_OUTLINED_CELL
@@ -253,7 +253,7 @@ class Slide:
 
     def _draw_output(self, paper: Paper, index: int, computed_outputs: int) -> None:
         rows, columns = self.content.output_size
-        grid = _Grid(self.output_left, _INPUT_TOP, self.output_size, (rows, columns))
+        grid = _GridPlace(self.output_left, _INPUT_TOP, self.output_size, (rows, columns))
         values = np.array([position.equation[-1].value for position in self.content.positions])
         pixels = signed_pixels(values, values)
         pixels[computed_outputs:] = _NOT_YET_COMPUTED_COLOUR
@@ -302,7 +302,7 @@ def _kernel_size(weights: Array | None, column_width: int) -> Pair:
 
 def _lay_out_cards(
     cards: Sequence[StepCard], top: int, slide_width: int
-) -> tuple[list[_Grid], int]:
+) -> tuple[list[_GridPlace], int]:
     """Place the cards like words on lines. Return where their inputs go, and where they end."""
     grids = []
     x = MARGIN
@@ -316,13 +316,13 @@ def _lay_out_cards(
             x = MARGIN
             line_top = bottom
         y = line_top + _LABEL_HEIGHT + 8
-        grids.append(_Grid(x, y, (height, width), (rows, columns)))
+        grids.append(_GridPlace(x, y, (height, width), (rows, columns)))
         x += width + _CARD_RESULT_WIDTH + _GAP
         bottom = max(bottom, y + max(height, _CARD_RESULT_HEIGHT) + MARGIN)
     return grids, bottom
 
 
-def _draw_card(paper: Paper, card: StepCard, grid: _Grid) -> None:
+def _draw_card(paper: Paper, card: StepCard, grid: _GridPlace) -> None:
     """Draw a step's inputs, an arrow and its value."""
     _, width = grid.size
     label_y = grid.y - 8
@@ -349,7 +349,7 @@ def _mark_cell(paper: Paper, cell: Edges, thickness: int) -> None:
     paper.draw.rectangle(cell, outline=MARK, width=thickness)
 
 
-def _mark_window(paper: Paper, grid: _Grid, position: WindowPosition) -> None:
+def _mark_window(paper: Paper, grid: _GridPlace, position: WindowPosition) -> None:
     """Outline the window on an input grid. A dilated one has each of its cells outlined."""
     rows, columns = position.rows, position.columns
     if not (rows.size and columns.size):  # No input reaches this output.
@@ -365,7 +365,7 @@ def _mark_window(paper: Paper, grid: _Grid, position: WindowPosition) -> None:
     paper.draw.rectangle((first.left, first.top, last.right, last.bottom), outline=MARK, width=5)
 
 
-def _draw_grid(paper: Paper, grid: _Grid, pixels: Array, numbers: Array) -> None:
+def _draw_grid(paper: Paper, grid: _GridPlace, pixels: Array, numbers: Array) -> None:
     """Draw coloured cells, with numbers where they fit. There may be fewer numbers than cells."""
     cell_height, cell_width = grid.cell_size
     font_size = int(min(cell_width / 4.2, cell_height / 1.7, 26))

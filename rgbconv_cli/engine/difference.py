@@ -3,7 +3,7 @@
 from rgbconv_cli.engine.maps import Derived, Floats, Maps, Piece
 
 
-class Difference(Derived):
+class Subtracted(Derived):
     """`source` minus `subtracted`, which has the same shape."""
 
     def __init__(self, source: Maps, subtracted: Maps) -> None:

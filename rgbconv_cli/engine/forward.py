@@ -32,7 +32,7 @@ _MOST_KEPT_VALUES = 130_000_000
 
 
 @dataclass
-class _LayerResult:
+class _Chain:
     """A layer's maps, and what is chained behind them."""
 
     maps: Maps
@@ -45,7 +45,7 @@ def forward(
     layers: Sequence[Layer], plan: Plan, x: Tensor, wanted: Collection[str], threads: int
 ) -> Iterator[tuple[Step, Maps]]:
     """Run the layers on `x`, and yield the wanted results in turn. A vector comes as N × 1 × 1."""
-    results = {INPUT: _LayerResult(x)}
+    results = {INPUT: _Chain(x)}
     readers = Counter(source for layer in layers for source in layer.sources)
     still_wanted = set(wanted)
     rounded_later = _rounded_later(layers)
@@ -53,7 +53,7 @@ def forward(
     for layer, step in zip(layers, plan.steps, strict=True):
         for name in layer.sources:
             if readers[name] > 1 or not _can_chain(layer, results[name]):
-                results[name] = _LayerResult(_whole(results[name].maps, threads))
+                results[name] = _Chain(_whole(results[name].maps, threads))
         result = _chain(
             layer, step, [results[name] for name in layer.sources], layer.name in rounded_later
         )
@@ -131,7 +131,7 @@ def _rounded_later(layers: Sequence[Layer]) -> set[str]:
     return names
 
 
-def _can_chain(layer: Layer, source: _LayerResult) -> bool:
+def _can_chain(layer: Layer, source: _Chain) -> bool:
     """True if the layer can read this source piece by piece."""
     if source.is_pooled and source.maps.opacity and isinstance(layer, types.Pool):
         # Each pool reads the opacity of the one before it. Down a chain, each would compute the
@@ -140,9 +140,7 @@ def _can_chain(layer: Layer, source: _LayerResult) -> bool:
     return layer.is_local and source.chain_length <= _LONGEST_CHAIN
 
 
-def _chain(
-    layer: Layer, step: Step, sources: list[_LayerResult], is_rounded_later: bool
-) -> _LayerResult:
+def _chain(layer: Layer, step: Step, sources: list[_Chain], is_rounded_later: bool) -> _Chain:
     """Put a layer at the end of its sources' chains."""
     with np.errstate(all="ignore"):
         maps = _run(layer, step, [source.maps for source in sources], is_rounded_later)
@@ -150,7 +148,7 @@ def _chain(
         from rgbconv_cli.engine.exact_sums import without_rounding_error
 
         maps = without_rounding_error(maps)
-    return _LayerResult(
+    return _Chain(
         maps,
         chain_length=1 + max(source.chain_length for source in sources),
         kept_values=sum(source.kept_values for source in sources),
@@ -158,7 +156,7 @@ def _chain(
     )
 
 
-def _keep_if_worthwhile(result: _LayerResult, step: Step, threads: int) -> None:
+def _keep_if_worthwhile(result: _Chain, step: Step, threads: int) -> None:
     """Keep the values of a result that is read twice, if they are slow to compute and fit."""
     maps = result.maps
     is_slow = step.motion or maps.mult_adds_per_value > 1

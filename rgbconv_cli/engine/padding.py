@@ -80,22 +80,24 @@ def read_padded(
                 out[:, to_rows, to_columns] = block[channels]
 
 
-class _Run(NamedTuple):
+class _Stretch(NamedTuple):
     """Rows or columns of a tile that lie all before the image, all in it, or all after it."""
 
     destination: slice
     source: Selection | None  # None stands for zeros.
 
 
-def _runs(positions: range, length: int, border: Border) -> list[_Run]:
+def _runs(positions: range, length: int, border: Border) -> list[_Stretch]:
     """Split positions into those in the image and those in the padding on each side."""
     in_image = inside(positions, length)
     runs = []
     if positions[in_image]:
-        runs.append(_Run(in_image, as_slice(positions[in_image])))
+        runs.append(_Stretch(in_image, as_slice(positions[in_image])))
     for in_padding in (slice(0, in_image.start), slice(in_image.stop, None)):
         if positions[in_padding]:
-            runs.append(_Run(in_padding, _padding_source(positions[in_padding], length, border)))
+            runs.append(
+                _Stretch(in_padding, _padding_source(positions[in_padding], length, border))
+            )
     return runs
 
 

@@ -47,7 +47,7 @@ class _Phases(NamedTuple):
         return range(start, start + self.axis.outputs * self.stride, self.stride)
 
 
-class _Part(NamedTuple):
+class _PhaseConvolution(NamedTuple):
     """One convolution: one phase of the rows, and several phases of the columns."""
 
     rows: range  # The output row for each row of the sums.
@@ -91,7 +91,7 @@ class TransposedSums(WeightedSums):
         rows_that_fit = max(_MOST_VALUES_FOR_LEAST_ROWS // self.shape[2], least_rows_of_sums)
         self.least_rows = min(least_rows_of_sums * spread.rows.stride, rows_that_fit)
 
-    def _part(self, rows: _Phases, columns: _Phases, is_precise: bool) -> _Part:
+    def _part(self, rows: _Phases, columns: _Phases, is_precise: bool) -> _PhaseConvolution:
         """Prepare the convolution for one phase of the rows and these phases of the columns."""
         (row_taps,) = rows.taps
         # The axes are [filter, channel, tap row, phase, tap column].
@@ -106,7 +106,7 @@ class TransposedSums(WeightedSums):
             is_precise=is_precise,
             may_be_kept=prod(self.shape) <= _SMALL_RESULT_VALUES,
         )
-        return _Part(rows.landings(0), columns, sums)
+        return _PhaseConvolution(rows.landings(0), columns, sums)
 
     def fill(self, piece: Piece, out: Floats) -> None:
         out[...] = 0 if self.bias is None else self.bias[as_slice(piece.maps), None, None]

@@ -32,7 +32,7 @@ from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning.layers import Activation
 from rgbconv_cli.spelling import spell
 
-Plane = TypeVar("Plane", FractionPlane, FloatPlane)
+AnyPlane = TypeVar("AnyPlane", FractionPlane, FloatPlane)
 
 # A strip of this many values stays in the cache, together with what is made from it.
 _STRIP_VALUES = 1 << 18
@@ -142,7 +142,7 @@ class Float32Maps(TypedMaps):
             yield round_floats(corrected, self.output.round)
 
 
-class _Path(NamedTuple):
+class _Steps(NamedTuple):
     """What a piece of the result is made from."""
 
     rows_of_sums: range
@@ -162,14 +162,14 @@ class _ConvolutionMaps(TypedMaps):
         self.least_rows = max(sums.least_rows * self.shape[1] // sums.shape[1], floats.least_rows)
         self.least_maps = self.sums.least_maps
 
-    def _sums_and_steps(self, piece: Piece) -> Iterator[tuple[int, Array, _Path]]:
+    def _sums_and_steps(self, piece: Piece) -> Iterator[tuple[int, Array, _Steps]]:
         """Yield each map's position, its sums and their path, for a piece."""
         path = self._path_to(piece.rows)
         sums = self.sums.read(Piece(piece.maps, path.rows_of_sums))
         for position, plane in zip(piece.maps, sums, strict=True):
             yield position, plane, path
 
-    def _path_to(self, rows: range) -> _Path:
+    def _path_to(self, rows: range) -> _Steps:
         """Go backwards through the pools. Rows that a pool skips are read too, to measure them."""
         steps: list[Activation | PoolPart] = []
         for step in reversed(self.job.steps):
@@ -183,9 +183,9 @@ class _ConvolutionMaps(TypedMaps):
                 next_start = down.taps(rows.stop).start
             steps.insert(0, PoolPart(step.pool, step.sweep, rows, needed.start))
             rows = range(needed.start, max(needed.stop, next_start))
-        return _Path(rows, steps)
+        return _Steps(rows, steps)
 
-    def _finished(self, sums: Plane, position: int, path: _Path) -> Plane:
+    def _finished(self, sums: AnyPlane, position: int, path: _Steps) -> AnyPlane:
         """Compute factor × sum + bias, and then the activations and the pools."""
         filters, number = self.job.filters, self.numbers[position]
         values = sums.scaled(filters.factors[number], filters.biases[number])

@@ -22,18 +22,18 @@ _KEY_TEXTS_TAG = 34737
 _RASTER_TYPE_KEY = 1025
 _PIXEL_IS_POINT = 2
 
-Numbers = tuple[float, ...]
+TagNumbers = tuple[float, ...]
 
 
 class Georeference(NamedTuple):
     """The values of the GeoTIFF tags. A tag that the file does not have is empty."""
 
-    pixel_scale: Numbers  # The size of a pixel along x, y and z.
-    tie_points: Numbers  # Six numbers each: column, row and height, and then x, y and z.
-    transformation: Numbers  # A 4×4 matrix, row by row. It is used instead of the two above.
+    pixel_scale: TagNumbers  # The size of a pixel along x, y and z.
+    tie_points: TagNumbers  # Six numbers each: column, row and height, and then x, y and z.
+    transformation: TagNumbers  # A 4×4 matrix, row by row. It is used instead of the two above.
     # These three name the coordinate system.
     keys: tuple[int, ...]
-    key_numbers: Numbers
+    key_numbers: TagNumbers
     key_texts: bytes
 
     @property
@@ -127,7 +127,7 @@ def read_georeference(page: Any) -> Georeference | None:
     )
 
 
-def _read_numbers(page: Any, code: int) -> Numbers:
+def _read_numbers(page: Any, code: int) -> TagNumbers:
     """Read a tag of numbers. A damaged one counts as absent."""
     try:
         return _as_numbers(page.tags.valueof(code, ()))
@@ -174,5 +174,5 @@ def _in_space(matrix: Array) -> Array:
     return widened
 
 
-def _as_numbers(values: Any) -> Numbers:
+def _as_numbers(values: Any) -> TagNumbers:
     return tuple(np.ravel(values).astype(float).tolist())

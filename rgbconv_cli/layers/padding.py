@@ -51,10 +51,10 @@ class Pad(Layer):
         )
 
     def run(self, inputs: Sequence[Maps], step: Step) -> Maps:
-        return _Padded(inputs[0].compute(1), self, step.output_shape)
+        return _WithBorder(inputs[0].compute(1), self, step.output_shape)
 
 
-class _Padded(Maps):
+class _WithBorder(Maps):
     """Maps with their border, which is added piece by piece."""
 
     def __init__(self, values: Floats, layer: Pad, shape: Shape) -> None:

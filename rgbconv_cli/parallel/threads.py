@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from rgbconv_cli import tuning
 
-Task = TypeVar("Task")
+Argument = TypeVar("Argument")
 Outcome = TypeVar("Outcome")
 
 # With more threads than this, they mostly wait for Python's interpreter lock.
@@ -22,10 +22,10 @@ MOST_THREADS = 8
 
 
 def for_each(
-    work: Callable[[Task], Outcome],
-    tasks: Sequence[Task],
+    work: Callable[[Argument], Outcome],
+    tasks: Sequence[Argument],
     threads: int,
-    then: Callable[[Task, Outcome], object] | None = None,
+    then: Callable[[Argument, Outcome], object] | None = None,
 ) -> None:
     """Run `work` on every task. `then` gets the outcomes one at a time, in the tasks' order."""
     with one_blas_thread():
@@ -39,10 +39,10 @@ def for_each(
 
 
 def _share_among_threads(
-    work: Callable[[Task], Outcome],
-    tasks: Sequence[Task],
+    work: Callable[[Argument], Outcome],
+    tasks: Sequence[Argument],
     threads: int,
-    then: Callable[[Task, Outcome], object] | None,
+    then: Callable[[Argument, Outcome], object] | None,
 ) -> None:
     """Let this thread and some helper threads take tasks until none is left or one has failed."""
     waiting = iter(range(len(tasks)))

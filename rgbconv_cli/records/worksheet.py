@@ -72,7 +72,7 @@ class Shares(NamedTuple):
     shares: Sequence[Share]
 
 
-Part = Heading | Paragraph | Grids | TooLarge | Equations | Shares
+WorksheetPart = Heading | Paragraph | Grids | TooLarge | Equations | Shares
 
 
 class Worksheet(NamedTuple):
@@ -80,4 +80,4 @@ class Worksheet(NamedTuple):
 
     title: str
     introduction: str
-    parts: Sequence[Part]
+    parts: Sequence[WorksheetPart]

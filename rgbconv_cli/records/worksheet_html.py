@@ -9,10 +9,10 @@ from rgbconv_cli.records.worksheet import (
     Grids,
     Heading,
     Paragraph,
-    Part,
     Shares,
     TooLarge,
     Worksheet,
+    WorksheetPart,
 )
 from rgbconv_cli.words import printable
 
@@ -28,7 +28,7 @@ def worksheet_html(worksheet: Worksheet) -> str:
     return f"<div>{''.join(map(_part_html, parts))}</div>"
 
 
-def _part_html(part: Part) -> str:
+def _part_html(part: WorksheetPart) -> str:
     match part:
         case Heading():
             return f"<p><b>{_text(part.text)}</b></p>"

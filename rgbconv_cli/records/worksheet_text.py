@@ -11,10 +11,10 @@ from rgbconv_cli.records.worksheet import (
     Grids,
     Heading,
     Paragraph,
-    Part,
     Shares,
     TooLarge,
     Worksheet,
+    WorksheetPart,
 )
 
 _LINE_LENGTH = 80  # Characters in a line of the file.
@@ -42,7 +42,7 @@ def worksheet_markdown(worksheet: Worksheet) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _markdown_part(part: Part) -> str:
+def _markdown_part(part: WorksheetPart) -> str:
     match part:
         case Heading():
             return f"#### {markdown_text(part.text)}"
@@ -85,7 +85,7 @@ def worksheet_latex(worksheet: Worksheet) -> str:
     return "\n\n".join([start, *filter(None, map(_latex_part, parts)), r"\endgroup"]) + "\n"
 
 
-def _latex_part(part: Part) -> str:
+def _latex_part(part: WorksheetPart) -> str:
     match part:
         case Heading():
             return rf"\medskip\textbf{{{latex_text(part.text)}}}\par\nopagebreak"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.commands.kernels.listing import Entry, list_entries
+from rgbconv_cli.commands.kernels.listing import ListedKernel, list_entries
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import UsageError, located, suggest
 from rgbconv_cli.kernels import library
@@ -67,7 +67,7 @@ def read_named_kernel(argument: str) -> NamedKernel:
 
 
 @cache
-def offered_kernels() -> list[Entry]:
+def offered_kernels() -> list[ListedKernel]:
     """List the built-in kernels and the generators, without the kernels of the current folder."""
     return [
         entry

@@ -5,7 +5,7 @@ from functools import partial
 from math import prod
 from secrets import token_hex
 
-from rgbconv_cli.engine.difference import Difference
+from rgbconv_cli.engine.difference import Subtracted
 from rgbconv_cli.engine.maps import Maps, Selected
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.pipeline.channel_swap import BothOrders
@@ -166,7 +166,7 @@ def _difference_pane(page_run: PageRun, both_orders: BothOrders, map_number: int
     if page_run.is_in_colour:
         title += f", {both_orders.content.label(map_number)}"
     signed = Output(colormap="coolwarm", range="symmetric")
-    return _map_pane(title, page_run, page_run.step, Difference(bgr, rgb), signed)
+    return _map_pane(title, page_run, page_run.step, Subtracted(bgr, rgb), signed)
 
 
 def _channel_panes(page_run: PageRun, state: PageState) -> list[Pane]:

@@ -17,11 +17,11 @@ from rgbconv_cli.records.worksheet import (
     Grids,
     Heading,
     Paragraph,
-    Part,
     Share,
     Shares,
     TooLarge,
     Worksheet,
+    WorksheetPart,
 )
 from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import format_number, printable
@@ -52,7 +52,7 @@ def print_worksheet(console: Console, worksheet: Worksheet, outputs: Sequence[st
         path_line(console, "Wrote", path)
 
 
-def _print_part(console: Console, part: Part) -> None:
+def _print_part(console: Console, part: WorksheetPart) -> None:
     match part:
         case Heading():
             console.print(printable(part.text), style="bold")

@@ -11,7 +11,7 @@ from rgbconv_cli.cli.report.console import facts, heading, make_console, path_li
 from rgbconv_cli.cli.report.lines import print_json
 from rgbconv_cli.cli.report.plans import input_facts, kernel_facts, lone_conv
 from rgbconv_cli.cli.report.shapes import print_shapes
-from rgbconv_cli.commands.kernels.listing import Entry, WeightsReport
+from rgbconv_cli.commands.kernels.listing import ListedKernel, WeightsReport
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.output.atomic import STDOUT
 from rgbconv_cli.spelling import spell
@@ -22,7 +22,7 @@ _SHOWN_FILTERS = 8
 _SHOWN_SLICES = 6
 
 
-def print_entries(console: Console, entries: Sequence[Entry]) -> None:
+def print_entries(console: Console, entries: Sequence[ListedKernel]) -> None:
     """Print one table of the files and one of the generators."""
     files = table("Name", "Gives", "Size", "What it does", text_columns=(0, 1, 3))
     generators = table("Made to order", "What it does", text_columns=(0, 1))

@@ -5,7 +5,13 @@ import io
 from collections.abc import Sequence
 
 from rgbconv_cli.cli.report.plans import lone_conv
-from rgbconv_cli.cli.report.shape_rows import Cell, ShapeTable, cell_text, kernel_table, layer_table
+from rgbconv_cli.cli.report.shape_rows import (
+    ShapeTable,
+    TableCell,
+    cell_text,
+    kernel_table,
+    layer_table,
+)
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.markup import latex_text, markdown_text, spreadsheet_text
 
@@ -87,7 +93,7 @@ def _latex_header(header: str) -> str:
     return rf"\shortstack{{\strut {lines}}}"
 
 
-def _latex_row(row: Sequence[Cell]) -> str:
+def _latex_row(row: Sequence[TableCell]) -> str:
     return " & ".join(latex_text(cell_text(cell)) for cell in row) + r" \\"
 
 

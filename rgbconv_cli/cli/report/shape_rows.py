@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _BYTE_UNITS = ("kB", "MB", "GB", "TB", "PB", "EB")
 
-Cell = str | int
+TableCell = str | int
 
 
 class Bytes(int):
@@ -22,13 +22,13 @@ class ShapeTable(NamedTuple):
     """A table before it is laid out. A header may have a second line."""
 
     headers: tuple[str, ...]
-    rows: list[tuple[Cell, ...]]
-    total: tuple[Cell, ...] | None = None
+    rows: list[tuple[TableCell, ...]]
+    total: tuple[TableCell, ...] | None = None
     text_columns: tuple[int, ...] = (0,)
     legend: str = ""
 
 
-def cell_text(cell: Cell) -> str:
+def cell_text(cell: TableCell) -> str:
     """Write a cell for people.
 
     >>> cell_text(1792), cell_text(Bytes(40)), cell_text(Bytes(3_211_264))
@@ -64,11 +64,11 @@ def layer_table(plan: Plan) -> ShapeTable:
     return ShapeTable(headers, [_layer_row(step) for step in steps], total, (0, 1), legend)
 
 
-def _known(count: int | None) -> Cell:
+def _known(count: int | None) -> TableCell:
     return "" if count is None else count
 
 
-def _layer_row(step: Step) -> tuple[Cell, ...]:
+def _layer_row(step: Step) -> tuple[TableCell, ...]:
     layer_type = step.type.replace("global_", "global ")
     if step.untrained:
         layer_type += "*"
@@ -92,7 +92,7 @@ def kernel_table(records: "Sequence[Shapes]") -> ShapeTable:
     return ShapeTable(headers, [_kernel_row(record) for record in records])
 
 
-def _kernel_row(record: "Shapes") -> tuple[Cell, ...]:
+def _kernel_row(record: "Shapes") -> tuple[TableCell, ...]:
     conv, last = record.plan.steps[0], record.plan.steps[-1]
     name = "" if conv.untrained else f"{printable(record.kernel)} "
     return (

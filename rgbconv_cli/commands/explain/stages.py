@@ -14,7 +14,7 @@ from rgbconv_cli.planning.geometry import Pair, Shape
 from rgbconv_cli.planning.layers import INPUT, Magnitude
 
 
-class Stage(NamedTuple):
+class WorkedLayer(NamedTuple):
     """The arithmetic of some values of one layer."""
 
     layer: str
@@ -23,13 +23,15 @@ class Stage(NamedTuple):
     work: dict[Cell, FilterSum | LaterStep]
 
 
-def work_back(run: Run, name: str, outputs: Collection[Cell], most_values: int) -> list[Stage]:
+def work_back(
+    run: Run, name: str, outputs: Collection[Cell], most_values: int
+) -> list[WorkedLayer]:
     """Work out these outputs of a layer, and what they read in each layer before it.
 
     It stops at a layer that cannot be explained, or that would take the count past `most_values`.
     The stages are returned in the order in which they are computed.
     """
-    stages: list[Stage] = []
+    stages: list[WorkedLayer] = []
     cells = sorted(outputs)
     while cells and (isinstance(run.recipe.network.layer(name), StepLayer) or run.conv(name)):
         stage, cells_read = _work_out(run, name, cells)
@@ -42,7 +44,7 @@ def work_back(run: Run, name: str, outputs: Collection[Cell], most_values: int) 
     return stages
 
 
-def _work_out(run: Run, name: str, cells: list[Cell]) -> tuple[Stage, Iterator[Cell]]:
+def _work_out(run: Run, name: str, cells: list[Cell]) -> tuple[WorkedLayer, Iterator[Cell]]:
     """Work out some cells of one layer. Also yield the cells of its input that they read."""
     layer = run.recipe.network.layer(name)
     work: dict[Cell, FilterSum | LaterStep] = {}
@@ -58,7 +60,7 @@ def _work_out(run: Run, name: str, cells: list[Cell]) -> tuple[Stage, Iterator[C
             filter_sum = filters[cell.map].explain(cell.position)
             work[cell] = filter_sum
             reads.append(_read_by_filter(filters[cell.map], filter_sum))
-    stage = Stage(name, layer.sources[0], run.plan.step(name).output_shape, work)
+    stage = WorkedLayer(name, layer.sources[0], run.plan.step(name).output_shape, work)
     return stage, chain.from_iterable(reads)
 
 

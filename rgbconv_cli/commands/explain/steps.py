@@ -49,7 +49,7 @@ class Cell(NamedTuple):
     position: Pair
 
 
-class _Region(NamedTuple):
+class _Area(NamedTuple):
     rows: range
     columns: range
 
@@ -57,7 +57,7 @@ class _Region(NamedTuple):
 class _Block(NamedTuple):
     """The part of a result that the explained values depend on."""
 
-    region: _Region
+    region: _Area
     maps: Sequence[int]
     values: Array  # These maps × the region's height × its width.
 
@@ -111,10 +111,10 @@ def sweep_of(step: Step) -> Sweep:
 def _needed_blocks(run: Run, layers: Sequence[StepLayer], cells: Sequence[Cell]) -> list[_Block]:
     """Compute the needed part of the first layer's input, and then of each layer's result."""
     rows, columns = zip(*(cell.position for cell in cells), strict=True)
-    regions = [_Region(range(min(rows), max(rows) + 1), range(min(columns), max(columns) + 1))]
+    regions = [_Area(range(min(rows), max(rows) + 1), range(min(columns), max(columns) + 1))]
     for layer in reversed(layers):
         sweep = sweep_of(run.plan.step(layer.name))
-        regions.insert(0, _Region(*map(_input_under, sweep, regions[0])))
+        regions.insert(0, _Area(*map(_input_under, sweep, regions[0])))
     needed_maps = sorted({cell.map for cell in cells})
     needed = len(needed_maps) * sum(len(region.rows) * len(region.columns) for region in regions)
     limits.check("values behind this one", needed, limits.HELD_VALUES, "Use fewer pools.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from rgbconv_cli.commands.explain.filter import FilterSum
 from rgbconv_cli.commands.explain.formulas import FilterArithmetic, step_formula, written
-from rgbconv_cli.commands.explain.stages import Stage
+from rgbconv_cli.commands.explain.stages import WorkedLayer
 from rgbconv_cli.commands.explain.steps import Cell, LaterStep
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.pipeline.channel_terms import MOST_SHOWN_CHANNELS
@@ -22,10 +22,10 @@ from rgbconv_cli.records.worksheet import (
     Grids,
     Heading,
     Paragraph,
-    Part,
     Share,
     Shares,
     TooLarge,
+    WorksheetPart,
 )
 from rgbconv_cli.words import channel_names
 
@@ -43,8 +43,8 @@ def one_value_parts(
     filter_sum: FilterSum | None,
     map_index: int,
     steps: Sequence[LaterStep],
-    stages: Sequence[Stage],
-) -> Iterator[Part]:
+    stages: Sequence[WorkedLayer],
+) -> Iterator[WorksheetPart]:
     """Follow one value from its convolution through the later steps.
 
     The `stages` add the other values that it depends on, with one equation for each.
@@ -90,7 +90,7 @@ def _layer_titles(run: Run) -> dict[str, str]:
     return titles | {name: f"kernel {number}" for number, name in enumerate(typed_names, 1)}
 
 
-def _filter_parts(run: Run, filter_sum: FilterSum) -> Iterator[Part]:
+def _filter_parts(run: Run, filter_sum: FilterSum) -> Iterator[WorksheetPart]:
     """Show each channel's patch, weights and products, and then add them up."""
     arithmetic = FilterArithmetic(filter_sum)
     about = _about_the_spread if filter_sum.conv.is_transposed else _about_the_window
@@ -161,14 +161,14 @@ def _shares(arithmetic: FilterArithmetic) -> Shares:
     )
 
 
-def _other_values(stage: Stage | None, shown: Cell) -> Iterator[Part]:
+def _other_values(stage: WorkedLayer | None, shown: Cell) -> Iterator[WorksheetPart]:
     """Work out the other values of a layer that the next step reads."""
     if stage and (cells := [cell for cell in stage.work if cell != shown]):
         yield Paragraph("The next step also reads these values.")
         yield _equations(stage, cells)
 
 
-def all_values_parts(run: Run, stages: Sequence[Stage]) -> Iterator[Part]:
+def all_values_parts(run: Run, stages: Sequence[WorkedLayer]) -> Iterator[WorksheetPart]:
     """Work through the layers in turn: a map's weights, an equation for each value, the map."""
     titles = _layer_titles(run)
     if (source := stages[0].source) != INPUT:
@@ -191,7 +191,7 @@ def all_values_parts(run: Run, stages: Sequence[Stage]) -> Iterator[Part]:
                 yield _grids({"result": values.reshape(height, width)})
 
 
-def _input_parts(run: Run) -> Iterator[Part]:
+def _input_parts(run: Run) -> Iterator[WorksheetPart]:
     """Show the input, if it is as small as that of an exercise."""
     channel_count, *size = run.plan.input_shape
     if channel_count > MOST_SHOWN_CHANNELS or max(size) > _LONGEST_SIDE_OF_THE_INPUT:
@@ -201,7 +201,7 @@ def _input_parts(run: Run) -> Iterator[Part]:
         yield _grids({"input": values}, name if channel_count > 1 else "")
 
 
-def _weights_parts(arithmetic: FilterArithmetic) -> Iterator[Part]:
+def _weights_parts(arithmetic: FilterArithmetic) -> Iterator[WorksheetPart]:
     text = "Each product is an input value times a weight."
     if arithmetic.filter_sum.conv.is_transposed:
         text = f"{_HOW_INPUTS_SPREAD} {text}"
@@ -218,7 +218,7 @@ def _weights_parts(arithmetic: FilterArithmetic) -> Iterator[Part]:
         yield _grids({f"weights, slice {index}": arithmetic.kernel[index] for index in shown})
 
 
-def _equations(stage: Stage, cells: Sequence[Cell], *, name_maps: bool = True) -> Equations:
+def _equations(stage: WorkedLayer, cells: Sequence[Cell], *, name_maps: bool = True) -> Equations:
     """Write one equation for each cell, with its position as the label."""
     has_several_maps = name_maps and len({cell.map for cell in stage.work}) > 1
     equations = []

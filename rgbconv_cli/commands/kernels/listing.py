@@ -27,7 +27,7 @@ _SAMPLE_SIDE = 224
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Entry(Record):
+class ListedKernel(Record):
     """One row of `kernels list`."""
 
     name: str
@@ -155,7 +155,7 @@ def _save_picture(report: WeightsReport, request: Request) -> str:
     return destination.file
 
 
-def list_entries() -> list[Entry]:
+def list_entries() -> list[ListedKernel]:
     """List the built-in library and the generators. A file in ./kernels/ may replace an entry."""
     paths = dict(library.built_in())
     if os.path.isdir("kernels"):
@@ -168,8 +168,8 @@ def list_entries() -> list[Entry]:
     return sorted(entries, key=lambda entry: (_KINDS.index(entry.kind), not entry.path, entry.name))
 
 
-def _entry(name: str, path: str | None, usage: str) -> Entry:
-    entry = partial(Entry, name=name, path=path, usage=usage)
+def _entry(name: str, path: str | None, usage: str) -> ListedKernel:
+    entry = partial(ListedKernel, name=name, path=path, usage=usage)
     try:
         report = show(path or name, read_request({}))
     except RgbconvError as error:

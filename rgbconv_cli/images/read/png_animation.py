@@ -17,7 +17,7 @@ _KEEP, _WIPE, _PUT_BACK = 0, 1, 2  # What happens to a frame's area when its tim
 _USUAL_DENOMINATOR = 100  # A denominator of 0 means this.
 
 
-class _FrameControl(NamedTuple):
+class _PngFrame(NamedTuple):
     """The fields of an fcTL chunk."""
 
     width: int
@@ -44,27 +44,27 @@ class PngAnimation:
         self._palette_chunks = b"".join(
             chunk.whole for chunk in chunks if chunk.kind in (b"PLTE", b"tRNS")
         )
-        self.frames: list[_FrameControl] = []
+        self.frames: list[_PngFrame] = []
         self._compressed_rows: list[list[memoryview]] = []  # For each frame.
         self.has_cover = False
         for kind, body, _ in chunks:
             if kind == b"acTL":
                 announced_frames, self.plays = struct.unpack(">II", body)
             elif kind == b"fcTL":  # This and fdAT start with a sequence number of 4 bytes.
-                self._start_frame(_FrameControl(*struct.unpack(">4x4I2HB?", body)))
+                self._start_frame(_PngFrame(*struct.unpack(">4x4I2HB?", body)))
             elif kind == b"fdAT":
                 self._compressed_rows[-1].append(body[4:])
             elif kind == b"IDAT":
                 if not self.frames:
                     self.has_cover = True
-                    self._start_frame(_FrameControl(self._header.width, self._header.height))
+                    self._start_frame(_PngFrame(self._header.width, self._header.height))
                 self._compressed_rows[-1].append(body)
         if len(self.frames) - self.has_cover != announced_frames:
             raise ValueError(f"it should have {announced_frames} frames")
         self._screen: Array = np.empty(0)
         self._next_frame = 0
 
-    def _start_frame(self, control: _FrameControl) -> None:
+    def _start_frame(self, control: _PngFrame) -> None:
         self.frames.append(control)
         self._compressed_rows.append([])
 

@@ -10,7 +10,7 @@ import numpy as np
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.images.metadata import CodePoints, ColourSpace
 
-Curve = Callable[[Array], Array]  # From stored values to light, both in 0..1.
+TransferCurve = Callable[[Array], Array]  # From stored values to light, both in 0..1.
 
 _D65, _ILLUMINANT_C = (0.3127, 0.3290), (0.310, 0.316)
 _SRGB = (*_D65, 0.640, 0.330, 0.300, 0.600, 0.150, 0.060)
@@ -44,12 +44,12 @@ def _bt709_curve(stored: Array) -> Array:
     return np.where(stored < 0.081, stored / 4.5, ((stored + 0.099) / 1.099) ** (1 / 0.45))
 
 
-def _power_curve(exponent: float) -> Curve:
+def _power_curve(exponent: float) -> TransferCurve:
     return lambda stored: stored**exponent
 
 
 # By their number in ITU-T H.273. A plain profile cannot describe the HDR curves PQ and HLG.
-_CURVES: dict[int, Curve] = {
+_CURVES: dict[int, TransferCurve] = {
     1: _bt709_curve,
     4: _power_curve(2.2),
     5: _power_curve(2.8),
@@ -87,7 +87,9 @@ def _profile_for_code_points(code_points: CodePoints, is_grey: bool) -> bytes | 
     return _profile(chromaticities, curve, is_grey)
 
 
-def _profile(chromaticities: tuple[float, ...], curve: Curve, is_grey: bool) -> bytes | None:
+def _profile(
+    chromaticities: tuple[float, ...], curve: TransferCurve, is_grey: bool
+) -> bytes | None:
     # The library takes each colour as x, y and a luminance.
     white, *primaries = [(x, y, 1.0) for x, y in np.reshape(chromaticities, (4, 2)).tolist()]
     light = curve(np.linspace(0, 1, _CURVE_POINTS))

@@ -6,7 +6,7 @@ from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.images.write.canvas import Canvas
 
 
-class Encoder(Protocol):
+class FormatWriter(Protocol):
     """The writer of one format. `PictureWriter` says what its methods do."""
 
     rows_together: int
@@ -27,27 +27,27 @@ class PictureWriter:
     """Writes one picture. Each band but the last must have a multiple of `rows_together` rows."""
 
     def __init__(self, file: IO[bytes], canvas: Canvas) -> None:
-        self._encoder = _encoder_for(file, canvas)
+        self._writer = _writer_for(file, canvas)
         # A PNG stores the palette itself. The other formats get the colours.
         self._palette = None if canvas.format == "png" else canvas.palette
-        self.rows_together = self._encoder.rows_together
+        self.rows_together = self._writer.rows_together
 
     def pack(self, pixels: Array) -> Any:
         """Encode a band of rows × width × samples. This may run on any thread."""
         if self._palette is not None:
             pixels = self._palette.take(pixels[..., 0], axis=0)
-        return self._encoder.pack(pixels)
+        return self._writer.pack(pixels)
 
     def add(self, packed: Any) -> None:
         """Write what `pack` gave for the next band from the top."""
-        self._encoder.add(packed)
+        self._writer.add(packed)
 
     def finish(self) -> None:
         """Write the end of the file."""
-        self._encoder.finish()
+        self._writer.finish()
 
 
-def _encoder_for(file: IO[bytes], canvas: Canvas) -> Encoder:
+def _writer_for(file: IO[bytes], canvas: Canvas) -> FormatWriter:
     """Start a file. Only this format's writer is loaded."""
     if canvas.format == "png":
         from rgbconv_cli.images.write.png_bands import PngWriter

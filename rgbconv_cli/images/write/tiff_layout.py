@@ -20,7 +20,7 @@ _BAND = 0
 _ALPHA = 2
 
 
-class Tag(NamedTuple):
+class ExtraTag(NamedTuple):
     """A tag, in the form that tifffile's `extratags` takes."""
 
     code: int
@@ -37,7 +37,7 @@ class PageLayout(NamedTuple):
     dtype: np.dtype[Any]
     is_rgb: bool
     extra_samples: tuple[int, ...]
-    tags: tuple[Tag, ...]
+    tags: tuple[ExtraTag, ...]
     profile: bytes | None = None
     resolution: tuple[float, float] | None = None  # Pixels in one unit, across and down.
     resolution_unit: str = "NONE"  # As tifffile names it.
@@ -123,13 +123,13 @@ def add_empty_pages(tiff: Any, layout: PageLayout, count: int) -> int:
 
 def _tags(
     xmp: bytes | None, no_data: str | None, georeference: Georeference | None
-) -> tuple[Tag, ...]:
+) -> tuple[ExtraTag, ...]:
     tags = []
     if xmp:
-        tags.append(Tag(_XMP_TAG, "B", len(xmp), xmp))
+        tags.append(ExtraTag(_XMP_TAG, "B", len(xmp), xmp))
     if no_data:
-        tags.append(Tag(_NO_DATA_TAG, "s", 0, no_data))
+        tags.append(ExtraTag(_NO_DATA_TAG, "s", 0, no_data))
     if georeference:
         for code, type, value in georeference.tags():
-            tags.append(Tag(code, type, len(value), value))
+            tags.append(ExtraTag(code, type, len(value), value))
     return tuple(tags)

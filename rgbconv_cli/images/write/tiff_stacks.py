@@ -10,7 +10,7 @@ import numpy as np
 
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.images.stack import CHANNEL_AXIS, Stack
-from rgbconv_cli.images.write.tiff_layout import PageLayout, Tag
+from rgbconv_cli.images.write.tiff_layout import ExtraTag, PageLayout
 
 _IMAGEJ_AXES = "TZC"  # It has no others, and no other order.
 _IMAGEJ_RESOLUTION_UNITS = {"inch": "INCH", "cm": "CENTIMETER"}
@@ -76,7 +76,7 @@ def _with_imagej_tags(layout: PageLayout, stack: Stack) -> PageLayout:
     tags = layout.tags
     if stack.channels:
         colour_tables = tifffile.imagej_metadata_tag({"LUTs": list(stack.channels)}, "<")
-        tags += tuple(Tag(*tag) for tag in colour_tables)
+        tags += tuple(ExtraTag(*tag) for tag in colour_tables)
     # The description names any other unit.
     unit = _IMAGEJ_RESOLUTION_UNITS.get(stack.calibration.get("unit", ""), "NONE")
     return layout._replace(tags=tags, resolution=stack.resolution, resolution_unit=unit)

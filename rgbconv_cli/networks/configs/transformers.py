@@ -17,7 +17,7 @@ from rgbconv_cli.networks.configs.preprocessing import (
 )
 from rgbconv_cli.planning.geometry import Pair
 
-Size = int | Pair  # The length of the shorter side, or the height and the width.
+ConfigSize = int | Pair  # The length of the shorter side, or the height and the width.
 
 _RESAMPLING_BY_NUMBER = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}  # Pillow's.
 _CONVNEXT_SQUASHES_FROM = 384
@@ -219,7 +219,7 @@ def _check_keys(document: Keys, defaults: Keys) -> None:
             raise CannotFollowError(f"the key {key}")
 
 
-def _resize(config: Keys) -> Size | None:
+def _resize(config: Keys) -> ConfigSize | None:
     if not config["do_resize"] or config["size"] is None:
         return None
     return _read_size(config["size"], is_square=config["default_to_square"])
@@ -234,7 +234,7 @@ def _crop(config: Keys) -> Pair | None:
     return size
 
 
-def _read_size(size: Any, *, is_square: bool) -> Size:
+def _read_size(size: Any, *, is_square: bool) -> ConfigSize:
     """Read a number, a pair, or a mapping such as {"shortest_edge": 224}."""
     if isinstance(size, int):
         return (size, size) if is_square else size

@@ -130,7 +130,7 @@ def _is_container(node: ast.expr) -> bool:
     return is_sequential or isinstance(node, ast.List | ast.Tuple)
 
 
-class _Item(NamedTuple):
+class _LabelledNode(NamedTuple):
     node: ast.expr
     label: str = ""
 
@@ -151,7 +151,7 @@ class _Walk:
             else:
                 self.calls.append(Call(_as_layer(item.node), item_label, item_position))
 
-    def _items(self, node: ast.expr) -> list[_Item]:
+    def _items(self, node: ast.expr) -> list[_LabelledNode]:
         """List what a container holds, with a printout's repeats written out."""
         items = []
         mark: list[Any] = []  # The label and the repeats of the next item.
@@ -162,13 +162,13 @@ class _Walk:
             match mark, child:
                 case [str(label), int(repeats)], _:
                     self._count(repeats)
-                    items += [_Item(child, name) for name in _labels(label, repeats)]
+                    items += [_LabelledNode(child, name) for name in _labels(label, repeats)]
                 case _, ast.Tuple(elts=[ast.Constant(value=str(label)), layer]):
                     self._count(1)
-                    items.append(_Item(layer, label))
+                    items.append(_LabelledNode(layer, label))
                 case _:
                     self._count(1)
-                    items.append(_Item(child))
+                    items.append(_LabelledNode(child))
             mark = []
         return items
 
