@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Changes, Edit, edits_of
+from rgbconv_cli.engine.maps import Floats
+from rgbconv_cli.engine.rounding import fit, round_floats
 from rgbconv_cli.errors import RgbconvError, UsageError
 from rgbconv_cli.images.picture import ORIENT_CODES, Picture, as_stored, turn, turn_back
 from rgbconv_cli.images.prepare import frame
@@ -151,6 +153,15 @@ class Baseline:
         """Set up the run that `apply` would make with the flags of these changes."""
         picture, preparation = self.prepared(changes)
         return Run(replace(self.recipe(changes), preparation=preparation), picture, self.threads)
+
+    def compute(self, changes: Changes) -> Floats:
+        """Compute the result with these changes, and convert it to any integer type among them."""
+        values = self.run(changes).result().compute(self.threads)
+        if "dtype" not in changes:
+            return values
+        whole = round_floats(values, changes.get("round", "even"))
+        fitted = fit(np.nan_to_num(whole), changes["dtype"], changes.get("overflow", "saturate"))
+        return fitted.values.astype(np.float32)
 
     def expected_shape(self) -> Shape | None:
         """Return the result's shape, or None if the weights do not suit the image as it is."""

@@ -204,7 +204,7 @@ class _Confirmation:
         if self._scorer.baseline.expected_shape() != nearest.observed.values.shape:
             return True  # The baseline explains nothing of a result of another size.
         baseline = self._scorer.baseline
-        as_given = baseline.run({}).result().compute(baseline.threads)
+        as_given = baseline.compute({})
         without_faults = measure_mismatch(as_given, nearest.observed, np.zeros(len(as_given)))
         return without_faults.noise > CLEAR_FACTOR * mismatch.noise
 

@@ -38,7 +38,7 @@ from rgbconv_cli.planning.geometry import Axis
 
 EACH_MAP_RESCALED_FINDING = (
     "it scales and shifts each map, as a batch norm does that is folded in, left out, "
-    "or has another eps"
+    "has another eps, or runs in training mode"
 )
 _OTHER_LIBRARY_FACTOR = 4  # Another library's float32 may stray a few times as far as ours.
 # As a share of the largest value: libraries round the coordinates of a resize in their own ways.
@@ -235,7 +235,7 @@ class FullCheck:
             return Suspect(
                 changes=self._rescaling_changes(scales, shifts),
                 finding=EACH_MAP_RESCALED_FINDING,
-                fix="Compare how each side treats the batch norm.",
+                fix="Compare how each side treats the batch norm. In PyTorch, call model.eval().",
             )
 
         scale = 1.0 if np.isclose(scale, 1, rtol=accuracy) else float(f"{scale:.6g}")
