@@ -52,7 +52,7 @@ def test_the_in_features_that_a_linear_layer_needs(rgbconv):
         rgbconv_cli.shapes(network=text, input=(28, 28))
 
 
-@pytest.mark.parametrize("flatten", ["Flatten(pooled)"])
+@pytest.mark.parametrize("flatten", ["Flatten(pooled)", "Reshape(pooled, shape)"])
 def test_the_in_features_of_an_onnx_model(rgbconv, flatten):
     weights = ", ".join(["1"] * 24)
     body = f"""<float[2, 12] w = {{{weights}}}, int64[2] shape = {{1, 12}}> {{

@@ -165,7 +165,7 @@ class Graph:
             if tensor_type.HasField("shape") and all(size > 0 for size in sizes):
                 shapes[value.name] = sizes
         self._check_computed_constants(graph, shapes)
-        for value in _after_rounding_up(graph):
+        for value in _doubtful_values(graph, shapes):
             shapes.pop(value, None)
         self.non_tensors = _non_tensors(graph)
         return shapes | dict.fromkeys(self.non_tensors, ())
@@ -217,15 +217,18 @@ class Graph:
         return RuntimeSession(model, self.weights, threads, optimise=not only_shapes)
 
 
-def _after_rounding_up(graph: GraphProto) -> set[str]:
-    """Find the values that follow a pool in ceil mode.
+def _doubtful_values(graph: GraphProto, shapes: Mapping[str, Shape]) -> set[str]:
+    """Find the values whose inferred shapes only a run can confirm.
 
-    ONNX and the runtime disagree on the last window of some such pools.
+    ONNX and the runtime disagree on the last window of some pools in ceil mode. And ONNX takes a
+    reshape at its word, even if its input has another number of values.
     """
     values: set[str] = set()
     for node in graph.node:
         rounds_up = any(item.name == "ceil_mode" and item.i for item in node.attribute)
-        if rounds_up or not values.isdisjoint(inputs_of(node)):
+        ends = (*node.input[:1], *node.output) if node.op_type == "Reshape" else ()
+        loses_values = len({prod(shapes[end]) for end in ends if end in shapes}) > 1
+        if rounds_up or loses_values or not values.isdisjoint(inputs_of(node)):
             values.update(node.output)
     return values
 
