@@ -14,7 +14,6 @@ from rgbconv_cli.kernels.building import (
     build_conv,
     build_scaled_conv,
     first_filters,
-    normalized,
     spec_as_written,
 )
 from rgbconv_cli.options.kernel import ConvOptions, ConvSpec, KernelSpec
@@ -99,8 +98,10 @@ def load_networks(request: Request, loaded: Network | None = None) -> list[Netwo
         return [_activation_and_pool(request)]
     raise UsageError(
         "there is nothing to convolve with",
-        f"Add a kernel, such as {spell('kernel', 'sharpen')} (see `rgbconv kernels list`); "
-        f"or {spell('filters', 8)}, {spell('pool', 'max:2')} or {spell('network', 'model.onnx')}.",
+        f"Add a kernel, such as {spell('kernel', 'sharpen')}. "
+        "`rgbconv kernels list` shows the built-in ones. "
+        f"You can also use {spell('filters', 8)}, {spell('pool', 'max:2')} "
+        f"or {spell('network', 'model.onnx')}.",
     )
 
 
@@ -213,18 +214,12 @@ def _network_of_kernel(kernel: KernelSpec, request: Request) -> Network:
 
 def _conv_of_kernel(kernel: KernelSpec, request: Request) -> Conv:
     spec, label = kernel.conv, kernel.label or kernel.name
-    if spec.weights is None:
-        with located(label):
-            return build_conv(spec)
-    from rgbconv_cli.kernels.sources import showing_an_example
-
     chosen = request.kernels
-    if chosen.normalize:
-        with located(label):  # This refuses weights that add up to 0. No example would help there.
-            normalized(spec, keep_zero_sums=bool(chosen.then))
-    with showing_an_example(), located(label):
+    with located(label):
+        if spec.weights is None:
+            return build_conv(spec)
         return build_scaled_conv(
-            spec, chosen.scale, normalize=chosen.normalize, keep_zero_sums=True
+            spec, chosen.scale, normalize=chosen.normalize, keep_zero_sums=bool(chosen.then)
         )
 
 

@@ -42,7 +42,7 @@ def check_request(given: Sequence[Source], request: Request) -> None:
             f"{spell_as_place('scheduler')}: the address is empty", "Give it as tcp://HOST:PORT."
         )
     if batching.scheduler:
-        batching.refuse(f"with {spell('scheduler')}, whose workers set the pace", "jobs")
+        batching.refuse(f"with {spell('scheduler')}, since the cluster has its own workers", "jobs")
         if image_is_stdin:
             raise UsageError("a cluster cannot read stdin", "Save the image to a file.")
 

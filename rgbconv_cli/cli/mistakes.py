@@ -12,7 +12,7 @@ from rgbconv_cli.options.request import OPTIONS
 from rgbconv_cli.spelling import flag
 
 # Digits with signs, brackets and separators around them, such as `-1;` or `[0,`.
-_PART_OF_A_KERNEL = r"[-\[\].,;/*\d]*\d[-\[\].,;/*\d]*"
+_PART_OF_A_MATRIX = r"[-\[\].,;/*\d]*\d[-\[\].,;/*\d]*"
 # A minus, then a number or a bracket, and later a separator. `-0` alone is a flag.
 _NEGATIVE_MATRIX = r"- ?[.\d\[(\\].*[\s,;&\\]"
 _KERNEL_COMMANDS = ("list", "show", "import", "convert", "schema")
@@ -25,7 +25,16 @@ _NOT_FLAGS_OF_APPLY = {
     "--relu": "--activation relu",
     "--grayscale": "--gray luma",
     "--bgr": "--channel-order bgr",
+    "--maxpool": "--pool max:2",
+    "--avgpool": "--pool avg:2",
+    "-p": "--padding 1",
+    "-s": "--stride 2",
 }
+_NUMBER = r"-?\d+(\.\d+)?"
+_FLAGS_WITH_LISTS = (
+    *("--bias", "--scale", "--mean", "--std", "--at", "--maps"),
+    *("--padding", "--stride", "--dilation", "--kernel-size", "--resize", "--crop"),
+)
 
 
 def check_arguments(arguments: list[str], commands: Collection[str]) -> None:
@@ -38,12 +47,18 @@ def check_arguments(arguments: list[str], commands: Collection[str]) -> None:
     if command not in commands:
         raise UsageError(
             f"'{command}' is not one of the commands: {', '.join(commands)}",
-            "To filter a photo:\n  rgbconv apply photo.jpg -k sharpen",
+            "To filter a photo:\n  rgbconv apply photo.jpg -k sharpen\n"
+            "To read the help:\n  rgbconv --help",
         )
     if command == "kernels" and rest and rest[0] not in _KERNEL_COMMANDS:
         raise UsageError(
             f"'{rest[0]}' is not one of: {', '.join(_KERNEL_COMMANDS)}",
             "To see a kernel:\n  rgbconv kernels show sharpen",
+        )
+    if command == "shapes" and rest and not rest[0].startswith("-"):
+        raise UsageError(
+            f"shapes takes only options, but found '{rest[0]}'",
+            "Write it like this: rgbconv shapes --input 32x32x3 --filters 8",
         )
     if "--transposed" in rest:
         raise UsageError(
@@ -63,8 +78,40 @@ def check_arguments(arguments: list[str], commands: Collection[str]) -> None:
     for name, option in OPTIONS.items():
         if words[-1] == flag(name) and option.kind is not SWITCH and not has_double_dash:
             raise UsageError(f"{flag(name)} needs a value", option.help)
-    for word, first, second in zip(rest, rest[1:], rest[2:], strict=False):
-        if word in ("-k", "--kernel", "--then") and _are_parts_of_a_kernel(first, second):
+    if command != "kernels":  # Its argument may be a single number.
+        _check_lists(rest)
+    _check_quotes(rest)
+
+
+def _check_lists(words: list[str]) -> None:
+    """Refuse `--bias 1 2`, whose second number would count as an input."""
+    for word, first, second in zip(words, words[1:], words[2:], strict=False):
+        if word in _FLAGS_WITH_LISTS and _are_numbers(first, second):
+            raise UsageError(
+                f"the numbers after {word} have a space between them",
+                f"Use commas and no spaces: {word} {first.rstrip(',')},{second.rstrip(',')}",
+            )
+
+
+def _are_numbers(first: str, second: str) -> bool:
+    are_numbers = all(re.fullmatch(f"{_NUMBER},?", word) for word in (first, second))
+    return are_numbers and second != "-0" and not os.path.exists(second)  # -0 is a flag.
+
+
+def _are_the_start_of_a_matrix(first: str, second: str) -> bool:
+    if os.path.exists(first) or os.path.exists(second):
+        return False
+    return _are_numbers(first.lstrip("["), second.rstrip("],;"))
+
+
+def _check_quotes(words: list[str]) -> None:
+    """Refuse a matrix or a kernel that was typed without quotes."""
+    if len(words) > 1 and _are_the_start_of_a_matrix(words[0], words[1]):
+        raise UsageError(
+            "the shell has cut the matrix at its spaces", 'Put it in quotes: "1 2 3; 4 5 6"'
+        )
+    for word, first, second in zip(words, words[1:], words[2:], strict=False):
+        if word in ("-k", "--kernel", "--then") and _are_parts_of_a_matrix(first, second):
             raise UsageError(
                 "the shell has cut the kernel at its spaces",
                 'Put it in quotes: -k "0 -1 0; -1 5 -1; 0 -1 0"',
@@ -89,6 +136,6 @@ def _takes_a_value(word: str) -> bool:
     )
 
 
-def _are_parts_of_a_kernel(first: str, second: str) -> bool:
-    are_numbers = re.fullmatch(_PART_OF_A_KERNEL, first) and re.fullmatch(_PART_OF_A_KERNEL, second)
+def _are_parts_of_a_matrix(first: str, second: str) -> bool:
+    are_numbers = re.fullmatch(_PART_OF_A_MATRIX, first) and re.fullmatch(_PART_OF_A_MATRIX, second)
     return bool(are_numbers) and not os.path.exists(second)

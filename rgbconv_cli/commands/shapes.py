@@ -137,8 +137,8 @@ def typed_shape(text: str, channels: int | None, usual_channels: int = 3) -> Sha
         readings = squares or {shape for shape in readings if shape[0] in _USUAL_CHANNELS}
     if len(readings) != 1:
         raise UsageError(
-            f"{spell('input', text)}: it is not plain which number is the channels",
-            f"Give them apart, as in {spell('input', '56x56')} with {spell('channels', 64)}.",
+            f"{spell('input', text)}: it is not clear which number is the channels",
+            f"Give them separately, as in {spell('input', '56x56')} with {spell('channels', 64)}.",
         )
     return readings.pop()
 

@@ -181,7 +181,10 @@ def _with_channels_apart(conv: Conv, bank: "Floats", *, has_one_slice: bool) -> 
             f"Add {spell('filters', 1)}.",
         )
     if conv.groups > 1:
-        raise UsageError("groups: these weights already keep each channel apart")
+        raise UsageError(
+            "groups: these weights already filter each channel separately",
+            "Leave the groups out, or write the weights as filters × channels × height × width.",
+        )
     if has_one_slice:
         # It serves any number of channels, unless a list of biases or labels gives their number.
         listed = max(len(conv.bias or ()), len(conv.labels))
@@ -198,7 +201,9 @@ def _as_bank(written: "Array", layout: str | None) -> "Array":
         raise UsageError(
             f"weights: found {written.ndim}-D ({format_shape(written.shape)}), expected 2-D, "
             "3-D or 4-D",
-            "Write a single row as [[1, 2, 1]]." if written.ndim == 1 else "",
+            "Write a single row as [[1, 2, 1]]."
+            if written.ndim == 1
+            else "Write at most filters × channels × height × width, such as [[[[1, 2, 1]]]].",
         )
     weights = written
     if layout:

@@ -105,10 +105,8 @@ def _with_layer(network: Network, layer: Layer, name: str) -> Network:
 
 def _with_kernel(network: Network, kernel: KernelSpec, normalize: bool) -> Network:
     """Add a kernel at the end, fitted to what the steps before it give."""
-    from rgbconv_cli.kernels.sources import showing_an_example  # This loads NumPy.
-
     place = f"{spell_as_place('then')} {kernel.label or kernel.name}"
-    with showing_an_example(), located(place):
+    with located(place):
         conv = build_scaled_conv(kernel.conv, normalize=normalize, keep_zero_sums=True)
         preparation = network.preparation
         source = network.content(network.layers[-1].name if network.layers else INPUT)
@@ -131,7 +129,8 @@ def _shared_preparation(current: Preparation, wanted: Preparation) -> Preparatio
         is_settled = key in current.given or key in _PER_CHANNEL_KEYS
         if is_settled and getattr(wanted, key) != getattr(current, key):
             raise UsageError(
-                f"it asks for {key} {getattr(wanted, key)}, but the image is not loaded so",
+                f"it asks for {key} {getattr(wanted, key)}, "
+                f"but the steps before it use {getattr(current, key)}",
                 "Put this kernel first, or write a network file.",
             )
     return Preparation.from_values({key: getattr(wanted, key) for key in keys}).overriding(current)

@@ -72,7 +72,7 @@ def read_array(rows: object, name: str = "weights") -> Array:
             raise UsageError(
                 f"{place}: found {found or reprlib.repr(entry)}, "
                 f"expected a list of {shape[depth]}, like {name}{'[0]' * depth}",
-                "Rows must be equally long, with commas between numbers and points in decimals.",
+                "Rows must be equally long. Put commas between numbers, and write 0.5, not 0,5.",
             )
         for index, item in enumerate(entry):
             if depth + 1 < len(shape):

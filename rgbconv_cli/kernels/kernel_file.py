@@ -1,7 +1,9 @@
 """The kernel file format."""
 
+import reprlib
 from typing import Any
 
+from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.kernels.documents import format_document
 from rgbconv_cli.kernels.fields import ARRAY_SCHEMA, nested, read_array, read_fields
@@ -14,6 +16,14 @@ from rgbconv_cli.planning.layers import Activation
 from rgbconv_cli.spelling import spell
 
 VERSION = 1
+_HOW_TO_WRITE_WEIGHTS = 'A valid kernel file is {"weights": [[0,-1,0],[-1,5,-1],[0,-1,0]]}.'
+
+
+def _weights(rows: object) -> Array:
+    try:
+        return read_array(rows)
+    except UsageError as error:
+        raise UsageError(error.problem, f"{error.fix}\n{_HOW_TO_WRITE_WEIGHTS}".strip()) from None
 
 
 def _version(value: object) -> int:
@@ -46,7 +56,7 @@ KERNEL_KEYS: Options = {
     **ConvSpec.options("conv_transpose", "output_padding"),
     **ConvSpec.options("activation", "bias", "scale", "layout"),
     "weights": Option(
-        Kind(read_array, "nested lists", ARRAY_SCHEMA),
+        Kind(_weights, "nested lists", ARRAY_SCHEMA),
         "2-D: each channel alike. 3-D: one filter. 4-D: a bank.",
     ),
 }
@@ -60,16 +70,21 @@ def preparation_of(keys: Parsed) -> Preparation:
 def kernel_keys(document: object) -> Parsed:
     """Read the keys of a parsed kernel file. A bare list counts as the weights."""
     if document is None:
-        raise UsageError("it is empty")
+        raise UsageError("it is empty", _HOW_TO_WRITE_WEIGHTS)
     if isinstance(document, dict) and "layers" in document:
         raise UsageError(
             "it is a network, not a kernel", f"Pass it as in {spell('network', 'layers.yaml')}."
         )
     if isinstance(document, list):
         document = {"weights": document}
+    if not isinstance(document, dict):
+        raise UsageError(
+            f"found {reprlib.repr(document)}, expected a mapping of keys to values",
+            _HOW_TO_WRITE_WEIGHTS,
+        )
     keys = read_fields(document, KERNEL_KEYS)
     if "weights" not in keys:
-        raise UsageError("it has no weights", "Add a `weights` key with a nested list.")
+        raise UsageError("it has no weights", _HOW_TO_WRITE_WEIGHTS)
     return keys
 
 

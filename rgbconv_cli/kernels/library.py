@@ -66,9 +66,12 @@ def not_found(name: str, kind: Literal["kernel", "network"]) -> UsageError:
     """Make the error for a name that stands for nothing, with the nearest names that exist."""
     if os.path.dirname(name):
         return UsageError(f"{name}: no such file", "Check the path.")
+    suggestion = _suggestion(stem(name).lower(), kind)
+    if kind == "network" and not suggestion:
+        suggestion = "Layers are typed as in PyTorch or Keras: 'Conv2d(3, 8, 3), ReLU()'."
     return UsageError(
-        f"{name}: no such file here, in ./kernels/ or among the built-in {kind}s",
-        f"{_suggestion(stem(name).lower(), kind)} `rgbconv kernels list` shows them all.".strip(),
+        f"{name}: no such file here or in ./kernels/, and no built-in {kind} has this name",
+        f"{suggestion} `rgbconv kernels list` shows the built-in ones.".strip(),
     )
 
 

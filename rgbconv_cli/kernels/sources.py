@@ -11,7 +11,7 @@ import numpy as np
 from xxhash import xxh3_64
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.errors import RgbconvError, UsageError, located
+from rgbconv_cli.errors import InputError, LimitError, UsageError, located
 from rgbconv_cli.kernels import library
 from rgbconv_cli.kernels.documents import is_document, parse_document, read_bounded
 from rgbconv_cli.kernels.fields import as_written_weights
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from rgbconv_cli.typed_numbers import TypedNumbers
 
 STDIN = "-"
-EXAMPLE = "A valid kernel is '[[0,-1,0],[-1,5,-1],[0,-1,0]]', or a name such as box:5."
+_EXAMPLE = "A valid kernel is '[[0,-1,0],[-1,5,-1],[0,-1,0]]', or a name such as box:5."
 
 
 def read_kernel_of_size(kernel: str | KernelSpec, size: Pair) -> KernelSpec:
@@ -49,7 +49,7 @@ def read_kernel(text: str) -> KernelSpec:
     if text != STDIN:
         return resolve_kernel(text)
     label = "the kernel on stdin"
-    with showing_an_example(), located(label):
+    with _reading(label):
         data = sys.stdin.buffer.read(limits.DOCUMENT_BYTES + 1)
         limits.check("bytes", len(data), limits.DOCUMENT_BYTES)
         return _kernel_from_keys(_parse_keys(data), label=label)
@@ -68,7 +68,7 @@ def resolve_kernel(text: str, *, beside: str = "") -> KernelSpec:
         )
     if path := library.look_up(text, beside=beside):
         label = library.label(text, path)
-        with showing_an_example(), located(label):
+        with _reading(label):
             keys = _parse_keys(read_bounded(path), path)
         return _kernel_from_keys(keys, label=label, name=library.stem(path), files=(path,))
 
@@ -81,12 +81,12 @@ def resolve_kernel(text: str, *, beside: str = "") -> KernelSpec:
 
     _refuse_whole_number(text.strip())
     is_misspelled_formula = is_generated(text.partition("(")[0])  # As in gaussian(2).
-    with showing_an_example():
-        if is_misspelled_formula or not looks_like_numbers(text):
+    if is_misspelled_formula or not looks_like_numbers(text):
+        with _showing_an_example():
             raise library.not_found(text, "kernel")
-        label = "the typed kernel"
-        with located(label):
-            return _kernel_from_keys(_parse_keys(text.encode(errors="replace")), label=label)
+    label = "the typed kernel"
+    with _reading(label):
+        return _kernel_from_keys(_parse_keys(text.encode(errors="replace")), label=label)
 
 
 def parse_typed_weights(text: str, file_name: str = "") -> "TypedNumbers":
@@ -114,17 +114,27 @@ def name_after(weights: Array, scale: float = 1) -> str:
 
 
 @contextmanager
-def showing_an_example() -> Iterator[None]:
-    """Add a valid kernel to any error raised inside, unless it already offers kernels to copy."""
+def _reading(label: str) -> Iterator[None]:
+    """Name the kernel in any error. A kernel that cannot be read is wrong usage, not an input."""
+    try:
+        with located(label):
+            yield
+    except InputError as error:
+        raise UsageError(error.problem, error.fix) from None
+
+
+@contextmanager
+def _showing_an_example() -> Iterator[None]:
+    """Add a valid kernel to an error about how a kernel is written."""
     try:
         yield
-    except RgbconvError as error:
+    except UsageError as error:
         from rgbconv_cli.typed_numbers import AmbiguousNumbersError
 
-        if isinstance(error, AmbiguousNumbersError):
+        # The first already offers kernels to copy, and the second is only about the size.
+        if isinstance(error, AmbiguousNumbersError | LimitError):
             raise
-        error_type = type(error) if isinstance(error, UsageError) else UsageError
-        raise error_type(error.problem, f"{error.fix}\n{EXAMPLE}".strip()) from None
+        raise UsageError(error.problem, f"{error.fix}\n{_EXAMPLE}".strip()) from None
 
 
 def _generated_kernel(text: str, size: Pair | None = None) -> KernelSpec:
@@ -159,11 +169,14 @@ def _parse_keys(data: bytes, path: str = "") -> Parsed:
 
         return {"weights": picture_weights(data)}
     if is_document(data, path):
-        return kernel_keys(parse_document(data, path))
+        with _showing_an_example():
+            document = parse_document(data, path)
+        return kernel_keys(document)
 
     from rgbconv_cli.typed_numbers import decode_text
 
-    weights = parse_typed_weights(decode_text(data), path)
+    with _showing_an_example():
+        weights = parse_typed_weights(decode_text(data), path)
     if weights.factor == 1:
         return {"weights": weights.values}
     return {"weights": weights.values, "scale": written_number(weights.factor)}

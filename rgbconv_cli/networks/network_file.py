@@ -126,7 +126,7 @@ class _NetworkReader:
         )
         if self.is_built_in:
             raise UsageError(
-                f"it has no use for all of these weights: {problem}",
+                f"it does not use some of these weights: {problem}",
                 "They are for another network. To use a part, describe it in a file of your own.",
             )
         return (problem,)
@@ -183,8 +183,9 @@ class _NetworkReader:
             value = getattr(wanted, key)
             if value != getattr(self.preparation, key):
                 raise UsageError(
-                    f"{key}: this layer asks for {value}, but the network's image is not loaded so",
-                    "Make the top level agree, or take the key out of the layer.",
+                    f"{key}: this layer asks for {value}, "
+                    f"but the network uses {getattr(self.preparation, key)}",
+                    "Give the same value at the top of the file, or take the key out of the layer.",
                 )
 
     def _tensor_names(self, keys: Parsed, type_name: str, layer_name: str) -> dict[str, str]:

@@ -246,7 +246,9 @@ DIVISORS = Kind(_divisors, "one number or several, all above 0", _one_or_more(_N
 COUNT = Kind(lambda value: _whole(value, 1), "a whole number from 1 up", _FROM_ONE)
 COUNTS = Kind(lambda value: wholes(value, 1), "whole numbers from 1 up, such as 8 or 1,8,16", {})
 INDEX = Kind(lambda value: _whole(value, 0), "a whole number from 0 up", _FROM_ZERO)
-PAIR = Kind(_pair, "N or H,W, whole numbers from 1 up", _one_or_more(_FROM_ONE, 2))
+PAIR = Kind(
+    _pair, "one or two whole numbers from 1 up, such as 2 or 2,3", _one_or_more(_FROM_ONE, 2)
+)
 POSITION_OR_ALL: "Kind[Pair | Literal['all']]" = Kind(
     lambda value: "all" if _word(value) == "all" else _pair(value, 0),
     "ROW,COL, whole numbers from 0 up, or all",
@@ -257,7 +259,7 @@ POSITION = Kind(lambda value: _pair(value, 0), "ROW,COL, whole numbers from 0 up
 RESIZE = Kind(_resize, "HxW, or N for the shorter side", _one_or_more(_FROM_ONE, 2))
 PADDING = Kind(
     _padding,
-    "valid, same, full, N, H,W or TOP,LEFT,BOTTOM,RIGHT",
+    "valid, same, full, a number of pixels such as 1, H,W or TOP,LEFT,BOTTOM,RIGHT",
     _one_or_more(_FROM_ZERO, 4),
     ("valid", "same", "full"),
 )
@@ -268,7 +270,12 @@ ACTIVATION = Kind(
     {"type": "string", "examples": list(ACTIVATIONS)},
     tuple(ACTIVATIONS),
 )
-POOL = Kind(_pool, "max:SIZE or avg:SIZE, with :STRIDE if it differs", {}, ("max:2", "avg:2"))
+POOL = Kind(
+    _pool,
+    "max:SIZE or avg:SIZE, such as max:2, or max:3:2 for a stride of 2",
+    {},
+    ("max:2", "avg:2"),
+)
 CHANNEL_ORDER = choice("rgb", "bgr")
 LAYOUT = choice("chw", "hwc", "oihw", "hwio", "ohwi")
 VALUES = choice("unit", "byte", "raw")

@@ -279,13 +279,14 @@ class Output(Settings):
             is_drawn = (is_coloured or self.range != "auto") and not is_previewed
             if self.sheet or self.overlay or is_drawn:
                 raise UsageError(
-                    f"floats are written as computed: no {spell('sheet')}, {spell('overlay')}, "
-                    f"{spell('colormap')} or {spell('range')}",
+                    f"floats are written as computed, so {spell('sheet')}, {spell('overlay')}, "
+                    f"{spell('colormap')} and {spell('range')} cannot be used",
                     "Leave them out, or write an 8-bit picture.",
                 )
         elif self.depth == "16" and (is_coloured or self.sheet or self.overlay):
             raise UsageError(
-                "sheets, overlays and colour maps have 8 bits", f"Leave out {spell('depth', 16)}."
+                "sheets, overlays and colour maps can only be written with 8 bits",
+                f"Leave out {spell('depth', 16)}.",
             )
 
     def check_size(self, size: Shape) -> None:

@@ -272,7 +272,7 @@ class Conv(Weighted):
     def maps_from(self, channels: int) -> int:
         """Count the maps that it makes from this many channels. Refuse a number that cannot fit."""
         if self.in_channels not in (None, channels):
-            raise UsageError(self._channel_mismatch(channels), self._channel_fix(channels))
+            raise self._channel_error(channels)
         groups = channels if self.per_channel else self.groups
         maps = channels if self.per_channel else self.filters
         if channels % groups or maps % groups:
@@ -309,6 +309,17 @@ class Conv(Weighted):
             output_shape, (self.filters, *filter_shape), self.bias_count, mult_adds, sweep
         )
 
+    def _channel_error(self, channels: int) -> UsageError:
+        if self.per_channel and self.filters == 1 and self.in_channels != 1:
+            # A 2-D kernel suits any input, so only its list can have set the number of channels.
+            listed = "biases" if len(self.bias or ()) > 1 else "labels"
+            return UsageError(
+                f"it has {self.in_channels} {listed}, "
+                f"but a 2-D kernel makes {counted(channels, 'map')} here, one for each channel",
+                "Give one for each map.",
+            )
+        return UsageError(self._channel_mismatch(channels), self._channel_fix(channels))
+
     def _channel_mismatch(self, channels: int) -> str:
         shape = format_shape(
             (self.filters, (self.in_channels or 0) // self.groups, *self.window.size)
@@ -330,9 +341,14 @@ class Conv(Weighted):
             )
         if self.in_channels == 1:
             return f"Add {spell('gray', 'luma')}, or write 2-D weights to filter each channel."
+        if channels == 1:
+            return (
+                "Give each filter 1 slice. For several filters, put each slice in brackets "
+                "of its own: [[[[1, 2]]], [[[3, 4]]]] is two filters of 1×2."
+            )
         return (
-            f"Give each filter {counted(channels, 'slice')}; if the channels come last, "
-            "set the layout to hwc or hwio."
+            f"Give each filter {counted(channels, 'slice')}, one for each channel. "
+            "If your weights have the channels last, set the layout to hwc or hwio."
         )
 
 

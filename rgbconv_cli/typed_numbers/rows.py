@@ -148,6 +148,6 @@ def rectangle(text: str, rows: list[Row]) -> Doubles:
                 text,
                 row.start,
                 f"row {index} has {counted(len(row.cells), 'number')}, but row 1 has {width}",
-                "Make them equally long, with points in decimals.",
+                "Make them equally long. Write decimals as 0.5, not as 0,5.",
             )
     return cell_values(all_cells(rows)).reshape(len(rows), width)

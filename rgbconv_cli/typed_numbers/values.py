@@ -76,7 +76,7 @@ def stack(parts: list[TypedNumbers]) -> TypedNumbers:
             raise UsageError(
                 f"{kind} {index} has {_describe_shape(part.values.shape)}, "
                 f"but {kind} 1 has {_describe_shape(first_shape)}",
-                "Make them equally long, with points in decimals.",
+                "Make them equally long. Write decimals as 0.5, not as 0,5.",
             )
     factor = parts[0].factor
     if all(part.factor == factor for part in parts):

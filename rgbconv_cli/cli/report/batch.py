@@ -94,7 +94,8 @@ class BatchReport(ABC, Generic[Outcome]):
     def _report_on_input(self, outcomes: list[Outcome]) -> None:
         name = outcomes[0].input
         for error in dict.fromkeys(outcome.error for outcome in outcomes if outcome.error):
-            lines.failure(f"{name}: {error}")
+            # Each failure stays on one line, even if its fix has several.
+            lines.failure(f"{name}: " + " ".join(map(str.strip, error.split("\n"))))
         if not self.quiet:
             lines.notes(f"{name}: {note}" for outcome in outcomes for note in outcome.notes)
         for recipe, outcome in zip(self.recipes, outcomes, strict=True):

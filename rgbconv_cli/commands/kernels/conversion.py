@@ -14,7 +14,7 @@ from rgbconv_cli.kernels.building import (
     spec_of_layer,
     with_filters_first,
 )
-from rgbconv_cli.kernels.sources import read_kernel, showing_an_example
+from rgbconv_cli.kernels.sources import read_kernel
 from rgbconv_cli.loading import load_model
 from rgbconv_cli.networks.weights import TensorFile, companion
 from rgbconv_cli.options.image import ChannelOrder, Preparation
@@ -135,7 +135,7 @@ def convert_kernel(name: str, request: Request) -> KernelSpec:
     """Read a kernel, and rewrite it with the request's scale, channel order and layout."""
     kernel = read_kernel(name)
     layout = request.conv.layout or kernel.conv.layout
-    with showing_an_example(), located(kernel.label):
+    with located(kernel.label):
         spec = kernel.conv
         if request.kernels.normalize:
             spec = normalized(spec)

@@ -93,7 +93,7 @@ def _numbers_in_json_object(text: str) -> str:
     keys = [key for key in ("values", "weights") if key in document]
     if len(keys) != 1 or "layout" in document:
         raise UsageError(
-            "it is not plain which numbers of this JSON object are the input",
+            "it is not clear which numbers of this JSON object are the input",
             'Save only the nested lists, such as [[1, 2], [3, 4]], or put them under "values".',
         )
     numbers = json.dumps(document[keys[0]]).replace('"', "").replace("null", "nan")
