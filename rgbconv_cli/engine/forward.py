@@ -18,7 +18,7 @@ import numpy as np
 from rgbconv_cli.engine.convolution import Motion, convolution_maps
 from rgbconv_cli.engine.maps import Floats, Maps
 from rgbconv_cli.engine.pointwise import Activated
-from rgbconv_cli.engine.ranges import Held
+from rgbconv_cli.engine.ranges import ComputedOnce
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.tensor import Tensor, without_last_plane
 from rgbconv_cli.planning import layers as types
@@ -161,7 +161,7 @@ def _keep_if_worthwhile(result: _Chain, step: Step, threads: int) -> None:
     maps = result.maps
     is_slow = step.motion or maps.mult_adds_per_value > 1
     if is_slow and result.kept_values + prod(maps.shape) <= _MOST_KEPT_VALUES:
-        result.maps = Held(maps, range(maps.shape[0]), aligned(maps.shape), threads)
+        result.maps = ComputedOnce(maps, range(maps.shape[0]), aligned(maps.shape), threads)
         result.kept_values += prod(maps.shape)
 
 
@@ -170,7 +170,7 @@ def _whole(maps: Maps, threads: int) -> Tensor:
     if isinstance(maps, Tensor):
         return maps
     if not maps.opacity:
-        return Tensor(maps.values if isinstance(maps, Held) else maps.compute(threads))
+        return Tensor(maps.values if isinstance(maps, ComputedOnce) else maps.compute(threads))
     planes = aligned((maps.shape[0] + 1, *maps.shape[1:]))
     maps.compute(threads, out=planes[:-1])
     maps.opacity.compute(threads, out=planes[-1:])

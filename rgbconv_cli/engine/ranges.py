@@ -149,7 +149,7 @@ def measure_ranges(
     return meter.value_ranges(which)
 
 
-class Held(Derived):
+class ComputedOnce(Derived):
     """Some of a result's maps, computed once into `buffer` and measured while still in cache."""
 
     def __init__(self, source: Maps, which: range, buffer: Floats, threads: int) -> None:

@@ -153,6 +153,7 @@ class PixelShuffle(Layer):
                 f"it gets {counted(channels, 'channel')}",
                 f"Give it a multiple of {self.scale}² = {self.scale**2}.",
             )
+        # Each input pixel becomes a block of outputs, as if it were enlarged by repeating it.
         rows = Interpolation().links(0, height, height * self.scale)
         columns = Interpolation().links(1, width, width * self.scale)
         return Effect(

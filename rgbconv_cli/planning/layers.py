@@ -94,7 +94,7 @@ class Content(NamedTuple):
     labels: tuple[str, ...] = ()  # One for each map, or none at all.
     conv: str = ""  # The name of the layer that has one filter for each of these maps.
 
-    # These four describe a picture, through all the layers that have made it.
+    # These three describe a picture, through all the layers that have made it.
     gain: float = 1.0  # The factor by which the weights multiply a flat area.
     is_shifted: bool = False  # True if a bias is added to that.
     is_squashed: bool = False  # True if an activation has left no value above 1.

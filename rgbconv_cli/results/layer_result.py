@@ -7,7 +7,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple, Self
 
 from rgbconv_cli.drawing.scales import Scale
 from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece
-from rgbconv_cli.engine.ranges import Held, RangeMeter, ValueRange, measure_ranges
+from rgbconv_cli.engine.ranges import ComputedOnce, RangeMeter, ValueRange, measure_ranges
 from rgbconv_cli.engine.scratch import scratch
 from rgbconv_cli.images.write.npy import write_array_header
 from rgbconv_cli.options.output import Output
@@ -202,7 +202,7 @@ class LayerResult:
         if len(group) * height * width > self.most_kept_values:
             return self.maps, measure_ranges(self.maps, self.run.threads, group)
         memory = scratch("held", (len(group), height, width))
-        held = Held(self.maps, group, memory, self.run.threads)
+        held = ComputedOnce(self.maps, group, memory, self.run.threads)
         return held, held.value_ranges
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from rgbconv_cli.drawing.colormaps import colormap
 from rgbconv_cli.drawing.scales import Scale, merge_ranges, stretched_scale
 from rgbconv_cli.engine.maps import Array, split
-from rgbconv_cli.engine.ranges import Held, ValueRange
+from rgbconv_cli.engine.ranges import ComputedOnce, ValueRange
 from rgbconv_cli.engine.scratch import aligned
 from rgbconv_cli.engine.statistics import percentiles
 from rgbconv_cli.options.output import Output
@@ -29,7 +29,7 @@ def percentile_scales(result: "DrawnResult") -> list[Scale]:
     threads, opacity = result.run.threads, result.maps.opacity
     scales: list[Scale] = []
     for batch in split(range(count), count if group_size > 1 else _most_maps(height * width)):
-        held = Held(result.maps, batch, aligned((len(batch), height, width)), threads)
+        held = ComputedOnce(result.maps, batch, aligned((len(batch), height, width)), threads)
         if opacity and len(result.scale_groups()) == 1:  # Hidden colour has no say.
             held.values[:, opacity.compute(threads)[0] <= 0] = np.nan
         for start in range(0, len(batch), group_size):

@@ -23,19 +23,20 @@ class ReportNeeds(NamedTuple):
 
 
 def apply_to_image(
-    frames: Frames, plan: OutputPlan, files: ImageFiles, threads: int, needs: ReportNeeds
+    frames: Frames, output_plan: OutputPlan, files: ImageFiles, threads: int, needs: ReportNeeds
 ) -> Result:
     """Convolve one image, write its files, and say what came out."""
     # 1. Read the pixels. An image that is too large is refused before it is decoded.
-    picture = frames.picture(files.frame, plan.check_size)
+    picture = frames.picture(files.frame, output_plan.check_size)
 
     # 2. Prepare them: resize, crop, order the channels and scale the values.
-    run = plan.start_run(picture, threads)
+    run = output_plan.start_run(picture, threads)
 
     # 3. Convolve. The maps are lazy: each piece is computed when step 4 or 5 reads it.
     for step, maps in run.results():
         # 4. Choose which maps are shown, and which values become black and white.
-        result = layer_result(run, step, maps, plan.output, plan.presets.get(step.name))
+        preset = output_plan.presets.get(step.name)
+        result = layer_result(run, step, maps, output_plan.output, preset)
 
         # 5. Write them.
         summaries = files.write(result, must_measure=needs.ranges)
