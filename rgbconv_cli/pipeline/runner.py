@@ -63,6 +63,10 @@ class Runner(ABC):
         """Return a runner that uses this eps in these batch norms."""
         return self
 
+    def with_batch_statistics(self, layers: Sequence[Layer]) -> "Runner":
+        """Return a runner whose batch norms use the image's own statistics, as in training."""
+        return self
+
     def quantisation(self, layer: Layer) -> Quantisation | None:
         """Return what a layer's integers stand for, if it gives quantised values."""
         return None

@@ -99,6 +99,16 @@ class OnnxRunner(ExternalRunner):
     def with_eps(self, layers: Sequence[Layer], eps: float) -> Runner:
         return OnnxRunner(self.graph.with_attributes(_values_of(layers), epsilon=float(eps)))
 
+    def with_batch_statistics(self, layers: Sequence[Layer]) -> Runner:
+        """On a batch of one image, a batch norm in training mode is an instance norm."""
+        values = _values_of(layers)
+        graph = self.graph.with_attributes(values, momentum=None, training_mode=None, spatial=None)
+        for node in graph.model.graph.node:
+            if node.op_type == "BatchNormalization" and node.output[0] in values:
+                node.op_type = "InstanceNormalization"
+                del node.input[3:]  # The running mean and variance follow the weights and the bias.
+        return OnnxRunner(graph)
+
     def quantisation(self, layer: Layer) -> Quantisation | None:
         return quantisation_of(self.graph, layer.value) if isinstance(layer, NodeLayer) else None
 

@@ -1,6 +1,7 @@
 """Running an operation by another framework's conventions, without changing the module."""
 
 from collections.abc import Callable
+from inspect import signature
 from math import inf
 from typing import Any
 
@@ -20,6 +21,14 @@ _COUNT_INCLUDE_PAD_POSITION = 5
 def batch_norm_with_eps(eps: float, function: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Call a batch norm with another eps."""
     return _call_with(function, args, kwargs, _EPS_POSITION, "eps", eps)
+
+
+def batch_norm_in_training(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Call a batch norm with the batch's statistics. The module's running ones stay as they are."""
+    if function is not functional.batch_norm:
+        return function(*args, **kwargs)
+    arguments = signature(function).bind(*args, **kwargs).arguments
+    return function(**arguments | {"running_mean": None, "running_var": None, "training": True})
 
 
 def padded_same(window: Window, function: Function, /, *args: Any, **kwargs: Any) -> Any:

@@ -28,7 +28,11 @@ from rgbconv_cli.networks.pytorch.evaluation import (
 )
 from rgbconv_cli.networks.pytorch.layers import Description, ModuleLayer, describe
 from rgbconv_cli.networks.pytorch.operations import RESHAPES
-from rgbconv_cli.networks.pytorch.rewrites import batch_norm_with_eps, padded_same
+from rgbconv_cli.networks.pytorch.rewrites import (
+    batch_norm_in_training,
+    batch_norm_with_eps,
+    padded_same,
+)
 from rgbconv_cli.networks.pytorch.tracing import UNSEEN, Rewrite, Trace, Tracer
 from rgbconv_cli.pipeline.cache import Cache
 from rgbconv_cli.pipeline.runner import Runner
@@ -190,6 +194,10 @@ class ModuleRunner(ExternalRunner):
     def with_eps(self, layers: Sequence[Layer], eps: float) -> Runner:
         keys = [layer.node_key for layer in layers if isinstance(layer, ModuleLayer)]
         return self._rewriting(dict.fromkeys(keys, partial(batch_norm_with_eps, eps)))
+
+    def with_batch_statistics(self, layers: Sequence[Layer]) -> Runner:
+        keys = [layer.node_key for layer in layers if isinstance(layer, ModuleLayer)]
+        return self._rewriting(dict.fromkeys(keys, batch_norm_in_training))
 
     def _rewriting(self, rewrites: Mapping[str, Rewrite]) -> Runner:
         return ModuleRunner(self.model, self.first_trial, rewrites={**self.rewrites, **rewrites})
