@@ -45,6 +45,8 @@ RUNNABLE = [
 @pytest.mark.skipif(os.name != "posix", reason="the examples are for a POSIX shell")
 @pytest.mark.parametrize("page", RUNNABLE)
 def test_examples_run_and_print_what_they_show(page):
+    if page == "pytorch.md":
+        pytest.importorskip("torch")
     shutil.copytree(SAMPLES, "samples")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     printed = ""
