@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+# A second name is offered only if it is nearly as like the wrong name as the best one is.
+_NEARLY_AS_ALIKE = 0.85
+
 
 class RgbconvError(Exception):
     """Something that rgbconv was given is wrong. `fix` says how to put it right."""
@@ -44,15 +47,18 @@ def located(place: str) -> Iterator[None]:
 def suggest(name: str, known: Iterable[str], *, listed: int = 24) -> str:
     """Offer the names nearest to a wrong one.
 
-    >>> suggest("paddng", ["padding", "stride"])
+    >>> suggest("paddng", ["padding", "output_padding", "stride"])
     'Did you mean padding?'
     >>> suggest("x", ["padding", "stride"])
     'Choose from padding, stride.'
     """
-    from difflib import get_close_matches
+    from difflib import SequenceMatcher, get_close_matches
 
     names = list(known)
-    if near := get_close_matches(name[:200].lower(), names):
+    wrong_name = name[:200].lower()
+    if near := get_close_matches(wrong_name, names):
+        best_likeness = SequenceMatcher(None, near[0], wrong_name).ratio()
+        near = get_close_matches(wrong_name, near, cutoff=best_likeness * _NEARLY_AS_ALIKE)
         return f"Did you mean {' or '.join(near)}?"
     more = f" and {len(names) - listed} more" if len(names) > listed else ""
     return f"Choose from {', '.join(names[:listed])}{more}." if names else ""

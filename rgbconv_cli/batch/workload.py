@@ -36,7 +36,7 @@ def check_request(given: Sequence[Source], request: Request) -> None:
     image_is_stdin = any(source.name == STDIN for source in given)
     other_readers = [batching.files_from, *dict.fromkeys(kernels.kernel), *kernels.then]
     if other_readers.count(STDIN) + image_is_stdin > 1:
-        raise UsageError("stdin can hold only one of an image, a kernel and a list of files")
+        raise UsageError("stdin can hold only one of these: an image, a kernel or a list of files")
     if batching.scheduler == "":  # A script's unset variable must not start a local run.
         raise UsageError(
             f"{spell_as_place('scheduler')}: the address is empty", "Give it as tcp://HOST:PORT."

@@ -119,7 +119,7 @@ def _export_and_report(name: str, request: Request) -> None:
         print(printable(f"Wrote {path}: {format_shape(values.shape)} {values.dtype}, for {order}"))
     if any(factor != 1 for factor in factors):
         listed = factors[:1] if len(set(factors)) == 1 else factors
-        lines.note(f"the weights are whole, so multiply the sums by {', '.join(map(str, listed))}")
+        lines.note(f"the factor is left out, so multiply the sums by {', '.join(map(str, listed))}")
     if overflowed:
         lines.note(f"{counted(overflowed, 'weight')} did not fit {values.dtype}")
 

@@ -71,7 +71,8 @@ def run_compare(
         raise UsageError("compare draws a picture", "For arrays, run apply once in each order.")
     if output.colormap == "rgb":
         raise UsageError(
-            "compare draws each map apart", f"Use another, such as {spell('colormap', 'coolwarm')}."
+            "compare draws each map separately, so it cannot join three maps as rgb",
+            f"Use another, such as {spell('colormap', 'coolwarm')}.",
         )
     if output.range == "batch" or output.percent is not None:
         raise UsageError(

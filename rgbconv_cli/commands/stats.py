@@ -88,7 +88,8 @@ class StatsCommand:
         if not total.fits(record):
             maps = counted(len(record.maps), "map")
             error = InputError(
-                f"it gives {maps}, but others gave {len(total.labels)}", "Measure it apart."
+                f"it gives {maps}, but others gave {len(total.labels)}",
+                "Measure it in a separate run.",
             )
             return self.job.failure(record.input or "", index, error)
         total.add(record)
@@ -149,7 +150,7 @@ def _over_all_frames(records: Iterator[Stats]) -> Stats:
     for record in records:
         if not total.fits(record):
             fix = f"Take one with {spell('frame', 0)}."
-            raise InputError("its pages differ in their bands", fix)
+            raise InputError("its pages have different channels", fix)
         total.add(record)
     return replace(
         first,

@@ -23,7 +23,7 @@ def picture_weights(data: bytes) -> Floats:
     if picture.has_alpha:
         if (planes[-1] != (picture.white or 1)).any():
             raise UsageError(
-                "it has transparent pixels, whose weights are in doubt",
+                "it has transparent pixels, and it is not clear what their weights are",
                 "Save it on a black background.",
             )
         planes = planes[:-1]

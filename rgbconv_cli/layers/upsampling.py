@@ -50,7 +50,7 @@ class Upsample(Layer):
         size = self.size or (floor(height * self.scale[0]), floor(width * self.scale[1]))
         if min(size) < 1:
             raise UsageError(
-                f"its scale leaves nothing of {format_shape(shape)}", "Use a larger one."
+                f"its scale gives an empty output for {format_shape(shape)}", "Use a larger one."
             )
         limits.check("pixels on a side", max(size), limits.MAP_PIXELS, "Use a smaller scale.")
         interpolation = self._interpolation()
@@ -151,7 +151,7 @@ class PixelShuffle(Layer):
         if channels % self.scale**2:
             raise UsageError(
                 f"it gets {counted(channels, 'channel')}",
-                f"Give it a multiple of {self.scale}² = {self.scale**2}.",
+                f"The number of channels must be a multiple of {self.scale}² = {self.scale**2}.",
             )
         # Each input pixel becomes a block of outputs, as if it were enlarged by repeating it.
         rows = Interpolation().links(0, height, height * self.scale)

@@ -20,7 +20,7 @@ def with_conventions(network: Network, same_padding: bool, eps: float | None) ->
     if eps and not any(layer.type == "batchnorm" for layer in network.layers):
         raise UsageError(
             f"{spell_as_place('eps')}: {network.name} has no batch norm, "
-            "unless folded into its convs",
+            "or it was merged into its conv layers",
             "Leave it out.",
         )
     if same_padding:

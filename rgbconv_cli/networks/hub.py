@@ -105,7 +105,7 @@ def _download(address: str, usual_names: Sequence[str]) -> str | None:
     parts = parse_address(address)
     if parts.file and not parts.file.endswith(_READABLE_EXTENSIONS):
         raise UsageError(
-            f"{address}: rgbconv reads .safetensors, .npz and .onnx files, and no pickles"
+            f"{address}: rgbconv reads .safetensors, .npz and .onnx files, and never opens a pickle"
         )
     names = [parts.file] if parts.file else usual_names
     # A repository of several models keeps the configs of each in that model's folder.

@@ -51,7 +51,9 @@ def read_network_file(path: str, label: str, weights_path: str | None) -> Networ
             raise UsageError("it is empty", "Start with `layers: [{type: conv, filters: 8}]`.")
         if not isinstance(document, dict) or "layers" not in document:
             raise UsageError(
-                "it has no `layers`", f"If it is a kernel, pass it to {spell('kernel')}."
+                "it has no `layers`",
+                f"If it is a kernel, pass it to {spell('kernel')}. If it holds layers such as "
+                f"Conv2d(3, 8, 3), give that text itself as {spell('network')}.",
             )
         return read_network_document(document, path, label, weights_path)
 

@@ -254,7 +254,7 @@ class Output(Settings):
             self.refuse(f"with values in {self.dtype}", "depth")
             if is_previewed:
                 raise UsageError(
-                    f"{spell('show', True)} cannot preview these values as they are written",
+                    f"{spell('show', True)} cannot preview values of this type or layout",
                     "Leave it out.",
                 )
 

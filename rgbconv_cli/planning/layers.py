@@ -337,7 +337,7 @@ class Conv(Weighted):
         if self.sources != (INPUT,):
             return (
                 f"Give each filter {counted(channels, 'slice')}, one per map of the layer before; "
-                "or use a 2-D kernel, which filters each map apart."
+                "or use a 2-D kernel, which filters each map separately."
             )
         if self.in_channels == 1:
             return f"Add {spell('gray', 'luma')}, or write 2-D weights to filter each channel."

@@ -177,7 +177,7 @@ class OutputPlan:
             return {recipe.shown[-1]: {0: self._name("+".join(recipe.asked))}}
         if output.is_array and self.is_one_file and recipe.shows_several:
             raise UsageError(
-                "several layers give an array each", f"Give {spell('output')} a folder."
+                "each layer needs an array file of its own", f"Give {spell('output')} a folder."
             )
         names: FileNames = {}
         for layer, content in contents.items():

@@ -295,7 +295,7 @@ class FilteredPicture(DrawnResult):
         self.output.check_size(self.maps.shape[1:])
         if channels not in (1, 3) and not FORMATS[format].has_bands:
             raise UsageError(
-                f"{channels} channels make no {format} picture",
+                f"{channels} channels do not fit in a {format} picture",
                 f"Add {spell('format', 'tiff')}, {spell('format', 'npy')} "
                 f"or {spell('sheet', True)}.",
             )

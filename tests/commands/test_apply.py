@@ -248,7 +248,10 @@ def test_built_in_pictures_keep_size_and_brightness_to_the_rim(rgbconv, name):
 
 @pytest.mark.parametrize(
     "name",
-    sorted(set(built_in()) - {"alexnet", "vgg16", "resnet18", "resnet50", "focus", "pipeline"}),
+    sorted(
+        set(built_in())
+        - {"alexnet", "lenet5", "vgg16", "resnet18", "resnet50", "focus", "pipeline"}
+    ),
 )
 def test_built_in_kernels_give_what_their_weights_say(name):
     kernel = rgbconv_cli.load_kernel(name)

@@ -54,5 +54,5 @@ def several_in_a_row() -> InputError:
     """Make the error for a stream of several files, of which a decoder would read only one."""
     return InputError(
         "it holds several image files, one after another",
-        "Save each apart, or make them one animation (ffmpeg -f apng).",
+        "Save each in its own file, or make them one animation (ffmpeg -f apng).",
     )

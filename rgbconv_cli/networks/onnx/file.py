@@ -113,7 +113,7 @@ def _keep_only_the_image_input(graph: GraphProto) -> tuple[str, ...]:
     stored = {tensor.name for tensor in graph.initializer}
     inputs = [value for value in graph.input if value.name not in stored]
     if not inputs:
-        raise UsageError("it has no input", _ONE_IMAGE)
+        raise UsageError("the model has no input", _ONE_IMAGE)
     of_four_axes = [value for value in inputs if len(value.type.tensor_type.shape.dim) == 4]
     image = onnx.ValueInfoProto()
     image.CopyFrom((of_four_axes or inputs)[0])

@@ -81,7 +81,7 @@ def _document(calls: Sequence[Call], library: Library) -> tuple[dict[str, Any], 
                 entries += map(_plain_entry, made)
                 places += [place] * len(made)
     if not entries:
-        raise UsageError("there are none", "Write some, as in Conv2d(3, 8, 3), ReLU().")
+        raise UsageError("no layer is given", "Write some, as in Conv2d(3, 8, 3), ReLU().")
     limits.check("layers", len(entries), limits.LAYERS)
     if entries[0]["type"] == "rescale":  # Such a model scales the pixels itself.
         document["input"] = document.get("input", {}) | {"values": "byte"}
