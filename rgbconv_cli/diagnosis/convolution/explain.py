@@ -41,6 +41,7 @@ _SMOOTH_DRIFT = 0.005
 # Much noise is believed only if it averages out: its drift must be below both of these.
 _MOST_DRIFT_SHARE = 0.4
 _MOST_DRIFT = 0.06
+_MOST_NOISE_OF_A_TWIN = 0.02
 _MOST_NOISE_FOR_STRIDE_AND_RESIZE = 0.01
 _ZERO_SUM_SHARE = 1e-6  # Of the largest weight: a smaller sum of weights is only rounding.
 # The port fills the padding in a way that has no name. With this, the edges are left out.
@@ -87,11 +88,11 @@ def _make_hypotheses(
     good_error = max(rounding_error, _KNOWN_VALUES_MARGIN * search.error(best))
     has_colour_fault = scorer.pixel_faults.by_kind(best.pixel_faults)["colour"] is not AS_GIVEN
     if has_colour_fault or _least_known_error(tasks) > good_error:
-        for rival in _with_other_colours(scorer, moves, best):
+        for rival in _with_other_colours(scorer, moves, search.simplified(best)):
             tasks += _fitting_tasks(scorer, moves, rival)
     # A matrix that was solved for would make the baseline's values seem right.
     with_named_faults = [task for task in tasks if not task.candidate.has_solved_pixels]
-    known_values_will_do = _least_known_error(with_named_faults) <= good_error
+    least_known_error = _least_known_error(with_named_faults)
     hypotheses = []
     for candidate, border, fitter in tasks:
         suspects = (
@@ -103,7 +104,9 @@ def _make_hypotheses(
             border,
         )
         fits = list(fitter.known_fits(rounding_error))
-        if not known_values_will_do:
+        if least_known_error > rounding_error:
+            fits += fitter.quantised_fits()
+        if least_known_error > good_error:
             fits += fitter.solved_fits(rounding_error)
         for values in fits:
             if values.error < inf:
@@ -131,7 +134,7 @@ def _with_other_colours(scorer: Scorer, moves: Moves, best: Candidate) -> list[C
     named = sorted(moves.other_pixel_faults(best, ["colour"]), key=error_with_known_values)
     without = scorer.with_pixel_fault(best, "colour", AS_GIVEN)
     others = [without, *named[:_MOST_COLOUR_RIVALS], *with_fitted_colours(scorer, best)]
-    return [other for other in dict.fromkeys(others) if other != best]
+    return list(dict.fromkeys(others))
 
 
 def _fitting_tasks(scorer: Scorer, moves: Moves, rival: Candidate) -> Iterator[_FittingTask]:
@@ -163,6 +166,12 @@ class _Confirmation:
         nearest = self._check(best)
         if matches := self._matches(nearest):
             return matches
+
+        for twin in self._search.with_twin_resampler(best.candidate):
+            if nearest.mismatch.noise < _MOST_NOISE_OF_A_TWIN:
+                reproduction = self._check(best._replace(candidate=twin))
+                if reproduction.is_exact:
+                    return [reproduction]
 
         # The maps that differ may not be among those that were sampled.
         some_maps_agree = len(nearest.mismatch.wrong_maps) < len(nearest.observed.values)

@@ -123,7 +123,9 @@ class FullCheck:
             values = values.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
         elif (np.abs(values - np.rint(values)) <= tolerance).all():
             return None
-        rounding = find_rounding(values, theirs, ending, tolerance)
+        quantising = self._values.quantising
+        has_halves = not quantising or quantising.is_whole_ratio
+        rounding = find_rounding(values, theirs, ending, tolerance, has_halves=has_halves)
         if ending.dtype and rounding == ending.rounding:
             return None
         return rounding_suspect(rounding, ending, dtype)

@@ -5,10 +5,11 @@ from functools import partial
 from itertools import islice
 
 from rgbconv_cli.diagnosis.convolution.candidate import DRAFT_RESAMPLER, Candidate
+from rgbconv_cli.diagnosis.convolution.colour_fitting import with_fitted_colours
 from rgbconv_cli.diagnosis.convolution.moves import Moves
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, Move, Search
-from rgbconv_cli.diagnosis.suspects.catalogue import Turn
+from rgbconv_cli.diagnosis.suspects.catalogue import Turn, pixel_kinds
 from rgbconv_cli.diagnosis.suspects.framing import FrameGeometry, Framing
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN
 from rgbconv_cli.images.resampling import ON_A_GRID
@@ -21,7 +22,10 @@ _WORTH_RESAMPLING = 0.7
 _WORTH_RESAMPLING_BESIDE_BEST = 4
 _GOOD_ENOUGH = 0.015  # Only noise is left, so the search ends.
 _ONLY_ROUNDING = 0.002  # No fault in the pixels and no source of noise explains less than this.
-_LEAST_FINISHING_GAIN = 1.3
+# A suspect that is added last must divide the error by so much. Noise is no finding, so it may help
+# less.
+_LEAST_GAIN_OF_FAULT = 1.3
+_LEAST_GAIN_OF_NOISE = 1.1
 _ZOOM_IS_WRONG = 0.25  # No resampling filter explains so large an error.
 _PIXEL_GRID_IS_WRONG = 0.02  # Resizing floats and not bytes explains less than this.
 
@@ -75,7 +79,7 @@ class GeometrySearch:
         """List the candidates that fit about as well, `best` among them. The simplest is first."""
         limit = _RIVAL_MARGIN * self.error(best)
         similar: list[Candidate] = []
-        for candidate in dict.fromkeys([best, self._simplified(best)]):
+        for candidate in dict.fromkeys([best, self.simplified(best)]):
             similar += self._with_other_edges(candidate)
             similar += self._with_other_kernels(candidate, limit)
         distinct: dict[object, Candidate] = {}
@@ -106,6 +110,16 @@ class GeometrySearch:
             if self._method(other) != method_on_bytes
         )
 
+    def with_twin_resampler(self, candidate: Candidate) -> list[Candidate]:
+        """Swap Pillow's resampler and torch's on bytes. They differ too rarely for a sample."""
+        if not self._scorer.resizes(candidate):
+            return []
+        method = self._method(candidate)
+        twin = method.removeprefix("torch-") if method.startswith("torch-") else f"torch-{method}"
+        if method in ON_A_GRID or twin in ON_A_GRID:
+            return []
+        return self._moves.with_resamplers(candidate, [twin])
+
     def _improved(self, start: Candidate, best_error: float) -> Candidate | None:
         """Vary a start and then find its resampler. None if it is not worth the time."""
         if self.error(start) >= min(_WORTH_VARYING, _WORTH_VARYING_BESIDE_BEST * best_error):
@@ -117,17 +131,28 @@ class GeometrySearch:
 
     def _finished(self, candidate: Candidate) -> Candidate:
         """Add faults and noise that leave the photo recognisable, while they clearly help."""
+        while True:
+            before = candidate
+            for kind in pixel_kinds(Turn.LAST):
+                if not self._search.is_exact(candidate) and self.error(candidate) > _ONLY_ROUNDING:
+                    candidate = self._with_clear_fault(candidate, kind)
+            if candidate == before:
+                return candidate
+
+    def _with_clear_fault(self, candidate: Candidate, kind: str) -> Candidate:
+        """Take the best suspect of one kind, if it clearly helps."""
         search, moves = self._search, self._moves
-        while not search.is_exact(candidate) and self.error(candidate) > _ONLY_ROUNDING:
-            touched = search.best_of([candidate, *moves.finishing_touches(candidate)])
-            if touched == candidate:
-                break
-            # Without it, the search may have settled on the wrong resampler or place.
-            touched = search.climb(touched, [self._real_resamplers, moves.other_roundings])
-            if _LEAST_FINISHING_GAIN * self.error(touched) > self.error(candidate):
-                break
-            candidate = touched
-        return candidate
+        others = list(moves.other_pixel_faults(candidate, [kind]))
+        if kind == "colour":
+            others += with_fitted_colours(self._scorer, candidate)
+        best = search.best_of([candidate, *others])
+        if best == candidate:
+            return candidate
+        # Without it, the search may have settled on the wrong resampler or place.
+        best = search.climb(best, [self._real_resamplers, moves.other_roundings])
+        is_noise = self._scorer.pixel_faults.by_kind(best.pixel_faults)[kind].noise_source
+        least_gain = _LEAST_GAIN_OF_NOISE if is_noise else _LEAST_GAIN_OF_FAULT
+        return best if least_gain * self.error(best) <= self.error(candidate) else candidate
 
     def _real_resamplers(self, candidate: Candidate) -> list[Candidate]:
         if not self._scorer.resizes(candidate):
@@ -179,19 +204,19 @@ class GeometrySearch:
             methods += ON_A_GRID
         return self._moves.with_resamplers(candidate, methods)
 
-    def _simplified(self, candidate: Candidate) -> Candidate:
+    def simplified(self, candidate: Candidate) -> Candidate:
         """Drop each suspect that does not clearly help."""
         search = self._search
         limit = CLEAR_FACTOR * self.error(candidate)
-        for kind in reversed(self._scorer.pixel_faults):
-            simpler = self._scorer.with_pixel_fault(candidate, kind, AS_GIVEN)
-            candidate = search.first_within(limit, [simpler], candidate)
-        candidate = search.first_within(limit, [candidate._replace(axes=AS_GIVEN)], candidate)
-
         with_given, *others = self._moves.usual_resamplers(candidate)
         method = _relative_on_pictures(self._method(candidate))
         same_on_bytes = [other for other in others if self._method(other) == method]
         candidate = search.first_within(limit, [with_given, *same_on_bytes], candidate)
+
+        for kind in reversed(self._scorer.pixel_faults):
+            simpler = self._scorer.with_pixel_fault(candidate, kind, AS_GIVEN)
+            candidate = search.first_within(limit, [simpler], candidate)
+        candidate = search.first_within(limit, [candidate._replace(axes=AS_GIVEN)], candidate)
         if search.is_exact(candidate):
             return candidate
 

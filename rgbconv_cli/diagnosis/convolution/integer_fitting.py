@@ -46,8 +46,13 @@ def is_unsaturated(numbers: Array) -> Array:
     return np.asarray((numbers > numbers.min()) & (numbers < numbers.max()))
 
 
-def find_rounding(values: Array, theirs: Array, ending: Ending, tolerance: Array) -> str:
-    """Find the rounding that turns our values into theirs. In doubt, it is the ending's own."""
+def find_rounding(
+    values: Array, theirs: Array, ending: Ending, tolerance: Array, *, has_halves: bool
+) -> str:
+    """Find the rounding that turns our values into theirs. In doubt, it is the ending's own.
+
+    Without `has_halves`, a value that looks like a half is only near one, and tells no rule.
+    """
     values = values.copy()
     move_onto_halves(values, tolerance)
     errors = {
@@ -56,6 +61,8 @@ def find_rounding(values: Array, theirs: Array, ending: Ending, tolerance: Array
     }
     best = ending.rounding
     for rounding in ROUNDINGS:
+        if rounding.startswith("half") and not has_halves:
+            continue
         corrects_enough = errors[best] - errors[rounding] >= _FEWEST_CORRECTED_VALUES
         if corrects_enough and _LEAST_GAIN[rounding] * errors[rounding] <= errors[best]:
             best = rounding

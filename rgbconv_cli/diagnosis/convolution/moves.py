@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate, swaps_sides
-from rgbconv_cli.diagnosis.convolution.colour_fitting import with_fitted_colours
 from rgbconv_cli.diagnosis.convolution.kernel_variants import KernelVariant
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.ending import ABSOLUTE, Ending
@@ -141,11 +140,6 @@ class Moves:
 
     def other_loadings(self, candidate: Candidate) -> Iterator[Candidate]:
         return self.other_pixel_faults(candidate, pixel_kinds(Turn.FIRST, Turn.SECOND))
-
-    def finishing_touches(self, candidate: Candidate) -> Iterator[Candidate]:
-        """Yield the faults that wait until the geometry is known."""
-        yield from self.other_pixel_faults(candidate, pixel_kinds(Turn.LAST))
-        yield from with_fitted_colours(self._scorer, candidate)
 
     def other_pixel_faults(self, candidate: Candidate, kinds: list[str]) -> Iterator[Candidate]:
         scorer = self._scorer

@@ -23,7 +23,7 @@ from rgbconv_cli.diagnosis.convolution.least_squares import (
     undo_ending,
 )
 from rgbconv_cli.diagnosis.convolution.sampling import LinearTerms
-from rgbconv_cli.diagnosis.ending import ROUNDINGS, Ending
+from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.precision import are_whole
 from rgbconv_cli.diagnosis.suspects.catalogue import SuspectTable
 from rgbconv_cli.diagnosis.suspects.kernel import NO_BIAS
@@ -34,7 +34,7 @@ from rgbconv_cli.diagnosis.suspects.scaling import (
 )
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.engine.rounding import move_onto_halves, round_floats
+from rgbconv_cli.engine.rounding import move_onto_halves
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.images.prepare import value_scale
 from rgbconv_cli.options.image import Preparation
@@ -188,6 +188,10 @@ class ValueFitter:
             observed, ending, may_be_clipped=suspects.may_be_clipped
         )
         self._is_known = is_known & self._used
+        if ending.folds:  # The best known values give the signs and the high bits back.
+            best_bias, order, scaling = _index_of_least(self._errors)
+            similar_sums = self._sums[order, scaling] + self._biases[best_bias]
+            self._target = ending.unfolded(self._target, similar_sums)
 
     @property
     def least_known_error(self) -> float:
@@ -212,14 +216,8 @@ class ValueFitter:
 
     def solved_fits(self, rounding_error: float) -> Iterator[FittedValues]:
         """Solve for any mean and std; for a scale and a shift of each map; or for both."""
-        if self._ending.folds:  # The best known values give the signs and the high bits back.
-            bias, order, scaling = _index_of_least(self._errors)
-            similar_sums = self._sums[order, scaling] + self._biases[bias]
-            self._target = self._ending.unfolded(self._target, similar_sums)
         if self._is_known.sum() < FEWEST_VALUES:
             return
-        if are_whole(self._observed):
-            yield from self._quantised_fits()
         if self._suspects.is_colour:
             has_several_channels = self._suspects.coefficients.shape[1] > 2
             for order, bias in product(range(len(self._features)), range(len(self._biases))):
@@ -241,7 +239,11 @@ class ValueFitter:
 
     def _error_when_rounded(self, values: Array) -> Array:
         move_onto_halves(values, _NEARLY_A_HALF)
-        rounded = np.array([round_floats(values, rounding) for rounding in ROUNDINGS])
+        # A half may go either way: rules differ, and so does float arithmetic.
+        theirs = values - self._ending.subtract(values, self._observed)
+        nearest = theirs.clip(np.ceil(values - 0.5), np.floor(values + 0.5))
+        # Under noise, rounding our values would only add to it, so they are tried as they are too.
+        rounded = np.array([nearest, np.floor(values), np.trunc(values), values])
         return np.asarray(self._error_of_result(rounded).min(axis=0))
 
     def _error_of_result(self, ours: Array) -> Array:
@@ -250,11 +252,11 @@ class ValueFitter:
         errors = np.sqrt(mean_square) / self._deviation
         return np.asarray(np.nan_to_num(errors, nan=inf, posinf=inf))
 
-    def _quantised_fits(self) -> Iterator[FittedValues]:
+    def quantised_fits(self) -> Iterator[FittedValues]:
         """Solve for one scale and one zero point on top of each well-known scaling."""
         used = self._is_known & is_unsaturated(self._observed)
         numbers = self._target[used]
-        if numbers.size < FEWEST_VALUES:
+        if numbers.size < FEWEST_VALUES or not are_whole(self._observed):
             return
         sums = self._sums + self._bias
         values = sums[..., used]
