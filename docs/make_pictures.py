@@ -1,6 +1,7 @@
 """Make the manual's pictures, and its schema, by running the tool."""
 
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from playwright.sync_api import sync_playwright
 
 DOCS = Path(__file__).resolve().parent
 PICTURES = {
-    "slide.gif": "explain samples/example.png -k samples/example.json --padding 1",
+    "slide.gif": "explain '0 1 2; 3 4 5; 6 7 8' -k '0 1; 2 3' --padding 1 --stride 2",
     "slide.png": "explain samples/photo.jpg -k green --bias 0.02 --activation relu --at 130,180",
     "channels.jpg": "apply samples/photo.jpg -k green --bias 0.02 --per-channel --sheet",
     "green.jpg": "apply samples/photo.jpg -k green --sheet",
@@ -33,25 +34,25 @@ def rgbconv(*arguments):
 
 
 def gallery(path):
+    """Draw the sample photo through the first filter of each built-in kernel."""
     entries = map(json.loads, rgbconv("kernels", "list", "--json").splitlines())
     names = [entry["name"] for entry in entries if entry["kind"] != "network"]
     columns, across, down = 6, 235, 182
     page = Image.new("RGB", (columns * across + 10, -(-len(names) // columns) * down + 10), "white")
     with tempfile.TemporaryDirectory() as folder:
         for index, name in enumerate(names):
-            one = Path(folder, "one.png")
-            rgbconv(
-                "apply", "samples/photo.jpg", "-k", name, "--filters", 1, "--resize", 150, "-o", one
-            )
+            tile = Path(folder, "tile.png")
+            flags = ["-k", name, "--filters", 1, "--resize", 150, "-o", tile]
+            rgbconv("apply", "samples/photo.jpg", *flags)
             x, y = 10 + index % columns * across, 8 + index // columns * down
             ImageDraw.Draw(page).text((x, y), name, "black", ImageFont.load_default(16))
-            with Image.open(one) as picture:
+            with Image.open(tile) as picture:
                 page.paste(picture, (x, y + 23))
     page.save(path, quality=90)
 
 
 def screenshots(folder):
-    """Of `rgbconv view`, in the Chromium on PATH."""
+    """Take screenshots of `rgbconv view` with the Chromium on PATH."""
     command = [sys.executable, "-m", "rgbconv_cli", "view", "--no-browser"]
     server = subprocess.Popen(command, cwd=DOCS.parent, stdout=subprocess.PIPE, text=True)
     try:
@@ -72,7 +73,7 @@ def screenshots(folder):
 
 if __name__ == "__main__":
     for name, command in PICTURES.items():
-        rgbconv(*command.split(), "-o", DOCS / "pictures" / name)
+        rgbconv(*shlex.split(command), "-o", DOCS / "pictures" / name)
     gallery(DOCS / "pictures/gallery.jpg")
     screenshots(DOCS / "pictures")
     (DOCS / "rgbconv.schema.json").write_bytes(rgbconv("kernels", "schema"))
