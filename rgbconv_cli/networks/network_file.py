@@ -187,7 +187,7 @@ class _NetworkReader:
                 raise UsageError(
                     f"{key}: this layer asks for {value}, "
                     f"but the network uses {getattr(self.preparation, key)}",
-                    "Give the same value at the top of the file, or take the key out of the layer.",
+                    "Give the same value at the top level, or take the key out of the layer.",
                 )
 
     def _tensor_names(self, keys: Parsed, type_name: str, layer_name: str) -> dict[str, str]:
