@@ -177,7 +177,11 @@ class PlainArray(Tensor):
         super().__init__(as_map.astype(np.float32, copy=False))
 
 
-class RearrangedMaps(Tensor):
+class ModelMaps(Tensor):
+    """Float32 maps that a model has just made. Nothing else holds them, so they need no copy."""
+
+
+class RearrangedMaps(ModelMaps):
     """Maps that a model holds in another shape, as tokens for example. `array` has that shape."""
 
     def __init__(self, maps: Array, array: Array) -> None:

@@ -5,10 +5,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
+
 from rgbconv_cli.drawing.scales import Scale
 from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece
 from rgbconv_cli.engine.ranges import ComputedOnce, RangeMeter, ValueRange, measure_ranges
 from rgbconv_cli.engine.scratch import scratch
+from rgbconv_cli.engine.tensor import ModelMaps
 from rgbconv_cli.images.write.npy import write_array_header
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.output.destination import FileName
@@ -102,6 +105,8 @@ class LayerResult:
         return self.maps.shape
 
     def as_array(self) -> Floats:
+        if isinstance(self.maps, ModelMaps):
+            return np.ascontiguousarray(self.maps.stored).reshape(self.array_shape)
         return self.maps.compute(self.run.threads).reshape(self.array_shape)
 
     def as_stored_array(self) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from rgbconv_cli.engine.convolution import relative_strengths
 from rgbconv_cli.engine.forward import forward
 from rgbconv_cli.engine.maps import Array, Floats, Maps
-from rgbconv_cli.engine.tensor import PlainArray, RearrangedMaps, Tensor
+from rgbconv_cli.engine.tensor import ModelMaps, PlainArray, RearrangedMaps, Tensor
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.networks.external.layer import CHANNELS_FIRST, ExternalLayer, TokenGrid
 from rgbconv_cli.pipeline.runner import Runner
@@ -91,17 +91,12 @@ class ExternalRunner(Runner):
         array = array.astype(np.float32, copy=False)
         if layer.result.kind == "vector":
             return Tensor(array.reshape(-1, 1, 1))
-        if array.ndim == 2:
-            return (
-                RearrangedMaps(array[None], array)
-                if self.keeps_order_of_axes
-                else Tensor(array[None])
-            )
-        maps = array.transpose(layer.axes.order)
-        if self.keeps_order_of_axes and layer.axes.order != CHANNELS_FIRST:
+        maps = array[None] if array.ndim == 2 else array.transpose(layer.axes.order)
+        is_rearranged = array.ndim == 2 or layer.axes.order != CHANNELS_FIRST
+        if self.keeps_order_of_axes and is_rearranged:
             return RearrangedMaps(maps, array)
         filters = self.filters(layer)
-        return Tensor(maps) if filters is None else _FilteredMaps(maps, filters)
+        return ModelMaps(maps) if filters is None else _FilteredMaps(maps, filters)
 
 
 def _folded(array: Array, tokens: TokenGrid, shape: Shape) -> RearrangedMaps:
@@ -112,7 +107,7 @@ def _folded(array: Array, tokens: TokenGrid, shape: Shape) -> RearrangedMaps:
     return RearrangedMaps(of_patches.reshape(shape).astype(np.float32, copy=False), array)
 
 
-class _FilteredMaps(Tensor):
+class _FilteredMaps(ModelMaps):
     """A conv layer's maps, which know how strong their filters are."""
 
     def __init__(self, maps: Array, filters: Array) -> None:

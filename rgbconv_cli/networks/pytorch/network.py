@@ -27,6 +27,7 @@ class _Known(NamedTuple):
     """What an earlier call has learned of a model. Nothing here keeps that model alive."""
 
     structure: list[object]
+    settings: list[object]  # These are only held, so that no new value takes one's identity.
     network: Network  # Without its runner.
     first_trial: Trial
     trials: Cache
@@ -38,9 +39,8 @@ _known: "WeakKeyDictionary[nn.Module, _Known]" = WeakKeyDictionary()
 def read_module(model: nn.Module, request: Request, weights_path: str | None = None) -> Network:
     """Make a network of a module. The request tells which sizes of image are worth a trial."""
     model = getattr(model, "_orig_mod", model)  # Hooks do not work in a compiled model.
-    structure = _structure_of(model)
     known = _known.get(model)
-    if known and known.structure == structure:
+    if known and known.structure == _structure_of(model):
         return known.network.run_by(ModuleRunner(model, known.first_trial, known.trials))
 
     with located(type(model).__name__):
@@ -51,7 +51,13 @@ def read_module(model: nn.Module, request: Request, weights_path: str | None = N
     network = external_model_with_config(_network_of(runner), config)
     # A model without parameters may take any number of channels, so it is tried anew each time.
     if network.total_params:
-        _known[model] = _Known(structure, network.run_by(NativeRunner()), trial, runner.trials)
+        _known[model] = _Known(
+            structure=_structure_of(model),  # The trial may have filled a cache of the model's.
+            settings=[settings_of(module) for module in model.modules()],
+            network=network.run_by(NativeRunner()),
+            first_trial=trial,
+            trials=runner.trials,
+        )
     return network
 
 
@@ -62,13 +68,17 @@ def _structure_of(model: nn.Module) -> list[object]:
     """
     structure: list[object] = [repr(getattr(model, "pretrained_cfg", None)), _labels_of(model)]
     for module in model.modules():
+        # Identities are compared, because reading every attribute takes a tenth of a small run.
         structure += [
             type(module),
-            id(vars(module).get("forward")),
-            settings_of(module),
-            tuple(module._modules),
+            tuple(map(id, vars(module).values())),
+            tuple(module._modules.keys()),
             len(module._forward_hooks) + len(module._forward_pre_hooks),
-            [tensor.data.shape for tensor in module._parameters.values() if tensor is not None],
+            [
+                tensor.shape
+                for tensor in module._parameters.values()
+                if type(tensor) is nn.Parameter
+            ],
         ]
     return structure
 

@@ -360,6 +360,11 @@ def test_a_conv2d_is_a_kernel_with_its_geometry_and_bias(settings):
     assert api.shapes(conv, input=PIXELS).output_shape == expected.shape
 
 
+def test_a_transposed_convolution_is_a_kernel_too():
+    conv = nn.ConvTranspose2d(3, 6, (3, 4), stride=2, padding=1, output_padding=(1, 0), groups=3)
+    assert_allclose(api.feature_maps(PIXELS, conv), conv(torch.tensor(PIXELS)).detach(), atol=1e-5)
+
+
 def test_tensors_that_require_a_gradient_are_images_and_weights():
     conv, x = nn.Conv2d(3, 2, 3), torch.tensor(PIXELS, requires_grad=True)
     expected = functional.conv2d(x, conv.weight).detach().numpy()
