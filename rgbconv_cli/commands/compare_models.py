@@ -13,6 +13,7 @@ from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.loading import load_model, only_recipe
+from rgbconv_cli.networks.code_references import is_module, names_code
 from rgbconv_cli.options.request import NetworkChoice, Request
 from rgbconv_cli.parallel.cores import usable_cores
 from rgbconv_cli.pipeline.layer_difference import Difference, measure_difference
@@ -90,14 +91,24 @@ def _recipes(
 ) -> tuple[Recipe, Recipe]:
     """Make a recipe for the result of each model, both with the same preprocessing."""
     first_choice = replace(request.network, layer=())
-    first = only_recipe(request._replace(network=first_choice), loaded)
     second_choice = NetworkChoice(
         model=against_model,
         may_run_code=first_choice.may_run_code,
         first_input=first_choice.first_input,
     )
-    second_request = request._replace(network=second_choice, preparation=first.preparation)
-    second = load_model(request.question.against or "", second_request)
+    against = request.question.against or ""
+    # A PyTorch module does not declare its size of image, so the other model is loaded before it.
+    if is_module(against_model) or names_code(against):
+        first = only_recipe(request._replace(network=first_choice), loaded)
+        second_request = request._replace(network=second_choice, preparation=first.preparation)
+        second = load_model(against, second_request)
+    else:
+        second = load_model(against, request._replace(network=second_choice))
+        if isinstance(size := second.preparation.resize, tuple):
+            first_choice = replace(
+                first_choice, first_input=Source("size", np.zeros(size, np.uint8))
+            )
+        first = only_recipe(request._replace(network=first_choice), loaded)
 
     # What the first model does not say about its input, the second may.
     preparation = first.preparation.overriding(second.preparation)
@@ -212,7 +223,8 @@ def _difference(first: Sequence[Array], second: Sequence[Array]) -> Difference:
 
 
 def _left_out(model: PlannedModel, paired: set[str]) -> list[str]:
-    return [name for name in model.listed if name not in paired]
+    """List the layers without a partner. One that is only dequantised before its pair has one."""
+    return [name for name in model.listed if paired.isdisjoint([name, *model.copies(name)])]
 
 
 def _only(asked: tuple[str, ...], pairs: list[LayerPair], network: Network) -> list[LayerPair]:

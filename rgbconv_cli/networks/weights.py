@@ -48,7 +48,11 @@ _RESNET_NAMES: dict[str, Any] = {
 def refuse_other_formats(path: str) -> None:
     """Refuse a model that rgbconv does not read, with the command that converts it."""
     if path.lower().endswith((".pt", ".pth", ".ckpt", ".pkl", ".pickle")):
-        raise UsageError(f"{path} is a PyTorch pickle, which rgbconv never opens", _HOW_TO_CONVERT)
+        raise UsageError(
+            f"{path} is a PyTorch pickle, which rgbconv opens only together with the model's code",
+            f"Name both on the command line, as in {spell('network', 'model.py:Net')} "
+            f"with {spell('weights', path)}.\n" + _HOW_TO_CONVERT,
+        )
     for extensions, command in _EXPORT_COMMANDS.items():
         if path.lower().endswith(extensions):
             raise UsageError(

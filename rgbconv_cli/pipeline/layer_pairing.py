@@ -6,7 +6,7 @@ norm into the layer before, and a quantiser a ReLU too. So a match also has its 
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import product
+from itertools import product, takewhile
 from math import inf, prod
 from typing import NamedTuple
 
@@ -91,6 +91,11 @@ class PlannedModel:
                 break
             followers.append(step)
         return followers
+
+    def copies(self, name: str) -> list[str]:
+        """List the layers right after this one that only pass its values on."""
+        copies = takewhile(lambda step: step.type in _PASSING_ON, self.followers(name))
+        return [step.name for step in copies]
 
 
 def _can_merge(step: Step) -> bool:

@@ -85,7 +85,7 @@ class LayerNamer:
         scope, _, short_name = node.name.rpartition("/")
         if not modules:
             return short_name
-        if self._nodes_in_scope[scope] == 1:
+        if self._nodes_in_scope[scope] == 1 and modules[-1] not in self._modules_with_modules:
             return modules[-1]
         return f"{modules[-1]}.{short_name}"
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import is_dataclass
 from itertools import chain
 from threading import RLock
@@ -48,7 +48,8 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         ]
         try:
             if in_training:
-                model.eval()
+                with suppress(NotImplementedError):  # An exported program has its mode built in.
+                    model.eval()
             yield
         finally:
             if in_training:
@@ -60,7 +61,8 @@ def evaluating(model: nn.Module) -> Iterator[None]:
 
 
 def _restore_modes(model: nn.Module, modules: list[nn.Module], in_training: set[nn.Module]) -> None:
-    model.train(model in in_training)  # A model's own `train` may do more than set the flags.
+    with suppress(NotImplementedError):
+        model.train(model in in_training)  # A model's own `train` may do more than set the flags.
     for module in modules:
         if module.training != (module in in_training):
             module.training = module in in_training

@@ -120,7 +120,7 @@ def _first_trial(model: nn.Module, request: Request, config: ModelConfig) -> Tri
     shape, failure = next(iter(failed.items()))
     raise UsageError(
         f"it fails on an input of {format_shape(shape)} with {failure}",
-        f"Give the size that it was made for, as in {spell('resize', '96x96')}. "
+        f"If it was made for 96×96, for example, add {spell('resize', '96x96')}. "
         "If it takes more than one tensor, wrap it in a module that supplies the others.",
     )
 

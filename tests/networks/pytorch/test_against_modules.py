@@ -9,6 +9,7 @@ import rgbconv_cli as api
 
 from torch_models import (
     ChannelsLast,
+    LeNet,
     ResNet,
     Transformer,
     UNet,
@@ -54,6 +55,18 @@ def test_a_faulty_export_differs_from_the_fault_on():
     gaps = hooked(model, PIXELS)[first.name][0] - hooked(faulty, PIXELS)[first.name][0]
     assert first.name == "layer1.1.bn1" and not comparison.match
     assert first.max_abs_diff == pytest.approx(abs(gaps).max(), rel=1e-3)
+
+
+def test_a_module_takes_the_size_that_its_export_declares():
+    model = trained(LeNet())
+    path = export(model, PIXELS[:1])
+    assert api.compare(image(3, 50, 70), network=model, against=path).match
+
+
+def test_a_blocks_name_in_an_export_stands_for_its_result():
+    model = trained(ResNet())
+    found = api.feature_maps(PIXELS, network=export(model, PIXELS), layer="layer1.0")
+    assert abs(found - hooked(model, PIXELS)["layer1.0"][0]).max() < 1e-4
 
 
 def test_a_model_in_half_precision_shows_its_noise():
