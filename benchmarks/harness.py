@@ -53,7 +53,8 @@ class Bench:
     def saved(self, name, pixels):
         """A PNG as libpng saves it by default, or an uncompressed TIFF."""
         settings = [cv2.IMWRITE_PNG_COMPRESSION, 6] if name.endswith("png") else UNCOMPRESSED
-        blue_first = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
+        is_grey = pixels.shape[2] == 1
+        blue_first = pixels if is_grey else pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
         cv2.imwrite(str(self.folder / name), blue_first, settings)
         return str(self.folder / name)
 

@@ -150,3 +150,23 @@ def sweep_convolutions(bench):
         )
         job = f"{side}×{side}×{channels} to {channels}, 3×3" + ", depthwise" * (groups > 1)
         race_conv(bench, job, maps, random_weights(channels, channels // groups, 3), groups=groups)
+
+
+def small_convolutions(bench):
+    """A call on a small matrix is so brief that a thousand are timed together."""
+    header(*RACE_COLUMNS)
+    weights = random_weights(8, 3, 3)
+
+    def with_numpy(x):
+        windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), axis=(1, 2))
+        columns = windows.transpose(0, 3, 4, 1, 2).reshape(27, -1)
+        return (weights.reshape(8, 27) @ columns).reshape(8, *windows.shape[1:3])
+
+    for side in (6, 32, 64):
+        x = np.random.default_rng(0).random((3, side, side), np.float32)
+        require(np.allclose(conv2d(x, weights), with_numpy(x), atol=1e-5), f"{side}×{side}")
+        contenders = {
+            "rgbconv": lambda x=x: [conv2d(x, weights).shape for _ in range(1000)],
+            "NumPy": lambda x=x: [with_numpy(x).shape for _ in range(1000)],
+        }
+        race_row(f"1,000 calls on {side}×{side}, 8 × 3×3", bench.race(contenders))
