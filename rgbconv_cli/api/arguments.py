@@ -33,7 +33,7 @@ class ModuleLike(Protocol):
     def named_modules(self) -> Iterable[Any]: ...
 
 
-_ONLY_FOR_THE_TERMINAL = ("show", "json", "csv", "quiet", "files_from", "null")
+_ONLY_FOR_THE_TERMINAL = ("show", "json", "csv", "quiet", "files_from", "null", "check")
 _KINDS_OF_IMAGE = "an image: a path, bytes, an open file, a Pillow image, an array or a matrix"
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 

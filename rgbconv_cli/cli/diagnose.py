@@ -16,7 +16,7 @@ from rgbconv_cli.words import printable
 def diagnose(request: Request, image: Image) -> None:
     """Find out why another program gives different numbers.
 
-    Save that program's input tensor, and give it as --observed. With a kernel or a network, you can also give its feature maps or logits. The exit status is 1 if no cause is found.
+    Save that program's input tensor, and give it as --observed. With a kernel or a network, you can also give its feature maps or logits. The exit status is 1 if no cause is found; with --check, it is 1 if the program differs from what is intended.
     """  # noqa: E501
     from rgbconv_cli.images.read.sources import source_named
 
@@ -26,14 +26,16 @@ def diagnose(request: Request, image: Image) -> None:
     with _showing_progress() as progress:
         diagnosis = find_cause(source_named(image), request, progress=progress)
     lines.notes(diagnosis.notes)
+    stream = sys.stderr if diagnosis.outputs == ("-",) else sys.stdout
     if request.reporting.json:
-        lines.print_json(diagnosis.as_dict())
+        lines.print_json(diagnosis.as_dict(), stream)
     else:
         from rgbconv_cli.cli.report.console import make_console
         from rgbconv_cli.cli.report.diagnosis import print_diagnosis
 
-        print_diagnosis(make_console(), diagnosis, request)
-    raise typer.Exit(0 if diagnosis.match else 1)
+        print_diagnosis(make_console(stream), diagnosis, request)
+    has_passed = diagnosis.agrees if request.question.check else diagnosis.match
+    raise typer.Exit(0 if has_passed else 1)
 
 
 @contextmanager
@@ -52,17 +54,22 @@ def _showing_progress() -> Iterator[Callable[[str], object]]:
 
 def register(app: typer.Typer) -> None:
     help = Help(
-        common=("observed", "kernel", "network", "weights", "layer", "padding", "stride", "json"),
-        further=("tolerance", "resize", "mean"),
+        common=(
+            *("observed", "check", "output", "json"),
+            *("kernel", "network", "weights", "layer", "padding", "stride"),
+        ),
+        further=("dtype", "tolerance", "resize", "mean"),
         examples=(
             "diagnose photo.jpg --observed input.npy",
-            "diagnose photo.jpg --kernel red.json --observed theirs.npy",
-            "diagnose photo.jpg --network model.onnx --observed logits.txt",
+            "diagnose photo.jpg --kernel red.json --observed out.bin -o diff.png",
+            "diagnose photo.jpg --network model.onnx --observed logits.txt --check",
             "diagnose photo.jpg --network model.onnx --observed layers.npz",
         ),
         texts={
             "filters": "Use only the first N filters of the kernel.",
             "layer": "The layer that the observed numbers come from, or input.",
+            "dtype": "The type of raw or hex values, such as int8 or float16, if it is in doubt.",
+            "output": "Draw expected, observed and their difference in this picture.",
         },
     )
     declare(app, "diagnose", diagnose, commands.DIAGNOSE, help)

@@ -35,7 +35,7 @@ NETWORK_OPTIONS = frozenset([*commands.IMAGE, "same_padding", "eps"])
 # These name the subject or the question, so they are not among the flags of an answer.
 _NOT_SETTINGS = frozenset(
     ["kernel", "network", "weights", "layer", "observed", "tolerance", "json"]
-)
+).union(["dtype", "check", "output", "overwrite"])
 # A run gives floats. These convert them afterwards, so they are among the flags but not in a run.
 _INTEGER_OPTIONS = ("dtype", "round", "overflow")
 _EMPTY_REQUEST = read_request({})

@@ -49,7 +49,7 @@ COMPARE = (
     *NETWORK,
 )
 DIAGNOSE = (
-    *("observed", "tolerance", "json"),
+    *("observed", "dtype", "tolerance", "check", "output", "overwrite", "json"),
     *without(_KERNEL_WITH_ZEROS, "pool", "seed", "kernel_size", "then"),
     *IMAGE,
     *without(NETWORK, "labels"),

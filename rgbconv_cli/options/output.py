@@ -49,6 +49,7 @@ FORMATS = {
 # The formats that a program in C or a test bench reads.
 TEST_VECTOR_FORMATS = ("bin", "hex", "h")
 INTEGER_TYPES = ("int8", "uint8", "int16", "uint16", "int32", "int64")
+_READ_ONLY_TYPES = ("float16", "bfloat16")  # diagnose reads these, and nothing writes them.
 FORMAT = kinds.choice(*FORMATS, jpeg="jpg", jfif="jpg", jpe="jpg", apng="png", tif="tiff")
 
 # Each colour map, with its collection in the cmap library.
@@ -143,7 +144,7 @@ class Output(Settings):
         "BITS",
     )
     dtype: str = option(
-        kinds.choice("float32", "float64", *INTEGER_TYPES),
+        kinds.choice("float32", "float64", *INTEGER_TYPES, *_READ_ONLY_TYPES),
         "float32",
         "The type of an array's values: float32 (default), float64, int8, uint8, int16, uint16, "
         "int32 or int64.",
@@ -232,7 +233,10 @@ class Output(Settings):
         return not is_usual or self.format in TEST_VECTOR_FORMATS
 
     def check_rounding(self) -> None:
-        """Refuse the options for integers if the type is none."""
+        """Refuse a type that is never written, and the options for integers if it is none."""
+        if self.dtype in _READ_ONLY_TYPES:
+            problem = f"rgbconv does not write {self.dtype}"
+            raise UsageError(problem, f"Use another type, such as {spell('dtype', 'float32')}.")
         if not self.is_integer:
             fix = f"Add one, such as {spell('dtype', 'int16')}."
             self.refuse("without an integer type", "round", "overflow", fix=fix)

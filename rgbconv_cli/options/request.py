@@ -131,7 +131,7 @@ class Question(Settings):
     observed: str | None = option(
         PATH,
         None,
-        "Its numbers: .npy, .npz, .safetensors, .bin or text.",
+        "The other program's numbers: .npy, .npz, raw values, hex or other text, or a picture.",
         "FILE",
         repeats="never",
     )
@@ -145,6 +145,7 @@ class Question(Settings):
     tolerance: float | None = option(
         kinds.POSITIVE, None, "Count two values as equal if they differ by no more than this.", "X"
     )
+    check: bool = switch("Exit with 0 only if it agrees with what is intended, noise aside.")
     port: int = option(_PORT, 0, "The port of the page. Default: any free port.", "N")
     no_browser: bool = switch("Print the page's address, and do not open a browser.")
 

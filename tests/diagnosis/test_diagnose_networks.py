@@ -41,6 +41,10 @@ def theirs(*slips):
     y["conv1"] = conv(y["input"], W1, "same1")
     gain = (GAIN / np.sqrt(VAR + (1e-3 if "eps" in slips else 1e-5)))[:, None, None]
     y["bn1"] = (y["conv1"] - MEAN[:, None, None]) * gain + BIAS[:, None, None]
+    if "training" in slips:
+        centred = y["conv1"] - y["conv1"].mean((1, 2), keepdims=True)
+        normalised = centred / np.sqrt(centred.var((1, 2), keepdims=True) + 1e-5)
+        y["bn1"] = normalised * GAIN[:, None, None] + BIAS[:, None, None]
     y["bn1"] = y["conv1"] if "no norm" in slips else y["bn1"]
     y["relu1"] = y["bn1"].clip(0, 6 if "relu6" in slips else None)
     first = 1 if "same pool" in slips else 0
@@ -159,6 +163,9 @@ def test_one_layer(rgbconv, diagnose, layer, slips, words):
         ("input conv1 bn1 relu1 pool conv2 fc", "same2", "conv2", "'same'"),
         ("input conv1 bn1 relu1 pool conv2 fc", "same pool", "pool", "'same'"),
         ("input conv1 bn1 relu1 pool conv2 fc", "eps", "bn1", "eps of 0.001"),
+        ("input conv1 bn1 relu1 pool conv2 fc", "training", "bn1", "the batch's statistics"),
+        ("bn1 pool fc", "training", "bn1", "uses the batch's statistics, as in"),
+        ("input fc", "training", "fc", "the batch's statistics"),
         ("conv1 bn1 relu1 fc", "relu6", "relu1", "ReLU6"),
         ("conv1 relu1 fc", "same2", "fc", "in conv2, it pads as"),
         ("relu1 conv2", "same1", "relu1", "'same'"),
@@ -175,6 +182,13 @@ def test_the_first_layer_that_differs(diagnose, names, slip, first, word):
     assert (
         "← first" in record["report"] and max(map(len, record["report"].splitlines()[3:12])) <= 80
     )
+
+
+def test_a_forgotten_eval_shows_in_the_logits(diagnose):
+    record = diagnose(theirs("training")["fc"], "-o", "logits.png")
+    assert_findings(record["nearest"], "the batch's statistics")
+    assert "model.eval()" in record["report"] and not record["agrees"]
+    assert record["evidence"]["expected_shape"] == [30] and record["outputs"] == ["logits.png"]
 
 
 def test_a_layer_that_differs_for_no_usual_reason(diagnose):

@@ -141,8 +141,7 @@ def test_forms_of_a_dump(rgbconv, path):
         ("a.txt", b"[1.0, 2.0, ..., 3.0]", "part of it is left out"),
         ("a.txt", b"1 2 cat", "line 1, column 5: 'cat' is not a number"),
         ("a.txt", b"", "no numbers"),
-        ("a.bin", b"12345", "float32"),
-        ("a.png", b"\x89PNG\xff\xfe", "neither"),
+        ("a.png", b"\x89PNG\xff\xfe", "damaged"),
         ("a.pt", b"PK", "pickle"),
     ],
 )

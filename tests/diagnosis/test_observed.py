@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from rgbconv_cli.diagnosis.observed.dumps import read_dumps
+from rgbconv_cli.diagnosis.observed.dump import Expectation
+from rgbconv_cli.diagnosis.observed.dumps import read_dump
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps, possible_layouts
 from rgbconv_cli.diagnosis.observed.mismatch import measure_mismatch
 from rgbconv_cli.diagnosis.observed.precision import detect_precision
@@ -49,8 +50,9 @@ def test_the_shape_of_a_flat_image_is_found(is_channels_last):
 
 
 def test_text_may_hold_nan_and_infinity():
-    dumps = read_dumps(Source("observed", b"tensor([[0.1, nan],\n [-inf, inf]])"))
-    np.testing.assert_array_equal(dumps[""], [0.1, np.nan, -np.inf, np.inf])
+    text = Source("observed", b"tensor([[0.1, nan],\n [-inf, inf]])")
+    dump = read_dump(text, Expectation())[-1]
+    np.testing.assert_array_equal(dump.arrays[""], [0.1, np.nan, -np.inf, np.inf])
 
 
 def mismatch_of(theirs, ours=MAPS, **settings):

@@ -1,26 +1,32 @@
 """The report of `diagnose`."""
 
-from math import isfinite
 from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rgbconv_cli.cli.report.console import filled_table, heading
+from rgbconv_cli.cli.report.console import facts, heading, path_line
+from rgbconv_cli.cli.report.evidence import evidence_rows, percent
+from rgbconv_cli.cli.report.layer_table import LayerRow, print_layer_table
 from rgbconv_cli.options.flags import as_arguments
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.planning.layers import INPUT
 from rgbconv_cli.spelling import command_line, spell
-from rgbconv_cli.words import counted, format_number, format_shape, printable
+from rgbconv_cli.words import counted, format_number, printable
 
 if TYPE_CHECKING:
     from rgbconv_cli.diagnosis.answer import Diagnosis, Fit, LayerError
+    from rgbconv_cli.diagnosis.evidence import Evidence
 
-_FEW_WRONG_VALUES = 0.02  # A smaller share of wrong values is no noise, so they are pointed out.
+_NOTES_ON_KINDS = {
+    "fact": "Nothing states whether that is intended.",
+    "quantisation": "That is no fault: it only rounds what is intended.",
+}
 
 
 def print_diagnosis(console: Console, diagnosis: "Diagnosis", request: Request) -> None:
+    """Print the verdict with its findings, then the evidence, and then what to do next."""
     is_input_tensor = diagnosis.layer == INPUT or not _names_a_subject(request)
     _print_heading(console, diagnosis, request, is_input_tensor)
     if diagnosis.layers:
@@ -32,13 +38,16 @@ def print_diagnosis(console: Console, diagnosis: "Diagnosis", request: Request) 
     elif diagnosis.nearest:
         _print_nearest(console, diagnosis, diagnosis.nearest, request)
     else:
-        console.print("No match, and nothing is close.", style="red")
-        console.print(_advice(diagnosis, is_input_tensor))
+        _print_nothing_close(console, diagnosis, is_input_tensor)
     for doubt in diagnosis.undecided:
         console.print(f"\n{doubt}", style="yellow")
-    is_as_intended = diagnosis.match and not diagnosis.findings
-    if diagnosis.intent_warning and not (is_as_intended or diagnosis.first_mismatch):
+    if diagnosis.intent_warning and not (diagnosis.agrees or diagnosis.first_mismatch):
         console.print(f"\n{printable(diagnosis.intent_warning)}", style="yellow")
+    for path in diagnosis.outputs:
+        console.print()
+        path_line(console, "Picture", path)
+    if request.question.check:
+        _print_check(console, diagnosis)
 
 
 def _names_a_subject(request: Request) -> bool:
@@ -56,23 +65,23 @@ def _print_heading(
         subject.append("input tensor")
     elif diagnosis.layer:
         subject.append(diagnosis.layer)
-    if diagnosis.rounding:
+    observed += f", {diagnosis.read_as}"
+    if diagnosis.rounding and diagnosis.rounding not in diagnosis.read_as:
         observed += f", rounded to {diagnosis.rounding}"
     heading(console, f"{diagnosis.input} → {', '.join(subject)}", f"Observed: {observed}")
 
 
 def _print_layers(console: Console, diagnosis: "Diagnosis") -> None:
-    layers = diagnosis.layers
-    columns = {
-        "Layer": [printable(layer.name) for layer in layers],
-        "Max diff": [
-            "" if layer.max_abs_diff is None else f"{layer.max_abs_diff:.2g}" for layer in layers
-        ],
-        "Error": ["" if layer.error is None else _percent(layer.error) for layer in layers],
-        " ": [_layer_verdict(layer, diagnosis.first_mismatch) for layer in layers],
-    }
-    console.print(filled_table(columns, text=("Layer", " ")))
-    console.print()
+    rows = [
+        LayerRow(
+            layer.name,
+            layer.max_abs_diff,
+            layer.error,
+            _layer_verdict(layer, diagnosis.first_mismatch),
+        )
+        for layer in diagnosis.layers
+    ]
+    print_layer_table(console, rows)
 
 
 def _layer_verdict(layer: "LayerError", first_mismatch: str | None) -> str:
@@ -86,20 +95,29 @@ def _layer_verdict(layer: "LayerError", first_mismatch: str | None) -> str:
 def _print_match(console: Console, diagnosis: "Diagnosis", request: Request) -> None:
     if not diagnosis.findings:
         verdict = "does just what rgbconv does."
-    elif diagnosis.intent_warning:
-        verdict = "does this:"
-    else:
+    elif "fault" in diagnosis.kinds:
         verdict = "differs like this:"
+    else:
+        verdict = "does this:"
     console.print(f"Match. The other program {verdict}", style="green")
     _print_findings(console, diagnosis)
-    console.print(f"\nThis reproduces it to within {format_number(diagnosis.max_abs_diff or 0)}:")
-    _print_command(console, diagnosis, request)
+    if not diagnosis.layers:
+        _print_evidence(console, _against(diagnosis), diagnosis.evidence)
+    if diagnosis.has_flags:
+        within = format_number(diagnosis.max_abs_diff or 0)
+        accuracy = f"to within {within}" if diagnosis.max_abs_diff else "exactly"
+        console.print(f"\nThis reproduces it {accuracy}:")
+        _print_command(console, diagnosis, request)
+    else:
+        console.print("\nThat explains every value, but no flags of apply reproduce it.")
     if diagnosis.alternatives:
         console.print("\nOn this image, these fit equally well:")
     for other in diagnosis.alternatives:
         differing = [finding for finding in other.findings if finding not in diagnosis.findings]
         console.print(_bullets([Text(printable("; ".join(differing) or "fewer of those"))]))
-        console.print(f"    {printable(command_line(other.flags))}", style="dim", soft_wrap=True)
+        if other.has_flags:
+            flags = printable(command_line(other.flags))
+            console.print(f"    {flags}", style="dim", soft_wrap=True)
 
 
 def _print_first_mismatch(console: Console, diagnosis: "Diagnosis", request: Request) -> None:
@@ -113,10 +131,12 @@ def _print_first_mismatch(console: Console, diagnosis: "Diagnosis", request: Req
         if nearest and nearest.findings:
             console.print("\nBefore that:")
             _print_findings(console, nearest)
+        _print_evidence(console, f"In {name}:", diagnosis.evidence)
         return
     _print_findings(console, nearest)
+    _print_evidence(console, f"In {name}:", diagnosis.evidence)
     if nearest.mismatch.wrong_share:
-        console.print(f"\nThat leaves noise of {_percent(nearest.noise)} there.")
+        console.print(f"\nThat leaves noise of {percent(nearest.noise)} there.")
     if nearest.has_flags:
         console.print("\nThis computes that layer as the other program does:")
         _print_command(console, diagnosis, request)
@@ -125,55 +145,90 @@ def _print_first_mismatch(console: Console, diagnosis: "Diagnosis", request: Req
 def _print_nearest(
     console: Console, diagnosis: "Diagnosis", nearest: "Fit", request: Request
 ) -> None:
-    mismatch = nearest.mismatch
     resembled = "this" if nearest.findings else "what rgbconv does"
-    if mismatch.only_at_edges:
+    left_over = diagnosis.unexplained or diagnosis.evidence
+    if nearest.mismatch.only_at_edges:
         rest = "except where the window meets the padding: look at how the border is filled"
-    elif mismatch.wrong_share < _FEW_WRONG_VALUES:
-        maps = counted(len(mismatch.wrong_maps), "map")
-        rest = f"except for {_percent(mismatch.wrong_share)} of the values, in {maps}"
+    elif diagnosis.agrees:
+        rest = f"plus noise of {percent(nearest.noise)}, as from quantising or another decoder"
+    elif left_over and not left_over.looks_like_noise:
+        rest = "except for some values"
     else:
-        rest = f"plus noise of {_percent(nearest.noise)}. "
+        rest = f"plus noise of {percent(nearest.noise)}. "
         rest += "That may be quantising, another decoder, or a small fault of an unknown kind"
     console.print(f"No match, but close. It is {resembled}, {rest}.", style="yellow")
     _print_findings(console, nearest)
+    _print_evidence(console, _against(diagnosis), diagnosis.evidence)
+    _print_evidence(console, "What the findings leave unexplained:", diagnosis.unexplained)
+    if nearest.has_flags:
+        console.print("\nThis comes nearest:")
+        _print_command(console, diagnosis, request)
 
-    map_index, row, column = mismatch.worst_position
-    if diagnosis.layer and map_index == row == 0:  # A vector is measured as one row of one map.
-        place = f"at index {column}"
+
+def _print_nothing_close(console: Console, diagnosis: "Diagnosis", is_input_tensor: bool) -> None:
+    evidence = diagnosis.evidence
+    if len(diagnosis.layers) > 1 and all(layer.agrees for layer in diagnosis.layers[1:]):
+        verdict = "No match. The layers agree on the port's own input, but nothing explains that."
     else:
-        place = f"in map {map_index} at row {row}, column {column}"
-    if isfinite(mismatch.largest):
-        worst = f"The worst value is off by {format_number(mismatch.largest)}, {place}; "
-        worst += f"{spell('tolerance')} would allow that."
+        verdict = "No match, and nothing is close."
+    console.print(verdict, style="red")
+    _print_evidence(console, _against(diagnosis), evidence)
+
+    advice = []
+    if evidence and (evidence.where or evidence.is_mostly_equal):
+        advice.append("Look at the code that computes those values.")
+    elif diagnosis.is_matrix:
+        advice.append("To see how a value is worked out, give the same input to rgbconv explain.")
     else:
-        worst = f"The value {place} is NaN or infinite on one side."
-    console.print(f"\n{worst} This comes nearest:")
-    _print_command(console, diagnosis, request)
+        advice.append("Check that it is of this very input, with no random crop or colour change.")
+        if diagnosis.layer and not is_input_tensor:
+            advice.append(f"If it is of another layer, name that with {spell('layer')}.")
+        if not is_input_tensor:
+            advice.append(
+                f"Its input tensor says more: pass that to {spell('observed')}, "
+                "with no kernel or network."
+            )
+    if evidence and not diagnosis.outputs:
+        advice.append(f"To see the difference, add {spell('output', 'difference.png')}.")
+    console.print(f"\n{' '.join(advice)}")
 
 
-def _advice(diagnosis: "Diagnosis", is_input_tensor: bool) -> str:
-    """Say what to try when nothing is close."""
-    check_image = "Check that it is of this very image, with no random crop, flip or colour change."
-    if is_input_tensor:
-        return check_image
-    sentences = [check_image]
-    if diagnosis.expected_shape:
-        shape = format_shape(diagnosis.expected_shape)
-        sentences.insert(0, f"As given, the result has the shape {shape}.")
-        if diagnosis.layer:
-            sentences.append(f"If it is of another layer, name that with {spell('layer')}.")
-    sentences.append(
-        f"Its input tensor says more: pass that to {spell('observed')}, with no kernel or network."
+def _against(diagnosis: "Diagnosis") -> str:
+    """Say what the evidence was measured against."""
+    if diagnosis.layers:
+        return "In the layer that fits worst:" if diagnosis.best else "In the first layer:"
+    return (
+        "Against rgbconv's defaults:" if diagnosis.intent_warning else "Against what is intended:"
     )
-    return " ".join(sentences)
+
+
+def _print_evidence(console: Console, title: str, evidence: "Evidence | None") -> None:
+    if evidence and evidence.differing != 0:
+        console.print(f"\n{title}")
+        console.print(facts((f"  {name}", text) for name, text in evidence_rows(evidence)))
+
+
+def _print_check(console: Console, diagnosis: "Diagnosis") -> None:
+    if diagnosis.agrees:
+        console.print("\nCheck passed: it agrees with what is intended.", style="bold green")
+        return
+    kinds = diagnosis.best.kinds if diagnosis.best else ()
+    reason = "it differs from what is intended"
+    if "fact" in kinds and "fault" not in kinds:
+        reason = "nothing states that this is intended. If it is, give its flags"
+    console.print(f"\nCheck failed: {reason}.", style="bold red")
 
 
 def _print_findings(console: Console, fit: "Fit | Diagnosis") -> None:
-    entries = [
-        Text.assemble(printable(finding), (f"\n{fix}", "dim"))
-        for finding, fix in zip(fit.findings, fit.fixes, strict=True)
-    ]
+    """List the findings. Only a fault comes with a fix."""
+    entries = []
+    for finding, fix, kind in zip(fit.findings, fit.fixes, fit.kinds, strict=True):
+        entry = Text(printable(finding))
+        if kind == "fault":
+            entry.append(f"\n{printable(fix)}", "dim")
+        elif kind == "quantisation" or "fault" in fit.kinds:
+            entry.append(f"\n{_NOTES_ON_KINDS[kind]}", "dim")
+        entries.append(entry)
     if entries:
         console.print(_bullets(entries))
 
@@ -200,13 +255,7 @@ def _print_command(console: Console, diagnosis: "Diagnosis", request: Request) -
             "weights": request.network.weights,
             "layer": diagnosis.layer,
         }
-    arguments = [diagnosis.input, *as_arguments(subject), *flags, *as_arguments({"format": "npy"})]
+    output = as_arguments({"format": "npy"})
+    arguments = [diagnosis.argument, *as_arguments(subject), *flags, *output]
     line = command_line(["rgbconv", "apply", *arguments])
     console.print(f"  {printable(line)}", style="bold", soft_wrap=True)
-
-
-def _percent(share: float) -> str:
-    """Write a share as a percentage with two significant digits, and without an exponent."""
-    if share < 1e-5:
-        return "<0.001%"
-    return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"

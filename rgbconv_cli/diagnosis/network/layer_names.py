@@ -4,15 +4,18 @@ from collections.abc import Mapping
 from math import isqrt
 from typing import NamedTuple
 
-from rgbconv_cli.diagnosis.baseline import Baseline
+from rgbconv_cli.diagnosis.baseline import IDENTITY_CONV, Baseline
+from rgbconv_cli.diagnosis.network.hooked_names import HookPairing
+from rgbconv_cli.diagnosis.network.tracing import baseline_of_conv
 from rgbconv_cli.diagnosis.observed.layouts import could_have_shape
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError, UsageError, suggest
 from rgbconv_cli.pipeline.network import Network
+from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import ALL_LAYERS, INPUT
 from rgbconv_cli.spelling import spell
 
-_MOST_NAMES_LISTED = 8
+_MOST_NAMES_LISTED = 5
 _LARGEST_SIDE_OF_NO_IMAGE = 16  # Three maps of this size may well be a deep layer's.
 
 
@@ -31,9 +34,9 @@ def match_dumps_to_layers(
     network = baseline.subject
     assert isinstance(network, Network)
     wanted = [_layer_called(network, name) for name in asked if name != ALL_LAYERS]
-    user_names = {layer: name for name in dumps if (layer := _layer_called(network, name))}
+    layers = {name: layer for name in dumps if (layer := _layer_called(network, name))}
 
-    if len(dumps) == 1 and not user_names:
+    if len(dumps) == 1 and not layers:
         if len(wanted) > 1:
             raise UsageError(f"{spell('observed')} holds one array", f"Give {spell('layer')} once.")
         (dump,) = dumps.values()
@@ -42,6 +45,7 @@ def match_dumps_to_layers(
         layer = _layer_of_unnamed(baseline, network, dump)
         return LayerDumps({layer: dump}, {layer: layer})
 
+    user_names = HookPairing(baseline, dumps, layers).user_names()
     all_layers = [INPUT, *(layer.name for layer in network.layers)]
     by_layer = {
         layer: dumps[user_names[layer]]
@@ -53,11 +57,33 @@ def match_dumps_to_layers(
             f"no array in {spell('observed')} is named after a wanted layer of {network.name}",
             suggest(next(iter(dumps), ""), all_layers),
         )
+    unused = [name for name in dumps if name not in user_names.values()]
     notes = []
-    if unknown := [name for name in dumps if not _layer_called(network, name)]:
-        listed = ", ".join(unknown[:_MOST_NAMES_LISTED])
-        notes.append(f"{network.name} has no layer called {listed}; left out")
+    if unknown := [name for name in unused if name not in layers]:
+        notes.append(f"{network.name} has no layer called {_listed(unknown)}; left out")
+    convs = [name for name in unused if name in layers and layers[name] != INPUT]
+    if folded := [name for name in convs if network.layer(layers[name]).is_folded]:
+        notes.append(
+            f"{network.name} has folded the batch norms into {_listed(folded)}, "
+            "so only the results after them can be compared"
+        )
     return LayerDumps(by_layer, user_names, tuple(notes))
+
+
+def shape_of_asked_layer(baseline: Baseline, asked: tuple[str, ...]) -> Shape | None:
+    """Return the intended shape of the layer that an unnamed array most likely is."""
+    network = baseline.subject
+    assert isinstance(network, Network)
+    layer = _layer_called(network, asked[0]) if asked else None
+    if layer == INPUT:
+        return baseline_of_conv(baseline, INPUT, IDENTITY_CONV).expected_shape()
+    return baseline.at_layer(layer or network.result).expected_shape()
+
+
+def _listed(names: list[str]) -> str:
+    listed = ", ".join(names[:_MOST_NAMES_LISTED])
+    rest = len(names) - _MOST_NAMES_LISTED
+    return f"{listed} and {rest} more" if rest > 0 else listed
 
 
 def _layer_called(network: Network, name: str) -> str | None:

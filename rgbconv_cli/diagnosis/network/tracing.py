@@ -13,6 +13,7 @@ from rgbconv_cli.diagnosis.baseline import IDENTITY_CONV, Baseline, network_chan
 from rgbconv_cli.diagnosis.convolution.explain import explain_convolution
 from rgbconv_cli.diagnosis.convolution.full_check import EACH_MAP_RESCALED_FINDING
 from rgbconv_cli.diagnosis.convolution.least_squares import fit_lines
+from rgbconv_cli.diagnosis.network import training_mode
 from rgbconv_cli.diagnosis.network.deep_search import DeepSearch
 from rgbconv_cli.diagnosis.reproduction import Reproduction, Verdict, compare_with_dump
 from rgbconv_cli.diagnosis.search import TIME_LIMIT_SECONDS
@@ -50,6 +51,8 @@ class LayerTrace:
     by_layer: Mapping[str, Reproduction | None] = field(default_factory=dict)
     first_mismatch: str | None = None  # The first layer that differs though its input agrees.
     has_cause: bool = True  # Whether the verdict explains that layer.
+    # If several layers were saved, rgbconv's result of this one from the port's own input.
+    expected: Floats | None = None
 
 
 class _ConvBlock(NamedTuple):
@@ -80,6 +83,13 @@ class LayerTracer:
             self._network = self._baseline.recipe({}).network
 
     def trace(self) -> LayerTrace:
+        """Explain the first saved layer, and then find the first later one that differs."""
+        trace = self._trace()
+        if trace.by_layer and trace.layer != INPUT:
+            return replace(trace, expected=self._result(trace.layer))
+        return trace
+
+    def _trace(self) -> LayerTrace:
         first, *later = self._dumps
         verdict = self._explain_first(first)
         start = verdict[0] if verdict else None
@@ -133,18 +143,19 @@ class LayerTracer:
         block = self._conv_block(name)
         if block and self._network.reads_image(block.conv):
             verdict = self._explain_on_image(name, block.folded)
+            if verdict and _rescales_each_map(verdict[0]):
+                self._adopt_input(name, verdict[0])
+                verdict = [self._with_cause_of_rescaling(name, verdict[0])]
             return [self._as_of_layer(reproduction, name) for reproduction in verdict]
         search = DeepSearch(self._baseline.at_layer(name), self._dumps[name], self._progress)
         if not search.is_right_as_given():
-            cause = self._cause_in_conv(name)
+            cause = self._in_training_mode(name) or self._cause_in_conv(name)
             if cause and cause.is_exact:
                 return [cause]
         return search.explain()
 
     def _explain_on_image(self, name: str, conv: ConvSpec) -> Verdict:
-        kernel = KernelSpec(name=name, conv=conv, preparation=self._network.preparation)
-        baseline = replace(self._baseline.keeping_options(commands.IMAGE), subject=kernel)
-        return explain_convolution(baseline, self._dumps[name])
+        return explain_convolution(baseline_of_conv(self._baseline, name, conv), self._dumps[name])
 
     def _explain_on_maps(self, name: str, conv: ConvSpec, maps: Floats) -> Reproduction | None:
         """Find a fault in a convolution of maps that are known to be right."""
@@ -171,12 +182,14 @@ class LayerTracer:
     def _find_cause(self, name: str, as_given: Reproduction | None) -> Reproduction | None:
         """Find the fault that explains a layer. `as_given` is how it compares without any."""
         self._progress(f"looking at {name}")
+        if in_training_mode := self._in_training_mode(name):
+            return in_training_mode
         in_conv = self._cause_in_conv(name)
         if in_conv and in_conv.is_exact:
             # Rescaled maps fit any fault in a batch norm, so a more precise cause is sought.
-            findings = [suspect.finding for suspect in in_conv.findings]
-            if EACH_MAP_RESCALED_FINDING not in findings:
+            if not _rescales_each_map(in_conv):
                 return in_conv
+            in_conv = self._with_cause_of_rescaling(name, in_conv)
         causes = [*self._causes_in_layers(name), in_conv, self._cause_in_result(name)]
         most_noise = as_given.mismatch.noise / _LEAST_NOISE_REDUCTION if as_given else inf
         good_causes = [
@@ -185,6 +198,38 @@ class LayerTracer:
             if cause and (cause.is_exact or (cause.is_close and cause.mismatch.noise < most_noise))
         ]
         return min(good_causes, key=lambda cause: cause.excess_noise, default=None)
+
+    def _in_training_mode(self, name: str) -> Reproduction | None:
+        """Return the reproduction in training mode, if it is exact."""
+        if not any(layer.type == "batchnorm" for layer in self._network.leading_to([name])):
+            return None
+        with suppress(RgbconvError):  # PyTorch cannot take the statistics of a single value.
+            ours = self._results(training_mode.with_batch_statistics(self._network), [name])[name]
+            cause = compare_with_dump(ours, self._dumps[name], [training_mode.TRAINING_MODE])
+            if cause and cause.is_exact:
+                return cause._replace(has_flags=False)
+        return None
+
+    def _with_cause_of_rescaling(self, name: str, found: Reproduction) -> Reproduction:
+        """Name the training mode in place of the rescaled maps, if it is why they are rescaled."""
+        block = self._conv_block(name)
+        if self._in_training_mode(name):
+            cause = training_mode.TRAINING_MODE
+        elif (
+            block
+            and self._network.layer(block.conv.name).is_folded
+            and training_mode.has_other_statistics(self._result(name), found.observed.values)
+        ):
+            cause = training_mode.LIKE_TRAINING_MODE
+        else:
+            return found
+        suspects = [
+            replace(suspect, finding=cause.finding, fix=cause.fix)
+            if suspect.finding == EACH_MAP_RESCALED_FINDING
+            else suspect
+            for suspect in found.suspects
+        ]
+        return found._replace(suspects=tuple(suspects))
 
     def _cause_in_conv(self, name: str) -> Reproduction | None:
         """Look for the faults of a kernel in the conv layer that leads to this one."""
@@ -277,8 +322,20 @@ class LayerTracer:
         return self._results(self._network, [name])[name]
 
 
+def baseline_of_conv(baseline: Baseline, name: str, conv: ConvSpec) -> Baseline:
+    """Put one convolution in a network's place. It reads the image as the network does."""
+    kernel = KernelSpec(name=name, conv=conv, preparation=baseline.subject.preparation)
+    return replace(baseline.keeping_options(commands.IMAGE), subject=kernel)
+
+
+def _rescales_each_map(reproduction: Reproduction) -> bool:
+    return any(suspect.finding == EACH_MAP_RESCALED_FINDING for suspect in reproduction.findings)
+
+
 def _blames_a_layer(reproduction: Reproduction) -> bool:
     """Tell whether a finding is about one layer, and not about the image or the whole network."""
+    if training_mode.TRAINING_MODE in reproduction.suspects:
+        return True
     return any(
         network_changes(suspect.changes) != suspect.changes and not suspect.is_harmless
         for suspect in reproduction.findings

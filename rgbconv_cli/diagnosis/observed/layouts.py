@@ -129,7 +129,8 @@ def _guess_shapes(flat: Array, map_counts: Collection[int]) -> Iterator[Shape]:
         for values_per_pixel in {1, maps}:  # With the channels first, and with the channels last.
             row_lengths = np.array(widths)[:, None] * values_per_pixel
             below = flat.take(places + row_lengths, mode="wrap")
-            differences = np.nan_to_num(np.abs(flat[places].astype(float) - below))
-            width = widths[differences.mean(axis=1).argmin()]
+            with np.errstate(all="ignore"):  # A dump may hold NaN or huge values.
+                differences = np.nan_to_num(np.abs(flat[places].astype(float) - below))
+                width = widths[differences.mean(axis=1).argmin()]
             yield maps, pixels // width, width
             yield maps, width, width  # A batch of square images.
