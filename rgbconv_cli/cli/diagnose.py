@@ -16,7 +16,7 @@ from rgbconv_cli.words import printable
 def diagnose(request: Request, image: Image) -> None:
     """Find out why another program gives different numbers.
 
-    Save that program's input tensor, and give it as --observed. With a kernel or a network, you can also give its feature maps or logits. The exit status is 1 if no cause is found; with --check, it is 1 if the program differs from what is intended.
+    Save that program's input tensor, and give it as --observed. With a kernel or a network, you can also give its feature maps or logits. The exit status is 1 if no cause is found.
     """  # noqa: E501
     from rgbconv_cli.images.read.sources import source_named
 
@@ -56,9 +56,9 @@ def register(app: typer.Typer) -> None:
     help = Help(
         common=(
             *("observed", "check", "output", "json"),
-            *("kernel", "network", "weights", "layer", "padding", "stride"),
+            *("kernel", "network", "weights", "layer", "padding"),
         ),
-        further=("dtype", "tolerance", "resize", "mean"),
+        further=("stride", "dtype", "tolerance", "resize", "mean"),
         examples=(
             "diagnose photo.jpg --observed input.npy",
             "diagnose photo.jpg --kernel red.json --observed out.bin -o diff.png",
@@ -69,7 +69,7 @@ def register(app: typer.Typer) -> None:
             "filters": "Use only the first N filters of the kernel.",
             "layer": "The layer that the observed numbers come from, or input.",
             "dtype": "The type of raw or hex values, such as int8 or float16, if it is in doubt.",
-            "output": "Draw expected, observed and their difference in this picture.",
+            "output": "Draw both results and their difference.",
         },
     )
     declare(app, "diagnose", diagnose, commands.DIAGNOSE, help)

@@ -52,7 +52,7 @@ class Diagnosis(Record):
     max_abs_diff: float | None
     alternatives: Sequence[Fit]
     nearest: Fit | None
-    evidence: Evidence | None  # Against what is intended. None if that cannot run on this image.
+    evidence: Evidence | None  # Against what is intended. See `conclude` for when it is None.
     unexplained: Evidence | None  # Against `nearest`, if that has findings.
     read_as: str  # The kind of file and the type of its values.
     undecided: tuple[str, ...]

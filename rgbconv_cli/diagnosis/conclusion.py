@@ -30,6 +30,8 @@ from rgbconv_cli.spelling import spell
 from rgbconv_cli.words import channel_names, counted, format_shape
 
 _GREY_TEST_STEP = 4  # Every fourth row and column is enough to tell whether an image is grey.
+# A match has been measured on every value. For a larger one, the evidence would double the time.
+_MOST_VALUES_MEASURED_TWICE = 4_000_000
 # What float32 arithmetic may leave, as a share of a result's largest value.
 _KERNEL_TOLERANCE = 1e-5
 _FLOAT_RESIZE_TOLERANCE = 2e-4
@@ -49,8 +51,10 @@ class Investigation(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def conclude(source: Source, investigation: Investigation, intent_warning: str) -> Diagnosis:
-    """Make the record of an investigation."""
+def conclude(
+    source: Source, investigation: Investigation, intent_warning: str, *, is_drawn: bool
+) -> Diagnosis:
+    """Make the record of an investigation. `is_drawn` is true if a picture is asked for."""
     baseline, dump, values, trace, user_names, notes = investigation
     verdict = trace.verdict or _baseline_within_tolerance(baseline, values)
     fits = [_as_fit(baseline, reproduction, dump) for reproduction in verdict]
@@ -72,7 +76,9 @@ def conclude(source: Source, investigation: Investigation, intent_warning: str) 
     is_as_intended = bool(best and len(quantising) == len(best.findings))
     # With nothing to report, the search's own settings are the intended ones.
     intended = best.changes if best and is_as_intended else changes_of(quantising)
-    evidence = _evidence(investigation, intended, best)
+    evidence = None
+    if is_drawn or not is_match or values.size <= _MOST_VALUES_MEASURED_TWICE:
+        evidence = _evidence(investigation, intended, best)
     undecided = _undecided(baseline, best) if best else ()
     if not best and evidence and evidence.differing is None:
         evidence, undecided = _with_another_padding(investigation) or (evidence, ())

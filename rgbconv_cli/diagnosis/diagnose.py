@@ -62,7 +62,8 @@ def diagnose(
             if _is_settled(investigations[-1]):
                 break
         best = min(investigations, key=_remaining_doubt)
-        diagnosis = conclude(source, best, _intent_warning(request, recipe))
+        warning = _intent_warning(request, recipe)
+        diagnosis = conclude(source, best, warning, is_drawn=bool(path))
 
     notes = (*picture.notes, *diagnosis.notes)
     diagnosis = replace(diagnosis, notes=notes)

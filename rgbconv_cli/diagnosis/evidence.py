@@ -19,6 +19,7 @@ _MOST_SLACK_FOR_WHOLE_NUMBERS = 0.25  # Whole numbers that differ by 1 are never
 # Where noise touches every value, a place is sought for the differences that are this many times
 # as large as the median one.
 _LARGE_OVER_MEDIAN = 20
+_LEAST_GAP_ABOVE_NOISE = 2
 _MEDIAN_SAMPLE = 100_000
 _ROUGHNESS_SIDE = 200  # A corner of this size shows whether a layout is right.
 # Noise touches many values, all over the result, and has no value far above its usual size.
@@ -96,12 +97,11 @@ def gather_evidence(
         differs = ~(distances <= _allowed_differences(expected, observed, slack))
         if not np.isfinite(distances).all():
             differs &= ~((theirs == expected) | (np.isnan(theirs) & np.isnan(expected)))
-        measured = differences[differs & np.isfinite(distances)].astype(np.float64)
+        measured = differences[differs & np.isfinite(distances)]
         places = find_places(differs, expected, map_names)
         large_places = []
         if measured.size and not places:
-            median = np.median(np.abs(measured[:: max(measured.size // _MEDIAN_SAMPLE, 1)]))
-            large_places = find_places(distances > _LARGE_OVER_MEDIAN * median, expected, map_names)
+            large_places = find_places(_outliers(distances, measured), expected, map_names)
 
     count = int(np.count_nonzero(differs))
     worst = _worst_value(expected, theirs, distances, differs) if count else None
@@ -116,10 +116,10 @@ def gather_evidence(
         values=differs.size,
         differing=count,
         max_abs_diff=float(np.abs(measured).max(initial=0)) if is_measured else None,
-        mean_abs_diff=float(np.abs(measured).sum() / max(measured.size, 1))
+        mean_abs_diff=float(np.abs(measured).sum(dtype=float) / max(measured.size, 1))
         if is_measured
         else None,
-        mean_diff=float(measured.sum() / max(measured.size, 1)) if is_measured else None,
+        mean_diff=float(measured.sum(dtype=float) / max(measured.size, 1)) if is_measured else None,
         worst_position=worst.position if worst else None,
         where=(
             *(f"only {place.words}" for place in places),
@@ -133,6 +133,16 @@ def gather_evidence(
         differs=differs,
         map_names=map_names,
     )
+
+
+def _outliers(distances: Array, differences: Array) -> Array:
+    """Mark the distances that stand far above the noise, and are not only its largest values."""
+    sample = differences[:: max(differences.size // _MEDIAN_SAMPLE, 1)]
+    limit = _LARGE_OVER_MEDIAN * np.median(np.abs(sample))
+    is_large: Array = distances > limit
+    if is_large.any() and np.median(distances[is_large]) > _LEAST_GAP_ABOVE_NOISE * limit:
+        return is_large
+    return np.zeros_like(is_large)
 
 
 def _of_two_shapes(
@@ -201,5 +211,5 @@ def _looks_like_noise(
     if any(place.share < _LEAST_PLACE_FOR_NOISE for place in places):
         return False
     with np.errstate(over="ignore"):
-        usual_size = sqrt(np.square(differences).sum() / value_count)
+        usual_size = sqrt(np.square(differences).sum(dtype=float) / value_count)
     return bool(np.abs(differences).max() <= _MOST_PEAK_OF_NOISE * usual_size)

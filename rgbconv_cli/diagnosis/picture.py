@@ -32,8 +32,9 @@ def draw_evidence(title: str, subtitle: str, comparisons: dict[str, Evidence]) -
     """Draw some rows for each comparison. Its key is the title of rgbconv's side."""
     if not comparisons:
         raise UsageError(
-            "there is nothing to draw, since the weights do not suit this image as it is",
-            f"Leave out {spell('output')}.",
+            "this diagnosis has no evidence to draw",
+            f"For a very large match, ask for it with {spell('output', 'difference.png')}. "
+            "Otherwise, give flags with which the weights suit the image.",
         )
     # A comparison of two shapes has no difference to draw, so any other one is preferred.
     compared = {name: found for name, found in comparisons.items() if found.differs is not None}

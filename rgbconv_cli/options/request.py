@@ -145,7 +145,7 @@ class Question(Settings):
     tolerance: float | None = option(
         kinds.POSITIVE, None, "Count two values as equal if they differ by no more than this.", "X"
     )
-    check: bool = switch("Exit with 0 only if it agrees with what is intended, noise aside.")
+    check: bool = switch("Exit with 1 if it differs from what is intended.")
     port: int = option(_PORT, 0, "The port of the page. Default: any free port.", "N")
     no_browser: bool = switch("Print the page's address, and do not open a browser.")
 

@@ -17,6 +17,8 @@ _WRAPPING = re.compile(
     r"array\(|tensor\(|tf\.Tensor\(|shape=\([\d, ]*+\)"
     r"|dtype=[\w.'<>]++|device='[\w:]++'|grad_fn=<\w++>|requires_grad=\w++"
 )
+# A long text is split piece by piece, since each word takes some 60 bytes as a string.
+TEXT_PIECE = re.compile(r"(?s).{1,1000000}\S*+")
 _SEPARATORS_TO_SPACES = str.maketrans(dict.fromkeys("[]{}(),;", " "))
 _LEADING_NUMBERS = re.compile(rf"(?:\s*+[-+]?+(?:{DECIMAL}|{NOT_FINITE})(?!\S))*+\s*+")
 
@@ -33,11 +35,12 @@ def parse_flat_numbers(text: str) -> Doubles:
         text = _WRAPPING.sub(lambda wrapping: cleaning.blank(wrapping[0]), text)
     text = text.translate(_SEPARATORS_TO_SPACES)
     try:
-        values = np.array(text.split(), np.float64)
+        pieces = [np.array(piece[0].split(), np.float64) for piece in TEXT_PIECE.finditer(text)]
     except ValueError:
         raise _first_mistake(text) from None
     if "_" in text:  # NumPy would read 1_2 as 12.
         raise _first_mistake(text)
+    values = np.concatenate([np.empty(0), *pieces])
     if not values.size:
         raise UsageError("it holds no numbers")
     return values

@@ -10,12 +10,12 @@ import numpy as np
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.planning import limits
+from rgbconv_cli.typed_numbers.flat import TEXT_PIECE
 
 _BITS_PER_DIGIT = {2: 1, 16: 4}
 _WIDEST_WORD = 64  # Bits. A longer word is a run of bytes, as `xxd -p` prints.
 _WHOLE_WIDTHS = (8, 16, 32, 64)
 _NARROWEST_BINARY_WORD = 4  # Shorter words of 0 and 1 are more likely decimal numbers.
-_PIECE = re.compile(r"[\s\S]{1,1000000}\S*")  # Text is split piece by piece, to save memory.
 
 _START_OF_LISTING = re.compile(r"\s*0{7,8}:? +\w|\s*0{4,6}: +\w|\s*0{6}( \w\w){2,}\s")
 _START_OF_BINARY_LISTING = re.compile(r"\s*0+:( [01]{8}){6}  ")  # Of `xxd -b`.
@@ -161,7 +161,7 @@ def read_words(text: str, base: int) -> Words | None:
 def _words_by_piece(text: str) -> Iterator[list[str]]:
     """Yield the words without Verilog's addresses, which must leave no gap."""
     next_address = None
-    for piece in _PIECE.finditer(text):
+    for piece in TEXT_PIECE.finditer(text):
         words = []
         for word in piece[0].split():
             if word[0] != "@":

@@ -90,7 +90,9 @@ def _as_bits(code: str, expectation: Expectation) -> Iterator[Dump]:
     for base, form in _BASE_NAMES.items():
         if words := bit_text.read_words(code, base):
             if words.fills_a_type:
-                readings = read_raw_values(words.as_bytes(), expectation.dtype, expectation.value_count)
+                readings = read_raw_values(
+                    words.as_bytes(), expectation.dtype, expectation.value_count
+                )
             else:
                 readings = read_words_of_odd_width(words.numbers, words.bits, expectation.dtype)
             yield from (Dump.of(values, f"{form} of {name}") for values, name in readings)
