@@ -156,18 +156,24 @@ def _summing_to_zero(weights: Array, envelope: Array) -> Array:
 _SIGMA = Parameter("SIGMA", minimum=0.001)
 _DEGREES = Parameter("DEGREES", default=0)
 GENERATORS = {
-    "gaussian": Generator(_gaussian, (_SIGMA,), "2", "A Gaussian blur."),
+    "gaussian": Generator(_gaussian, (_SIGMA,), "2", "Blurs with a Gaussian."),
     "box": Generator(
-        _box, (Parameter("SIZE", minimum=1, is_whole=True),), "5", "A blur: the mean of a square."
+        _box,
+        (Parameter("SIZE", minimum=1, is_whole=True),),
+        "5",
+        "Blurs with the mean of a square.",
     ),
     "disk": Generator(
-        _disk, (Parameter("RADIUS", minimum=0),), "4", "A blur: the mean of a disk, as from a lens."
+        _disk,
+        (Parameter("RADIUS", minimum=0),),
+        "4",
+        "Blurs with the mean of a disk, as a lens does.",
     ),
     "motion": Generator(
         _motion,
         (Parameter("LENGTH", minimum=1), _DEGREES),
         "15:30",
-        "A blur along a line, as from a moving camera.",
+        "Blurs along a line, as a moving camera does.",
     ),
     "unsharp": Generator(
         _unsharp,
@@ -179,19 +185,19 @@ GENERATORS = {
         _laplacian_of_gaussian,
         (Parameter("SIGMA", minimum=0.3),),
         "2",
-        "The Laplacian of a Gaussian: edges and spots.",
+        "Finds edges and spots with the Laplacian of a Gaussian.",
     ),
     "dog": Generator(
         _difference_of_gaussians,
         (_SIGMA, _SIGMA),
         "1:3",
-        "The first Gaussian less the second: edges.",
+        "Finds edges with the first Gaussian minus the second.",
     ),
     "gabor": Generator(
         _gabor,
         (Parameter("WAVELENGTH", minimum=2), _DEGREES),
         "8:45",
-        "Stripes of one width and direction.",
+        "Finds stripes.",
     ),
 }
 
