@@ -2,15 +2,16 @@
 
 from functools import partial
 
-from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options.output import COLORMAPS, Output
 from rgbconv_cli.options.request import OPTIONS
 from rgbconv_cli.pipeline.channel_swap import BothOrders
 from rgbconv_cli.results.kinds import Vector
 from rgbconv_cli.web import arithmetic, editor, kernels, network, notes, pictures, shapes
 from rgbconv_cli.web.encoding import Json
+from rgbconv_cli.web.matrix import describe_matrix
 from rgbconv_cli.web.page_run import PageRun
 from rgbconv_cli.web.session import Session
+from rgbconv_cli.web.stack import describe_stack
 from rgbconv_cli.web.state import DRAWING_CONTROLS, PageState, read_state
 
 _OFFERED_RANGES = ("auto", "minmax", "symmetric", "2%", "0:1", "-1:1")
@@ -61,6 +62,7 @@ def everything(session: Session, state: PageState) -> Json:
     answer = {
         "photos": session.photos.names(),
         "is_upload": page_run.photo.is_upload,
+        "input_matrix": describe_matrix(page_run.photo.picture),
         "name": page_run.recipe.title,
         "is_in_colour": page_run.is_in_colour,
         "commands": {kind: str(command) for kind, command in commands.items()},
@@ -70,6 +72,9 @@ def everything(session: Session, state: PageState) -> Json:
         "settings": settings,
         "point": point(session, state),
     }
+    if state.tab == "shapes" and state.shows_stack:
+        typed = state.stack, state.stack_input
+        answer["stack"] = session.cached("stack", typed, partial(describe_stack, *typed))
     if session.network:
         return answer | _about_network(session, page_run, state, map_number)
     settings |= editor.kernel_settings(page_run, state)
@@ -101,13 +106,11 @@ def _first_layer(session: Session, state: PageState) -> str:
 
 
 def _about_kernel(session: Session, page_run: PageRun, state: PageState) -> Json:
-    if any(step.spread for step in page_run.run.plan.steps):
-        raise UsageError(
-            "the page cannot show the arithmetic of a transposed convolution",
-            "Use `rgbconv explain` for it.",
-        )
     kernel = editor.kernel_in_force(session, page_run, state)
-    answer: Json = {"kernel": editor.describe_kernel(kernel, page_run, state)}
+    answer: Json = {
+        "kernel": editor.describe_kernel(kernel, page_run, state),
+        "has_transposed_kernel": session.has_transposed_kernel(state),
+    }
     if state.tab == "shapes":
         answer["shapes"] = shapes.layer_table(page_run.recipe, page_run)
         answer["layer"] = shapes.layer_of_filters(page_run, state)
@@ -129,7 +132,7 @@ def _about_network(session: Session, page_run: PageRun, state: PageState, map_nu
         return network.predictions(session.network_recipe(state, every_layer=False), page_run)
 
     # The table and the prediction are the same for every layer.
-    input_key = state.photo, page_run.recipe.preparation.changes(), state.flags_off
+    input_key = state.input_key(), page_run.recipe.preparation.changes(), state.flags_off
     answer: Json = {
         "layer_name": page_run.step.name,
         "layer_shape": page_run.step.output_shape,

@@ -23,6 +23,7 @@ from rgbconv_cli.web import answers
 from rgbconv_cli.web.downloads import write_download
 from rgbconv_cli.web.guard import Guard
 from rgbconv_cli.web.kernels import read_pasted_matrix
+from rgbconv_cli.web.matrix import read_typed_input
 from rgbconv_cli.web.session import Session
 from rgbconv_cli.web.state import PageState, read_state
 from rgbconv_cli.words import printable
@@ -59,6 +60,10 @@ def make_app(session: Session, token: str, folder: str) -> ASGIApp:
         text = (await request.body()).decode(errors="replace")
         return _AsciiJsonResponse(await work(read_pasted_matrix, text))
 
+    async def matrix(request: Request) -> Response:
+        text = (await request.body()).decode(errors="replace")
+        return _AsciiJsonResponse(await work(read_typed_input, text))
+
     async def upload(request: Request) -> Response:
         name = request.query_params.get("name", "")
         return _AsciiJsonResponse(await work(session.photos.upload, name, await request.body()))
@@ -77,6 +82,7 @@ def make_app(session: Session, token: str, folder: str) -> ASGIApp:
         Route("/everything", everything, methods=["POST"]),
         Route("/point", point, methods=["POST"]),
         Route("/paste", paste, methods=["POST"]),
+        Route("/matrix", matrix, methods=["POST"]),
         Route("/upload", upload, methods=["POST"], max_body_size=_MOST_UPLOAD_BYTES),
         Route("/download/{kind}", download, methods=["POST"]),
         Mount("/", StaticFiles(directory=_PAGE_FOLDER, html=True)),

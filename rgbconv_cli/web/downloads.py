@@ -1,4 +1,4 @@
-"""The files that the page offers. The picture and the array are made by `apply` itself."""
+"""The files that the page offers. All but the kernel are made by `apply` itself."""
 
 import os
 from dataclasses import replace
@@ -28,7 +28,7 @@ _OPTIONS_WITHOUT_KEYS = (
 
 
 def write_download(session: Session, state: PageState, kind: str, folder: str) -> str:
-    """Write the kernel, the picture or the array into a folder, and return the file's path."""
+    """Write the kernel or a command's result into a folder, and return the file's path."""
     page_run = session.page_run(state)
     if kind == "kernel" and not session.network:
         return _write_kernel(session, page_run, state, folder)

@@ -8,11 +8,11 @@ from rgbconv_cli.planning.layers import Conv
 from rgbconv_cli.spelling import command_line
 from rgbconv_cli.web.encoding import Json, as_texts, number_grid, shortest_text
 from rgbconv_cli.web.kernels import PASTED, with_channels_first
+from rgbconv_cli.web.matrix import input_channel_names
 from rgbconv_cli.web.options import flags_for, option_text
 from rgbconv_cli.web.page_run import PageRun
 from rgbconv_cli.web.session import Session
 from rgbconv_cli.web.state import MOST_EDITED_WEIGHTS, PageState
-from rgbconv_cli.words import channel_names
 
 # The side of the page has room for no more than this.
 _LONGEST_EDITED_SIDE = 9
@@ -55,9 +55,11 @@ def describe_kernel(kernel: KernelSpec, page_run: PageRun, state: PageState) -> 
     bank = weights.reshape(missing_axes + weights.shape)
     filter_number = min(state.map or 0, len(bank) - 1)
     slices = bank[filter_number][:_MOST_SLICES]
-    names = channel_names(bank.shape[1], kernel.preparation.channel_order)
+    picture = page_run.photo.picture
+    names = input_channel_names(picture, bank.shape[1], kernel.preparation.channel_order)
     if weights.ndim == 2:
-        names = ("each channel",)
+        is_plain_matrix = picture.is_matrix and picture.shape[0] == 1
+        names = ("kernel",) if is_plain_matrix else ("each channel",)
     is_editable = weights.size <= MOST_EDITED_WEIGHTS
     longest_side = _LONGEST_EDITED_SIDE if is_editable else 0
     return {
@@ -81,6 +83,8 @@ def kernel_settings(page_run: PageRun, state: PageState) -> dict[str, str]:
     if len(set(biases)) == 1:
         biases = biases[:1]
     settings = {
+        "conv_transpose": option_text("conv_transpose", conv.is_transposed),
+        "output_padding": option_text("output_padding", conv.output_padding),
         "padding": option_text("padding", conv.window.padding),
         "border": conv.border,
         "stride": option_text("stride", conv.window.stride),

@@ -1,6 +1,8 @@
 """Pixels and numbers in the forms that are sent to the page as JSON."""
 
 import io
+import json
+import math
 from base64 import b64encode
 from collections.abc import Callable
 from fractions import Fraction
@@ -22,6 +24,8 @@ Json = dict[str, Any]
 _LONGEST_PLAIN_DECIMAL = 7  # Characters. A longer decimal may be easier to read as a fraction.
 _LARGEST_DENOMINATOR = 256
 _LARGEST_FRACTION = 1000
+_LAST_WHOLE_FLOAT32 = 2**24  # Up to here, float32 holds every whole number.
+_FLOAT32_ROUNDING = 5e-7  # Relative to a value: the error of a few steps of arithmetic.
 _REMEMBERED_NUMBERS = 20_000  # An edit changes one weight, and all the others are written again.
 
 
@@ -32,7 +36,20 @@ def data_url(pixels: Array) -> str:
     return "data:image/png;base64," + b64encode(file.getvalue()).decode()
 
 
-def as_texts(values: Array, write: Callable[[float], str] = format_number) -> Any:
+def readable_text(value: float) -> str:
+    """Round a number for reading. A whole number or a short decimal is written as it is.
+
+    >>> [readable_text(value) for value in (4.9999995, 0.25, 0.25003, 1234567.0)]
+    ['5', '0.25', '0.2500', '1234567']
+    """
+    if abs(value) <= _LAST_WHOLE_FLOAT32 and value == round(value):
+        return str(round(value))
+    text = format_number(value)
+    is_short = math.isclose(float(text), value, rel_tol=_FLOAT32_ROUNDING)
+    return f"{float(text):g}" if is_short else text
+
+
+def as_texts(values: Array, write: Callable[[float], str] = readable_text) -> Any:
     """Write an array as nested lists of texts. By default they are rounded for reading."""
     texts = [write(value) for value in values.ravel().tolist()]
     return np.reshape(texts, values.shape).tolist()
@@ -54,6 +71,16 @@ def shortest_text(value: float, precision: type[np.floating[Any]] = np.float32) 
         if precision(float(fraction)) == number:
             return str(fraction)
     return decimal
+
+
+def exact_text(value: float) -> str:
+    """Write a number with every digit that it has."""
+    return shortest_text(value, np.float64)
+
+
+def nested_lists_text(values: Array) -> str:
+    """Write an array as nested lists on one line, with every digit that it has."""
+    return json.dumps(as_texts(values, exact_text), separators=(",", ":")).replace('"', "")
 
 
 def shaded_numbers(values: Array, among: Array) -> Json:

@@ -5,10 +5,8 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
-
-import numpy as np
 
 from rgbconv_cli.commands.kernels.listing import ListedKernel, list_entries
 from rgbconv_cli.engine.maps import Array
@@ -18,7 +16,7 @@ from rgbconv_cli.kernels.generators import generate, is_generated
 from rgbconv_cli.kernels.kernel_file import format_kernel
 from rgbconv_cli.kernels.sources import STDIN, name_after, parse_typed_weights, read_kernel
 from rgbconv_cli.options.kernel import LAYOUTS, TYPED_TITLE, ConvOptions, ConvSpec, KernelSpec
-from rgbconv_cli.web.encoding import Json, as_texts, shortest_text
+from rgbconv_cli.web.encoding import Json, as_texts, exact_text, nested_lists_text, shortest_text
 from rgbconv_cli.web.photos import sample_path
 from rgbconv_cli.web.state import MOST_EDITED_WEIGHTS, OptionValues
 
@@ -131,13 +129,12 @@ def read_pasted_matrix(text: str) -> Json:
 def _weights_argument(conv: ConvSpec) -> str:
     """Write the weights and their factor with every digit that they have.
 
+    >>> import numpy as np
     >>> _weights_argument(ConvSpec(weights=np.array([[1, -0.5], [0, 2]]), scale=1 / 9))
     '[[1,-0.5],[0,2]]*1/9'
     """
     assert conv.weights is not None
-    exact_text = partial(shortest_text, precision=np.float64)
-    rows = json.dumps(as_texts(conv.weights, exact_text), separators=(",", ":"))
-    matrix = rows.replace('"', "")
+    matrix = nested_lists_text(conv.weights)
     if conv.scale == 1:
         return matrix
     if conv.scale.is_integer():  # In Python, [[1,2,1]]*3 would repeat the row.

@@ -59,6 +59,8 @@ def flags_for(values: OptionValues, *, for_any_folder: bool = False) -> list[str
 
 def option_text(name: str, value: object) -> str:
     """Write one option's value as it is typed after its flag, or into its control."""
+    if isinstance(value, bool):  # The flag of a switch has no text after it.
+        return str(value).lower()
     _, text = as_arguments({name: value})
     return text
 

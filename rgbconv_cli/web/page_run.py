@@ -99,11 +99,13 @@ class PageRun:
         return as_drawn(layer_result(self.run, self.step, self.maps, output))
 
     def commands(self, state: PageState, map_number: int) -> dict[str, ShownCommand]:
-        """Return the command that writes the array, and the one for the picture if there is one."""
+        """Return the commands that write the array and, where they suit, a picture and a table."""
         photo_name, _ = os.path.splitext(self.photo.name)
         result_name = self.step.name if self.recipe.asked else self.recipe.name
         stem = f"{safe_name(photo_name)}.{safe_name(result_name)}"
         commands = {"array": ShownCommand(self.photo, self.values, f"{stem}.npy")}
+        if self.photo.picture.is_matrix:
+            commands["table"] = ShownCommand(self.photo, self.values, f"{stem}.csv")
         if self._fits_in_a_png():
             values = self.values | self.drawing_values(state, map_number)
             commands["picture"] = ShownCommand(self.photo, values, f"{stem}.png")

@@ -13,6 +13,7 @@ from rgbconv_cli.drawing.tiles import span
 from rgbconv_cli.engine.maps import Array, Maps, Selected
 from rgbconv_cli.engine.ranges import ValueRange, measure_ranges
 from rgbconv_cli.engine.regions import Cropped, Padded
+from rgbconv_cli.engine.short_decimals import ShortDecimals
 from rgbconv_cli.engine.transparency import WithGaps
 from rgbconv_cli.images.prepare import has_white
 from rgbconv_cli.pipeline.run import Run
@@ -20,8 +21,9 @@ from rgbconv_cli.planning.geometry import Border, Pair, Shape, Sides
 from rgbconv_cli.planning.placement import GridAxis, Placement
 from rgbconv_cli.results.kinds import DrawnResult, FilteredPicture
 from rgbconv_cli.web.encoding import Json, as_texts, data_url
+from rgbconv_cli.web.matrix import input_channel_names
 from rgbconv_cli.web.state import Area
-from rgbconv_cli.words import channel_names, format_number, format_shape
+from rgbconv_cli.words import format_number, format_shape
 
 MOST_NUMBERS_IN_A_CELL = 3  # A cell has room for red, green and blue.
 _MOST_NUMBERED_CELLS = 900  # No screen has room for the numbers of more.
@@ -127,9 +129,9 @@ def input_pane(run: Run, sides: Sides, border: Border, *, is_swapped: bool) -> P
     drawn_channels = photo_channels(run, photo)
     order = run.recipe.preparation.channel_order
     channels = run.plan.input_shape[0]
-    names = channel_names(channels, order)[:MOST_NUMBERS_IN_A_CELL]
+    names = input_channel_names(run.original, channels, order)[:MOST_NUMBERS_IN_A_CELL]
     caption = format_shape(run.plan.input_shape)
-    if channels == 3:
+    if channels == 3 and not run.original.is_matrix:
         caption += f", {order.upper()}"
     return Pane(
         title="As the weights see it" if is_swapped else "Input",
@@ -158,13 +160,17 @@ def result_pane(title: str, result: DrawnResult, computed: Maps) -> Pane:
         placement = result.run.placement(result.step)
     else:  # Any other array has no place on the input.
         placement = pixel_placement(result.maps.shape[1:])
+    labels = [result.step.content.label(number) for number in numbers]
+    if result.run.original.is_matrix:
+        computed = ShortDecimals(computed)
+        labels = [f"channel {number}" for number in numbers]
     return Pane(
         title=title,
         caption=caption,
         run=result.run,
         maps=_selected(result.maps, drawn),
         values=Selected(computed, numbers),
-        channels=[result.step.content.label(number) for number in numbers],
+        channels=labels,
         placement=placement,
         scales_for=result.scales_for,
         scales=[result.fixed_scales[channel] for channel in drawn] if result.fixed_scales else (),

@@ -14,9 +14,11 @@ from rgbconv_cli.images.read.reader import Check
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.kernels.library import shipped
 from rgbconv_cli.options.image import Reading
-from rgbconv_cli.web.state import OptionValues
+from rgbconv_cli.web.matrix import EXAMPLE_MATRIX, typed_source
+from rgbconv_cli.web.state import OptionValues, PageState
 from rgbconv_cli.words import printable
 
+_TYPED = "typed"  # The key of the matrix whose numbers the page sends.
 _KEPT_UPLOADS = 4  # Each one stays in memory, both as a file and decoded.
 _LONGEST_NAME = 255  # No common file system allows more.
 
@@ -57,7 +59,12 @@ class Photos:
         for key, name in (("sample", "photo.jpg"), ("example", "example.png")):
             self._by_key[key] = _read_photo(Source(sample_path(name)), self._reading, None)
 
-    def __getitem__(self, key: str) -> Photo:
+    def chosen_in(self, state: PageState) -> Photo:
+        """Return the photo or the typed matrix that a state asks for."""
+        key = state.photo
+        if key == _TYPED:
+            values = EXAMPLE_MATRIX if state.matrix is None else state.matrix
+            return _read_photo(typed_source(values), Reading(), None)
         if key not in self._by_key:
             raise UsageError("that photo is no longer open", "Drop it in again.")
         if key in self._upload_keys:
@@ -72,7 +79,8 @@ class Photos:
 
     def names(self) -> list[tuple[str, str]]:
         """List the key and the name of each photo."""
-        return [(key, photo.name) for key, photo in self._by_key.items()]
+        files = [(key, photo.name) for key, photo in self._by_key.items()]
+        return [*files, (_TYPED, "a typed matrix")]
 
     def upload(self, name: str, data: bytes) -> str:
         """Read a file that the page has sent, and return its key. Its name is only shown."""

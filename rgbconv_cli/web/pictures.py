@@ -15,13 +15,13 @@ from rgbconv_cli.planning.plan import Step
 from rgbconv_cli.results.kinds import OtherArray, Vector, single_map_result
 from rgbconv_cli.web import network
 from rgbconv_cli.web.arithmetic import shown_filters
-from rgbconv_cli.web.encoding import Json
+from rgbconv_cli.web.encoding import Json, readable_text
 from rgbconv_cli.web.notes import shown_change
 from rgbconv_cli.web.page_run import PageRun
 from rgbconv_cli.web.panes import Pane, input_pane, pixel_placement, result_pane
 from rgbconv_cli.web.session import Session
 from rgbconv_cli.web.state import DRAWING_CONTROLS, Area, PageState
-from rgbconv_cli.words import format_number, format_shape
+from rgbconv_cli.words import format_shape
 
 PREVIEW_FROM = 3_000_000  # Values in a map. A smaller one is drawn quickly enough in full.
 _SAMPLES_PER_SCREEN_PIXEL = 1.3  # Along each axis. With fewer, a preview looks coarse.
@@ -34,7 +34,14 @@ def kernel_pictures(
     """Draw the pictures of a kernel. `both_orders` is given if red and blue are swapped."""
     size = page_run.run.plan.input_shape[1:]
     first_filter = shown_filters(page_run, state)[0]
-    sides = first_filter.sweep.sides
+    sides = first_filter.motion.sides
+    height, width = size
+    bounds = Area(-sides.top, -sides.left, height + sides.bottom, width + sides.right)
+    if first_filter.conv.is_transposed:  # Its padding is cut off the output, and is never seen.
+        sides = _NO_PADDING
+    steps = page_run.run.plan.steps
+    if any(step.spread for step in steps):  # Such a result juts out of its input.
+        bounds = _around(pixel_placement(size), *map(page_run.run.placement, steps))
     drawn = []
     if state.tab != "channels":
         # Padding that is too thin to see is left out, so that the page can keep its picture.
@@ -51,10 +58,9 @@ def kernel_pictures(
         key = page_run, state.tab == "channels", state.map, state.control_texts(*DRAWING_CONTROLS)
         panes = session.cached("panes", key, partial(_kernel_panes, page_run, state, both_orders))
 
-    height, width = size
     return {
         "size": size,
-        "bounds": Area(-sides.top, -sides.left, height + sides.bottom, width + sides.right),
+        "bounds": bounds,
         "panes": drawn + [pane.draw(state.area, state.box) for pane in panes],
         "is_preview": every > 1,
     }
@@ -110,7 +116,9 @@ def _values_per_screen_pixel(size: Shape, state: PageState) -> float:
 def _preview_step(page_run: PageRun, state: PageState) -> int:
     """Choose n, so that only every nth row and column is computed while the user edits."""
     size = page_run.maps.shape[1:]
-    can_be_sampled = len(page_run.run.layers) == 1 and not page_run.is_swapped
+    # A longer stride would enlarge the result of a transposed convolution.
+    is_plain_conv = len(page_run.run.layers) == 1 and not page_run.step.spread
+    can_be_sampled = is_plain_conv and not page_run.is_swapped
     if not (state.may_preview and can_be_sampled and prod(size) >= PREVIEW_FROM):
         return 1
     return int(_values_per_screen_pixel(size, state) / _SAMPLES_PER_SCREEN_PIXEL)
@@ -132,7 +140,7 @@ def _draw_input(
         return pane.draw(state.area, state.box) | {"is_input": True, "id": token_hex(8)}
 
     preparation = page_run.recipe.preparation.changes(), page_run.run.plan.input_shape
-    key = state.photo, preparation, is_swapped, sides, border, state.area, state.box
+    key = state.input_key(), preparation, is_swapped, sides, border, state.area, state.box
     drawn = session.cached("input", key, draw)
     return {"id": state.held} if state.held == drawn["id"] else drawn
 
@@ -187,7 +195,7 @@ def _channel_panes(page_run: PageRun, state: PageState) -> list[Pane]:
     (conv_filter,) = filters
     names, terms = conv_filter.channel_maps()
     first, *others = [pane_of(name, terms, number) for number, name in enumerate(names)]
-    title = f"Sum + bias {format_number(conv_filter.bias)}" if conv_filter.bias else "Sum"
+    title = f"Sum + bias {readable_text(conv_filter.bias)}" if conv_filter.bias else "Sum"
     total = pane_of(title, terms, len(names))
     return [first, *(replace(pane, sign="+") for pane in others), replace(total, sign="=")]
 

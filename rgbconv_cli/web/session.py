@@ -36,6 +36,7 @@ from rgbconv_cli.web.state import (
 Value = TypeVar("Value")
 
 _DEFAULT_KERNEL = "green"
+_DEFAULT_KERNEL_FOR_A_MATRIX = "sharpen"  # It has whole numbers, and fits any input.
 _RANDOM_FILTER_OPTIONS = ("filters", "kernel_size", "seed")
 # These describe the command line's kernel, and would not suit another.
 _FIRST_KERNEL_OPTIONS = (
@@ -56,8 +57,11 @@ class Session:
 
         `loaded` is the network that the request names, if the caller has read it already.
         """
+        source = readable_twice(image) if image else None
         if not request.names_weights:
-            request = request.with_values({"kernel": (_DEFAULT_KERNEL,)})
+            is_matrix = source is not None and source.is_matrix
+            kernel = _DEFAULT_KERNEL_FOR_A_MATRIX if is_matrix else _DEFAULT_KERNEL
+            request = request.with_values({"kernel": (kernel,)})
         self.network = _load_network(request, loaded)
         values = _with_kernels_read(stated_values(request))
         recipe = only_recipe(request_for(values), self.network)
@@ -73,7 +77,6 @@ class Session:
         # The options that belong neither to a control nor to a photo.
         self._given = without(values, *CONTROLS, *Reading.options())
         self._cache: dict[str, tuple[object, Any]] = {}
-        source = readable_twice(image) if image else None
         self.photos = Photos(source, request.reading, partial(check_limits, recipe))
 
     def cached(self, name: str, key: object, make: Callable[[], Value]) -> Value:
@@ -85,7 +88,7 @@ class Session:
 
     def page_run(self, state: PageState) -> PageRun:
         """Return the run that a state asks for."""
-        photo = self.photos[state.photo]
+        photo = self.photos.chosen_in(state)
 
         def start() -> PageRun:
             values = self._layer_values(state) if self.network else self._kernel_values(state)
@@ -112,6 +115,11 @@ class Session:
             return None
         read = partial(kernels.read_offered_kernel, state.kernel)
         return self.cached("kernel", state.kernel, read)
+
+    def has_transposed_kernel(self, state: PageState) -> bool:
+        """Tell whether the kernel's own file makes it transposed. No flag can undo that."""
+        kernel = self.unedited_kernel(state)
+        return kernel is not None and kernel.spec.conv.conv_transpose
 
     def switchable_options(self, state: PageState) -> OptionValues:
         """Return the command line's options that have no control, and hold unless switched off."""
@@ -148,6 +156,9 @@ class Session:
         if values.get("no_bias"):  # It removes the kernel's own bias, but not the control's.
             values = without(values, "no_bias" if "bias" in controls else "bias")
         values |= controls
+        # The page shows only the one of these two controls that has a meaning.
+        is_transposed = values.get("conv_transpose") or self.has_transposed_kernel(state)
+        values = without(values, "border" if is_transposed else "output_padding")
         return _with_activation_and_pool_as_steps(values) if "then" in values else values
 
     def _shows_first_kernel_of_chain(self, values: OptionValues) -> bool:
@@ -162,7 +173,7 @@ class Session:
         return values if name == self.network.result else without(values, "labels")
 
     def _image_values(self, state: PageState) -> OptionValues:
-        photo = self.photos[state.photo]
+        photo = self.photos.chosen_in(state)
         values = state.control_values(*IMAGE_CONTROLS) | photo.reading_options
         # The page's arithmetic is that of a picture on a background, so the command's must be too.
         if photo.picture.has_alpha and "alpha" not in self._given_in_force(state):

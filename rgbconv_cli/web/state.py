@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.kernels.fields import read_array, read_fields
 from rgbconv_cli.options import kinds
@@ -15,12 +17,20 @@ from rgbconv_cli.planning.geometry import Pair
 from rgbconv_cli.spelling import spell, spell_as_place
 
 # The options of `apply` that have a control on the page.
-KERNEL_CONTROLS = ("padding", "border", "stride", "dilation", "bias", "activation", "pool")
+KERNEL_CONTROLS = (
+    *("conv_transpose", "padding", "border", "output_padding", "stride", "dilation"),
+    *("bias", "activation", "pool"),
+)
 IMAGE_CONTROLS = ("channel_order", "values")
 DRAWING_CONTROLS = ("colormap", "range")
 CONTROLS = (*KERNEL_CONTROLS, *IMAGE_CONTROLS, *DRAWING_CONTROLS)
 
 MOST_EDITED_WEIGHTS = 4_000  # The shown command spells out every one of them.
+MOST_EDITED_CELLS = 4_000  # Of an input matrix, for the same reason.
+_EXAMPLE_STACK = """\
+Conv2d(3, 8, 5, padding=2), ReLU(), MaxPool2d(2),
+Conv2d(8, 16, 3, stride=2), ReLU(),
+Flatten(), LazyLinear(10)"""
 _LARGEST_BOX = 4_096  # No screen gives one picture more pixels along a side.
 
 # Options of `apply` by name. Each value has the option's own type, and is not text to be parsed.
@@ -51,6 +61,25 @@ def _weights(value: object) -> Array:
     return weights
 
 
+def check_cell_count(count: int) -> None:
+    """Refuse an input matrix that is too large to edit."""
+    fix = "Save them as a .csv file, and drop that on the page."
+    limits.check("numbers to edit", count, MOST_EDITED_CELLS, fix)
+
+
+def _matrix(value: object) -> Array:
+    """Read the cells of an input. Unlike a weight, a cell may be missing."""
+    texts = np.array(value, dtype=object)
+    if texts.ndim not in (2, 3) or not texts.size:
+        raise ValueError
+    check_cell_count(texts.size)
+    numbers = [
+        np.nan if str(text).lower() == "nan" else kinds.NUMBER.read(text, "the input")
+        for text in texts.ravel()
+    ]
+    return np.reshape(numbers, texts.shape)
+
+
 def _area(value: object) -> Area:
     return Area(*kinds.NUMBERS.parse(value))
 
@@ -66,6 +95,9 @@ class PageState(Settings):
 
     # These decide what is computed.
     photo: str = option(kinds.TEXT, "", "The key of a photo that the server holds.")
+    matrix: Array | None = option(
+        Kind(_matrix, "2-D or 3-D lists", {}), None, "The numbers of the typed input."
+    )
     kernel: str | None = option(kinds.TEXT, None, "A kernel other than the command line's.")
     weights: Array | None = option(
         Kind(_weights, "2-D, 3-D or 4-D lists", {}), None, "The weights, once they are edited."
@@ -85,6 +117,9 @@ class PageState(Settings):
         kinds.choice("result", "channels", "matrix", "shapes", "network"), "result", "The open tab."
     )
     filters: int = option(kinds.COUNT, 8, "The number of filters on the Shapes tab.")
+    shows_stack: bool = switch("The Shapes tab shows the typed layers.")
+    stack: str = option(kinds.TEXT, _EXAMPLE_STACK, "The layers that are typed on the Shapes tab.")
+    stack_input: str = option(kinds.TEXT, "", "The size of their input.")
     area: Area | None = option(Kind(_area, "four numbers", {}), None, "The part that is zoomed to.")
     box: Pair = option(Kind(_box, "H,W", {}), (480, 480), "The screen pixels for each picture.")
     may_preview: bool = switch("A large result may be drawn from a sample of its values.")
@@ -101,11 +136,18 @@ class PageState(Settings):
             for name, text in self.control_texts(*names).items()
         }
 
+    def input_key(self) -> object:
+        """Return a value that is equal for two states if they have the same input."""
+        if self.matrix is None:
+            return self.photo
+        return self.photo, self.matrix.shape, self.matrix.tobytes()
+
     def computation_key(self) -> object:
         """Return a value that is equal for two states if they compute the same maps."""
         weights = None if self.weights is None else self.weights.tolist()
         controls = self.control_texts(*KERNEL_CONTROLS, *IMAGE_CONTROLS)
-        return self.photo, self.kernel, weights, self.factor, controls, self.flags_off, self.layer
+        kernel = self.kernel, weights, self.factor
+        return self.input_key(), kernel, controls, self.flags_off, self.layer
 
 
 def read_state(document: object) -> PageState:

@@ -177,7 +177,6 @@ def test_the_browser_gets_a_private_file_and_not_the_token(tmp_path):
         ("--dilation 400", "the window spans"),
         ("-k sobel --then relu --layer all", "one step"),
         ("--network focus --stride 2", "shows the layers as they are"),
-        ("-k sharpen --conv-transpose", "transposed convolution"),
         ("--port 70000", "--port"),
     ],
 )

@@ -16,13 +16,17 @@ import {
   tableRow,
   tinted,
 } from "./dom.js";
-import { onPoint } from "./store.js";
+import { countCells } from "./placement.js";
+import { onAnswer, onPoint } from "./store.js";
 
 const ALL_PRODUCTS = "products";
 const HEADINGS = ["", "patch", "", "weights", "", "products", "", "sum"];
 const LONGEST_PLAIN_NUMBER = 7; // A longer one is written smaller.
+const LONGEST_SHORT_NUMBER = 3; // If none is longer, the cells are narrower and the digits larger.
+const MOST_LISTED_POSITIONS = 4;
 
 let point = null;
+let isMatrix = false;
 let wantedPart = ALL_PRODUCTS; // Or the name of a channel.
 
 function numberGrid(kind, { texts, shades, picture }, isPadding = []) {
@@ -80,10 +84,19 @@ function oneTerm(term) {
   ];
 }
 
+function hasOnlyShortNumbers(terms) {
+  const grids = terms.flatMap(({ patch, weights, products }) => [patch, weights, products]);
+  const texts = grids.flatMap((grid) => grid?.texts?.flat() ?? []);
+  return texts.every((text) => text.length <= LONGEST_SHORT_NUMBER);
+}
+
 function showWorking() {
   const working = byId("working");
   const terms = point.sums.flatMap((sum) => sum.terms);
-  fill(working, wholeTable(terms));
+  // The window of a transposed convolution changes its size, but the pictures must not jump.
+  working.classList.toggle("steady", "weights_met" in point);
+  working.classList.toggle("short-numbers", isMatrix && hasOnlyShortNumbers(terms));
+  fill(styled(working, { terms: terms.length }), wholeTable(terms));
   const fits =
     working.scrollHeight <= working.clientHeight && working.scrollWidth <= working.clientWidth;
   byId("working-part").hidden = fits;
@@ -101,8 +114,9 @@ const entry = (label, value) => h("span.entry", h("span", label), " ", h("b", va
 
 /** Writes one sum from left to right. Its last entry is the output. */
 function writtenSum({ terms, bias, total, activation, value }) {
+  const needsNames = !isMatrix || terms.length > 1 || point.sums.length > 1;
   const entries = terms.map(({ name, sum }, index) =>
-    entry([index > 0 && "+ ", channelName(name)], sum),
+    entry([index > 0 && "+ ", needsNames ? channelName(name) : "sum"], sum),
   );
   if (bias) entries.push(entry("+ bias", bias));
   if (entries.length > 1) entries.push(entry("=", total));
@@ -117,6 +131,23 @@ export function laterWords({ steps, at: position, values }) {
   return `After ${steps.join(", ")}, the result at ${formatPosition(position)} is ${values.join(", ")}.`;
 }
 
+/** Lists some positions, and leaves out the middle of a long list. */
+function listed(positions) {
+  if (positions.length <= MOST_LISTED_POSITIONS) return positions.join(", ");
+  return [...positions.slice(0, 2), "…", positions.at(-1)].join(", ");
+}
+
+/** Says which inputs reach an output of a transposed convolution, and by which weights. */
+function spreadWords({ window: taps, weights_met: weightsMet }) {
+  if (countCells(taps) === 0) return "No input reaches this output";
+  const [rows, columns] = taps.map(([start, step, length]) =>
+    listed(Array.from({ length }, (_, index) => start + index * step)),
+  );
+  const [kernelRows, kernelColumns] = weightsMet.map(listed);
+  const inputs = `Input rows ${rows} and columns ${columns}`;
+  return `${inputs} meet kernel rows ${kernelRows} and columns ${kernelColumns}`;
+}
+
 function windowWords({ window: taps, border }) {
   const [rows, columns] = taps.map(([start, step, cells]) =>
     cells > 1 ? `${start} to ${start + step * (cells - 1)}` : start,
@@ -128,7 +159,7 @@ function windowWords({ window: taps, border }) {
 function show() {
   if (!point || byId("arithmetic").hidden) return;
   byId("output-title").textContent = `Output at ${formatPosition(point.at)}`;
-  byId("window-words").textContent = windowWords(point);
+  byId("window-words").textContent = point.weights_met ? spreadWords(point) : windowWords(point);
   fill(byId("total"), point.sums.map(writtenSum));
   byId("later").textContent = point.later ? laterWords(point.later) : "";
   showWorking();
@@ -149,6 +180,7 @@ export function setUpArithmetic() {
     show();
   });
   window.addEventListener("resize", show);
+  onAnswer((answer) => (isMatrix = answer.input_matrix !== null));
   onPoint((answer) => {
     point = answer;
     show();

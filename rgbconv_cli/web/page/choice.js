@@ -21,7 +21,7 @@ function fillList(kernels, firstKernel) {
   const names = kernels.map(({ name }) => name);
   fill(
     byId("kernel"),
-    h("option", { value: PASTED, hidden: true, disabled: true }, "a pasted matrix"),
+    h("option", { value: PASTED, hidden: true, disabled: true }, "a typed kernel"),
     h("optgroup", { label: "At the start" }, new Option(firstKernel, "")),
     optionGroup("Built in", [...names.filter((name) => !isFormula(name)), "example"]),
     optionGroup("From a formula", names.filter(isFormula)),

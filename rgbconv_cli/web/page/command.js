@@ -9,10 +9,10 @@ const COPIED_MS = 1500;
 const DOWNLOAD_KEPT_MS = 60_000; // The browser does not tell when it has saved the file.
 
 let commands = {};
-let wantedKind = "picture";
+let wantedKind = null;
 
-// Some results, such as a vector, make no picture.
-const shownKind = () => (wantedKind in commands ? wantedKind : "array");
+// Only a matrix gives a table, and some results, such as a vector, make no picture.
+const shownKind = () => [wantedKind, "table", "picture", "array"].find((kind) => kind in commands);
 
 function showCommand() {
   press(byId("command-kind"), shownKind());
@@ -69,6 +69,7 @@ export function setUpCommand() {
   onAnswer((answer) => {
     commands = answer.commands;
     for (const button of all("footer [value=picture]")) button.disabled = !commands.picture;
+    for (const button of all("footer [value=table]")) button.hidden = !commands.table;
     byId("command-hint").hidden = !answer.is_upload;
     showCommand();
   });

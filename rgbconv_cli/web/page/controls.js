@@ -7,6 +7,8 @@ import { onAnswer } from "./store.js";
 
 const NAMED_PADDINGS = ["valid", "same", "full"]; // These have buttons beside the box.
 
+const controlFor = (name) => document.querySelector(`[data-control=${name}]`);
+
 /** Makes the changes that set one control. An empty text leaves the setting to the kernel. */
 function withControl(state, name, text) {
   const controls = { ...state.controls, [name]: text };
@@ -16,6 +18,13 @@ function withControl(state, name, text) {
 
 function setUpControl(control, choices) {
   const { control: name, step, least } = control.dataset;
+  if (control.type === "checkbox") {
+    control.oninput = () => {
+      const text = control.checked ? "true" : "";
+      change(control, (state) => withControl(state, name, text));
+    };
+    return;
+  }
   if (control.matches("input")) {
     editAsTyped(control, (text, state) => withControl(state, name, text));
     makeNudgeable(control, Number(step), Number(least ?? -Infinity));
@@ -35,11 +44,31 @@ function showControls({ settings, is_in_colour: isInColour }, state) {
     const text = settings[control.dataset.control];
     if (text === undefined) continue;
     if (control.matches(".segments")) press(control, text);
+    else if (control.type === "checkbox") showValue(control, text === "true");
     else showValue(control, NAMED_PADDINGS.includes(text) ? "" : text);
   }
-  const colours = document.querySelector("[data-control=colormap]");
+  const colours = controlFor("colormap");
   colours.disabled = isInColour && state.tab !== "channels";
   colours.title = colours.disabled ? "This result is a picture in its own colours" : "";
+}
+
+/** Hides the controls that have no meaning for this kind of convolution or of input. */
+function showFittingControls(answer, state) {
+  const setShown = (name, isShown) => {
+    const field = controlFor(name).closest(".field");
+    if (!isShown) discardDrafts(field);
+    field.hidden = !isShown;
+  };
+  const isTransposed = answer.settings.conv_transpose === "true";
+  setShown("border", !isTransposed);
+  setShown("output_padding", isTransposed);
+  for (const name of ["values", "channel_order"]) {
+    setShown(name, !answer.input_matrix || name in (state.controls ?? {}));
+  }
+  controlFor("conv_transpose").disabled = answer.has_transposed_kernel;
+  byId("transposed-field").title = answer.has_transposed_kernel
+    ? "The kernel's file makes it transposed"
+    : "A transposed convolution: each input spreads the kernel over the output";
 }
 
 /** Makes the checkbox for a flag of the command line that has no control. */
@@ -69,5 +98,6 @@ export function setUpControls({ choices, state: firstState }) {
     change(byId("reset"), { controls: firstState.controls, flags_off: null });
   };
   onAnswer(showControls);
+  onAnswer(showFittingControls);
   onAnswer(showFlags);
 }

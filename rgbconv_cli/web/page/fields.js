@@ -56,7 +56,7 @@ export async function change(control, changes, options) {
 
 /** Drops the drafts in a part of the page, because what they were typed over is being replaced. */
 export function discardDrafts(part) {
-  for (const input of all("input", part)) discardDraft(input);
+  for (const input of all("input, textarea", part)) discardDraft(input);
 }
 
 function discardDraft(input) {
@@ -117,7 +117,7 @@ export function editAsTyped(input, changesFor, isUnfinished = (text) => UNFINISH
     if (input !== document.activeElement) finish();
   });
   input.addEventListener("keydown", ({ key }) => {
-    if (key === "Enter") finish();
+    if (key === "Enter" && input.type !== "textarea") finish();
     if (key === "Escape") discardDraft(input);
   });
 }

@@ -3,6 +3,7 @@
 // The user's work. The open tab and the chosen output are only a view of it.
 const WORK = [
   "photo",
+  "matrix",
   "kernel",
   "weights",
   "factor",
@@ -11,6 +12,9 @@ const WORK = [
   "layer",
   "map",
   "filters",
+  "shows_stack",
+  "stack",
+  "stack_input",
 ];
 const MOST_STEPS = 500;
 

@@ -31,7 +31,7 @@ function matrixTable(matrix, chosenPosition) {
       cell(isPadding[row][column] ? "td.padding" : "td.value", text, column),
     );
     const weight = shaded(h("td.weight", weights.texts[row]), weights.shades[row]);
-    const name = h("th.channel", `${channel} ${tap}`);
+    const name = h("th.channel", `${channel} [${tap}]`);
     return tinted(h("tr", name, weight, h("td.times", "×"), values), channel);
   }
 
@@ -55,8 +55,9 @@ function matrixTable(matrix, chosenPosition) {
   );
 }
 
-function explanation({ matrix, sums }) {
+function explanation({ matrix, sums, weights_met: weightsMet }) {
   const sentences = ["Each window is unrolled into a column, and the filter multiplies them all."];
+  if (weightsMet) sentences.push("Where a weight meets no input, the column has a hatched 0.");
   if (sums.length > 1) {
     const [[channel]] = matrix.rows;
     sentences.push(`Each channel has such a product of its own. This one is for ${channel}.`);

@@ -8,6 +8,7 @@ import { all, byId, fill, h, onPress, press, sentence } from "./dom.js";
 import { setUpEditor } from "./editor.js";
 import { change } from "./fields.js";
 import { setUpIm2col } from "./im2col.js";
+import { setUpInputMatrix } from "./input.js";
 import { showMessage } from "./messages.js";
 import { setUpNetwork } from "./network.js";
 import { setUpPasting } from "./paste.js";
@@ -15,6 +16,7 @@ import { setUpPhotos, withOpenPhoto } from "./photos.js";
 import { setUpPictures } from "./pictures.js";
 import { ask } from "./server.js";
 import { setUpShapes } from "./shapes.js";
+import { setUpStack } from "./stack.js";
 import { edit, onAnswer, savedState } from "./store.js";
 import { setUpUndo } from "./undo.js";
 
@@ -66,6 +68,8 @@ setUpControls(start);
 setUpPhotos(start);
 setUpCommand();
 setUpShapes();
+setUpStack();
+setUpInputMatrix();
 if (hasNetwork) {
   setUpNetwork();
 } else {

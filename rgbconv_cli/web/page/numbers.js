@@ -9,6 +9,12 @@ function valueOf(text) {
   return Number(numerator) / Number(denominator);
 }
 
+/** Tells whether a text can only be meant as one number, such as "0,5" or "1 / 9". */
+export function isOneNumber(text) {
+  const compact = text.trim().replace(/ *\/ */, "/");
+  return !/[\s;[({]|,.*,/.test(compact);
+}
+
 /** Adds an amount to each number of a list such as "2,3". Other text stays as it is. */
 export function stepped(text, amount, least) {
   const items = text

@@ -1,6 +1,6 @@
 // One picture on its canvas: its pixels, their numbers, the padding and the window.
 
-import { countCells, forEachCell, oneCell, sizeOf } from "./placement.js";
+import { clamp, countCells, forEachCell, oneCell, sizeOf } from "./placement.js";
 
 const MARK_COLOUR = "#ffb800";
 const CHANNEL_INKS = { red: "#ff9d9a", green: "#8fe8ac", blue: "#9fc4ff" };
@@ -8,14 +8,17 @@ const DARK_INK = "#15171b";
 const LIGHT_INK = "#fff";
 const LIGHT_FROM = 135; // On a cell of this brightness, out of 255, dark ink reads better.
 const MOST_OUTLINED_CELLS = 20_000;
-// These are in screen pixels. The first three are for the side of one cell.
+// These are in screen pixels. The first two are for the side of one cell.
 const SHARP_FROM = 3;
 const LINES_FROM = 14;
-const NUMBERS_FROM = 38;
 const SMALLEST_MARK = 12;
+const SMALLEST_FONT = 8;
 const LARGEST_FONT = 22;
 const HATCH_SPACING = 9;
-const LETTERS_PER_CELL = 4.7; // A cell's side, in font sizes. Seven digits fit into that.
+// These are in font sizes. The widest cell holds seven digits, or three lines.
+const DIGIT_WIDTH = 0.67;
+const NARROWEST_CELL = 2;
+const WIDEST_CELL = 4.7;
 
 /** Adds the decoded picture to a pane, and a function that tells whether a cell is light. */
 export async function decoded(pane) {
@@ -101,8 +104,9 @@ export class Painter {
   numbers({ numbers, channels, placement, isLight }) {
     const { context } = this;
     const side = this.cellSide(placement);
-    if (!numbers || side < NUMBERS_FROM) return;
-    const size = Math.min(side / LETTERS_PER_CELL, LARGEST_FONT);
+    if (!numbers) return;
+    const size = Math.min(side / roomNeeded(numbers), LARGEST_FONT);
+    if (size < SMALLEST_FONT) return;
     context.font = `500 ${size}px ${getComputedStyle(document.body).fontFamily}`;
     Object.assign(context, { textAlign: "center", textBaseline: "middle" });
     forEachCell(placement, (position) => {
@@ -182,6 +186,13 @@ export class Painter {
     Object.assign(context, { strokeStyle: MARK_COLOUR, lineWidth: 3 });
     context.strokeRect(...outline);
   }
+}
+
+/** Tells the side, in font sizes, of a cell that has room for any of these numbers. */
+function roomNeeded(numbers) {
+  if (numbers.length > 1) return WIDEST_CELL;
+  const digits = Math.max(...numbers.flat(2).map((text) => text.length));
+  return clamp(digits * DIGIT_WIDTH, NARROWEST_CELL, WIDEST_CELL);
 }
 
 /** Cuts the placement of an input's pixels to those that lie within its size. */

@@ -1,25 +1,20 @@
 // Pasting a matrix. It becomes the kernel, and the user may then put it into one slice instead.
 
 import { byId, channelName, fillIfChanged, h, onPress } from "./dom.js";
-import { editable, PASTED, shownKernel, withWeight } from "./editor.js";
+import { editable, PASTED, shownKernel, weightCells } from "./editor.js";
 import { change, discardDrafts } from "./fields.js";
+import { isOneNumber } from "./numbers.js";
 import { ask } from "./server.js";
 import { onAnswer } from "./store.js";
 import { rankOf, withSlice } from "./weights.js";
 
 let lastPaste = null; // The last matrix that could also be a slice of the kernel before it.
 
-/** Tells whether a text can only be meant as one number, such as "0,5" or "1 / 9". */
-function isOneNumber(text) {
-  const compact = text.trim().replace(/ *\/ */, "/");
-  return !/[\s;[({]|,.*,/.test(compact);
-}
-
 /** Makes the changes for a pasted text. `cell` is the cell that it was pasted into, if any. */
 async function changesForPaste(text, cell, state) {
   const { weights, factor, multiplied } = await ask("paste", text);
   const values = multiplied.flat(Infinity);
-  if (cell && values.length === 1) return withWeight(state, cell, values[0]);
+  if (cell && values.length === 1) return weightCells.changesFor(state, cell, values[0]);
 
   const kernel = shownKernel();
   if (rankOf(weights) === 2 && kernel.weights && kernel.slices.length > 1) {
@@ -30,9 +25,10 @@ async function changesForPaste(text, cell, state) {
 }
 
 function onPaste(event) {
+  if (event.defaultPrevented) return; // The input matrix has taken it.
   const text = event.clipboardData.getData("text");
   const cell = event.target.closest?.("#slices input");
-  const isForAnotherBox = !cell && event.target.type === "text";
+  const isForAnotherBox = !cell && ["text", "textarea"].includes(event.target.type);
   if (!text.trim() || isForAnotherBox || (cell && isOneNumber(text))) return;
   event.preventDefault();
   discardDrafts(byId("kernel-section"));

@@ -1,19 +1,26 @@
 // Choosing, opening and dropping photos.
 
 import { byId, fillIfChanged } from "./dom.js";
+import { PASTED } from "./editor.js";
 import { change, discardDrafts, showValue } from "./fields.js";
+import { TYPED } from "./input.js";
 import { showMessage } from "./messages.js";
 import { ask } from "./server.js";
 import { onAnswer, settledState } from "./store.js";
 
-const EXAMPLE = {
-  photo: "example",
-  kernel: "example",
-  weights: null,
-  factor: null,
-  controls: {},
-  map: null,
-  at: null,
+const AFRESH = { weights: null, factor: null, controls: {}, map: null, at: null };
+// By the id of its button. The matrix and its kernel are those of Dive into Deep Learning.
+const EXAMPLES = {
+  example: { photo: "example", kernel: "example" },
+  "matrix-example": {
+    photo: TYPED,
+    matrix: null,
+    kernel: PASTED,
+    weights: [
+      ["0", "1"],
+      ["2", "3"],
+    ],
+  },
 };
 
 let openPhotos = []; // The key and the name of each.
@@ -40,6 +47,7 @@ async function upload(file) {
 }
 
 function openFile(file) {
+  discardDrafts(byId("input-section"));
   return change(byId("photo"), async () => ({ photo: await upload(file), at: null }));
 }
 
@@ -80,11 +88,16 @@ export function setUpPhotos(start) {
   openPhotos = start.photos;
   mostUploadBytes = start.most_upload_bytes;
   listenForDrops();
-  byId("photo").oninput = ({ target }) => change(target, { photo: target.value, at: null });
-  byId("example").onclick = ({ target }) => {
-    discardDrafts(document);
-    change(target, { ...EXAMPLE, flags_off: start.first_flags });
+  byId("photo").oninput = ({ target }) => {
+    discardDrafts(byId("input-section"));
+    change(target, { photo: target.value, at: null });
   };
+  for (const [id, example] of Object.entries(EXAMPLES)) {
+    byId(id).onclick = ({ target }) => {
+      discardDrafts(document);
+      change(target, { ...AFRESH, ...example, flags_off: start.first_flags });
+    };
+  }
   byId("open").onclick = () => byId("file").click();
   byId("file").onchange = ({ target }) => {
     if (target.files.length > 0) openFile(target.files[0]);

@@ -121,7 +121,10 @@ function zoom(factor, place = placeOfInterest()) {
 
 function zoomToValues() {
   const place = placeOfInterest();
-  camera.moveTo(place, Math.max(READABLE_CELL_REM * remInPixels(), camera.scale));
+  // The cells of a transposed convolution are smaller than the input's.
+  const smallestCell = Math.min(1, ...(point?.placement ?? []).map(([, step]) => step));
+  const readableScale = (READABLE_CELL_REM * remInPixels()) / smallestCell;
+  camera.moveTo(place, Math.max(readableScale, camera.scale));
   if (point) choose(outputAt(place));
   cameraMoved();
 }

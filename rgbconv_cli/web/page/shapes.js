@@ -19,6 +19,7 @@ const FORMULA_IN_WORDS = {
   dilation: "dilation",
   kernel: "kernel",
   stride: "stride",
+  output_padding: "output padding",
   outputs: "size",
 };
 
@@ -30,7 +31,7 @@ function layerRow(layer) {
   return tableRow("td", [layer.name, layer.type, shape, ...counts, field]);
 }
 
-function layerTable(shapes) {
+export function layerTable(shapes) {
   const inputRow = tableRow("td", ["input", "", formatShape(shapes.input_shape), "", "", ""]);
   const totals = [shapes.total_params, shapes.total_mult_adds].map(formatCount);
   const table = h(
@@ -42,25 +43,54 @@ function layerTable(shapes) {
   return h("div.scroller", table);
 }
 
-function formulaRow(label, { length, padding, dilation, kernel, stride, outputs }) {
-  const term = (text) => h("td.term", text);
-  const sign = (text) => h("td", text);
-  return h(
-    "tr",
-    h("th", label),
-    [sign("floor(("), term(length), sign("+"), term(padding)],
+const term = (text) => h("td.term", text);
+const sign = (text) => h("td", text);
+
+function formulaCells({ length, padding, dilation, kernel, stride, rounding = "floor" }) {
+  return [
+    [sign(`${rounding}((`), term(length), sign("+"), term(padding)],
     [sign("−"), term(dilation), sign("× ("), term(kernel), sign("− 1) − 1) /"), term(stride)],
-    [sign(") + 1 ="), h("td.term.outputs", outputs)],
-  );
+    sign(") + 1 ="),
+  ];
 }
 
-function formulaTable(formulas) {
-  const withPadding = (axis) => ({ ...axis, padding: `${axis.before} + ${axis.after}` });
+function transposedCells({ length, padding, dilation, kernel, stride, output_padding: added }) {
+  return [
+    [sign("("), term(length), sign("− 1) ×"), term(stride), sign("− ("), term(padding)],
+    [sign(") +"), term(dilation), sign("× ("), term(kernel), sign("− 1) + 1 +"), term(added)],
+    sign("="),
+  ];
+}
+
+/** Adds the terms that are not plain numbers. A pool with ceil_mode may have one more window. */
+function termsOf(axis) {
+  const { length, before, after, dilation, kernel, stride, outputs } = axis;
+  const steps = (length + before + after - dilation * (kernel - 1) - 1) / stride;
+  const rounding = outputs > Math.floor(steps) + 1 ? "ceil" : "floor";
+  return { ...axis, padding: `${before} + ${after}`, rounding };
+}
+
+function formulaTable(formulas, cellsFor) {
+  if (formulas.length === 0) return null;
+  const row = (label, terms) =>
+    h("tr", h("th", label), cellsFor(terms), h("td.term.outputs", terms.outputs));
   const rows = formulas.map(({ name, axes: [down, across] }) => [
-    formulaRow(`${name} height`, withPadding(down)),
-    formulaRow(`${name} width`, withPadding(across)),
+    row(`${name} height`, termsOf(down)),
+    row(`${name} width`, termsOf(across)),
   ]);
-  return h("div.scroller", h("table.formula", formulaRow("", FORMULA_IN_WORDS), rows));
+  return h("div.scroller", h("table.formula", row("", FORMULA_IN_WORDS), rows));
+}
+
+/** Fills in the size formula for each of these layers. A transposed convolution has its own. */
+export function sizeFormulas(formulas) {
+  if (formulas.length === 0) return null;
+  const ordinary = formulas.filter((formula) => !formula.is_transposed);
+  const transposed = formulas.filter((formula) => formula.is_transposed);
+  return [
+    h("h2", "The size of a map"),
+    formulaTable(ordinary, formulaCells),
+    formulaTable(transposed, transposedCells),
+  ];
 }
 
 /** Draws a tensor as a stack of planes, one for each entry along its first axis. */
@@ -113,7 +143,7 @@ function lastFormula(shapes, layerName) {
 function show({ name, shapes, layer, layer_name: layerName }, state) {
   if (state.tab !== "shapes") return;
   const formulas = layerName ? lastFormula(shapes, layerName) : shapes.formulas;
-  const formula = formulas.length > 0 && [h("h2", "The size of a map"), formulaTable(formulas)];
+  const formula = sizeFormulas(formulas);
   const table = [h("h2", name), layerTable(shapes)];
   // A network's table is long, so its formula comes first.
   fill(byId("own-shapes"), layerName ? [formula, table] : [table, formula]);

@@ -14,11 +14,11 @@ export function slicesOf(weights, filter) {
   return rank === 3 ? weights : weights[filter];
 }
 
-/** Cuts every slice, or fills it with zeros. Its middle stays the middle, at any size. */
-export function resized(weights, height, width) {
-  if (rankOf(weights) > 2) return weights.map((part) => resized(part, height, width));
-  const top = middleOf(weights.length) - middleOf(height);
-  const left = middleOf(weights[0].length) - middleOf(width);
+/** Cuts every slice, or fills it with zeros. The cell that `anchorOf` finds keeps its place. */
+export function resized(weights, height, width, anchorOf = middleOf) {
+  if (rankOf(weights) > 2) return weights.map((part) => resized(part, height, width, anchorOf));
+  const top = anchorOf(weights.length) - anchorOf(height);
+  const left = anchorOf(weights[0].length) - anchorOf(width);
   return upTo(height).map((row) =>
     upTo(width).map((column) => weights[top + row]?.[left + column] ?? "0"),
   );
