@@ -61,7 +61,7 @@ def _texts(name: str, value: object) -> list[str]:
         return ["x".join(texts)]
     if name == "range":
         return [":".join(texts)]
-    if name in ("stride", "dilation") and len(set(texts)) == 1:
+    if name in ("stride", "dilation", "output_padding") and len(set(texts)) == 1:
         return texts[:1]
     return [",".join(texts)]
 

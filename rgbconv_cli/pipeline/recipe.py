@@ -16,6 +16,8 @@ from rgbconv_cli.words import counted
 if TYPE_CHECKING:
     from rgbconv_cli.images.picture import Picture
 
+UNTRAINED_NOTE = "untrained layers run on random weights"
+
 _IMAGENET_CLASSES = 1000
 
 

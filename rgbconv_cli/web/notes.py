@@ -2,7 +2,7 @@
 
 from rgbconv_cli.pipeline.channel_swap import BothOrders, MapChange
 from rgbconv_cli.pipeline.prediction import NO_PREDICTION
-from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.pipeline.recipe import UNTRAINED_NOTE, Recipe
 from rgbconv_cli.web.page_run import PageRun
 from rgbconv_cli.web.session import Session
 from rgbconv_cli.web.state import PageState
@@ -18,7 +18,7 @@ def notes_on(session: Session, page_run: PageRun, state: PageState) -> list[str]
         if page_run.step.name == session.network.result:
             notes += session.network_recipe(state, every_layer=False).notes
     if page_run.recipe.untrained:
-        notes.append("untrained layers run on random weights")
+        notes.append(UNTRAINED_NOTE)
     return list(dict.fromkeys(notes))
 
 

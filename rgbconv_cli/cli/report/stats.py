@@ -14,7 +14,7 @@ from rgbconv_cli.commands.stats import MapStats, Stats, StatsCommand
 from rgbconv_cli.loading import names_layers
 from rgbconv_cli.markup import FORMULA_STARTS, spreadsheet_text
 from rgbconv_cli.options.request import Request
-from rgbconv_cli.pipeline.recipe import Recipe
+from rgbconv_cli.pipeline.recipe import UNTRAINED_NOTE, Recipe
 from rgbconv_cli.words import counted, format_number, printable
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class StatsReport(BatchReport[Stats]):
         if names_layers(request):
             lines.notes(recipe.swap_warning for recipe in self.recipes if recipe.swaps_channels)
         if any(recipe.untrained for recipe in self.recipes):
-            lines.note("untrained layers run on random weights")
+            lines.note(UNTRAINED_NOTE)
         if request.reporting.csv:
             _print_csv_row(["input", "kernel", "index", "label", *_FIGURES, "dead", "top_input"])
 

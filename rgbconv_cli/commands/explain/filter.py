@@ -19,7 +19,7 @@ from rgbconv_cli.pipeline.channel_terms import (
     name_of_others,
 )
 from rgbconv_cli.pipeline.run import Run
-from rgbconv_cli.planning.geometry import Pair, Sweep
+from rgbconv_cli.planning.geometry import Pair
 from rgbconv_cli.planning.layers import Conv, Layer
 from rgbconv_cli.words import channel_names
 
@@ -101,12 +101,6 @@ class ConvFilter:
         group = index // (filter_count // group_count)
         self.channels = range(group * channels_per_group, (group + 1) * channels_per_group)
         self.shown_channels = channels_to_show(self.x, self.channels, self.weights)
-
-    @property
-    def sweep(self) -> Sweep:
-        """How the window moves, for a caller that knows that the convolution is not transposed."""
-        assert isinstance(self.motion, Sweep)
-        return self.motion
 
     def explain(self, position: Pair) -> FilterSum:
         """Work out the value at one position of the filter's map."""
