@@ -58,7 +58,7 @@ def register(app: typer.Typer) -> None:
             *("observed", "check", "output", "json"),
             *("kernel", "network", "weights", "layer", "padding"),
         ),
-        further=("stride", "dtype", "tolerance", "resize", "mean"),
+        further=("stride", "dtype", "tolerance", "resize"),
         examples=(
             "diagnose photo.jpg --observed input.npy",
             "diagnose photo.jpg --kernel red.json --observed out.bin -o diff.png",
