@@ -157,8 +157,8 @@ def _im2col(conv_filter: ConvFilter, position: Pair) -> Json | None:
     if conv_filter.weights.size > _MOST_IM2COL_ROWS:
         return None
     rows, columns = (
-        nearby(axis.outputs, output, _IM2COL_OUTPUTS_PER_AXIS)
-        for axis, output in zip(conv_filter.motion, position, strict=True)
+        nearby(outputs, output, _IM2COL_OUTPUTS_PER_AXIS)
+        for outputs, output in zip(conv_filter.motion.output_size, position, strict=True)
     )
     sums = [conv_filter.explain((row, column)) for row in rows for column in columns]
     windows, paddings = zip(*map(_under_every_weight, sums), strict=True)
