@@ -61,8 +61,8 @@ def register(app: typer.Typer) -> None:
         further=("stride", "dtype", "tolerance", "resize"),
         examples=(
             "diagnose photo.jpg --observed input.npy",
-            "diagnose photo.jpg --kernel red.json --observed out.bin -o diff.png",
-            "diagnose photo.jpg --network model.onnx --observed logits.txt --check",
+            "diagnose photo.jpg -k red.json --observed out.bin -o diff.png",
+            "diagnose photo.jpg --network net.onnx --observed y.txt --check",
             "diagnose photo.jpg --network model.onnx --observed layers.npz",
         ),
         texts={

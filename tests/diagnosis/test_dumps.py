@@ -188,6 +188,8 @@ def test_two_readings_that_do_not_fit_are_both_named(check):
         ("a.h", "int a[] = {1, 2};\nint b[] = {3};", [], "several C arrays"),
         ("a.h", "int a[] = {1, 2,", [], "never closed"),
         ("a.csv", "1,2,3\n4,,6\n", [], "line 2 has an empty cell"),
+        ("a.csv", ",2,3\n4,5,6\n", [], "line 1 has an empty cell"),
+        ("a.csv", "1,(2)\n4,5\n", [], "may be a negative number"),
         ("a.txt", "1.5 2.5", ["--dtype", "int8"], "decimal text"),
     ],
 )

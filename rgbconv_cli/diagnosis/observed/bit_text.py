@@ -15,6 +15,7 @@ from rgbconv_cli.typed_numbers.flat import TEXT_PIECE
 _BITS_PER_DIGIT = {2: 1, 16: 4}
 _WIDEST_WORD = 64  # Bits. A longer word is a run of bytes, as `xxd -p` prints.
 _WHOLE_WIDTHS = (8, 16, 32, 64)
+_MOST_LISTED_BYTES = limits.DUMP_TEXT_BYTES // 4  # A listing without stars holds about as many.
 _NARROWEST_BINARY_WORD = 4  # Shorter words of 0 and 1 are more likely decimal numbers.
 
 _START_OF_LISTING = re.compile(r"\s*0{7,8}:? +\w|\s*0{4,6}: +\w|\s*0{6}( \w\w){2,}\s")
@@ -79,7 +80,7 @@ def read_listing(text: str) -> bytes:
             problem = f"line {number} is no line of a hex listing"
             raise InputError(problem, _SAVE_THE_BYTES) from None
         if is_repeated and row:
-            limits.check("bytes in it", offset, limits.DUMP_TEXT_BYTES, _SAVE_THE_BYTES)
+            limits.check("bytes in it", offset, _MOST_LISTED_BYTES, _SAVE_THE_BYTES)
             data += row * ((offset - len(data)) // len(row))
         if not next_row and offset == len(data) - 1:  # hexdump fills up its last word.
             del data[-1]

@@ -28,7 +28,8 @@ _SEPARATORS_TO_SPACES = str.maketrans("{}[],;", "      ", "_")
 _MARK_OF_BITS = re.compile("[a-fA-FxX@_]")
 _LEADING_ZERO = re.compile(r"(?<![^\s,])0[\de]")
 _DECIMAL_COMMAS = re.compile(r"\d,\d++[;\t]-?\d++,\d")
-_EMPTY_CELL = re.compile(r"\d[ \t]*+([,;])[ \t]*+\1[ \t,;]*+[-+.\d]")
+_EMPTY_CELL = re.compile(r"\d[ \t]*+([,;])[ \t]*+\1[ \t,;]*+[-+.\d]|\A,[ \t]*+-?\d")
+_NEGATIVE_IN_BRACKETS = re.compile(r"(?<![\w(])\(\d[\d.]*+\)")  # As accountants write it.
 
 
 def read_text_dump(text: str, file_name: str, expectation: Expectation) -> list[Dump]:
@@ -101,6 +102,8 @@ def _as_bits(code: str, expectation: Expectation) -> Iterator[Dump]:
 
 def _as_decimals(text: str, file_name: str, expectation: Expectation) -> list[Dump]:
     """Read decimal numbers. The lines may be rows, or a program may have broken them anywhere."""
+    if file_name.endswith((".csv", ".tsv")) and (match := _NEGATIVE_IN_BRACKETS.search(text)):
+        raise InputError(f"{match[0][:20]} may be a negative number", "Write it with a minus sign.")
     if len(text) <= _LONGEST_MATRIX:
         with suppress(UsageError):
             matrix = parse_numbers(text, file_name).multiplied()
@@ -117,7 +120,7 @@ def _flat(text: str) -> Array:
         (_EMPTY_CELL, "has an empty cell", "Write every value, zeros too."),
     ]:
         if match := pattern.search(text):
-            line = text.count("\n", 0, match.start()) + 1
+            line = text.count("\n", 0, match.end()) + 1
             raise InputError(f"line {line} {problem}", fix)
     try:
         return parse_flat_numbers(text)
