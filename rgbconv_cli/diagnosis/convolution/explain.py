@@ -27,6 +27,7 @@ ORDER_DOUBT = "RGB and BGR fit alike: this image or these weights do not tell re
 
 _HOPELESS_ERROR = 0.3  # No choice of values could bring this down to noise.
 # These bound the time, and the length of the report.
+_MOST_CANDIDATES = 2  # The best may have fitted its sample by chance.
 _MOST_RIVALS = 12
 _MOST_FURTHER_CHECKS = 6
 _MOST_MATCHES = 4
@@ -60,13 +61,13 @@ def explain_convolution(baseline: Baseline, dump: Array, *, reads_image: bool = 
     moves = Moves(scorer, possible_layouts(dump, map_counts, baseline.expected_shape()))
     search = GeometrySearch(scorer, moves)
     with np.errstate(all="ignore"), one_blas_thread():
-        best = search.best_candidate()
-        if not best:
-            return []
-        if search.error(best) > max(_HOPELESS_ERROR, scorer.rounding_error(best.observed)):
-            return []
-        hypotheses = _make_hypotheses(scorer, moves, search, best)
-        return _Confirmation(scorer, search, hypotheses).verdict() if hypotheses else []
+        for best in search.best_candidates()[:_MOST_CANDIDATES]:
+            if search.error(best) > max(_HOPELESS_ERROR, scorer.rounding_error(best.observed)):
+                break
+            hypotheses = _make_hypotheses(scorer, moves, search, best)
+            if hypotheses and (verdict := _Confirmation(scorer, search, hypotheses).verdict()):
+                return verdict
+    return []
 
 
 class _FittingTask(NamedTuple):

@@ -11,6 +11,7 @@ import numpy as np
 
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate
 from rgbconv_cli.diagnosis.convolution.integer_fitting import (
+    QUANTISING_SLACK,
     Quantising,
     find_rounding,
     fit_quantising,
@@ -153,6 +154,9 @@ class FullCheck:
         rounding = maps.noise()
         rounding[maps.strengths() < DEAD_SHARE] = rounding.max()
         tolerances = _OTHER_LIBRARY_FACTOR * rounding
+
+        if self._values.quantising:
+            tolerances += 2 * QUANTISING_SLACK  # Its scale is known only as well as that.
 
         share_of_largest = 0 if self._scorer.reads_image else DEEP_LAYER_TOLERANCE
         method = run.recipe.preparation.resample

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from math import inf
 
 from rgbconv_cli.diagnosis.convolution.candidate import DRAFT_RESAMPLER, Candidate
 from rgbconv_cli.diagnosis.convolution.colour_fitting import with_fitted_colours
@@ -52,28 +53,32 @@ class GeometrySearch:
         )
         self.error = self._search.error
 
-    def best_candidate(self) -> Candidate | None:
-        """Go through the groups of starts, and improve the best of each, until one is good."""
+    def best_candidates(self) -> list[Candidate]:
+        """Improve the best starts of each group until one is good. Return those, best first."""
         search, moves = self._search, self._moves
-        best = None
+        improved: list[Candidate] = []
         for group in (
             moves.starts_as_framed,
             moves.starts_resized,
-            partial(moves.starts_with_pixel_faults, Turn.SECOND),
+            partial(moves.starts_with_pixel_fault, Turn.SECOND),
             moves.starts_with_rare_faults,
             moves.starts_zoomed,
-            partial(moves.starts_with_pixel_faults, Turn.THIRD),
+            partial(moves.starts_with_pixel_fault, Turn.THIRD),
+            moves.starts_with_two_pixel_faults,
         ):
             starts = search.ranked(islice(group(), _MOST_STARTS_PER_LAYOUT * len(moves.layouts)))
             if starts and self.error(starts[0]) < _WORTH_VARYING:
                 best_layouts = dict.fromkeys(start.observed for start in starts)
                 moves.layouts = list(best_layouts)[:_LAYOUTS_KEPT]
             for start in starts[:_STARTS_VARIED]:
-                if improved := self._improved(start, self.error(best)):
-                    best = search.best_of([best, improved] if best else [improved])
-                if best and (self.error(best) <= _GOOD_ENOUGH or search.is_exact(best)):
-                    return best
-        return best
+                best_error = min(map(self.error, improved), default=inf)
+                if candidate := self._improved(start, best_error):
+                    if search.is_exact(candidate):
+                        return [candidate]
+                    improved = sorted(dict.fromkeys([*improved, candidate]), key=search.rank)
+                if improved and self.error(improved[0]) <= _GOOD_ENOUGH:
+                    return improved
+        return improved
 
     def rivals(self, best: Candidate) -> list[Candidate]:
         """List the candidates that fit about as well, `best` among them. The simplest is first."""
@@ -125,6 +130,9 @@ class GeometrySearch:
         if self.error(start) >= min(_WORTH_VARYING, _WORTH_VARYING_BESIDE_BEST * best_error):
             return None
         varied = self._varied(start)
+        if CLEAR_FACTOR * self.error(start) < self.error(varied):
+            # A draft blurs a fine pattern that the start's own resampler gets right.
+            varied = self._search.climb(start, [self._real_resamplers])
         if self.error(varied) >= min(_WORTH_RESAMPLING, _WORTH_RESAMPLING_BESIDE_BEST * best_error):
             return None
         return self._finished(self._resampled(varied))

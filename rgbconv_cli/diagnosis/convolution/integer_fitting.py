@@ -25,7 +25,7 @@ _ROUNDING_FINDINGS = {
 # this factor. Float arithmetic pushes halves either way, so a rule for them needs more evidence.
 _FEWEST_CORRECTED_VALUES = 16
 _LEAST_GAIN = {"even": 2, "floor": 2, "trunc": 2, "half-up": 20, "half-away": 20}
-_ARITHMETIC_SLACK = 2e-4  # Of one step: how far float32 may move a value before it is rounded.
+QUANTISING_SLACK = 2e-4  # Of one step: how far float32 may move a value before it is rounded.
 _WHOLE_RATIO_TOLERANCE = 0.01  # With noise, a scale this near to a whole ratio is taken for it.
 _SCALE_DIGITS = range(3, 10)
 _NOISY_SCALE_DIGITS = 4
@@ -55,14 +55,14 @@ def find_rounding(
     """
     values = values.copy()
     move_onto_halves(values, tolerance)
+    if not has_halves:
+        values[values % 1 == 0.5] = np.nan
     errors = {
         rounding: np.nansum(np.square(ending.subtract(round_floats(values, rounding), theirs)))
         for rounding in ROUNDINGS
     }
     best = ending.rounding
     for rounding in ROUNDINGS:
-        if rounding.startswith("half") and not has_halves:
-            continue
         corrects_enough = errors[best] - errors[rounding] >= _FEWEST_CORRECTED_VALUES
         if corrects_enough and _LEAST_GAIN[rounding] * errors[rounding] <= errors[best]:
             best = rounding
@@ -168,7 +168,7 @@ def _possible_gains(
         lowest, highest = numbers, numbers + 1
     elif rounding == "trunc":
         lowest, highest = numbers - (numbers <= 0), numbers + (numbers >= 0)
-    ends = np.array([lowest - _ARITHMETIC_SLACK, highest + _ARITHMETIC_SLACK]) - zero_point
+    ends = np.array([lowest - QUANTISING_SLACK, highest + QUANTISING_SLACK]) - zero_point
     gains = ends / values  # A value of 0 allows all gains or none.
     return float(np.nanmax(gains.min(axis=0))), float(np.nanmin(gains.max(axis=0)))
 

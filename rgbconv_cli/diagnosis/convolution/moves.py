@@ -35,12 +35,17 @@ from rgbconv_cli.planning.layers import Activation
 
 _SMALLEST_RESIZED_RESULT = 6  # A result with a shorter side says too little about a resize.
 _MOST_RESIZED_PIXELS = 4_200_000  # No model's input is larger than about 2048×2048.
-_GEOMETRIES_WITH_PIXEL_FAULT = 2
+_GEOMETRIES_WITH_PIXEL_FAULT = 2  # A third fault, in the padding, is too unlikely for more.
 _USUAL_STRIDES = [(2, 2), (1, 1), (4, 4)]
 # More zeros than this share come from a ReLU, and not from an absolute value. Whole numbers are
 # zero more often by chance.
 _MOST_ZEROS_AFTER_ABS = 0.05
 _MOST_WHOLE_ZEROS_AFTER_ABS = 0.3
+# As shares of the range: a value that is near 0, and a jump that only wrapping makes.
+_SMALL_VALUE_SHARE = 0.05
+_WIDE_JUMP_SHARE = 0.75
+_FEWEST_TELLING_VALUES = 0.001  # A smaller share of such values hardly disturbs a plain start.
+_ROWS_SEARCHED_FOR_JUMPS = 64
 # These scramble the pixels alike, and differ only in which mean and std each value gets.
 _SIMILAR_RESHAPES = ("reshaped", "reshaped-first")
 
@@ -77,6 +82,7 @@ class Moves:
                 )
             )
         )
+        self._activations_to_start_with = cache(self._list_activations_to_start_with)
         self._geometries_for_size = cache(self._list_geometries_for_size)
         self._geometries_for_any_size = cache(self._list_geometries_for_any_size)
 
@@ -89,25 +95,27 @@ class Moves:
             candidates += self._as_framed(start, axes)
         return sorted(candidates, key=lambda candidate: candidate.cost)
 
-    def starts_with_pixel_faults(self, turn: Turn) -> Iterator[Candidate]:
+    def starts_with_pixel_fault(self, turn: Turn) -> Iterator[Candidate]:
         """Yield each fault of this turn: with the baseline's framing, and then with others."""
         table = self._scorer.pixel_faults
-        starts = [
-            start._replace(pixel_faults=faults)
-            for faults in table.neighbours(table.as_given, pixel_kinds(turn))
-            for start in self._starts(with_every_arrangement=False)
-            if start.pixel_faults == table.as_given
-        ]
+        starts = self._starts_with(table.neighbours(table.as_given, pixel_kinds(turn)))
         for start in starts:
-            as_framed = sorted(self._as_framed(start, AS_GIVEN), key=lambda other: other.cost)
-            yield from as_framed[:_GEOMETRIES_WITH_PIXEL_FAULT]
+            yield from self._simplest_as_framed(start)
+        framings = usual_framings if turn is Turn.SECOND else commonest_framings
         for start in starts:
             window = start.kernel.conv.window
             geometries = self._geometries_for_any_size(window, window.stride, start.observed.size)
             for candidate in map(start.with_geometry, geometries[:1]):
-                framings = usual_framings if turn is Turn.SECOND else commonest_framings
                 photo_size = self._scorer.photo_size(candidate)
                 yield from self._reframed(candidate, framings(photo_size, candidate.framed_size))
+
+    def starts_with_two_pixel_faults(self) -> Iterator[Candidate]:
+        """Yield pairs of faults that each hide the photo, so that neither helps alone."""
+        table = self._scorer.pixel_faults
+        for first in table.neighbours(table.as_given, pixel_kinds(Turn.SECOND)):
+            pairs = table.neighbours(first, pixel_kinds(Turn.SECOND, Turn.THIRD))
+            for start in self._starts_with(pairs):
+                yield from self._simplest_as_framed(start)
 
     def starts_resized(self) -> Iterator[Candidate]:
         """Yield the usual framings, for the likeliest sizes of the tensor."""
@@ -237,18 +245,30 @@ class Moves:
                     for faults, activation in product(self._common_pixel_faults, activations):
                         yield _Start(observed, kernel, faults, activation)
 
-    def _activations_to_start_with(self, observed: ObservedMaps) -> list[Suspect]:
+    def _list_activations_to_start_with(self, observed: ObservedMaps) -> list[Suspect]:
         """Leave out those that only cut values off, since the scorer allows for that."""
-        most_zeros = _MOST_WHOLE_ZEROS_AFTER_ABS if observed.is_whole else _MOST_ZEROS_AFTER_ABS
-        may_be_absolute = (observed.typical_values == 0).mean() < most_zeros
+        may_be_absolute = _looks_absolute(observed)
         by_effect: dict[object, Suspect] = {}
         for suspect in self.plausible_activations(observed):
             ending = self._scorer.ending(suspect)
-            if suspect is AS_GIVEN:
-                by_effect[ending.activation, ending.wraps] = suspect
-            elif ending.activation is None or (ending.activation == ABSOLUTE and may_be_absolute):
+            is_likely = ending.activation is None or (
+                ending.activation == ABSOLUTE and may_be_absolute
+            )
+            if ending.wraps:
+                is_likely = is_likely and _looks_wrapped(observed)
+            if is_likely or suspect is AS_GIVEN:
                 by_effect.setdefault((ending.activation, ending.wraps), suspect)
         return list(by_effect.values())
+
+    def _starts_with(self, combinations: Iterable[Combination]) -> list[_Start]:
+        as_given = self._scorer.pixel_faults.as_given
+        starts = self._starts(with_every_arrangement=False)
+        plain = [start for start in starts if start.pixel_faults == as_given]
+        return [start._replace(pixel_faults=faults) for faults in combinations for start in plain]
+
+    def _simplest_as_framed(self, start: _Start) -> list[Candidate]:
+        candidates = sorted(self._as_framed(start, AS_GIVEN), key=lambda candidate: candidate.cost)
+        return candidates[:_GEOMETRIES_WITH_PIXEL_FAULT]
 
     def _as_framed(self, start: _Start, axes: Suspect) -> Iterator[Candidate]:
         size = self._scorer.given.framed(self._scorer.size_of_photo(start.pixel_faults))
@@ -294,6 +314,22 @@ class Moves:
             if not self._baseline.is_input_only or geometry.suspects == (AS_GIVEN, AS_GIVEN):
                 distinct.setdefault(geometry.window_positions, geometry)
         return list(distinct.values())
+
+
+def _looks_absolute(observed: ObservedMaps) -> bool:
+    """Sums that change their sign pass through small values, but they are rarely just 0."""
+    values = observed.typical_values
+    most_zeros = _MOST_WHOLE_ZEROS_AFTER_ABS if observed.is_whole else _MOST_ZEROS_AFTER_ABS
+    small_values = (values < _SMALL_VALUE_SHARE * values.max()).mean()
+    return bool((values == 0).mean() < most_zeros and small_values > _FEWEST_TELLING_VALUES)
+
+
+def _looks_wrapped(observed: ObservedMaps) -> bool:
+    """Where a sum wraps around, it jumps from one end of the range to the other."""
+    step = max(observed.size[0] // _ROWS_SEARCHED_FOR_JUMPS, 1)
+    jumps = np.abs(np.diff(observed.values[:, ::step].astype(np.float32)))
+    is_wide = jumps > _WIDE_JUMP_SHARE * np.ptp(observed.typical_values)
+    return bool(is_wide.sum() > _FEWEST_TELLING_VALUES * is_wide.size)
 
 
 def _could_give(ending: Ending, observed: ObservedMaps) -> bool:

@@ -276,13 +276,14 @@ class ValueFitter:
                 continue  # These floats are pixels less a mean.
             ours = self._ending.before_rounding(quantising.apply(sums[order, scaling]))
             ours = ours.clip(self._observed.min(), self._observed.max())
+            # Noise may shift the values by a part of a step, which a zero point cannot follow.
+            error = min(self._error_when_rounded(ours), errors[order, scaling] / self._deviation)
             yield FittedValues(
                 self._suspects.orders[order],
                 self._suspects.scalings[scaling],
                 quantising.suspect({}, is_input=is_input),
-                float(self._error_when_rounded(ours)),
+                float(error),
                 _HIDDEN_SCALING_DOUBT if is_input else "",
-                is_solved=True,
                 quantising=quantising,
             )
 
