@@ -73,7 +73,10 @@ def conclude(
     if best and best_fit:
         kinds = zip(best.findings, best_fit.kinds, strict=True)
         quantising = [suspect for suspect, kind in kinds if kind == "quantisation"]
-    is_as_intended = bool(best and len(quantising) == len(best.findings))
+    # Another resampling filter is no finding if several fit alike, but it is not the intended one.
+    is_as_intended = bool(
+        best and len(quantising) == len(best.findings) and "resample" not in best.changes
+    )
     # With nothing to report, the search's own settings are the intended ones.
     intended = best.changes if best and is_as_intended else changes_of(quantising)
     evidence = None

@@ -12,6 +12,7 @@ from rgbconv_cli.diagnosis.network.layer_names import match_dumps_to_layers, sha
 from rgbconv_cli.diagnosis.network.tracing import LayerTrace, LayerTracer
 from rgbconv_cli.diagnosis.observed.dump import Dump, Expectation
 from rgbconv_cli.diagnosis.observed.dumps import read_dump
+from rgbconv_cli.diagnosis.observed.raw_values import are_random_bits
 from rgbconv_cli.diagnosis.transposed import TransposedSearch
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import UsageError, located
@@ -59,7 +60,7 @@ def diagnose(
         investigations = []
         for dump in readings:
             investigations.append(_investigate(baseline, dump, request, recipe, progress))
-            if _is_settled(investigations[-1]):
+            if dump is readings[-1] or _is_settled(investigations[-1]):
                 break
         best = min(investigations, key=_remaining_doubt)
         warning = _intent_warning(request, recipe)
@@ -117,8 +118,14 @@ def _investigate(
 
 
 def _is_settled(investigation: Investigation) -> bool:
-    """A wrong reading can be explained too, such as by a wrap. It then needs a finding."""
-    return any(not reproduction.findings for reproduction in investigation.trace.verdict)
+    """Tell whether other readings of the dump are not worth a search.
+
+    A wrong reading can be explained too, such as by a wrap. It then needs a finding.
+    """
+    verdict = investigation.trace.verdict
+    if not verdict:
+        return are_random_bits(investigation.values)
+    return any(not reproduction.findings for reproduction in verdict)
 
 
 def _remaining_doubt(investigation: Investigation) -> tuple[float, ...]:

@@ -90,6 +90,7 @@ PLAUSIBLE = {
     "filters": ["1", "3", "9"],
     "kernel_size": ["1", "2,5", "40"],
     "bias": ["1", "1,2,3", "none", "3e38"],
+    "pad_value": ["0", "-14", "128"],
     "padding": ["same", "full", "30", "0,1,2,3"],
     "stride": ["2", "1,99"],
     "dilation": ["2", "50"],
@@ -170,8 +171,9 @@ def _run_with_any_flags(rgbconv, data):
             )
             arguments.append(data.draw(MISTYPED if is_mistyped else usual))
     outcome = rgbconv(command, *arguments)
+    has_verdict = any(words in outcome.out + outcome.err for words in ("No match", "Check failed"))
     assert "unexpected" not in outcome.err
-    assert outcome.status == 0 or "error: " in outcome.err or "No match" in outcome.out
+    assert outcome.status == 0 or "error: " in outcome.err or has_verdict
     return outcome.status
 
 

@@ -4,6 +4,7 @@ The file's size tells most. The values tell the rest: read in the right type, ea
 neighbour, and read in a wrong one they look random.
 """
 
+import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -121,6 +122,12 @@ def _likeliest(raw_types: list[_RawType], fitting: list[_RawType], sample: bytes
     chosen = list(dict.fromkeys(rivals))[:_MOST_READINGS]
     chosen.sort(key=lambda rival: scores[rival] - _BONUS_FOR_SIZE * (rival in fitting))
     return sorted(chosen, key=lambda rival: not (rival in fitting and rival in wide_floats))
+
+
+def are_random_bits(values: Array) -> bool:
+    """Tell whether values cannot be compressed at all. They are then random in every type."""
+    sample = _sample_of(values.tobytes())
+    return len(sample) > _PIECE_BYTES and len(zlib.compress(sample)) >= len(sample)
 
 
 def read_words_of_odd_width(words: Array, bits: int, dtype: str | None) -> list[TypedValues]:
