@@ -6,7 +6,8 @@ options. A *suspect* is one way in which the port may differ, stated as a change
 
     diagnose.py     the entry function
     observed/       reads a dump, and measures how far a result is from it
-    suspects/       every known difference, with its settings, its words and its fix
+    suspects/       every known difference, with its words and its fix; catalogue.py lists the kinds
+    ending.py       the activation, the rounding and the overflow that finish a sum
     search.py       tries candidates, whatever they are
     convolution/    candidates for a result that is linear in the image, where values are solved for
     network/        candidates for deeper layers, where each one has to be run

@@ -26,7 +26,8 @@ _VALUES_COUNTED_AT_ONCE = 1 << 18  # So many stay in the processor's cache.
 
 def frame(picture: Picture, preparation: Preparation, *, keep_alpha: bool = False) -> Picture:
     """Resize the picture, and then crop it or put it in a letterbox."""
-    if preparation.linear and not has_white(picture):
+    # Bytes that an earlier resize has turned into floats still have their white of 255.
+    if preparation.linear and picture.white in (None, 1) and not has_white(picture):
         raise InputError(
             f"{spell('linear', True)} needs sRGB values, but these numbers go beyond 0..1",
             "Leave it out.",

@@ -50,7 +50,7 @@ COMPARE = (
 )
 DIAGNOSE = (
     *("observed", "dtype", "tolerance", "check", "output", "overwrite", "json"),
-    *without(_KERNEL_WITH_ZEROS, "pool", "seed", "kernel_size", "then"),
+    *without(_KERNEL_WITH_ZEROS, "pool", "seed", "then"),
     *IMAGE,
     *without(NETWORK, "labels"),
 )

@@ -214,3 +214,16 @@ def test_a_search_without_a_lead_ends_when_its_time_is_up(monkeypatch, kernel):
     monkeypatch.setattr(Scorer, "error", lambda *call: rated.append(call) or error(*call))
     diagnosis = rgbconv_cli.diagnose(PHOTO, kernel, noise(224, 224, 3))
     assert diagnosis.best is None and len(rated) < 20
+
+
+@pytest.mark.parametrize("intent", [{"axes": "swapped"}, {"linear": True}, {"orient": 90}])
+@pytest.mark.parametrize("resize", [{}, {"resize": (40, 60)}])
+def test_a_stated_oddity_is_kept(intent, resize):
+    x = rgbconv_cli.load_image(PHOTO, **intent, **resize)
+    assert_findings(rgbconv_cli.diagnose(PHOTO, None, x, **intent, **resize))
+    assert_findings(rgbconv_cli.diagnose(PHOTO, None, x[::-1], **intent, **resize), "BGR")
+
+
+def test_a_stated_window_is_no_finding():
+    blurred = cv2.GaussianBlur(np.float32(RGB / 255), (3, 3), 1, borderType=cv2.BORDER_REPLICATE)
+    assert_findings(rgbconv_cli.diagnose(PHOTO, "gaussian:1", blurred, kernel_size=3))

@@ -25,12 +25,14 @@ class Candidate(NamedTuple):
     resampler: Suspect = DRAFT_RESAMPLER
     axes: Suspect = AS_GIVEN
     activation: Suspect = AS_GIVEN
+    is_swapped_as_given: bool = False  # Whether the user's own options swap height and width.
 
     @property
     def framed_size(self) -> Pair:
         """The size of the picture after it is resized and cropped or padded."""
         height, width = self.geometry.input_size
-        return (width, height) if swaps_sides(self.axes) else (height, width)
+        is_swapped = self.is_swapped_as_given or swaps_sides(self.axes)
+        return (width, height) if is_swapped else (height, width)
 
     @property
     def cost(self) -> float:

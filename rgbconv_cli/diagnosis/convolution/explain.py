@@ -95,6 +95,7 @@ def _make_hypotheses(
     with_named_faults = [task for task in tasks if not task.candidate.has_solved_pixels]
     least_known_error = _least_known_error(with_named_faults)
     hypotheses = []
+    has_exact_fit = False
     for candidate, border, fitter in tasks:
         suspects = (
             *scorer.picture_suspects(candidate),
@@ -105,10 +106,12 @@ def _make_hypotheses(
             border,
         )
         fits = list(fitter.known_fits(rounding_error))
-        if least_known_error > rounding_error:
-            fits += fitter.quantised_fits()
-        if least_known_error > good_error:
-            fits += fitter.solved_fits(rounding_error)
+        if least_known_error > rounding_error and moves.is_worth_solving(candidate):
+            quantised = list(fitter.quantised_fits())
+            fits += quantised
+            has_exact_fit |= any(values.error <= rounding_error for values in quantised)
+            if least_known_error > good_error and not has_exact_fit:
+                fits += fitter.solved_fits(rounding_error)
         for values in fits:
             if values.error < inf:
                 cost = cost_of((*suspects, values.order, values.scaling, values.result))

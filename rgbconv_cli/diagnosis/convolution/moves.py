@@ -57,10 +57,16 @@ class _Start(NamedTuple):
     kernel: KernelVariant
     pixel_faults: Combination
     activation: Suspect
+    is_swapped_as_given: bool
 
     def with_geometry(self, geometry: ConvGeometry) -> Candidate:
         return Candidate(
-            self.observed, self.kernel, geometry, self.pixel_faults, activation=self.activation
+            self.observed,
+            self.kernel,
+            geometry,
+            self.pixel_faults,
+            activation=self.activation,
+            is_swapped_as_given=self.is_swapped_as_given,
         )
 
 
@@ -233,7 +239,16 @@ class Moves:
             if suspect is AS_GIVEN or _could_give(self._scorer.ending(suspect), observed)
         ]
 
+    def is_worth_solving(self, candidate: Candidate) -> bool:
+        """Solving for values takes long, so a fold is suspected only where the dump shows one."""
+        ending = self._scorer.ending(candidate.activation)
+        shown = map(self._scorer.ending, self._activations_to_start_with(candidate.observed))
+        return not ending.folds or any(
+            (other.activation, other.wraps) == (ending.activation, ending.wraps) for other in shown
+        )
+
     def _starts(self, *, with_every_arrangement: bool) -> Iterator[_Start]:
+        is_swapped = self._scorer.given.axes == "swapped"
         for observed in self.layouts:
             activations = self._activations_to_start_with(observed)
             seen_shapes = set()
@@ -243,7 +258,7 @@ class Moves:
                 if is_wanted and len(kernel.filters) == len(observed.values):
                     seen_shapes.add(kernel.filters.shape)
                     for faults, activation in product(self._common_pixel_faults, activations):
-                        yield _Start(observed, kernel, faults, activation)
+                        yield _Start(observed, kernel, faults, activation, is_swapped)
 
     def _list_activations_to_start_with(self, observed: ObservedMaps) -> list[Suspect]:
         """Leave out those that only cut values off, since the scorer allows for that."""
@@ -272,7 +287,7 @@ class Moves:
 
     def _as_framed(self, start: _Start, axes: Suspect) -> Iterator[Candidate]:
         size = self._scorer.given.framed(self._scorer.size_of_photo(start.pixel_faults))
-        if swaps_sides(axes):
+        if start.is_swapped_as_given or swaps_sides(axes):
             size = size[::-1]
         elif axes is not AS_GIVEN and prod(size) > _MOST_RESIZED_PIXELS:
             return

@@ -49,6 +49,7 @@ ALL_MAPS_RESCALED = Suspect(cost=2.3)
 # Fits whose error is more than this many times the least are not worth a closer look.
 _KNOWN_FIT_MARGIN = 4
 _RESCALED_FIT_MARGIN = 2
+_QUANTISED_FIT_MARGIN = 1.3
 _FEWEST_VALUES_FOR_A_LINE = 3  # Two values fit any line.
 _FEWEST_MAPS_FOR_BOTH = 4  # Fewer maps cannot tell a mean and std from their own rescaling.
 _GAUSS_NEWTON_STEPS = 4  # The problem is nearly linear, so a few steps settle it.
@@ -267,7 +268,7 @@ class ValueFitter:
         )
         is_input = not self._suspects.may_rescale_maps
         for order, scaling in np.argwhere(
-            errors <= _RESCALED_FIT_MARGIN * errors.min() + _NEARLY_A_HALF
+            errors <= _QUANTISED_FIT_MARGIN * errors.min() + _NEARLY_A_HALF
         ):
             quantising = fit_quantising(values[order, scaling], numbers)
             if not quantising or quantising == Quantising(1, 0):

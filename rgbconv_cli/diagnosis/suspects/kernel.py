@@ -44,7 +44,7 @@ _FLIPPED = Suspect(
 _TRANSPOSED = Suspect(
     changes={"transpose": True},
     finding="it swaps the kernel's rows and columns",
-    fix="Check the weights' transposition: PyTorch to Keras is (2, 3, 1, 0), not .T.",
+    fix="Index the weights as [row][column]. From PyTorch to Keras, transpose by (2, 3, 1, 0).",
     cost=1.1,
 )
 NO_BIAS = Suspect(
