@@ -192,8 +192,8 @@ def test_a_reload_keeps_the_kernel_when_the_photo_is_gone(page, page_server):
     for number in range(4):
         page_server.send(f"upload?name={number}.png", data)
     page.reload()
-    expect(page.get_by_role("alert")).to_contain_text("no longer open")
     expect(cell(page, "red", 1, 1)).to_have_value("6")
+    expect(settled(page).get_by_role("alert")).to_contain_text("no longer open")
     expect(page.locator("#photo option:checked")).to_have_text("in.png")
 
 

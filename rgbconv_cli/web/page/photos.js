@@ -30,7 +30,11 @@ let mostUploadBytes;
 export function withOpenPhoto(changes, otherPhoto) {
   if (!changes.photo || openPhotos.some(([key]) => key === changes.photo)) return changes;
   const text = "That photo is no longer open, so another is shown. Drop it in again to go on.";
-  settledState().then(() => showMessage(byId("photo"), text));
+  // The caller has yet to send these changes, and their answer would clear an earlier message.
+  queueMicrotask(async () => {
+    await settledState();
+    showMessage(byId("photo"), text);
+  });
   return { ...changes, photo: otherPhoto, at: null };
 }
 
