@@ -30,12 +30,15 @@ def model():
     return model
 
 
-@pytest.fixture(scope="module")
-def export(model, tmp_path_factory):
+@pytest.fixture(scope="module", params=["older exporter", "newer exporter"])
+def export(request, model, tmp_path_factory):
+    is_newer = request.param == "newer exporter"
+    if is_newer:
+        pytest.importorskip("onnxscript")
     path = str(tmp_path_factory.mktemp("export") / "resnet18.onnx")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        torch.onnx.export(model, (torch.zeros(1, 3, 64, 64),), path, dynamo=False)
+        torch.onnx.export(model, (torch.zeros(1, 3, 64, 64),), path, dynamo=is_newer)
     return path
 
 

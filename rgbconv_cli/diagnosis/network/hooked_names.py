@@ -69,7 +69,7 @@ class HookPairing:
         inside = [other.name for other in self._network.layers if other.name.startswith(f"{name}.")]
         if inside and inside[-1] != layer:
             return [LayerPair(inside[-1], name), *as_named]
-        if self._network.layer(layer).type not in ("conv", "conv_transpose"):
+        if name != layer or self._network.layer(layer).type not in ("conv", "conv_transpose"):
             return as_named
         with_norm = [LayerPair(layer, other) for other in self._possible_norms(name)]
         if not self._network.layer(layer).is_folded:
@@ -77,14 +77,15 @@ class HookPairing:
         return with_norm + as_named
 
     def _possible_norms(self, conv_name: str) -> list[str]:
-        """List the arrays of no layer that are as large as a conv's, and in the same module."""
+        """List the arrays of no other layer that are as large as a conv's, and in its module."""
         module = conv_name.rpartition(".")[0]
         names = list(self._dumps)
         position = names.index(conv_name)
         siblings = [
             name
             for name in names[position:] + names[:position]
-            if name not in self._layers
+            if name != conv_name
+            and self._layers.get(name) in (None, self._layers[conv_name])
             and name.rpartition(".")[0] == module
             and self._dumps[name].shape == self._dumps[conv_name].shape
         ]
@@ -106,7 +107,7 @@ class HookPairing:
 
     def _lacks_its_norm(self, layer: str, name: str) -> bool:
         """Tell whether an array is a folded conv's result from before its batch norm."""
-        if layer not in self._results or name not in self._layers:
+        if layer not in self._results or name != layer:
             return False
         aligned = align(self._results[layer], self._dumps[name])
         if not (aligned and self._network.layer(layer).is_folded):
