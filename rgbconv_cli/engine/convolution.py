@@ -12,11 +12,11 @@ from math import prod
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from rgbconv_cli.engine.maps import ROUNDING, Array, Floats, Maps, Piece, as_slice, split
 from rgbconv_cli.engine.method import Method, Region
 from rgbconv_cli.engine.padding import pad
+from rgbconv_cli.engine.scratch import strided_view
 from rgbconv_cli.engine.tensor import Tensor, is_interleaved
 from rgbconv_cli.planning.geometry import LEAST_SIDE_FOR_LARGE_KERNELS, Axis, Border, Shape, Sweep
 
@@ -64,12 +64,18 @@ def im2col_convolution(image: Array, weights: Floats, sweep: Sweep, border: Bord
     """
     down, across = sweep
     padded = pad(image, sweep, border)
-    # The axes of the windows are [channel, output row, output column, tap row, tap column].
-    windows = sliding_window_view(padded, (down.span, across.span), axis=(1, 2))
-    windows = windows[:, :: down.stride, :: across.stride, :: down.dilation, :: across.dilation]
+    channels, height, width = padded.shape
+    channel_step = height * width
+    # The axes are [channel, tap row, tap column, output row, output column]. The dilation is the
+    # step from tap to tap, and the stride is the step from output to output.
+    windows = strided_view(
+        padded,
+        (channels, down.kernel, across.kernel, down.outputs, across.outputs),
+        (channel_step, down.dilation * width, across.dilation, down.stride * width, across.stride),
+    )
     # Each group of filters reads its own channels. An ordinary convolution has one group.
-    groups = len(image) // weights.shape[1]
-    columns = windows.transpose(0, 3, 4, 1, 2).reshape(groups, -1, down.outputs * across.outputs)
+    groups = channels // weights.shape[1]
+    columns = windows.reshape(groups, -1, down.outputs * across.outputs)
     filters = weights.reshape(groups, len(weights) // groups, -1)
     return (filters @ columns).reshape(-1, down.outputs, across.outputs)
 
@@ -85,6 +91,7 @@ def is_small(channels: int, weight_shape: Shape, sweep: Sweep) -> bool:
         padded_values + column_values + result_values <= _SMALL_VALUES
         and prod(weight_shape) * outputs <= _SMALL_MULT_ADDS
         and min(sweep.sides) >= 0  # `pad` cannot crop.
+        and max(down.stride, down.dilation) <= _SMALL_VALUES  # A step in bytes must fit 64 bits.
     )
 
 

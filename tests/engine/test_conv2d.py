@@ -147,7 +147,7 @@ def test_a_flat_image_gives_a_constant_map_by_every_method(side, depth):
 
 
 def test_a_stride_or_dilation_that_is_never_taken_costs_nothing():
-    x, weights = noise(2, 5, 200), noise(3, 2, 1, 1)
+    x, weights = noise(2, 2, 5000), noise(3, 2, 1, 1)
     assert (conv2d(x, weights, stride=10**15) == conv2d(x, weights)[:, :1, :1]).all()
     assert (conv2d(x, weights, dilation=10**15) == conv2d(x, weights)).all()
 
