@@ -63,7 +63,7 @@ def screenshots(folder):
             page.locator("canvas").last.click(position={"x": 178, "y": 128})
             page.wait_for_timeout(1000)
             page.screenshot(path=folder / "view.png")
-            page.click("#example")
+            page.click("#matrix-example")
             page.click("#tabs [value=matrix]")
             page.wait_for_timeout(1000)
             page.screenshot(path=folder / "im2col.png")
