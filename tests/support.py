@@ -15,7 +15,7 @@ from PIL import Image
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "samples"
-RELEASE = ROOT / "tests/data/release-0.1.0"
+RELEASES = sorted(ROOT.glob("tests/data/release-*"))
 PHOTO = str(SAMPLES / "photo.jpg")
 COMMAND = [sys.executable, "-m", "rgbconv_cli"]
 UNDER_WINE = os.name == "nt" and hasattr(ctypes.cdll.ntdll, "wine_get_version")

@@ -16,7 +16,7 @@ from rgbconv_cli.options.output import COLORMAPS
 from rgbconv_cli.options.request import OPTIONS
 from rgbconv_cli.spelling import flag
 
-from support import RELEASE, ROOT, SAMPLES
+from support import RELEASES, ROOT, SAMPLES
 
 PAGES = {
     path.name: path
@@ -27,7 +27,11 @@ BLOCK = re.compile(r"(?:`([\w.]+)`:\n+)?^```(\w+)\n(.*?)^```", re.DOTALL | re.MU
 
 
 # A program that follows a released manual keeps working.
-RELEASED = {f"0.1.0 {path.name}": path for path in sorted(RELEASE.glob("manual/*.md"))}
+RELEASED = {
+    f"{release.name} {path.name}": path
+    for release in RELEASES
+    for path in sorted(release.glob("manual/*.md"))
+}
 
 
 def blocks(page):
