@@ -150,7 +150,8 @@ class _LayerBuilder:
         inner_keys = [self._trace.nodes[position].key for position in call.nodes]
         hidden_keys = [key for key in inner_keys if self._layers[key].is_hidden]
         key = self._key_of_node[node]
-        is_leaf = next(module.children(), None) is None
+        # An attention module never calls its child, but only uses that child's weights.
+        is_leaf = isinstance(module, nn.MultiheadAttention) or not list(module.children())
         has_parameters = any(self._layers[hidden].parameters for hidden in hidden_keys)
         if key not in hidden_keys:
             if not is_leaf and not has_parameters and key != INPUT:

@@ -55,3 +55,18 @@ def test_diagnose_takes_tokens_as_a_hook_saves_them():
     for network in (model, export(model, PIXELS)):
         diagnosis = api.diagnose(PIXELS, network=network, observed=observed)
         assert diagnosis.match and [layer.agrees for layer in diagnosis.layers] == [True] * 3
+
+
+def test_an_attention_module_is_listed_under_its_own_type():
+    class Attending(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.patches = nn.Conv2d(3, 8, 4, stride=4)
+            self.attend = nn.MultiheadAttention(8, 2, batch_first=True)
+
+        def forward(self, x):
+            tokens = self.patches(x).flatten(2).transpose(1, 2)
+            return self.attend(tokens, tokens, tokens)[0]
+
+    layers = api.shapes(network=Attending(), input="16x16").layers
+    assert {layer.name: layer.type for layer in layers}["attend"] == "multiheadattention"
