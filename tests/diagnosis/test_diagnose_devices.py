@@ -128,6 +128,11 @@ def test_a_quantised_input_is_only_that(rgbconv):
     np.testing.assert_array_equal(np.load("ours.npy"), observed.transpose(2, 0, 1))
 
 
+def test_bytes_quantise_an_input_of_0_to_1_but_floats_up_to_255_do_not():
+    assert_findings(rgbconv_cli.diagnose(PHOTO, None, RGB, values="unit"), "is quantised")
+    assert_findings(rgbconv_cli.diagnose(PHOTO, None, np.float32(RGB), values="unit"), "0..255")
+
+
 def test_quantising_by_a_cast_is_a_fault():
     observed = (tensor(RGB) / 0.02 - 14).astype(np.int8)
     diagnosis = rgbconv_cli.diagnose(PHOTO, None, observed, **INTENT)

@@ -31,6 +31,7 @@ from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.mismatch import may_be_rounded, measure_mismatch
 from rgbconv_cli.diagnosis.reproduction import DEEP_LAYER_TOLERANCE, Reproduction
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR
+from rgbconv_cli.diagnosis.suspects.scaling import Scaling
 from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Suspect, changes_of, tidy_numbers
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.engine.ranges import DEAD_SHARE
@@ -137,7 +138,7 @@ class FullCheck:
         return (
             *self._scorer.picture_suspects(candidate, fill),
             self._values.order,
-            self._values.scaling,
+            self._scaling(),
             candidate.axes,
             *candidate.kernel.arrangement,
             *candidate.geometry.suspects,
@@ -145,6 +146,19 @@ class FullCheck:
             result,
             candidate.activation,
         )
+
+    def _scaling(self) -> Suspect:
+        """An input tensor of uint8 cannot hold 0..1. If that is intended, 0..255 quantises it."""
+        scaling, scorer = self._values.scaling, self._scorer
+        is_bytes = (
+            scorer.baseline.is_input_only and self._candidate.observed.values.dtype == np.uint8
+        )
+        is_unit_intended = scorer.given.states_values and Scaling.of(scorer.given) == Scaling(
+            "unit"
+        )
+        if is_bytes and is_unit_intended and scaling.changes == {"values": "byte"}:
+            return Quantising(1 / 255, 0).suspect(dict(scaling.changes), is_input=True)
+        return scaling
 
     def _compute(self, suspects: tuple[Suspect, ...]) -> tuple[Floats, Array]:
         """Return the sums before the activation, and how far rounding may move each map's."""

@@ -6,7 +6,6 @@ from itertools import islice
 from math import inf
 
 from rgbconv_cli.diagnosis.convolution.candidate import DRAFT_RESAMPLER, Candidate
-from rgbconv_cli.diagnosis.convolution.colour_fitting import with_fitted_colours
 from rgbconv_cli.diagnosis.convolution.moves import Moves
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, Move, Search
@@ -21,6 +20,7 @@ _WORTH_VARYING = 0.85
 _WORTH_VARYING_BESIDE_BEST = 5
 _WORTH_RESAMPLING = 0.7
 _WORTH_RESAMPLING_BESIDE_BEST = 4
+_BETTER_THAN_CHANCE = 0.5  # The luckiest of thousands of unrelated candidates stays above this.
 _GOOD_ENOUGH = 0.015  # Only noise is left, so the search ends.
 _ONLY_ROUNDING = 0.002  # No fault in the pixels and no source of noise explains less than this.
 # A suspect that is added last must divide the error by so much. Noise is no finding, so it may help
@@ -49,7 +49,7 @@ class GeometrySearch:
             scorer.error,
             is_exact=lambda candidate, error: error <= scorer.rounding_error(candidate.observed),
             cost=lambda candidate: candidate.cost / _COST_DIVISOR,
-            is_lead=lambda _, error: error < _WORTH_RESAMPLING,
+            is_lead=lambda _, error: error < _BETTER_THAN_CHANCE,
         )
         self.error = self._search.error
 
@@ -150,9 +150,10 @@ class GeometrySearch:
     def _with_clear_fault(self, candidate: Candidate, kind: str) -> Candidate:
         """Take the best suspect of one kind, if it clearly helps."""
         search, moves = self._search, self._moves
-        others = list(moves.other_pixel_faults(candidate, [kind]))
         if kind == "colour":
-            others += with_fitted_colours(self._scorer, candidate)
+            others = list(moves.other_colours(candidate))
+        else:
+            others = list(moves.other_pixel_faults(candidate, [kind]))
         best = search.best_of([candidate, *others])
         if best == candidate:
             return candidate

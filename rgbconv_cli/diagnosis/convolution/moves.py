@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate, swaps_sides
+from rgbconv_cli.diagnosis.convolution.colour_fitting import with_fitted_colours
 from rgbconv_cli.diagnosis.convolution.kernel_variants import KernelVariant
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.ending import ABSOLUTE, Ending
@@ -166,6 +167,18 @@ class Moves:
                 yield from filter(
                     scorer.resizes, [other, *self._reframed(other, [Framing("squash")])]
                 )
+
+    def other_colours(self, candidate: Candidate) -> Iterator[Candidate]:
+        """Yield the named colour faults and a fitted one. Grey may have stood in for them."""
+        in_colour = (
+            other
+            for other in self.other_kernels(candidate)
+            if other.kernel.grey is AS_GIVEN
+            and other.kernel.arrangement == candidate.kernel.arrangement
+        )
+        candidate = next(in_colour, candidate)
+        yield from self.other_pixel_faults(candidate, ["colour"])
+        yield from with_fitted_colours(self._scorer, candidate)
 
     def other_reshapes(self, candidate: Candidate) -> list[Candidate]:
         similar = [axes for axes in self._axes if axes.changes.get("axes") in _SIMILAR_RESHAPES]

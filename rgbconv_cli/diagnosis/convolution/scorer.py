@@ -51,6 +51,9 @@ _MOST_POSITIONS = 160
 _FEWEST_POSITIONS = 48
 _WINDOW_TAPS_KEPT = 32
 _FEWEST_INSIDE_POSITIONS = 8  # With fewer clear of the padding, the edges have to count too.
+# A letterbox would fit by chance if it showed the photo at fewer positions than both of these.
+_FEWEST_PHOTO_POSITIONS = 12
+_LEAST_PHOTO_SHARE = 0.2
 # Signs that are taken from a candidate make even noise resemble it, so only a good fit counts.
 _MOST_ERROR_WITH_BORROWED_SIGNS = 0.15
 # The error that rounding alone leaves. The usual error of a rounded value is a share of its
@@ -92,6 +95,11 @@ class Scorer:
             return inf
         ending = self.ending(candidate.activation)
         terms = self.terms(candidate, "zeros")
+        photo_positions = (terms.is_photo & terms.is_inside).sum()
+        if photo_positions < min(
+            _FEWEST_PHOTO_POSITIONS, _LEAST_PHOTO_SHARE * terms.is_inside.sum()
+        ):
+            return inf
         recovered = self._recovered_sums(self._sampled(candidate), ending)
         error = None
         if not ending.folds:
