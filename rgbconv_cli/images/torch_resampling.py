@@ -54,7 +54,7 @@ def _cubic(distances: Array) -> Array:
     """Evaluate Keys's cubic filter with a = -0.5."""
     near = (1.5 * distances - 2.5) * distances**2 + 1
     far = ((-0.5 * distances + 2.5) * distances - 4) * distances + 2
-    return np.select([distances < 1, distances < 2], [near, far])
+    return np.asarray(np.select([distances < 1, distances < 2], [near, far]))
 
 
 def _fraction_bits(largest_weight: float) -> int:
