@@ -18,7 +18,7 @@ from rgbconv_cli.engine.pointwise import softmax
 DEEP_LAYER_TOLERANCE = 1e-4
 # The most noise that is still "close", as shares of the observed values' standard deviation.
 _MOST_NOISE = 0.035  # Enough for 8-bit quantising, or for another JPEG decoder.
-_MOST_NOISE_AFTER_RESIZE = 0.1  # An unknown resampling filter differs more.
+MOST_NOISE_AFTER_RESIZE = 0.1  # An unknown resampling filter differs more.
 _MOST_DRIFT = 0.03  # Noise averages out over blocks of pixels, and a fault does not.
 _PROBABILITY_SUM_TOLERANCE = 0.01  # Rounded probabilities do not add up to exactly 1.
 
@@ -60,7 +60,7 @@ class Reproduction(NamedTuple):
         if self.is_exact or self.noise_source:
             return True
         is_resized = "resize" in self.changes or "letterbox" in self.changes
-        most_noise = _MOST_NOISE_AFTER_RESIZE if is_resized else _MOST_NOISE
+        most_noise = MOST_NOISE_AFTER_RESIZE if is_resized else _MOST_NOISE
         return self.mismatch.noise <= most_noise and self.mismatch.drift <= _MOST_DRIFT
 
     @property

@@ -159,6 +159,12 @@ def test_noise_does_not_hide_bgr(degraded):
     assert_findings(diagnosis, "BGR")
 
 
+def test_a_wrong_row_stride_in_a_flat_dump():
+    sheared, _ = devices.with_wrong_stride(RGB, np.random.default_rng(1))
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, tensor(sheared).ravel(), **INTENT)
+    assert_findings(diagnosis, "row stride")
+
+
 def test_any_mixing_of_the_colours_is_solved_for():
     pale = np.array(ImageEnhance.Color(Image.fromarray(RGB)).enhance(0.5))
     (finding,) = rgbconv_cli.diagnose(PHOTO, None, tensor(pale), **INTENT).best.findings

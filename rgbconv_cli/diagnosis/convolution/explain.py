@@ -14,14 +14,15 @@ from rgbconv_cli.diagnosis.convolution.geometry_search import GeometrySearch
 from rgbconv_cli.diagnosis.convolution.moves import Moves
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.convolution.value_fitting import EACH_MAP_RESCALED, ValueFitter
-from rgbconv_cli.diagnosis.observed.layouts import possible_layouts
+from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps, possible_layouts
 from rgbconv_cli.diagnosis.observed.mismatch import measure_mismatch
-from rgbconv_cli.diagnosis.reproduction import Reproduction, Verdict
+from rgbconv_cli.diagnosis.reproduction import MOST_NOISE_AFTER_RESIZE, Reproduction, Verdict
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, penalized
 from rgbconv_cli.diagnosis.suspects.stride_and_padding import SHIFTED_WINDOW_COST
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, cost_of
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.parallel.threads import one_blas_thread
+from rgbconv_cli.planning.geometry import Shape
 
 ORDER_DOUBT = "RGB and BGR fit alike: this image or these weights do not tell red from blue."
 
@@ -29,6 +30,7 @@ _HOPELESS_ERROR = 0.3  # No choice of values could bring this down to noise.
 # These bound the time, and the length of the report.
 _MOST_CANDIDATES = 2  # The best may have fitted its sample by chance.
 _MOST_RIVALS = 12
+_SMALLEST_GUESSED_SIDE = 24  # Of the images of a batch. MNIST's have 28 pixels.
 _MOST_FURTHER_CHECKS = 6
 _MOST_MATCHES = 4
 _MOST_COLOUR_RIVALS = 2
@@ -58,7 +60,7 @@ def explain_convolution(baseline: Baseline, dump: Array, *, reads_image: bool = 
     if not scorer.kernel_variants:
         baseline.run({})  # This raises the error that says why the weights do not suit the image.
     map_counts = {len(kernel.filters) for kernel in scorer.kernel_variants}
-    moves = Moves(scorer, possible_layouts(dump, map_counts, baseline.expected_shape()))
+    moves = Moves(scorer, _likely_layouts(dump, map_counts, baseline.expected_shape()))
     search = GeometrySearch(scorer, moves)
     with np.errstate(all="ignore"), one_blas_thread():
         for best in search.best_candidates()[:_MOST_CANDIDATES]:
@@ -68,6 +70,20 @@ def explain_convolution(baseline: Baseline, dump: Array, *, reads_image: bool = 
             if hypotheses and (verdict := _Confirmation(scorer, search, hypotheses).verdict()):
                 return verdict
     return []
+
+
+def _likely_layouts(
+    dump: Array, map_counts: set[int], expected: Shape | None
+) -> list[ObservedMaps]:
+    """Do not take a flat dump for hundreds of tiny images, of which one would fit by chance."""
+    return [
+        layout
+        for layout in possible_layouts(dump, map_counts, expected)
+        if dump.ndim > 1
+        or layout.batch_index is None
+        or layout.values.shape == expected
+        or min(layout.size) >= _SMALLEST_GUESSED_SIDE
+    ]
 
 
 class _FittingTask(NamedTuple):
@@ -214,6 +230,8 @@ class _Confirmation:
         is_shifted = candidate.geometry.padding_suspect.cost >= SHIFTED_WINDOW_COST
         if is_shifted or candidate.framing.anchor != "centre":
             return False
+        if not nearest.findings and self._scorer.resizes(candidate):  # As the user has stated.
+            return mismatch.noise <= MOST_NOISE_AFTER_RESIZE
         if self._scorer.baseline.expected_shape() != nearest.observed.values.shape:
             return True  # The baseline explains nothing of a result of another size.
         baseline = self._scorer.baseline
@@ -275,10 +293,11 @@ def _leaves_a_smooth_fault(reproduction: Reproduction) -> bool:
 
 
 def _is_far_fetched(candidate: Candidate, reproduction: Reproduction) -> bool:
-    """With noise to hide in, another stride on another size can imitate nearly anything."""
-    return (
-        candidate.geometry.stride_suspect is not AS_GIVEN
-        and candidate.framing.kind != "given"
-        and not reproduction.noise_source
-        and reproduction.mismatch.noise > _MOST_NOISE_FOR_STRIDE_AND_RESIZE
-    )
+    """With noise to hide in, another stride or shift on another size can imitate much."""
+    if candidate.framing.kind == "given":
+        return False
+    geometry = candidate.geometry
+    if reproduction.noise_source:
+        return geometry.padding_suspect.cost >= SHIFTED_WINDOW_COST
+    is_noisy = reproduction.mismatch.noise > _MOST_NOISE_FOR_STRIDE_AND_RESIZE
+    return is_noisy and geometry.stride_suspect is not AS_GIVEN

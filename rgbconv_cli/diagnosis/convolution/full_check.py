@@ -148,11 +148,9 @@ class FullCheck:
         )
 
     def _scaling(self) -> Suspect:
-        """An input tensor of uint8 cannot hold 0..1. If that is intended, 0..255 quantises it."""
+        """An input tensor of bytes cannot hold 0..1. If that is intended, 0..255 quantises it."""
         scaling, scorer = self._values.scaling, self._scorer
-        is_bytes = (
-            scorer.baseline.is_input_only and self._candidate.observed.values.dtype == np.uint8
-        )
+        is_bytes = scorer.baseline.is_input_only and self._candidate.observed.values.itemsize == 1
         is_unit_intended = scorer.given.states_values and Scaling.of(scorer.given) == Scaling(
             "unit"
         )

@@ -60,14 +60,15 @@ class GeometrySearch:
         for group in (
             moves.starts_as_framed,
             moves.starts_resized,
-            partial(moves.starts_with_pixel_fault, Turn.SECOND),
+            moves.starts_with_pixel_fault,
+            partial(moves.starts_resized_with_pixel_fault, Turn.SECOND),
             moves.starts_with_rare_faults,
             moves.starts_zoomed,
-            partial(moves.starts_with_pixel_fault, Turn.THIRD),
+            partial(moves.starts_resized_with_pixel_fault, Turn.THIRD),
             moves.starts_with_two_pixel_faults,
         ):
             starts = search.ranked(islice(group(), _MOST_STARTS_PER_LAYOUT * len(moves.layouts)))
-            if starts and self.error(starts[0]) < _WORTH_VARYING:
+            if starts and self.error(starts[0]) < _WORTH_RESAMPLING:
                 best_layouts = dict.fromkeys(start.observed for start in starts)
                 moves.layouts = list(best_layouts)[:_LAYOUTS_KEPT]
             for start in starts[:_STARTS_VARIED]:

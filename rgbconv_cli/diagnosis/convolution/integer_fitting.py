@@ -71,8 +71,9 @@ def find_rounding(
 
 def rounding_suspect(rounding: str, ending: Ending, dtype: str) -> Suspect:
     """Make the suspect that rounds so. It is a finding only if the ending rounds otherwise."""
-    changes: dict[str, Any] = {"activation": ending.activation, "dtype": dtype, "round": rounding}
+    changes: dict[str, Any] = {"dtype": dtype, "round": rounding}
     if ending == Ending(None, "uint8", rounding=ending.rounding):
+        changes["activation"] = None  # It would round in its own way first.
         for name, byte_rounding in BYTE_ROUNDINGS.items():
             if byte_rounding == rounding:
                 changes = {"activation": Activation(name)}

@@ -102,12 +102,17 @@ class Moves:
             candidates += self._as_framed(start, axes)
         return sorted(candidates, key=lambda candidate: candidate.cost)
 
-    def starts_with_pixel_fault(self, turn: Turn) -> Iterator[Candidate]:
-        """Yield each fault of this turn: with the baseline's framing, and then with others."""
+    def starts_with_pixel_fault(self) -> Iterator[Candidate]:
+        """Yield each fault that may hide the photo, with the baseline's framing."""
+        table = self._scorer.pixel_faults
+        faults = table.neighbours(table.as_given, pixel_kinds(Turn.SECOND, Turn.THIRD))
+        for start in self._starts_with(faults):
+            yield from self._simplest_as_framed(start)
+
+    def starts_resized_with_pixel_fault(self, turn: Turn) -> Iterator[Candidate]:
+        """Yield each fault of this turn with other framings."""
         table = self._scorer.pixel_faults
         starts = self._starts_with(table.neighbours(table.as_given, pixel_kinds(turn)))
-        for start in starts:
-            yield from self._simplest_as_framed(start)
         framings = usual_framings if turn is Turn.SECOND else commonest_framings
         for start in starts:
             window = start.kernel.conv.window

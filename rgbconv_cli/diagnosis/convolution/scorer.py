@@ -36,7 +36,6 @@ from rgbconv_cli.diagnosis.convolution.value_fitting import (
 from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
 from rgbconv_cli.diagnosis.observed.mismatch import may_be_rounded
-from rgbconv_cli.diagnosis.observed.precision import are_whole
 from rgbconv_cli.diagnosis.suspects.catalogue import Stage, SuspectTable
 from rgbconv_cli.diagnosis.suspects.framing import Framing, framing_suspect
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
@@ -51,7 +50,7 @@ _MOST_POSITIONS = 160
 _FEWEST_POSITIONS = 48
 _WINDOW_TAPS_KEPT = 32
 _FEWEST_INSIDE_POSITIONS = 8  # With fewer clear of the padding, the edges have to count too.
-# A letterbox would fit by chance if it showed the photo at fewer positions than both of these.
+# Folded sums would fit by chance in a letterbox with fewer positions of the photo than these.
 _FEWEST_PHOTO_POSITIONS = 12
 _LEAST_PHOTO_SHARE = 0.2
 # Signs that are taken from a candidate make even noise resemble it, so only a good fit counts.
@@ -96,7 +95,7 @@ class Scorer:
         ending = self.ending(candidate.activation)
         terms = self.terms(candidate, "zeros")
         photo_positions = (terms.is_photo & terms.is_inside).sum()
-        if photo_positions < min(
+        if ending.folds and photo_positions < min(
             _FEWEST_PHOTO_POSITIONS, _LEAST_PHOTO_SHARE * terms.is_inside.sum()
         ):
             return inf
@@ -227,8 +226,7 @@ class Scorer:
         )
 
     def _recover_sums(self, sampled: SampledOutputs, ending: Ending) -> RecoveredSums:
-        may_be_clipped = self.may_be_clipped or are_whole(sampled.values)
-        return undo_ending(sampled.values, ending, may_be_clipped=may_be_clipped)
+        return undo_ending(sampled.values, ending, may_be_clipped=self.may_be_clipped)
 
 
 def _filter_columns(kernel: KernelVariant, sampled: SampledOutputs) -> Array:

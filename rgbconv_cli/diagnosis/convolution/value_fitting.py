@@ -67,6 +67,7 @@ _MOST_TYPED_STD = 600
 # In steps between whole numbers: the error that a rounding may explain, and that of float32.
 _MOST_ERROR_OF_ROUNDING = 1.5
 _NEARLY_A_HALF = 1e-3
+_MOST_HALVES = 0.6  # A shift by one bit gives halves half of the time.
 _HIDDEN_SCALING_DOUBT = "A scale and a zero point hide a mean and a std that all channels share."
 
 
@@ -276,6 +277,9 @@ class ValueFitter:
             if not self._is_rounded and self._keeps_pixel_steps(quantising, scaling):
                 continue  # These floats are pixels less a mean.
             ours = self._ending.before_rounding(quantising.apply(sums[order, scaling]))
+            are_halves = np.abs(ours % 1 - 0.5) < _NEARLY_A_HALF
+            if scaling and are_halves.mean() > _MOST_HALVES:
+                continue  # Halves may go either way, so they are no evidence for another scaling.
             ours = ours.clip(self._observed.min(), self._observed.max())
             # Noise may shift the values by a part of a step, which a zero point cannot follow.
             error = min(self._error_when_rounded(ours), errors[order, scaling] / self._deviation)

@@ -139,15 +139,17 @@ def activation_suspects(baseline: Baseline) -> list[Suspect]:
     kept = Ending.of({}, intended).activation
     for dtype, wraps in product(_NARROW_TYPES, (False, True)):
         if kept or dtype != "uint8" or wraps:  # Otherwise it is the activation uint8.
-            suspects.append(_overflow_suspect(Ending(kept, dtype, wraps), kept))
+            suspects.append(_overflow_suspect(Ending(kept, dtype, wraps), intended))
         if dtype == "uint8" and kept != ABSOLUTE:
-            suspects.append(_overflow_suspect(Ending(ABSOLUTE, dtype, wraps), kept))
+            suspects.append(_overflow_suspect(Ending(ABSOLUTE, dtype, wraps), intended))
     return suspects
 
 
 def _overflow_suspect(ending: Ending, intended: Activation | None) -> Suspect:
     assert ending.dtype
-    changes = {"activation": ending.activation, "dtype": ending.dtype}
+    changes: dict[str, object] = {"dtype": ending.dtype}
+    if ending.activation != intended:
+        changes["activation"] = ending.activation
     limits = np.iinfo(ending.dtype)
     finding = (
         f"it saturates the result to {ending.dtype}, clipping it to {limits.min}..{limits.max}"
@@ -156,7 +158,7 @@ def _overflow_suspect(ending: Ending, intended: Activation | None) -> Suspect:
         changes["overflow"] = "wrap"
         finding = f"its result overflows {ending.dtype} and wraps around"
     cost = 1
-    if ending.activation != intended:
+    if ending.activation == ABSOLUTE and intended != ABSOLUTE:
         finding = f"it takes the absolute value, and {finding}"
         cost += 1
     return Suspect(
