@@ -33,6 +33,7 @@ _PIXEL_GRID_IS_WRONG = 0.02  # Resizing floats and not bytes explains less than 
 _MOST_STARTS_PER_LAYOUT = 700  # A tiny result fits thousands of paddings and strides.
 _STARTS_VARIED = 2  # Of each group. The best start does not always lead to the best candidate.
 _LAYOUTS_KEPT = 4  # Once something fits, the other images of a batch are dropped.
+_PLAINEST_LAYOUTS = 2  # The expected shape, with the channels first and with them last.
 # Simplicity only breaks ties here. It counts in full once the values are known.
 _COST_DIVISOR = 10
 # A rival stays if the values and the edges, which its error ignores, could still make it win.
@@ -57,6 +58,7 @@ class GeometrySearch:
         """Improve the best starts of each group until one is good. Return those, best first."""
         search, moves = self._search, self._moves
         improved: list[Candidate] = []
+        plainest_layouts = moves.layouts[:_PLAINEST_LAYOUTS]
         for group in (
             moves.starts_as_framed,
             moves.starts_resized,
@@ -70,7 +72,9 @@ class GeometrySearch:
             starts = search.ranked(islice(group(), _MOST_STARTS_PER_LAYOUT * len(moves.layouts)))
             if starts and self.error(starts[0]) < _WORTH_RESAMPLING:
                 best_layouts = dict.fromkeys(start.observed for start in starts)
-                moves.layouts = list(best_layouts)[:_LAYOUTS_KEPT]
+                kept = list(best_layouts)[:_LAYOUTS_KEPT]
+                # The fit may be chance, so the plainest readings of the dump stay.
+                moves.layouts = list(dict.fromkeys([*kept, *plainest_layouts]))
             for start in starts[:_STARTS_VARIED]:
                 best_error = min(map(self.error, improved), default=inf)
                 if candidate := self._improved(start, best_error):
@@ -109,11 +113,14 @@ class GeometrySearch:
         is_whole_ratio = photo_size[0] % settings.resized(photo_size)[0] == 0
         if self._search.is_exact(candidate) and not is_whole_ratio:
             return True
-        method_on_bytes = _relative_on_pictures(self._method(candidate))
+        method = self._method(candidate)
+        # Under noise, resizing floats cannot be told from resizing bytes.
+        if self.error(candidate) <= _GOOD_ENOUGH:
+            method = _relative_on_pictures(method)
         return all(
             self.error(other) > CLEAR_FACTOR * self.error(candidate)
             for other in self._moves.usual_resamplers(candidate)
-            if self._method(other) != method_on_bytes
+            if self._method(other) != method
         )
 
     def with_twin_resampler(self, candidate: Candidate) -> list[Candidate]:

@@ -50,7 +50,7 @@ _MOST_POSITIONS = 160
 _FEWEST_POSITIONS = 48
 _WINDOW_TAPS_KEPT = 32
 _FEWEST_INSIDE_POSITIONS = 8  # With fewer clear of the padding, the edges have to count too.
-# Folded sums would fit by chance in a letterbox with fewer positions of the photo than these.
+# A letterbox would fit by chance if it showed the photo at fewer positions than both of these.
 _FEWEST_PHOTO_POSITIONS = 12
 _LEAST_PHOTO_SHARE = 0.2
 # Signs that are taken from a candidate make even noise resemble it, so only a good fit counts.
@@ -95,9 +95,9 @@ class Scorer:
         ending = self.ending(candidate.activation)
         terms = self.terms(candidate, "zeros")
         photo_positions = (terms.is_photo & terms.is_inside).sum()
-        if ending.folds and photo_positions < min(
-            _FEWEST_PHOTO_POSITIONS, _LEAST_PHOTO_SHARE * terms.is_inside.sum()
-        ):
+        fewest = min(_FEWEST_PHOTO_POSITIONS, _LEAST_PHOTO_SHARE * terms.is_inside.sum())
+        # Mixed-up axes scatter the fill, so few positions are clear of it even in a true letterbox.
+        if photo_positions < fewest and (ending.folds or candidate.axes is AS_GIVEN):
             return inf
         recovered = self._recovered_sums(self._sampled(candidate), ending)
         error = None
