@@ -31,7 +31,7 @@ if TYPE_CHECKING:
         view,
     )
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Comparison",
     "Diagnosis",

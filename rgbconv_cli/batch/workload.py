@@ -1,6 +1,5 @@
 """A run's inputs, and how the work on them is shared out."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
@@ -104,11 +103,11 @@ class Workload:
         """Tell whether the time goes on Python itself. Threads would then wait for each other."""
         if self._has_external_model or self._resizes:
             return False
-        return all(source.path and _size(source) < _THUMBNAIL_BYTES for source in self.sources)
+        return all(source.path and source.size < _THUMBNAIL_BYTES for source in self.sources)
 
     def _tasks(self) -> Iterator[Task]:
         """Give each file threads by its share of the bytes left, so a late giant gets them all."""
-        sizes = [_size(source) for source in self.sources]
+        sizes = [source.size + 1 for source in self.sources]  # None may be 0.
         bytes_left = sum(sizes)
         for index, (source, size) in enumerate(zip(self.sources, sizes, strict=True)):
             # The files just before this one are probably still being worked on.
@@ -128,11 +127,3 @@ class Workload:
         if all(path and not path.lower().endswith(_FORMATS_WITH_BANDS) for path in paths):
             with suppress(InputError):
                 recipe.plan(_USUAL_PHOTO_SHAPE)
-
-
-def _size(source: Source) -> int:
-    """Return an input's bytes, and never 0."""
-    try:
-        return os.path.getsize(source.path) + 1 if source.path else 1
-    except OSError:
-        return 1

@@ -33,10 +33,12 @@ class PipeClosedError(Exception):
     """Carries a broken pipe past typer, which would report it as a failed input."""
 
 
-def import_report_meanwhile(request: Request, report: str) -> None:
-    """Import a report's module while the command decodes its one image."""
-    has_tables = not (request.reporting.json or request.reporting.quiet)
-    tuning.import_meanwhile(["cv2", f"rgbconv_cli.cli.report.{report}"] if has_tables else ["cv2"])
+def import_report_meanwhile(request: Request, report: str, *, with_opencv: bool) -> None:
+    """Import a report's module, and OpenCV if it is needed, while the one image is decoded."""
+    modules = ["cv2"] if with_opencv else []
+    if not (request.reporting.json or request.reporting.quiet):
+        modules.append(f"rgbconv_cli.cli.report.{report}")
+    tuning.import_meanwhile(modules)
 
 
 class Help(NamedTuple):

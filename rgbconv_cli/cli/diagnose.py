@@ -20,7 +20,7 @@ def diagnose(request: Request, image: Image) -> None:
     """  # noqa: E501
     from rgbconv_cli.images.read.sources import source_named
 
-    import_report_meanwhile(request, "diagnosis")
+    import_report_meanwhile(request, "diagnosis", with_opencv=True)
     from rgbconv_cli.diagnosis.diagnose import diagnose as find_cause
 
     with _showing_progress() as progress:

@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.engine.ranges import ValueRange
+from rgbconv_cli.engine.scratch import scratch
 from rgbconv_cli.options.output import Range
 
 _NARROWEST_RANGE = 1e-35  # Dividing by less would overflow float32.
-# OpenCV scales in float32 and rounds through int32. It is right only within these bounds.
+# Scaling in float32 is right only within these bounds. The offset is counted in grey levels.
 _LARGEST_OFFSET = 1e6
-_LARGEST_LEVEL = 1e9
-_SMALLEST_GAIN, _LARGEST_GAIN = 1e-30, 1e30
+_SMALLEST_GAIN, _LARGEST_GAIN = 1e-25, 1e30
 
 
 class Scale(NamedTuple):
@@ -97,30 +97,33 @@ def _bounds_around(level: float, wanted: str, diverging: bool) -> tuple[float, f
 
 
 def quantize(values: Floats, scale: Scale, depth: str = "8") -> Array:
-    """Turn values into rounded pixels. Values beyond the scale are clipped to its ends."""
+    """Turn values into rounded pixels. Values beyond the scale are clipped, and NaN is black."""
     if depth == "float":
         return values
-    if values.dtype == np.uint8 and depth == "8" and scale == GREY_LEVELS:
-        return values
-    import cv2
-
-    dtype, opencv_type = (np.uint8, cv2.CV_8U) if depth == "8" else (np.uint16, cv2.CV_16U)
+    if depth == "8" and scale == GREY_LEVELS and values.dtype in (np.uint8, np.int16):
+        return values if values.dtype == np.uint8 else values.clip(0, 255).astype(np.uint8)
+    dtype = np.uint8 if depth == "8" else np.uint16
     white = 2 ** int(depth) - 1
     gain = white / (scale.high - scale.low)
     if scale.flat is not None:
         level = min(max((scale.flat - scale.low) * gain, 0), white)
         return np.full(values.shape, round(level), dtype)
-    if _opencv_is_exact(values, scale, gain):
-        pixels = cv2.addWeighted(values, gain, values, 0, -scale.low * gain, dtype=opencv_type)
-        return pixels.reshape(values.shape)
-    levels = np.nan_to_num((values.astype(np.float64) - scale.low) * gain)
-    return np.asarray(np.rint(levels.clip(0, white)), dtype)
+
+    levels = scratch("levels", values.shape, _type_for_scaling(values, scale, gain))
+    np.clip(values, *sorted(scale.bounds), out=levels, dtype=levels.dtype)
+    if scale.low != 0:
+        levels -= scale.low
+    if gain != 1:
+        levels *= white  # In two steps, a value that lies halfway between levels stays so.
+        levels /= scale.high - scale.low
+    if np.isnan(levels.max()):
+        levels[np.isnan(levels)] = 0
+    return np.asarray(np.rint(levels, out=levels), dtype)
 
 
-def _opencv_is_exact(values: Floats, scale: Scale, gain: float) -> bool:
-    largest = max(float(values.max()), -float(values.min()))  # NaN, if any value is NaN.
-    return (
-        max(-scale.low, scale.high) * gain < _LARGEST_OFFSET
-        and _SMALLEST_GAIN < gain < _LARGEST_GAIN
-        and largest * gain < _LARGEST_LEVEL
-    )
+def _type_for_scaling(values: Floats, scale: Scale, gain: float) -> np.dtype[Any]:
+    """Choose float32, which is faster, unless it would lose digits or overflow."""
+    is_near_zero = max(-scale.low, scale.high) * gain < _LARGEST_OFFSET
+    if is_near_zero and _SMALLEST_GAIN < gain < _LARGEST_GAIN:
+        return np.result_type(values, np.float32)
+    return np.dtype(np.float64)

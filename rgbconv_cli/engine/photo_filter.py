@@ -55,8 +55,8 @@ class FilteredLevels(Derived):
         first_column = across.kernel // 2 - across.before
         top = max(first_row - margin, 0)
         band = self.pixels[top : first_row + len(piece.rows) + margin]
-        if self.dtype == np.float32:
-            band = band.astype(np.float32)
+        if self.dtype == np.float32 and not self.method.factors:
+            band = band.astype(np.float32)  # `filter2D` is slow from bytes to floats.
         sums = self.method.filter(band, self.dtype, _OPENCV_BORDERS[self.method.border])
         sums = sums[first_row - top :, first_column:]
         return sums[: len(piece.rows), : across.outputs, as_slice(piece.maps)].transpose(2, 0, 1)

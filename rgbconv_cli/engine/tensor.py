@@ -3,6 +3,7 @@
 A photo stays as its decoder left it: 8-bit, and interleaved (RGBRGB...). It is never copied whole.
 """
 
+import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -77,7 +78,10 @@ class Tensor(Maps):
         """
         if isinstance(rows, slice) or isinstance(columns, slice):
             stored = self.stored[:, rows, columns]
-            return self.convert(_planar(stored) if as_planes or self.conversions else stored)
+            # For a plain copy, OpenCV saves less time than it takes to import.
+            if self.conversions or (as_planes and "cv2" in sys.modules):
+                stored = _planar(stored)
+            return self.convert(stored)
         return self.convert(self.stored[:, rows[:, None], columns])
 
     def fill(self, piece: Piece, out: Floats) -> None:
@@ -154,7 +158,7 @@ def is_interleaved(block: Array) -> bool:
 
 
 def _planar(block: Array) -> Array:
-    """Pull interleaved pixels apart into planes. OpenCV does that seven times as fast as NumPy."""
+    """Pull interleaved pixels apart into planes. OpenCV does that much faster than NumPy."""
     is_worthwhile = block.size >= _LEAST_VALUES_TO_SPLIT and is_interleaved(block)
     if not is_worthwhile or block.dtype not in _SPLITTABLE_TYPES:
         return block

@@ -41,6 +41,14 @@ class Source(NamedTuple):
         return self.name if self.data is None and self.name != STDIN else None
 
     @property
+    def size(self) -> int:
+        """The file's length in bytes. It is 0 if there is no such file."""
+        try:
+            return os.path.getsize(self.path) if self.path else 0
+        except OSError:
+            return 0
+
+    @property
     def is_object(self) -> bool:
         """Whether it is an image or array in memory, and not the bytes of a file."""
         return self.data is not None and not isinstance(self.data, bytes | str)
