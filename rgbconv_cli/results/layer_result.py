@@ -27,11 +27,11 @@ if TYPE_CHECKING:
     from rgbconv_cli.results.typed import IntegerReport
 
 # A map that is stretched must be measured before it is drawn. Up to this many values are kept
-# in memory in between. More are computed twice, which is faster than fresh memory is.
-KEPT_FOR_DRAWING = 4_000_000
+# in memory in between, which is enough for one map of a phone's photo. More are computed twice.
+KEPT_FOR_DRAWING = 12_600_000
 # A value that takes more multiply-adds than this is slow to compute twice, so more are kept.
 _EXPENSIVE_FROM = 64
-_KEPT_IF_EXPENSIVE = 9  # Times as many.
+_KEPT_IF_EXPENSIVE = 3  # Times as many.
 
 # Gives the file for a map's number. A result that has a single file asks for number 0.
 FileFor = Callable[[int], OutputFile]
