@@ -16,6 +16,7 @@ from rgbconv_cli.diagnosis.observed.dump import Dump
 from rgbconv_cli.diagnosis.observed.layouts import could_have_shape
 from rgbconv_cli.diagnosis.reproduction import (
     DEEP_LAYER_TOLERANCE,
+    FLOAT_RESIZE_TOLERANCE,
     Reproduction,
     Verdict,
     compare_with_dump,
@@ -34,10 +35,6 @@ _GREY_TEST_STEP = 4  # Every fourth row and column is enough to tell whether an 
 _MOST_VALUES_MEASURED_TWICE = 4_000_000
 # What float32 arithmetic may leave, as a share of a result's largest value.
 _KERNEL_TOLERANCE = 1e-5
-_FLOAT_RESIZE_TOLERANCE = 2e-4
-# What is left is a smooth fault, and no noise, if this share of it survives averaging.
-_MOST_DRIFT_OF_NOISE = 0.6
-_NEGLIGIBLE_DRIFT = 0.005
 
 
 class Investigation(NamedTuple):
@@ -137,7 +134,7 @@ def _evidence(
     preparation = baseline.preparation(changes)
     share = DEEP_LAYER_TOLERANCE if baseline.layer else _KERNEL_TOLERANCE
     if (preparation.resize or preparation.letterbox) and keeps_fractions(preparation.resample):
-        share = _FLOAT_RESIZE_TOLERANCE
+        share = FLOAT_RESIZE_TOLERANCE
     slack = Slack(share, baseline.tolerance or 0)
     with suppress(RgbconvError):
         expected = investigation.trace.expected
@@ -177,9 +174,7 @@ def _leaves_only_noise(baseline: Baseline, best: Reproduction, evidence: Evidenc
         return True
     if baseline.picture.is_matrix:  # No decoder has touched typed numbers.
         return False
-    mismatch = best.mismatch
-    is_smooth = mismatch.drift > max(_MOST_DRIFT_OF_NOISE * mismatch.noise, _NEGLIGIBLE_DRIFT)
-    return bool(evidence and evidence.looks_like_noise and not is_smooth)
+    return bool(evidence and evidence.looks_like_noise and not best.mismatch.is_smooth)
 
 
 def _baseline_within_tolerance(baseline: Baseline, dump: Array) -> Verdict:

@@ -16,6 +16,8 @@ from rgbconv_cli.engine.pointwise import softmax
 
 # How far two frameworks may drift apart by a deeper layer, as a share of its largest value.
 DEEP_LAYER_TOLERANCE = 1e-4
+# As a share of the largest value: libraries round the coordinates of a resize in their own ways.
+FLOAT_RESIZE_TOLERANCE = 2e-4
 # The most noise that is still "close", as shares of the observed values' standard deviation.
 _MOST_NOISE = 0.035  # Enough for 8-bit quantising, or for another JPEG decoder.
 MOST_NOISE_AFTER_RESIZE = 0.1  # An unknown resampling filter differs more.

@@ -158,8 +158,9 @@ def test_a_matrix_may_start_with_a_minus(rgbconv, text):
 def test_a_file_of_that_name_wins(rgbconv):
     save_image("1 2", noise(4, 5), format="png")
     assert rgbconv("apply", "1 2", "-k", "[[1]]", "--json").record["output_shape"] == [1, 4, 5]
-    for missing in ("2024", "1 2.png", "1\n2.png"):
+    for missing in ("2024", "1 2.png"):
         assert "no such file" in rgbconv("apply", missing, "-k", K).err
+    assert rgbconv("apply", "1\n2.png", "-k", K).status == 1  # Windows allows no such name.
 
 
 def test_folders_and_patterns_pass_over_files_of_numbers(rgbconv):

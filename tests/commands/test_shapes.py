@@ -96,4 +96,4 @@ def test_what_the_report_says_of_a_sum_agrees_with_the_picture(rgbconv, flags, w
     image = save_image("in.png", [[100, 100, 100, 100, 50, 50]] * 2)
     report = rgbconv("apply", image, "-k", *flags, "-o", "out.png").out
     assert words in " ".join(report.split())
-    assert read_pixels("out.png")[0, 1] == pytest.approx(grey, abs=1)
+    assert int(read_pixels("out.png")[0, 1]) == pytest.approx(grey, abs=1)

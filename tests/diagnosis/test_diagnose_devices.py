@@ -61,7 +61,7 @@ def diagnose_filter(rgbconv):
     return call
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(24), 7108])
 def test_seeded_devices(seed):
     photo = (PHOTO, COFFEE)[seed % 2]
     device = devices.random_device(photo, seed)
@@ -238,3 +238,10 @@ def test_a_stated_oddity_is_kept(intent, resize):
 def test_a_stated_window_is_no_finding():
     blurred = cv2.GaussianBlur(np.float32(RGB / 255), (3, 3), 1, borderType=cv2.BORDER_REPLICATE)
     assert_findings(rgbconv_cli.diagnose(PHOTO, "gaussian:1", blurred, kernel_size=3))
+
+
+def test_a_noisy_quantised_tensor_is_not_blamed_on_its_mean_and_std():
+    values = cv2.resize(devices.through_yuv(RGB), (100, 100)) / 255
+    observed = np.rint(values / 0.00383).clip(0, 255).astype(np.uint8)
+    intent = {"resize": (100, 100), "resample": "opencv-linear", "values": "unit"}
+    assert_findings(rgbconv_cli.diagnose(PHOTO, None, observed, **intent), "it is quantised")

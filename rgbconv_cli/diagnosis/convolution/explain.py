@@ -38,13 +38,11 @@ _MOST_COLOUR_RIVALS = 2
 # this factor of it are believed, and nothing is solved for.
 _KNOWN_VALUES_MARGIN = 1.2
 _MOST_EXTRA_COST = 0.45  # An alternative may have rarer faults than the best match, but not more.
-# What is left is a smooth fault, and no noise, if its drift is above both of these.
-_SMOOTH_DRIFT_SHARE_OF_NOISE = 0.6
-_SMOOTH_DRIFT = 0.005
 # Much noise is believed only if it averages out: its drift must be below both of these.
 _MOST_DRIFT_SHARE = 0.4
 _MOST_DRIFT = 0.06
 _MOST_NOISE_OF_A_TWIN = 0.02
+_MOST_NOISE_FOR_A_RESAMPLER = 0.03  # With more, the best one may only be imitating something else.
 _MOST_NOISE_FOR_STRIDE_AND_RESIZE = 0.01
 _ZERO_SUM_SHARE = 1e-6  # Of the largest weight: a smaller sum of weights is only rounding.
 # The port fills the padding in a way that has no name. With this, the edges are left out.
@@ -202,7 +200,7 @@ class _Confirmation:
                 return [rescaled]
 
         # Numbers that were solved for can partly imitate a smooth fault, such as a gamma.
-        if best.is_solved and not nearest.noise_source and _leaves_a_smooth_fault(nearest):
+        if best.is_solved and not nearest.noise_source and nearest.mismatch.is_smooth:
             with_known_values = [other for other in self._hypotheses if not other.is_solved]
             if not with_known_values:
                 return []
@@ -260,11 +258,14 @@ class _Confirmation:
         reproduction = check.reproduce()._replace(doubts=tuple(self._doubts(hypothesis)))
         if not reproduction.is_close:
             return reproduction
-        if not self._search.is_sure_of_resampler(hypothesis.candidate):
-            reproduction = reproduction.unsure_of(hypothesis.candidate.resampler)
-        if hypothesis.is_solved and _leaves_a_smooth_fault(reproduction):
-            return reproduction
-        return reproduction.with_noise_left_in(check.measure)
+        candidate, is_exact = hypothesis.candidate, reproduction.is_exact
+        if not (hypothesis.is_solved and reproduction.mismatch.is_smooth):
+            reproduction = reproduction.with_noise_left_in(check.measure)
+        is_noisy = not is_exact and reproduction.mismatch.noise > _MOST_NOISE_FOR_A_RESAMPLER
+        is_hidden = is_noisy and self._scorer.resizes(candidate)
+        if is_hidden or not self._search.is_sure_of_resampler(candidate):
+            return reproduction.unsure_of(candidate.resampler)
+        return reproduction
 
     def _doubts(self, hypothesis: Hypothesis) -> Iterator[str]:
         """Yield what this image and these weights cannot tell."""
@@ -285,11 +286,6 @@ class _Confirmation:
         add_up_to_zero = largest_sum <= _ZERO_SUM_SHARE * np.abs(filters).max()
         if add_up_to_zero and self._scorer.reads_image and not candidate.geometry.is_padded:
             yield "These weights add up to 0, so they say nothing about a mean."
-
-
-def _leaves_a_smooth_fault(reproduction: Reproduction) -> bool:
-    mismatch = reproduction.mismatch
-    return mismatch.drift > max(_SMOOTH_DRIFT_SHARE_OF_NOISE * mismatch.noise, _SMOOTH_DRIFT)
 
 
 def _is_far_fetched(candidate: Candidate, reproduction: Reproduction) -> bool:

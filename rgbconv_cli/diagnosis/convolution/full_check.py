@@ -29,8 +29,13 @@ from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.convolution.value_fitting import FittedValues
 from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.mismatch import may_be_rounded, measure_mismatch
-from rgbconv_cli.diagnosis.reproduction import DEEP_LAYER_TOLERANCE, Reproduction
+from rgbconv_cli.diagnosis.reproduction import (
+    DEEP_LAYER_TOLERANCE,
+    FLOAT_RESIZE_TOLERANCE,
+    Reproduction,
+)
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR
+from rgbconv_cli.diagnosis.suspects.image import USUAL_FILLS
 from rgbconv_cli.diagnosis.suspects.scaling import Scaling
 from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Suspect, changes_of, tidy_numbers
 from rgbconv_cli.engine.maps import Array, Floats
@@ -43,8 +48,6 @@ EACH_MAP_RESCALED_FINDING = (
     "has another eps, or runs in training mode"
 )
 _OTHER_LIBRARY_FACTOR = 4  # Another library's float32 may stray a few times as far as ours.
-# As a share of the largest value: libraries round the coordinates of a resize in their own ways.
-_FLOAT_RESIZE_TOLERANCE = 2e-4
 _POSITIONS_FOR_SOLVING = 20_000  # Of each map. More would take longer and change no digit.
 _VALUES_FOR_QUANTISING = 2_000_000
 # Below these shares of the largest, an effect of the fill or a shift is only rounding, and a map
@@ -55,6 +58,7 @@ _FLAT_MAP_DEVIATION = 1e-3
 # How many of the 255 levels a solved fill may be off: with an exact fit, and with a noisy one.
 _FILL_UNCERTAINTY = 2e-4
 _NOISY_FILL_UNCERTAINTY = 0.3
+_NEAR_A_USUAL_FILL = 2
 _NOISY_ERROR = 5e-5  # A larger error is more than float32 arithmetic leaves.
 
 Fill = tuple[float, ...]  # A letterbox's colour out of 255: one number, or one for each channel.
@@ -173,7 +177,7 @@ class FullCheck:
         share_of_largest = 0 if self._scorer.reads_image else DEEP_LAYER_TOLERANCE
         method = run.recipe.preparation.resample
         if self._scorer.resizes(self._candidate) and keeps_fractions(method):
-            share_of_largest = _FLOAT_RESIZE_TOLERANCE
+            share_of_largest = FLOAT_RESIZE_TOLERANCE
         if share_of_largest:
             largest = np.abs(sums).max(where=np.isfinite(sums), initial=0)
             tolerances = tolerances + share_of_largest * largest
@@ -302,7 +306,11 @@ def plainest_fill(effects: Array, residual: Array, *, is_noisy: bool) -> Fill:
     uncertainty = _NOISY_FILL_UNCERTAINTY if is_noisy else _FILL_UNCERTAINTY
     least_error = np.linalg.norm(residual - effects @ colour)
     least_error += uncertainty * np.linalg.norm(grey_effect)
-    for fill in (grey.round(), colour.round(), grey.round(1), colour.round(3)):
+    fills = [grey.round(), colour.round(), grey.round(1), colour.round(3)]
+    for usual in USUAL_FILLS:
+        if is_noisy and abs(grey[0] - usual) <= _NEAR_A_USUAL_FILL:
+            fills.insert(0, np.full_like(grey, usual))
+    for fill in fills:
         if np.linalg.norm(residual - effects @ fill) <= CLEAR_FACTOR * least_error:
             break
     return tidy_numbers(fill.clip(0, 255).tolist())

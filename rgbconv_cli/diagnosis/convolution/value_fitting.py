@@ -221,9 +221,11 @@ class ValueFitter:
         if self._is_known.sum() < FEWEST_VALUES:
             return
         if self._suspects.is_colour:
+            is_quantised_input = self._is_rounded and not self._suspects.may_rescale_maps
             has_several_channels = self._suspects.coefficients.shape[1] > 2
             for order, bias in product(range(len(self._features)), range(len(self._biases))):
-                yield from self._any_scaling(order, bias, rounding_error, is_shared=True)
+                if not is_quantised_input:  # There, a scale and a zero point say the same.
+                    yield from self._any_scaling(order, bias, rounding_error, is_shared=True)
                 if has_several_channels:
                     yield from self._any_scaling(order, bias, rounding_error, is_shared=False)
         if self._suspects.may_rescale_maps and self._is_known.sum(axis=1).max() >= FEWEST_VALUES:

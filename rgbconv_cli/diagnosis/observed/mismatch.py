@@ -11,6 +11,8 @@ from rgbconv_cli.engine.maps import Array, Floats
 _BLOCK_SIDE = 8  # Noise averages out over a block of this many pixels each way; a fault does not.
 _MOST_AVERAGED_VALUES = 500_000  # Of a larger map, some rows of blocks say enough.
 _FEWEST_STEPS = 4  # Any small values would round to a dump that spans fewer steps than this.
+_MOST_DRIFT_OF_NOISE = 0.6  # No more than this share of noise survives averaging.
+_NEGLIGIBLE_DRIFT = 0.005
 _NO_ENDING = Ending()
 _WHOLE_MAP = (slice(None), slice(None))
 
@@ -27,6 +29,11 @@ class Mismatch(NamedTuple):
     # Root mean squares away from the padding, as shares of the observed values' deviation:
     noise: float  # of the differences,
     drift: float  # and of their averages over blocks.
+
+    @property
+    def is_smooth(self) -> bool:
+        """True if the differences do not average out, so that they are a fault and no noise."""
+        return self.drift > max(_MOST_DRIFT_OF_NOISE * self.noise, _NEGLIGIBLE_DRIFT)
 
 
 class _WorstValue(NamedTuple):

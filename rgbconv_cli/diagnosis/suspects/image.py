@@ -20,7 +20,7 @@ _ORIENTATION_FINDINGS = {
     None: "it neither mirrors nor rotates the image",
 }
 _ORIENTATION_COST = 1.1  # A photo that is not turned upright is the likelier cause.
-_SQUARE_FILLS = (0, 114, 128, 255)
+USUAL_FILLS = (0, 114, 128, 255)
 _BACKGROUND_FINDINGS = {
     "drop": "it drops the alpha channel",
     "black": "it puts black behind transparency",
@@ -122,7 +122,7 @@ def square_suspects(baseline: Baseline) -> list[Suspect]:
     if height == width or not baseline.has_plain_bytes:
         return []
     edits = {"it crops a square from the centre before it resizes": Edit(_cropped_to_square)}
-    for fill in _SQUARE_FILLS:
+    for fill in USUAL_FILLS:
         finding = f"it pads the photo to a square, filled with {fill}, before it resizes"
         edits[finding] = Edit(partial(_padded_to_square, fill, is_centred=True))
         in_corner = partial(_padded_to_square, fill, is_centred=False)
