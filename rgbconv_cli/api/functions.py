@@ -36,7 +36,7 @@ from rgbconv_cli.diagnosis.answer import Diagnosis
 from rgbconv_cli.diagnosis.diagnose import diagnose as find_causes
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.errors import InputError, UsageError, located
-from rgbconv_cli.images.prepare import frame, to_tensor
+from rgbconv_cli.images.prepare import resize_and_crop, to_tensor
 from rgbconv_cli.images.read.frames import open_frames
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.loading import load_networks, only_recipe
@@ -69,7 +69,9 @@ def load_image(path: ImageLike, channel_order: ChannelOrder = "rgb", **options: 
     with located(source.name):
         shape = preparation.tensor_shape(picture.shape, None)
         limits.check_framing(preparation.resized(picture.shape[1:]), shape)
-        return to_tensor(frame(picture, preparation), preparation, shape[0]).compute(usable_cores())
+        return to_tensor(resize_and_crop(picture, preparation), preparation, shape[0]).compute(
+            usable_cores()
+        )
 
 
 @api_function

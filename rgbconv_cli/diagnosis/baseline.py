@@ -11,7 +11,7 @@ from rgbconv_cli.engine.maps import Floats
 from rgbconv_cli.engine.rounding import fit, round_floats
 from rgbconv_cli.errors import RgbconvError, UsageError
 from rgbconv_cli.images.picture import ORIENT_CODES, Picture, as_stored, turn, turn_back
-from rgbconv_cli.images.prepare import frame
+from rgbconv_cli.images.prepare import resize_and_crop
 from rgbconv_cli.loading import load_kernel_spec, load_networks, only_recipe
 from rgbconv_cli.networks.external.tokens import with_plain_tokens
 from rgbconv_cli.options import commands
@@ -129,7 +129,7 @@ class Baseline:
         picture, preparation = self.photo(changes), self.preparation(changes)
         if not any(edit.is_after_resize for edit in edits_of(changes)):
             return picture, preparation
-        framed = edited(frame(picture, preparation), changes, is_after_resize=True)
+        framed = edited(resize_and_crop(picture, preparation), changes, is_after_resize=True)
         return framed, replace(preparation, resize=None, crop=None, letterbox=None, offset=None)
 
     def conv(self, changes: Changes) -> Conv:

@@ -77,7 +77,8 @@ def im2col_convolution(image: Array, weights: Floats, sweep: Sweep, border: Bord
     groups = channels // weights.shape[1]
     columns = windows.reshape(groups, -1, down.outputs * across.outputs)
     filters = weights.reshape(groups, len(weights) // groups, -1)
-    return (filters @ columns).reshape(-1, down.outputs, across.outputs)
+    maps: Floats = filters @ columns
+    return maps.reshape(-1, down.outputs, across.outputs)
 
 
 def is_small(channels: int, weight_shape: Shape, sweep: Sweep) -> bool:

@@ -1,6 +1,6 @@
 """Preprocessing: from a picture to the tensor that the first layer reads.
 
-`frame` does the steps that move pixels, and `to_tensor` those that change their values.
+`resize_and_crop` moves the pixels, and `to_tensor` changes their values.
 """
 
 from functools import partial
@@ -24,7 +24,9 @@ _ROUNDING_ERROR = 1e-3  # A value this near to 0..1 counts as inside.
 _VALUES_COUNTED_AT_ONCE = 1 << 18  # So many stay in the processor's cache.
 
 
-def frame(picture: Picture, preparation: Preparation, *, keep_alpha: bool = False) -> Picture:
+def resize_and_crop(
+    picture: Picture, preparation: Preparation, *, keep_alpha: bool = False
+) -> Picture:
     """Resize the picture, and then crop it or put it in a letterbox."""
     # Bytes that an earlier resize has turned into floats still have their white of 255.
     if preparation.linear and picture.white in (None, 1) and not has_white(picture):

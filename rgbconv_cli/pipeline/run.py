@@ -9,7 +9,7 @@ from rgbconv_cli.engine.maps import Maps
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.prepare import frame, shades, to_tensor
+from rgbconv_cli.images.prepare import resize_and_crop, shades, to_tensor
 from rgbconv_cli.options.image import ChannelOrder
 from rgbconv_cli.pipeline.cache import Cache
 from rgbconv_cli.pipeline.recipe import Recipe, checked_plan
@@ -40,7 +40,7 @@ class Run:
         keep_alpha = self._layers_with_opacity == recipe.shown
 
         channels = self.plan.input_shape[0]
-        self.picture = frame(self.original, preparation, keep_alpha=keep_alpha)
+        self.picture = resize_and_crop(self.original, preparation, keep_alpha=keep_alpha)
         self.tensor = to_tensor(self.picture, preparation, channels, keep_alpha=keep_alpha)
 
     @property

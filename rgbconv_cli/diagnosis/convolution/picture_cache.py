@@ -13,7 +13,7 @@ from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, changes_of
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.prepare import frame, to_tensor
+from rgbconv_cli.images.prepare import resize_and_crop, to_tensor
 from rgbconv_cli.options.image import Preparation
 from rgbconv_cli.planning.geometry import Pair
 
@@ -73,7 +73,7 @@ class PictureCache:
             letterbox=framing.letterbox,
             offset=framing.offset,
         )
-        picture = frame(self._resized(loading, size, resampler), crop_or_pad)
+        picture = resize_and_crop(self._resized(loading, size, resampler), crop_or_pad)
         picture = edited(picture, changes, is_after_resize=True)
         if is_colour:
             tensor = to_tensor(picture, colour_settings, channels)
@@ -95,7 +95,9 @@ class PictureCache:
         else:
             picture = self._halved(loading, 0)
         method = resampler.changes.get("resample", self._given.resample)
-        return frame(picture, replace(self._colour_settings(loading), resize=size, resample=method))
+        return resize_and_crop(
+            picture, replace(self._colour_settings(loading), resize=size, resample=method)
+        )
 
     def _halve(self, loading: LoadingSuspects, times: int) -> Picture:
         if not times:
@@ -105,7 +107,7 @@ class PictureCache:
         halving = replace(
             self._colour_settings(loading), resize=(height // 2, width // 2), resample="opencv-area"
         )
-        return frame(picture, halving)
+        return resize_and_crop(picture, halving)
 
     def _find_colour_settings(self, loading: LoadingSuspects) -> Preparation:
         """Return only the settings that come before any resizing."""
