@@ -199,3 +199,9 @@ def test_a_students_one_wrong_value_is_shown(rgbconv):
     outcome = rgbconv("diagnose", *arguments)
     assert outcome.status == 1
     assert f"{result[1, 2]} instead of {result[1, 2] - 1}, at row 1, column 2" in outcome.out
+
+
+def test_says_that_only_the_clipped_values_differ(diagnose):
+    wrapped = (SHARP % 256).astype(np.uint8)
+    evidence = diagnose(wrapped, "--activation", "uint8", "--json").record["evidence"]
+    assert evidence["where"] == ["only where the expected value is clipped to 0..255"]

@@ -66,6 +66,12 @@ def _by_expected_value(differs: Array, expected: Array) -> Iterator[Place]:
             if np.count_nonzero(differs) >= _LEAST_DENSITY * share * differs.size:
                 side = "is below 0" if high == inf else f"leaves {low}..{high}"
                 yield Place(f"where the expected value {side}", share)
+        elif high < inf and np.isin(affected, (low, high)).all():
+            is_at_limit = np.isin(expected, (low, high))
+            is_clipped = expected.min() >= low and expected.max() <= high
+            if is_clipped and len(affected) >= _LEAST_DENSITY * np.count_nonzero(is_at_limit):
+                words = f"where the expected value is clipped to {low}..{high}"
+                yield Place(words, float(is_at_limit.mean()))
 
 
 def _from_some_value_on(differs: Array) -> Iterator[Place]:
