@@ -156,7 +156,7 @@ def test_layers(rgbconv):
 
 
 def test_the_docs_state_every_limit():
-    table = (ROOT / "docs" / "images.md").read_text("utf-8").partition("## Limits")[2]
+    table = (ROOT / "docs" / "limits.md").read_text("utf-8")
     stated = [int(cell.replace(",", "")) for cell in re.findall(r"\| ([\d,]+) \|", table)]
     assert sorted(stated) == sorted(
         value for name, value in vars(limits).items() if name.isupper() and isinstance(value, int)

@@ -3,10 +3,10 @@
 import random
 
 import numpy as np
-import torch
-from torch import nn
 
 import rgbconv_cli
+
+from torch_models import nn, torch
 
 
 def _pair(chance, low, high):

@@ -87,7 +87,7 @@ def test_a_sweep_of_chains_prints_each(rgbconv):
     [
         (["[[1,-1]]"], "it finds edges, and flat areas come out 0", 0),
         (["[[1,-1]]", "--bias", 0.5], "it finds edges, and flat areas come out as the bias", 128),
-        (["[[0.02,0.02]]"], "so it is stretched", 0),
+        (["[[0.02,0.02]]"], "so it is stretched", 255),
         (["[[0.25,0.25]]", "--bias", 0.6], "the bias is added", 203),
         (["[[1,1]]"], "it brightens the picture", 200),
     ],
