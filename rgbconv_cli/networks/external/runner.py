@@ -68,7 +68,8 @@ class ExternalRunner(Runner):
         total = sum(prod(step.output_shape) for step in steps)
         fix = f"Ask for fewer layers, or use {spell('resize')}."
         limits.check("values of the layers", total, limits.HELD_VALUES, fix)
-        arrays = self.compute(layers, x.compute(threads), threads)
+        image = x.compute(1)  # Beside the model's work, this is too little to share among threads.
+        arrays = self.compute(layers, image, threads)
         for layer, step in zip(layers, steps, strict=True):
             array = arrays.pop(0)  # So that its memory is freed once the caller is done with it.
             if not isinstance(array, np.ndarray) or array.dtype.kind not in "buif":

@@ -33,11 +33,22 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_lock)
 
 
+def modules_in(model: nn.Module) -> list[nn.Module]:
+    """List a model and all its modules. `model.modules()` takes longer, as it builds each name."""
+    modules, seen = [model], {id(model)}
+    for module in modules:  # The list grows while it is read.
+        for child in module._modules.values():
+            if child is not None and id(child) not in seen:
+                seen.add(id(child))
+                modules.append(child)
+    return modules
+
+
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
     """Run the block in evaluation mode and without gradients. Then put the model's state back."""
     with _lock, torch.inference_mode(False), torch.no_grad():
-        modules = list(model.modules())
+        modules = modules_in(model)
         in_training = [module for module in modules if module.training]
         # Some modules change their buffers in either mode, as the observers of quantisation do.
         saved_buffers = [

@@ -10,7 +10,7 @@ from torch import nn
 from rgbconv_cli.errors import UsageError, located
 from rgbconv_cli.networks.configs.files import ModelConfig, config_of_document, read_config
 from rgbconv_cli.networks.models import external_model_with_config
-from rgbconv_cli.networks.pytorch.evaluation import refuse_without_values, settings_of
+from rgbconv_cli.networks.pytorch.evaluation import modules_in, refuse_without_values, settings_of
 from rgbconv_cli.networks.pytorch.runner import ModuleRunner, Trial
 from rgbconv_cli.networks.pytorch.trial_sizes import trial_sizes
 from rgbconv_cli.options.image import Preparation
@@ -67,7 +67,7 @@ def _structure_of(model: nn.Module) -> list[object]:
     The weights are not among that, because each run uses the model itself.
     """
     structure: list[object] = [repr(getattr(model, "pretrained_cfg", None)), _labels_of(model)]
-    for module in model.modules():
+    for module in modules_in(model):
         # Identities are compared, because reading every attribute takes a tenth of a small run.
         structure += [
             type(module),
