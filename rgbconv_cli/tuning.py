@@ -1,7 +1,4 @@
-"""Process-wide settings that make the command faster. The Python API makes none of them.
-
-docs/speed.md says what each is worth.
-"""
+"""Process-wide settings that make the command faster. The Python API makes none of them."""
 
 import gc
 import os

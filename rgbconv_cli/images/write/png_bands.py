@@ -1,7 +1,7 @@
 """PNG, written in bands that threads compress independently.
 
-The Up filter with ISA-L's fastest level takes a quarter of the time of OpenCV's writer, and
-encoding is most of a large job.
+The Up filter with ISA-L's level 1 takes a quarter of the time of OpenCV's writer, and encoding is
+most of a large job. Level 0 would be 7% faster, but its files are 12% larger.
 """
 
 import struct
