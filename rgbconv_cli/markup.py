@@ -144,17 +144,6 @@ class _LatexLayout(MatrixLayout):
         return f"{_latex_environment(columns)[1]}\n\\]\n"
 
 
-def latex_matrix(rows: Sequence[Sequence[str]]) -> str:
-    r"""Write a matrix as a part of a formula. It needs the package amsmath.
-
-    >>> print(latex_matrix([["1", "2"], ["3", "4"]]))
-    \begin{bmatrix} 1 & 2 \\ 3 & 4 \end{bmatrix}
-    """
-    begin, end = _latex_environment(len(rows[0]))
-    body = r" \\ ".join(" & ".join(map(latex_number, row)) for row in rows)
-    return f"{begin} {body} {end}"
-
-
 def _latex_environment(columns: int) -> tuple[str, str]:
     """Return what stands before and after the rows of a matrix."""
     if columns <= _MOST_COLUMNS_IN_BMATRIX:

@@ -39,15 +39,6 @@ def format_number(value: float) -> str:
     return f"{value:.3g}"
 
 
-def written_sum(terms: Iterable[float]) -> str:
-    """Write a sum, with a minus in place of a plus before each negative term.
-
-    >>> written_sum([-0.1146, 0.0011, -0.1601])
-    '-0.1146 + 0.0011 - 0.1601'
-    """
-    return " + ".join(map(format_number, terms)).replace("+ -", "- ")
-
-
 def printable(text: str) -> str:
     r"""Spell out the control characters and undecodable bytes in a user's text.
 
