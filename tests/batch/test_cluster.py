@@ -204,11 +204,12 @@ def test_refusals_before_connecting(rgbconv, monkeypatch, arguments, message):
 
 # Makes a worker end at once when it opens certain files.
 FRAGILE = """
-import os
+import os, time
 from rgbconv_cli.batch import job
 
 def open_frames(source, *rest, read=job.open_frames):
     if source.name.endswith(("02.png", "03.png")):
+        time.sleep(1)  # Dask can hang if other workers are still fetching the job from this one.
         os._exit(1)
     return read(source, *rest)
 
