@@ -4,6 +4,7 @@ import io
 import re
 import struct
 import tracemalloc
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -158,9 +159,10 @@ def test_layers(rgbconv):
 def test_the_docs_state_every_limit():
     table = (ROOT / "docs" / "limits.md").read_text("utf-8")
     stated = [int(cell.replace(",", "")) for cell in re.findall(r"\| ([\d,]+) \|", table)]
-    assert sorted(stated) == sorted(
+    declared = [
         value for name, value in vars(limits).items() if name.isupper() and isinstance(value, int)
-    )
+    ]
+    assert Counter(declared) - Counter(stated) == {}  # A few more limits stand beside their code.
 
 
 @pytest.mark.usefixtures("little_memory")
