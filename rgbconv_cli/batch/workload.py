@@ -107,7 +107,8 @@ class Workload:
 
     def _tasks(self) -> Iterator[Task]:
         """Give each file threads by its share of the bytes left, so a late giant gets them all."""
-        sizes = [source.size + 1 for source in self.sources]  # None may be 0.
+        # One byte is added to each size, so that the division below is never by 0.
+        sizes = [source.size + 1 for source in self.sources]
         bytes_left = sum(sizes)
         for index, (source, size) in enumerate(zip(self.sources, sizes, strict=True)):
             # The files just before this one are probably still being worked on.

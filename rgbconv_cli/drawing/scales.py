@@ -114,7 +114,8 @@ def quantize(values: Floats, scale: Scale, depth: str = "8") -> Array:
     if scale.low != 0:
         levels -= scale.low
     if gain != 1:
-        levels *= white  # In two steps, a value that lies halfway between levels stays so.
+        # Multiplying by the rounded gain would turn an exact 127.5 into 127.49999.
+        levels *= white
         levels /= scale.high - scale.low
     if np.isnan(levels.max()):
         levels[np.isnan(levels)] = 0

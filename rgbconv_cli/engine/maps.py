@@ -21,6 +21,7 @@ Array = NDArray[Any]
 
 # The rounding error of a float32 sum, as a share of the sum of its terms' absolute values.
 ROUNDING = 8 * float(np.finfo(np.float32).eps)
+LAST_WHOLE_FLOAT32 = 2**24  # Up to here, float32 holds every whole number.
 
 # A piece of this many values (2 MB) stays in the processor's cache while it is worked on.
 _PIECE_VALUES = 1 << 19

@@ -13,7 +13,7 @@ import numpy as np
 
 from rgbconv_cli.drawing.colormaps import colormap, palette
 from rgbconv_cli.drawing.scales import GREY_LEVELS, Scale, choose_scales, merge_ranges
-from rgbconv_cli.engine.maps import ROUNDING, Floats, Maps, Selected, split
+from rgbconv_cli.engine.maps import LAST_WHOLE_FLOAT32, ROUNDING, Floats, Maps, Selected, split
 from rgbconv_cli.engine.ranges import ValueRange, measure_ranges
 from rgbconv_cli.engine.tensor import PlainArray, RearrangedMaps
 from rgbconv_cli.errors import UsageError
@@ -33,7 +33,6 @@ from rgbconv_cli.spelling import spell
 
 OpenFile = Callable[[OutputFile], IO[bytes]]
 
-_LAST_WHOLE_FLOAT32 = 2**24  # Beyond this, float32 no longer holds every whole number.
 _MOST_OPEN_FILES = 32
 # Filters share much of their work, so maps are computed in groups. If fewer than the smallest
 # group fit in memory, none are kept there, and a larger group is computed twice.
@@ -67,7 +66,7 @@ def _outgrows_float32(run: Run, maps: Maps, output: Output) -> bool:
     if not output.is_text or "dtype" in output.given:
         return False
     largest_sum = float(maps.noise().max()) / ROUNDING
-    return max(run.tensor.peak, largest_sum) > _LAST_WHOLE_FLOAT32
+    return max(run.tensor.peak, largest_sum) > LAST_WHOLE_FLOAT32
 
 
 def _takes_all_as_is(output: Output) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 
 from rgbconv_cli.drawing.scales import choose_scales
 from rgbconv_cli.drawing.tiles import colour_pixels, signed_pixels, signed_shares
-from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.maps import LAST_WHOLE_FLOAT32, Array
 from rgbconv_cli.engine.ranges import ValueRange
 from rgbconv_cli.options.output import Output
 from rgbconv_cli.output.drawings import encode_drawing
@@ -24,7 +24,6 @@ Json = dict[str, Any]
 _LONGEST_PLAIN_DECIMAL = 7  # Characters. A longer decimal may be easier to read as a fraction.
 _LARGEST_DENOMINATOR = 256
 _LARGEST_FRACTION = 1000
-_LAST_WHOLE_FLOAT32 = 2**24  # Up to here, float32 holds every whole number.
 _FLOAT32_ROUNDING = 5e-7  # Relative to a value: the error of a few steps of arithmetic.
 _REMEMBERED_NUMBERS = 20_000  # An edit changes one weight, and all the others are written again.
 
@@ -42,7 +41,7 @@ def readable_text(value: float) -> str:
     >>> [readable_text(value) for value in (4.9999995, 0.25, 0.25003, 1234567.0)]
     ['5', '0.25', '0.2500', '1234567']
     """
-    if abs(value) <= _LAST_WHOLE_FLOAT32 and value == round(value):
+    if abs(value) <= LAST_WHOLE_FLOAT32 and value == round(value):
         return str(round(value))
     text = format_number(value)
     is_short = math.isclose(float(text), value, rel_tol=_FLOAT32_ROUNDING)
