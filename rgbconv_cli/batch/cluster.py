@@ -1,16 +1,15 @@
 """Running a job on a Dask cluster whose workers see the same files."""
 
 import logging
-import pickle
 import queue
 import time
-import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
+from rgbconv_cli.batch import shared_job
 from rgbconv_cli.batch.job import Job, Outcome, Task
 from rgbconv_cli.errors import InputError, UsageError
 from rgbconv_cli.spelling import spell
@@ -28,19 +27,19 @@ def on_cluster(job: Job[Outcome], tasks: Iterator[Task], address: str) -> Iterat
         from distributed.client import ClosedClientError
 
         try:
-            # As a task, unlike scattered data, the job can be made again after its worker dies.
-            with warnings.catch_warnings(action="ignore"):  # Trained weights make a "large graph".
-                shared_job = client.submit(pickle.loads, pickle.dumps(job), pure=False)
-            suspects = []
-            for task, results in _feed(client, shared_job, tasks, address, alone=False):
-                if results:
-                    yield results
-                else:
-                    suspects.append(task)
-            # Dask blames a death on every task that the worker held, so each now runs alone.
-            died = InputError("several workers died on it", "If memory ran out, give them more.")
-            for task, results in _feed(client, shared_job, iter(suspects), address, alone=True):
-                yield results or job.failures(task.source.name, died)
+            with shared_job.shared(client, job) as job_name:
+                suspects = []
+                for task, results in _feed(client, job_name, tasks, address, alone=False):
+                    if results:
+                        yield results
+                    else:
+                        suspects.append(task)
+                # Dask blames a death on every task that the worker held, so each now runs alone.
+                died = InputError(
+                    "several workers died on it", "If memory ran out, give them more."
+                )
+                for task, results in _feed(client, job_name, iter(suspects), address, alone=True):
+                    yield results or job.failures(task.source.name, died)
         except (OSError, CancelledError, ClosedClientError):
             raise InputError(
                 f"lost the scheduler at {address}",
@@ -49,7 +48,7 @@ def on_cluster(job: Job[Outcome], tasks: Iterator[Task], address: str) -> Iterat
 
 
 def _feed(
-    client: Any, shared_job: Any, tasks: Iterator[Task], address: str, *, alone: bool
+    client: Any, job_name: str, tasks: Iterator[Task], address: str, *, alone: bool
 ) -> Iterator[tuple[Task, list[Any] | None]]:
     """Yield each task as it ends, with its results, or with None if Dask gave it up.
 
@@ -76,7 +75,7 @@ def _feed(
                 )
         room = (1 if alone else _TASKS_PER_THREAD * max(threads, 1)) - len(running)
         for task in islice(tasks, max(room, 0)):
-            future = client.submit(Job.__call__, shared_job, task, pure=False)
+            future = shared_job.submit(client, job_name, task)
             running[future] = task
             future.add_done_callback(finished.put)
         if not running:

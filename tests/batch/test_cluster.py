@@ -16,6 +16,7 @@ from distributed import Client
 
 import rgbconv_cli
 from rgbconv_cli.batch import cluster as cluster_module
+from rgbconv_cli.batch import shared_job
 
 from support import COMMAND, UNDER_WINE, noise, save_image
 
@@ -164,12 +165,56 @@ def test_ctrl_c_does_not_wait_for_the_workers(cluster, held_up):
     assert err.startswith("note: stopped after") and len(err.splitlines()) == 1
 
 
-def test_workers_without_rgbconv_end_the_run(cluster, rgbconv):
+@pytest.mark.parametrize("missing", ["rgbconv_cli", "rgbconv_cli.pipeline.recipe"])
+def test_workers_without_rgbconv_end_the_run(cluster, rgbconv, missing):
     cluster.add_workers(1)
     with Client(cluster.address, set_as_default=False) as client:
-        client.run(lambda: sys.modules.update({"rgbconv_cli.pipeline.recipe": None}))
+        client.run(lambda: sys.modules.update({missing: None}))
     outcome = rgbconv(*APPLY, "--scheduler", cluster.address)
     assert outcome.status == 1 and outcome.err.count("need this same rgbconv") == 1
+
+
+def test_a_worker_fetches_a_job_once_and_keeps_only_the_last(cluster, rgbconv):
+    def count_fetches(dask_scheduler):
+        fetch = dask_scheduler.handlers["publish_get"]
+        dask_scheduler.fetched = []
+
+        def counted_fetch(names):
+            dask_scheduler.fetched += names
+            return fetch(names)
+
+        dask_scheduler.handlers["publish_get"] = counted_fetch
+
+    cluster.add_workers(1, "--nthreads", "3")
+    with Client(cluster.address, set_as_default=False) as client:
+        client.run_on_scheduler(count_fetches)
+        for output in ("first", "second"):
+            assert rgbconv(*APPLY, "-o", output, "--scheduler", cluster.address).status == 0
+        fetched = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.fetched)
+        (kept,) = client.run(lambda: list(shared_job._fetched_jobs)).values()
+        assert len(fetched) == 2 and list(kept) == [fetched[-1]]
+        assert not client.list_datasets()
+
+
+@posix_only
+def test_a_run_removes_the_job_of_a_killed_run_and_nothing_else(cluster, held_up, rgbconv):
+    cluster.add_workers(1, "--nthreads", "2")
+    process = held_up()
+    another_run = ["apply", NAMES[0], "-k", "green", "--scheduler", cluster.address]
+    with Client(cluster.address, set_as_default=False) as client:
+        (held_job,) = client.list_datasets()
+
+        def its_client_has_left(dask_scheduler):
+            return held_job.removeprefix("rgbconv-") not in dask_scheduler.clients
+
+        client.publish_dataset(b"another program's data", name="other")
+        assert rgbconv(*another_run).status == 0
+        assert set(client.list_datasets()) == {held_job, "other"}
+
+        process.kill()
+        wait_until(lambda: client.run_on_scheduler(its_client_has_left))
+        assert rgbconv(*another_run).status == 0
+        assert list(client.list_datasets()) == ["other"]
 
 
 def test_a_scheduler_without_workers(cluster, rgbconv, monkeypatch):
@@ -204,12 +249,11 @@ def test_refusals_before_connecting(rgbconv, monkeypatch, arguments, message):
 
 # Makes a worker end at once when it opens certain files.
 FRAGILE = """
-import os, time
+import os
 from rgbconv_cli.batch import job
 
 def open_frames(source, *rest, read=job.open_frames):
     if source.name.endswith(("02.png", "03.png")):
-        time.sleep(1)  # Dask can hang if other workers are still fetching the job from this one.
         os._exit(1)
     return read(source, *rest)
 
