@@ -1,6 +1,6 @@
 """Laying tiles out: a contact sheet, or a photo's way through a network."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import ceil, sqrt
 from typing import NamedTuple
 
@@ -59,6 +59,30 @@ class Stage(NamedTuple):
     footnote: str = ""
 
 
+class _Grid(NamedTuple):
+    """Cells of one size under a heading, in rows that are read like text."""
+
+    cells: int
+    columns: int
+    row_height: int
+    column_width: int  # This includes the gap to the next column.
+    gap: int
+
+    def paper(self, title: str, subtitle: str, least_width: int) -> Paper:
+        """Make a sheet that has the heading, and room for all cells."""
+        height = _HEADING_HEIGHT + ceil(self.cells / self.columns) * self.row_height
+        width = 2 * MARGIN + self.columns * self.column_width - self.gap
+        paper = Paper(height, max(width, least_width))
+        paper.heading(title, subtitle)
+        return paper
+
+    def corners(self) -> Iterator[tuple[int, int]]:
+        """Yield the x and the y of each cell's top left corner."""
+        for index in range(self.cells):
+            row, column = divmod(index, self.columns)
+            yield MARGIN + column * self.column_width, _HEADING_HEIGHT + row * self.row_height
+
+
 def tile_box(tiles: int) -> Pair:
     """Return the room for each tile on a contact sheet of so many tiles."""
     for most_tiles, side in _TILE_SIDES.items():
@@ -78,14 +102,9 @@ def contact_sheet(
     column_width = tile_width + _TILE_GAP
     if columns is None:
         columns = _column_count(len(tiles), row_height, column_width)
-    height = _HEADING_HEIGHT + ceil(len(tiles) / columns) * row_height
-    width = 2 * MARGIN + columns * column_width - _TILE_GAP
-    paper = Paper(height, max(width, _NARROWEST_CONTACT_SHEET))
-    paper.heading(title, subtitle)
-    for index, tile in enumerate(tiles):
-        row, column = divmod(index, columns)
-        x = MARGIN + column * column_width
-        y = _HEADING_HEIGHT + row * row_height
+    grid = _Grid(len(tiles), columns, row_height, column_width, _TILE_GAP)
+    paper = grid.paper(title, subtitle, _NARROWEST_CONTACT_SHEET)
+    for tile, (x, y) in zip(tiles, grid.corners(), strict=True):
         _draw_tile(paper, x, y, tile, box, tile_width)
     return paper.pixels()
 
@@ -138,16 +157,12 @@ def network_sheet(
             columns = ceil(sqrt(len(stages) * _NETWORK_SHEET_ASPECT))
     column_width = _STAGE_SIDE + _STAGE_GAP
     row_height = _TITLE_HEIGHT + _STAGE_SIDE + _FOOTNOTE_HEIGHT
-    height = _HEADING_HEIGHT + ceil(len(stages) / columns) * row_height
-    width = 2 * MARGIN + columns * column_width - _STAGE_GAP
-    paper = Paper(height, max(width, _NARROWEST_NETWORK_SHEET))
-    paper.heading(title, subtitle)
-    for index, stage in enumerate(stages):
-        row, column = divmod(index, columns)
-        x = MARGIN + column * column_width
-        y = _HEADING_HEIGHT + row * row_height
+    grid = _Grid(len(stages), columns, row_height, column_width, _STAGE_GAP)
+    paper = grid.paper(title, subtitle, _NARROWEST_NETWORK_SHEET)
+    for stage, (x, y) in zip(stages, grid.corners(), strict=True):
         _draw_stage(paper, x, y, stage)
-        if column > 0:
+        starts_a_row = x == MARGIN
+        if not starts_a_row:
             _draw_arrow(paper, x - 14, y + _TITLE_HEIGHT + _STAGE_SIDE // 2)
     return paper.pixels()
 
