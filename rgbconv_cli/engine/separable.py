@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Floats
+from rgbconv_cli.engine.maps import LAST_WHOLE_FLOAT32, Floats
 from rgbconv_cli.engine.method import MOST_PHASES_IN_A_PIECE, Method, Region, tiles
 from rgbconv_cli.engine.padding import read_padded
 from rgbconv_cli.engine.scratch import scratch, strided_view
@@ -27,8 +27,6 @@ _LEAST_TILE_WIDTH = 4096
 _NARROW_MAP = 512
 # The factors must give the kernel back to within this share, which is float32's rounding.
 _FACTOR_ERROR = 2e-7
-# Float32 holds every whole number up to this one.
-_LARGEST_EXACT_WHOLE = 2**24
 # A sum under this is safely below the largest float32, which is 3.4e38.
 _SAFE_SUM = 1e37
 
@@ -51,7 +49,7 @@ def factors(kernel: Floats) -> Factors | None:
     row = kernel[top]
     if not row.any():
         return Factors(row, kernel[:, left])
-    if abs(row[left]) <= _LARGEST_EXACT_WHOLE and (row == np.rint(row)).all():
+    if abs(row[left]) <= LAST_WHOLE_FLOAT32 and (row == np.rint(row)).all():
         # A kernel of whole numbers gets factors of whole numbers, so that its sums stay exact.
         row = row / np.float32(np.gcd.reduce(row.astype(np.int64)))
     column = kernel[:, left] / row[left]

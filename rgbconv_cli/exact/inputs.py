@@ -4,14 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbconv_cli.engine.maps import Array, as_slice
+from rgbconv_cli.engine.maps import LAST_WHOLE_FLOAT32, Array, as_slice
 from rgbconv_cli.engine.tensor import Tensor, extreme_pixels
 from rgbconv_cli.exact.filters import is_whole
 from rgbconv_cli.images.prepare import to_tensor
 from rgbconv_cli.pipeline.run import Run
 
-# From here on, float32 cannot hold every whole number.
-FIRST_INEXACT_IN_FLOAT32 = 2**24
 _WIDEST_PIXEL_BYTES = 2
 
 
@@ -95,7 +93,7 @@ def has_lost_digits(run: Run) -> bool:
     was_copied_to_float32 = after.dtype == np.float32 and before.dtype != np.float32
     if not (was_copied_to_float32 or run.recipe.preparation.axes):
         return False
-    return max(-float(before.min()), float(before.max())) > FIRST_INEXACT_IN_FLOAT32
+    return max(-float(before.min()), float(before.max())) > LAST_WHOLE_FLOAT32
 
 
 def _range_of(values: Array) -> WholeRange:

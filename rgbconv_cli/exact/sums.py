@@ -8,17 +8,21 @@ from math import prod
 import numpy as np
 
 from rgbconv_cli.engine.convolution import Convolution, is_large_kernel, without_idle_steps
-from rgbconv_cli.engine.maps import Array, Derived, Floats, Maps, Piece, as_slice
+from rgbconv_cli.engine.maps import (
+    LAST_WHOLE_FLOAT32,
+    Array,
+    Derived,
+    Floats,
+    Maps,
+    Piece,
+    as_slice,
+)
 from rgbconv_cli.engine.method import Method
 from rgbconv_cli.engine.pad_value import with_pad_value
 from rgbconv_cli.engine.tensor import Tensor
 from rgbconv_cli.engine.tiled_im2col import choose_im2col
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.exact.inputs import (
-    FIRST_INEXACT_IN_FLOAT32,
-    WholeRange,
-    with_scale_applied,
-)
+from rgbconv_cli.exact.inputs import WholeRange, with_scale_applied
 from rgbconv_cli.exact.job import OneConvolution
 from rgbconv_cli.options.kinds import FIRST_INEXACT_WHOLE
 from rgbconv_cli.planning import limits
@@ -47,7 +51,7 @@ def whole_sums(job: OneConvolution, inputs: WholeRange) -> Maps:
             f"Use smaller weights or values, or {spell('dtype', 'float64')}.",
         )
     dtype: type = np.int64
-    if largest_sum < FIRST_INEXACT_IN_FLOAT32:
+    if largest_sum < LAST_WHOLE_FLOAT32:
         dtype = np.float32
     elif largest_sum < FIRST_INEXACT_WHOLE:
         dtype = np.float64

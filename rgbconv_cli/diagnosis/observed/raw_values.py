@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbconv_cli.diagnosis.observed.precision import are_whole
-from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.engine.maps import LAST_WHOLE_FLOAT32, Array
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.planning import limits
 from rgbconv_cli.spelling import spell
@@ -38,7 +38,6 @@ _PIECE_BYTES = 1024
 _SMALLEST_USUAL_FLOAT = 1e-15
 _LARGEST_USUAL_FLOAT = 1e12
 _MOST_UNUSUAL_SHARE = 0.02
-_LARGEST_COUNT = 2**24  # Larger floats are whole only because they have no digits left.
 _NEIGHBOUR_DISTANCES = (1, 3)  # With the channels first, and with three channels last.
 _MOST_DOUBLINGS = 4  # A step to 0, or to the other sign, counts as so many.
 _BITS_FOR_SIGN_AND_LENGTH = 2  # What it takes to write a difference down, besides its digits.
@@ -185,7 +184,9 @@ def _score(raw_type: _RawType, sample: bytes) -> float:
     with np.errstate(all="ignore"):
         values = raw_type.read(sample).astype(np.float64)
         is_float = raw_type.name in _MANTISSA_BITS
-        has_fractions = is_float and not (are_whole(values) and abs(values).max() < _LARGEST_COUNT)
+        # Larger floats are whole only because they have no digits left.
+        are_counts = is_float and are_whole(values) and abs(values).max() < LAST_WHOLE_FLOAT32
+        has_fractions = is_float and not are_counts
         mantissa_bits = _MANTISSA_BITS[raw_type.name] if has_fractions else None
         roughness = min(
             _bits_per_difference(values, distance, mantissa_bits)
