@@ -4,14 +4,15 @@ import io
 import re
 import struct
 import tracemalloc
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from rgbconv_cli import InputError, UsageError, load_image, load_kernel
+from rgbconv_cli.networks.text import syntax as layer_syntax
 from rgbconv_cli.planning import limits
+from rgbconv_cli.typed_numbers import python_syntax
 
 from graphs import Graph
 from image_files import by_pillow, npy, png, retagged, tiff
@@ -162,7 +163,9 @@ def test_the_docs_state_every_limit():
     declared = [
         value for name, value in vars(limits).items() if name.isupper() and isinstance(value, int)
     ]
-    assert Counter(declared) - Counter(stated) == {}  # A few more limits stand beside their code.
+    beside_their_code = [python_syntax._CODE_CHARACTERS, layer_syntax._MOST_LETTERS]
+    with_a_second_row = [limits.HELD_VALUES, limits.DOCUMENT_VALUES]
+    assert sorted(stated) == sorted(declared + beside_their_code + with_a_second_row)
 
 
 @pytest.mark.usefixtures("little_memory")
