@@ -6,6 +6,7 @@ from PIL import Image
 
 from rgbconv_cli.drawing.paper import Paper
 
+from explained import explanations_checked_against_apply
 from support import PHOTO, SAMPLES, noise, read_pixels, save_image, save_json
 
 EXAMPLE = (SAMPLES / "example.png", "-k", SAMPLES / "example.json")
@@ -32,14 +33,9 @@ def test_explains_the_worked_example(rgbconv):
     ],
 )
 def test_explain_gives_the_value_that_apply_writes(rgbconv, maps, flags):
-    image = save_image("in.png", noise(11, 14, 3))
-    result = maps(image, *flags.split())
-    for index, row, column in [(0, 0, 0), (1, 2, 3), np.array(result.shape) - 1]:
-        arguments = ("explain", image, *flags.split(), "--filter", index, "--at", f"{row},{column}")
-        assert rgbconv(*arguments, "--json").record["value"] == pytest.approx(
-            result[index, row, column], abs=1e-4
-        )
-        assert max(map(len, rgbconv(*arguments).out.splitlines()[1:])) <= 80
+    arguments = (save_image("in.png", noise(11, 14, 3)), *flags.split())
+    for command, _ in explanations_checked_against_apply(rgbconv, maps, arguments, (1, 2, 3), 1e-4):
+        assert max(map(len, rgbconv(*command).out.splitlines()[1:])) <= 80
 
 
 def test_padding_cells_are_marked(rgbconv):

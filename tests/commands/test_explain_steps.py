@@ -16,6 +16,7 @@ from rgbconv_cli.options.request import read_request
 from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.reading import read_for
 
+from explained import explanations_checked_against_apply
 from reference import plain_conv
 from support import noise, read_pixels, save_image, save_json
 
@@ -74,14 +75,12 @@ def assert_each_step_follows_from_the_last(record):
     ],
 )
 def test_every_step_leads_to_the_value_that_apply_writes(rgbconv, maps, flags):
-    image = save_image("in.png", noise(19, 23, 3))
-    result = maps(image, *flags.split())
-    for index, row, column in [(0, 0, 0), (0, 1, 2), np.array(result.shape) - 1]:
-        arguments = ("explain", image, *flags.split(), "--filter", index, "--at", f"{row},{column}")
-        record = rgbconv(*arguments, "--json").record
-        assert record["value"] == pytest.approx(result[index, row, column], abs=1e-5)
+    arguments = (save_image("in.png", noise(19, 23, 3)), *flags.split())
+    explanations = explanations_checked_against_apply(rgbconv, maps, arguments, (0, 1, 2), 1e-5)
+    for _, record in explanations:
         assert_each_step_follows_from_the_last(record)
-    assert rgbconv(*arguments, "-o", "slide.png").status == 0
+    last_command, _ = explanations[-1]
+    assert rgbconv(*last_command, "-o", "slide.png").status == 0
 
 
 @pytest.mark.parametrize("pool", ["max", "avg"])
