@@ -3,7 +3,7 @@
 import pytest
 from driving import PIXELS, cell, expect, paste, settled, touch, weights_on
 
-from support import save_image, save_json
+from support import PHOTO, save_image, save_json
 from viewer import viewing
 
 LEAST_PICTURE_HEIGHT = 190
@@ -93,3 +93,17 @@ def test_a_narrow_window_shows_long_names_and_the_prediction(open_page):
             assert cut_off(settled(page), "html, #layers button, #layers b") == []
             page.locator("#prediction").evaluate("card => card.scrollIntoView()")
             assert not_in_view(page, "#prediction li") == []
+
+
+@pytest.mark.parametrize("flags", ["--network resnet18", "-k sobel --conv-transpose --stride 2"])
+def test_the_shapes_fit_a_narrow_window(open_page, flags):
+    tables = "html, #shapes .scroller, #shapes th, #shapes td"
+    with viewing(PHOTO, *flags.split()) as server:
+        page = open_page(server.address)
+        page.click("#tabs [value=shapes]")
+        for button, card in [("This", "#own-shapes"), ("Typed layers", "#stack-shapes")]:
+            page.locator("#shapes-of button", has_text=button).click()
+            expect(page.locator(f"{card} table:visible")).to_have_count(2)
+            for width in (768, 700, 390, 320):
+                page.set_viewport_size({"width": width, "height": 700})
+                assert cut_off(settled(page), tables) == []
