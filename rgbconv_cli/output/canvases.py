@@ -2,8 +2,8 @@
 
 from rgbconv_cli.drawing.colormaps import palette
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.write.canvas import Canvas
 from rgbconv_cli.images.write.metadata import carried_over, with_colour_space_of
+from rgbconv_cli.images.write.pictures import Canvas
 from rgbconv_cli.options.output import FORMATS, Output
 from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning.geometry import Shape

@@ -9,9 +9,8 @@ import numpy as np
 from rgbconv_cli.drawing.scales import Scale, quantize
 from rgbconv_cli.engine.maps import Array, Floats, Maps, Piece
 from rgbconv_cli.engine.tensor import is_interleaved
-from rgbconv_cli.images.write.canvas import Canvas
 from rgbconv_cli.images.write.npy import ArrayWriter
-from rgbconv_cli.images.write.pictures import PictureWriter
+from rgbconv_cli.images.write.pictures import Canvas, PictureWriter
 from rgbconv_cli.parallel.threads import for_each
 from rgbconv_cli.planning.geometry import Shape
 

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 
 from rgbconv_cli.errors import InputError, UsageError
+from rgbconv_cli.images.read.formats import SAVE_AGAIN
 from rgbconv_cli.images.read.frames import read_picture
-from rgbconv_cli.images.read.reader import SAVE_AGAIN
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.options.image import Reading
 from rgbconv_cli.options.output import Output

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from rgbconv_cli.errors import InputError, UsageError, located
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.read.formats import NPY_SIGNATURE
+from rgbconv_cli.images.read.formats import NPY_SIGNATURE, Check
 from rgbconv_cli.images.read.frames import open_frames
-from rgbconv_cli.images.read.reader import Check
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.kernels.library import shipped
 from rgbconv_cli.options.image import Reading

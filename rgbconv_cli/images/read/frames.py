@@ -9,8 +9,7 @@ from xxhash import xxh3_64
 
 from rgbconv_cli.errors import InputError, LimitError
 from rgbconv_cli.images.picture import ORIENT_CODES, Gaps, Picture, combined_orientation, turn
-from rgbconv_cli.images.read.formats import open_reader, starts_like_numbers
-from rgbconv_cli.images.read.reader import Check, FrameReader
+from rgbconv_cli.images.read.formats import Check, FrameReader, open_reader, starts_like_numbers
 from rgbconv_cli.images.read.sources import (
     STDIN,
     Source,

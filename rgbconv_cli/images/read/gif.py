@@ -14,8 +14,8 @@ from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.images import gif_blocks as gif
 from rgbconv_cli.images.gif_blocks import GifContents, GifFrame
 from rgbconv_cli.images.picture import Picture
+from rgbconv_cli.images.read.formats import Check, FrameReader, all_bytes, several_in_a_row
 from rgbconv_cli.images.read.pillow import load_whole, open_with_pillow
-from rgbconv_cli.images.read.reader import Check, FrameReader, all_bytes, several_in_a_row
 
 _ALL_GREYS = bytes(level for level in range(256) for _ in "RGB")  # Each index is its own grey.
 _BAND_ROWS = 256  # NumPy widens indices to 8 bytes each, so a large frame is painted in bands.

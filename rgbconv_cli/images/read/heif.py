@@ -10,6 +10,7 @@ from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.picture import Picture, turn_back
 from rgbconv_cli.images.read.alpha import unpremultiply
+from rgbconv_cli.images.read.formats import Check, FrameReader, all_bytes, single_frame
 from rgbconv_cli.images.read.heif_boxes import (
     Box,
     all_properties,
@@ -17,7 +18,6 @@ from rgbconv_cli.images.read.heif_boxes import (
     track_properties,
 )
 from rgbconv_cli.images.read.pillow import nclx_colour_space, picture_with_info, read_with_pillow
-from rgbconv_cli.images.read.reader import Check, FrameReader, all_bytes, single_frame
 from rgbconv_cli.planning import limits
 
 _OVER_8_BITS, _HAS_12_BITS = 0x40, 0x20  # Flags in the third byte of an av1C box.

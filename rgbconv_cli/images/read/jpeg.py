@@ -12,7 +12,7 @@ from rgbconv_cli.images import jpeg_segments as jpeg
 from rgbconv_cli.images.jpeg_segments import Segment
 from rgbconv_cli.images.metadata import Metadata, Resolution, stated_resolution
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.read.reader import (
+from rgbconv_cli.images.read.formats import (
     Check,
     all_bytes,
     several_in_a_row,

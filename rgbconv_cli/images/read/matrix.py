@@ -9,7 +9,7 @@ import numpy as np
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import InputError, UsageError
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.read.reader import Check, FrameReader
+from rgbconv_cli.images.read.formats import Check, FrameReader
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.options.kinds import FLOAT32_MAX
 from rgbconv_cli.planning import limits

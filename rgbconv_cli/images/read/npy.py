@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.read.reader import SAVE_AGAIN, Check, FrameReader
+from rgbconv_cli.images.read.formats import SAVE_AGAIN, Check, FrameReader
 from rgbconv_cli.planning import limits
 from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.spelling import spell

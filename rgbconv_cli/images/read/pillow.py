@@ -21,7 +21,7 @@ from rgbconv_cli.images.metadata import (
     stated_resolution,
 )
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.read.reader import Check, FrameReader, all_bytes, several_in_a_row
+from rgbconv_cli.images.read.formats import Check, FrameReader, all_bytes, several_in_a_row
 from rgbconv_cli.planning import limits
 
 _GREY_MODES = ("1", "L", "LA", "La", "I", "I;16", "I;16B", "F")

@@ -11,16 +11,16 @@ from rgbconv_cli.images import png_chunks as png
 from rgbconv_cli.images.exif import orientation_in
 from rgbconv_cli.images.picture import Picture
 from rgbconv_cli.images.png_chunks import Chunk, PngHeader
-from rgbconv_cli.images.read.library_logs import complaints_of
-from rgbconv_cli.images.read.png_inflate import decode_in_bands
-from rgbconv_cli.images.read.png_metadata import metadata_in, profile_in
-from rgbconv_cli.images.read.reader import (
+from rgbconv_cli.images.read.formats import (
     Check,
     FrameReader,
     all_bytes,
     several_in_a_row,
     unreadable,
 )
+from rgbconv_cli.images.read.library_logs import complaints_of
+from rgbconv_cli.images.read.png_inflate import decode_in_bands
+from rgbconv_cli.images.read.png_metadata import metadata_in, profile_in
 
 _HEADER_KIND, _HEADER_BODY = slice(12, 16), slice(16, 29)  # Their places in the file.
 # A decoder gets only these. Editors leave megabytes of history in others, more than it allows.

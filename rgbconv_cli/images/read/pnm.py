@@ -8,7 +8,7 @@ import numpy as np
 
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.read.reader import Check, several_in_a_row, single_frame
+from rgbconv_cli.images.read.formats import Check, several_in_a_row, single_frame
 
 _GAP = rb"(?:\s|#[^\r\n]*+)++"  # Spaces and comments.
 _HEADER = _GAP.join(

@@ -16,10 +16,11 @@ from rgbconv_cli.errors import InputError, RgbconvError
 from rgbconv_cli.images.read.formats import (
     MATRIX_EXTENSIONS,
     NPY_SIGNATURE,
+    SAVE_AGAIN,
     is_readable_kind,
     starts_like_numbers,
+    unreadable,
 )
-from rgbconv_cli.images.read.reader import SAVE_AGAIN, unreadable
 
 STDIN = "-"
 

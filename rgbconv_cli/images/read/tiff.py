@@ -7,8 +7,8 @@ import numpy as np
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.georeference import read_georeference
 from rgbconv_cli.images.picture import Picture
+from rgbconv_cli.images.read.formats import Check, FrameReader, several_in_a_row
 from rgbconv_cli.images.read.library_logs import complaints_of
-from rgbconv_cli.images.read.reader import Check, FrameReader, several_in_a_row
 from rgbconv_cli.images.read.tiff_metadata import tiff_page_metadata
 from rgbconv_cli.images.read.tiff_pixels import Plane, end_of_pixels, read_channels, read_plane
 from rgbconv_cli.images.read.tiff_series import find_series, open_tiff

@@ -9,7 +9,7 @@ from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.images.exif import known_orientation
 from rgbconv_cli.images.picture import Picture, turn_back
 from rgbconv_cli.images.read.alpha import unpremultiply
-from rgbconv_cli.images.read.reader import Check, unreadable
+from rgbconv_cli.images.read.formats import Check, unreadable
 from rgbconv_cli.planning import limits
 
 _ORIENTATION_TAG = 274

@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from rgbconv_cli.errors import InputError, LimitError
-from rgbconv_cli.images.read.reader import unreadable
+from rgbconv_cli.images.read.formats import unreadable
 from rgbconv_cli.images.read.tiff_calibration import OmeDescription, imagej_stack
 from rgbconv_cli.images.read.tiff_pixels import Plane
 from rgbconv_cli.images.stack import CHANNEL_AXIS, Stack

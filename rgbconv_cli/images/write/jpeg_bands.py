@@ -14,8 +14,8 @@ from rgbconv_cli.images import exif, photoshop
 from rgbconv_cli.images import jpeg_segments as jpeg
 from rgbconv_cli.images.jpeg_segments import BLOCK_SIDE, Segment
 from rgbconv_cli.images.metadata import Metadata, Resolution
-from rgbconv_cli.images.write.canvas import Canvas
 from rgbconv_cli.images.write.metadata import as_whole_numbers, exif_with_resolution
+from rgbconv_cli.images.write.pictures import Canvas
 from rgbconv_cli.spelling import spell
 
 _DEFAULT_QUALITY = 95

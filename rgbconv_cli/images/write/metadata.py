@@ -7,7 +7,7 @@ from rgbconv_cli.errors import InputError
 from rgbconv_cli.images import exif
 from rgbconv_cli.images.metadata import ColourSpace, Metadata, Resolution, stated_resolution
 from rgbconv_cli.images.picture import Picture
-from rgbconv_cli.images.write.canvas import Canvas
+from rgbconv_cli.images.write.pictures import Canvas
 from rgbconv_cli.planning.placement import Placement
 from rgbconv_cli.spelling import spell
 

@@ -17,8 +17,8 @@ from rgbconv_cli.images import photoshop
 from rgbconv_cli.images import png_chunks as png
 from rgbconv_cli.images.metadata import ColourSpace, Metadata
 from rgbconv_cli.images.png_chunks import chunk
-from rgbconv_cli.images.write.canvas import Canvas
 from rgbconv_cli.images.write.metadata import as_whole_numbers, exif_with_resolution
+from rgbconv_cli.images.write.pictures import Canvas
 
 _COLOUR_TYPES = {1: png.GREY, 2: png.GREY_AND_ALPHA, 3: png.RGB, 4: png.RGB_AND_ALPHA}
 _SUB, _UP = 1, 2  # The row filters that subtract the pixel to the left, or the one above.

@@ -5,7 +5,7 @@ from typing import IO
 import numpy as np
 
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.images.write.canvas import Canvas
+from rgbconv_cli.images.write.pictures import Canvas
 from rgbconv_cli.images.write.tiff_exif import add_exif_and_iptc
 from rgbconv_cli.images.write.tiff_layout import (
     add_empty_pages,

@@ -6,7 +6,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from rgbconv_cli.images.georeference import Georeference, read_georeference
-from rgbconv_cli.images.write.canvas import Canvas
+from rgbconv_cli.images.write.pictures import Canvas
 
 # Bytes of pixels. A classic TIFF ends at 4 GB, and its tags need some of that.
 _LARGEST_CLASSIC_TIFF = 2**32 - 2**27

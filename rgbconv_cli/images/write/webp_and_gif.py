@@ -8,8 +8,8 @@ from PIL import Image
 
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.images import gif_blocks as gif
-from rgbconv_cli.images.write.canvas import Canvas
 from rgbconv_cli.images.write.metadata import exif_with_resolution, rgb_profile
+from rgbconv_cli.images.write.pictures import Canvas
 
 # The least effort, which is the fastest. `exact` keeps the colour under transparent pixels.
 _LOSSLESS_WEBP = {"lossless": True, "exact": True, "method": 0, "quality": 0}
