@@ -32,7 +32,7 @@ APPLY = ["apply", "in", "-k", "green", "-o", "out", "--base", "in", "--jobs", "2
 # The command, with the result of 3.png held open until the process is stopped.
 STALLING = """
 import time
-from rgbconv_cli.cli.main import main
+from rgbconv_cli.__main__ import main
 from rgbconv_cli.images.write.png_bands import PngWriter
 
 def finish(self, finish=PngWriter.finish):
@@ -234,7 +234,8 @@ def test_ctrl_c_on_one_image_leaves_nothing(stalled):
 def test_ctrl_c_that_lands_in_a_finalizer_is_not_lost():
     program = """
 import signal, time
-from rgbconv_cli.cli import main
+from rgbconv_cli.__main__ import main
+import rgbconv_cli.cli.main
 
 class Doomed:
     def __del__(self):
@@ -246,8 +247,8 @@ def run(_):
         time.sleep(0.01)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-main.run = run
-main.main()
+rgbconv_cli.cli.main.run = run
+main()
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
     assert (done.returncode, done.stderr) == (130, b"")
