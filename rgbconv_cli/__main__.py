@@ -8,6 +8,7 @@ import sys
 import time
 import warnings
 from contextlib import suppress
+from itertools import islice, pairwise
 from threading import Timer
 from typing import NoReturn
 
@@ -20,6 +21,9 @@ else:
     _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _AFTER_SIGNAL = 128  # A shell reports this plus the signal's number for a program that it ended.
 
+# A smaller file is decoded in no time. A larger one would take too much memory.
+_BYTES_FOR_A_HEAD_START = range(200_000, 64_000_000)
+
 
 def main() -> NoReturn:
     """Run the command of this process, and end it."""
@@ -29,6 +33,7 @@ def main() -> NoReturn:
     tuning.start_command()
     warnings.simplefilter("ignore")
     _set_up_streams()
+    _start_decoding(sys.argv[1:])
     from rgbconv_cli.cli.main import PIPE_CLOSED, run
 
     stop = _StopSignals()
@@ -48,6 +53,16 @@ def main() -> NoReturn:
             stream.flush()
     # Every file is closed; tearing down NumPy and OpenCV would take 15 ms more.
     os._exit(stop.status or status)
+
+
+def _start_decoding(arguments: list[str]) -> None:
+    """If the command line seems to name just one photo, decode it while the imports go on."""
+    names = (word for before, word in pairwise(arguments) if not before.startswith("-"))
+    files = list(islice(filter(os.path.isfile, names), 2))
+    if len(files) == 1 and os.path.getsize(files[0]) in _BYTES_FOR_A_HEAD_START:
+        from rgbconv_cli.images.read import head_start
+
+        head_start.begin(files[0])
 
 
 class _StopSignals:

@@ -2,8 +2,6 @@
 
 import gc
 import os
-from importlib import import_module
-from threading import Timer
 
 _ONE_THREAD = dict.fromkeys(
     [
@@ -15,7 +13,6 @@ _ONE_THREAD = dict.fromkeys(
     ],
     "1",
 )
-_HEAD_START_SECONDS = 0.002  # For the decoder, before other imports compete with it.
 
 
 def start_command() -> None:
@@ -27,18 +24,6 @@ def start_command() -> None:
 
 def libraries_run_one_thread() -> bool:
     return all(os.environ.get(name) == "1" for name in _ONE_THREAD)
-
-
-def import_meanwhile(modules: list[str]) -> None:
-    """Import what is needed later on the core that stands idle while one image is decoded."""
-
-    def import_all() -> None:
-        for module in modules:
-            import_module(module)
-
-    loader = Timer(_HEAD_START_SECONDS, import_all)
-    loader.daemon = True
-    loader.start()
 
 
 def start_worker() -> None:

@@ -1,17 +1,10 @@
 """`rgbconv apply` on the command line."""
 
-from typing import TYPE_CHECKING
-
 import typer
 
-from rgbconv_cli.cli.declare import Help, InputArguments, declare, import_report_meanwhile
+from rgbconv_cli.cli.declare import Help, InputArguments, declare
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
-
-if TYPE_CHECKING:
-    from rgbconv_cli.commands.apply.command import ApplyCommand
-
-_SLOW_TO_DECODE_BYTES = 4_000_000  # Such a file takes longer to decode than OpenCV takes to load.
 
 _HELP = Help(
     common=(
@@ -44,22 +37,15 @@ def apply(request: Request, inputs: InputArguments = None) -> None:
     """Convolve images or matrices, and write or print the feature maps."""
     from rgbconv_cli.cli.report.apply import ApplyReport
     from rgbconv_cli.commands.apply.command import ApplyCommand
+    from rgbconv_cli.images.read import head_start
     from rgbconv_cli.images.read.sources import sources_named
 
     command = ApplyCommand(sources_named(inputs or ()), request)
-    if not command.workload.inputs.is_batch:
-        import_report_meanwhile(request, "results", with_opencv=_gains_from_opencv(command))
     report = ApplyReport(command, request)
-    raise typer.Exit(report.follow(command.results(isolated=True, measures=report.shows_ranges)))
-
-
-def _gains_from_opencv(command: "ApplyCommand") -> bool:
-    """Tell whether to load OpenCV early. The feature maps of an ordinary photo do not need it."""
-    return any(
-        source.size > _SLOW_TO_DECODE_BYTES or plan.writes_a_filtered_picture or plan.is_sheet
-        for source in command.workload.sources
-        for plan in command.job.plans(source)
-    )
+    tables = ["rgbconv_cli.cli.report.results"] if report.is_in_full else []
+    head_start.import_meanwhile([*tables, "cv2"])
+    measures = report.is_in_full or report.is_for_scripts
+    raise typer.Exit(report.follow(command.results(isolated=True, measures=measures)))
 
 
 def register(app: typer.Typer) -> None:

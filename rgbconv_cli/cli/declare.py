@@ -9,7 +9,6 @@ from typing import Annotated, Any, NamedTuple
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from rgbconv_cli import tuning
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.kinds import SWITCH
@@ -31,14 +30,6 @@ _PANELS = {
 
 class PipeClosedError(Exception):
     """Carries a broken pipe past typer, which would report it as a failed input."""
-
-
-def import_report_meanwhile(request: Request, report: str, *, with_opencv: bool) -> None:
-    """Import a report's module, and OpenCV if it is needed, while the one image is decoded."""
-    modules = ["cv2"] if with_opencv else []
-    if not (request.reporting.json or request.reporting.quiet):
-        modules.append(f"rgbconv_cli.cli.report.{report}")
-    tuning.import_meanwhile(modules)
 
 
 class Help(NamedTuple):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import typer
 
-from rgbconv_cli.cli.declare import Help, Image, declare, import_report_meanwhile
+from rgbconv_cli.cli.declare import Help, Image, declare
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
@@ -18,10 +18,8 @@ def diagnose(request: Request, image: Image) -> None:
 
     Save that program's input tensor, and give it as --observed. With a kernel or a network, you can also give its feature maps or logits. The exit status is 1 if no cause is found.
     """  # noqa: E501
-    from rgbconv_cli.images.read.sources import source_named
-
-    import_report_meanwhile(request, "diagnosis", with_opencv=True)
     from rgbconv_cli.diagnosis.diagnose import diagnose as find_cause
+    from rgbconv_cli.images.read.sources import source_named
 
     with _showing_progress() as progress:
         diagnosis = find_cause(source_named(image), request, progress=progress)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 
-from rgbconv_cli.errors import LimitError
+from rgbconv_cli.errors import InputError, LimitError
 from rgbconv_cli.planning import geometry
 from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import INPUT, Conv, Layer
@@ -86,3 +86,22 @@ def _is_picture_filter(layer: Layer, step: Step) -> bool:
         axis.stride_in_phase == 1 and axis.outputs_in_phase >= geometry.LEAST_SIDE_FOR_LARGE_KERNELS
         for axis in step.sweep
     )
+
+
+def check_image(shape: Shape, frames: int) -> None:
+    """Refuse an empty or huge image, or too many frames of this shape."""
+    _, height, width = shape
+    if min(shape) < 1:
+        raise InputError("the image has no pixels")
+    if height * width > IMAGE_PIXELS:
+        raise InputError(
+            f"the image is {height:,}×{width:,}, "
+            f"which is over the limit of {IMAGE_PIXELS:,} pixels",
+            "Reduce it or cut it into tiles first.",
+        )
+    if frames * height * width > PIXELS_IN_ALL_FRAMES:
+        raise InputError(
+            f"{frames:,} frames of {height:,}×{width:,} are "
+            f"over the limit of {PIXELS_IN_ALL_FRAMES:,} pixels",
+            f"Split the file, or take an early one with {spell('frame', 0)}.",
+        )

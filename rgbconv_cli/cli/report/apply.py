@@ -23,7 +23,8 @@ class ApplyReport(BatchReport[Result]):
         self.output = command.destination.output
         self.compares_kernels = command.job.compares_kernels
         self.lists_inputs = self.inputs <= LISTED_INPUTS
-        self.shows_ranges = self.is_for_scripts or (self.lists_inputs and not self.quiet)
+        # One input gets tables. In a batch, each gets at most one line.
+        self.is_in_full = not (self.workload.inputs.is_batch or self.is_for_scripts or self.quiet)
         # Printed numbers speak for themselves, and may be on their way into a file.
         self.prints_only_values = bool(self.workload.sources) and all(
             source.is_matrix and command.job.plan(0, source).is_printed
@@ -47,7 +48,7 @@ class ApplyReport(BatchReport[Result]):
                 continue
             elif self.compares_kernels:
                 self._print_part_of_sheet(recipe, result)
-            elif result.details and not self.workload.inputs.is_batch:
+            elif result.details and self.is_in_full:
                 self._print_in_full(recipe, result)
             elif self.lists_inputs or result.top or result.preview:
                 print(printable(_one_line(recipe, result)), file=self.stream, flush=True)

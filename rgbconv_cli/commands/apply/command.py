@@ -55,8 +55,8 @@ class ApplyCommand:
     ) -> Generator[list[Result], None, None]:
         """Do the work, and yield each input's results as it finishes.
 
-        `isolated` work runs in processes of its own. Without `measures`, the results say nothing
-        of the maps' ranges, which can save a pass over them.
+        `isolated` work runs in processes of its own. Without `measures`, the results have the
+        ranges only of those maps that had to be measured to be drawn.
         """
         job, workload = self.job, self.workload
         if self.request.output.range == "batch":

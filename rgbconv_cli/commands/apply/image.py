@@ -54,9 +54,7 @@ def _report(
         from rgbconv_cli.pipeline.prediction import top_predictions
 
         predictions = top_predictions(recipe, result.step.name, vector)
-    elif not needs.ranges:
-        summaries = []
-    elif not summaries:
+    elif needs.ranges and not summaries:
         summaries = result.measure()
     if needs.preview and vector is None and summaries:
         from rgbconv_cli.results.tiles import preview_tiles

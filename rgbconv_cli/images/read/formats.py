@@ -139,6 +139,11 @@ def is_readable_kind(file: IO[bytes]) -> bool:
     return start.startswith(NPY_SIGNATURE) or _reader_for(start) is not None
 
 
+def is_picture_file(file: IO[bytes]) -> bool:
+    """Tell from its first bytes whether a file is a picture, and not an array or anything else."""
+    return _reader_for(file.read(_SIGNATURE_BYTES)) is not None
+
+
 def starts_like_numbers(file: IO[bytes]) -> bool:
     """Tell from its first bytes whether an input that has no name is a text of numbers."""
     start = file.read(_SIGNATURE_BYTES)

@@ -1,14 +1,15 @@
 """From an input to its upright pictures, one frame at a time. A photo has one frame."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import IO, TYPE_CHECKING
+from contextlib import ExitStack
+from typing import IO, TYPE_CHECKING, Self
 
 import numpy as np
 from xxhash import xxh3_64
 
 from rgbconv_cli.errors import InputError, LimitError
 from rgbconv_cli.images.picture import ORIENT_CODES, Gaps, Picture, combined_orientation, turn
+from rgbconv_cli.images.read import head_start
 from rgbconv_cli.images.read.formats import Check, FrameReader, open_reader, starts_like_numbers
 from rgbconv_cli.images.read.sources import (
     STDIN,
@@ -45,6 +46,13 @@ class Frames:
         # The stack that each frame read so far belongs to, if the file declares its axes.
         self.stacks: dict[int, Stack] = {}
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._file:
+            self._file.close()
+
     def picture(self, number: int, check: Check | None = None) -> Picture:
         """Read one frame. `check` sees its shape before any pixel is decoded."""
         if number in self._last_read:
@@ -54,11 +62,13 @@ class Frames:
         orientation = 1 if self._reading.ignore_orientation else picture.orientation
         if self._reading.orient:
             orientation = combined_orientation(orientation, ORIENT_CODES[self._reading.orient])
-        upright = turn(picture.pixels, orientation)
-        self._last_read[number] = picture._replace(pixels=upright, orientation=orientation)
+        if orientation != 1 or picture.orientation != 1:
+            upright = turn(picture.pixels, orientation)
+            picture = picture._replace(pixels=upright, orientation=orientation)
+        self._last_read[number] = picture
         if picture.stack:
             self.stacks[number] = picture.stack
-        return self._last_read[number]
+        return picture
 
     def each(self, check: Check | None = None) -> Iterator[Picture]:
         """Read the frames that were asked for, in order."""
@@ -68,7 +78,7 @@ class Frames:
                 self._last_read.clear()
         for number in self.numbers:
             picture = self.picture(number, check)
-            _check_size(picture.shape, len(self.numbers))
+            limits.check_image(picture.shape, len(self.numbers))
             yield picture
 
     def first(self, check: Check | None = None) -> Picture:
@@ -102,7 +112,7 @@ class Frames:
         """Look for NaN in a stack of floats. If one frame needs transparency, all must have it."""
         for number in self.numbers:
             picture = self.picture(number, check)
-            _check_size(picture.shape, len(self.numbers))
+            limits.check_image(picture.shape, len(self.numbers))
             if not picture.is_stored_as_floats:
                 return False
             if picture.gaps:
@@ -125,7 +135,7 @@ class Frames:
 
         def check_header(shape: Shape) -> None:
             nonlocal request_is_too_large
-            _check_size(shape, number + 1)
+            limits.check_image(shape, number + 1)
             try:
                 if check:
                     check(shape)
@@ -142,21 +152,22 @@ class Frames:
             raise InputError(error.problem, error.fix) from None
 
 
-@contextmanager
-def open_frames(source: Source, reading: Reading) -> Iterator[Frames]:
-    """Open an input and find its frames. No pixel is decoded yet."""
+def open_frames(source: Source, reading: Reading) -> Frames:
+    """Open an input and find its frames, for a `with` block. No pixel is decoded yet."""
     if source.is_object:
-        yield Frames(_reader_of_object(source, reading), reading, None)
-        return
-    with ExitStack() as open_files:
+        return Frames(_reader_of_object(source, reading), reading, None)
+    with ExitStack() as on_error:
         try:
             with decoding():
-                file = open_files.enter_context(open_source(source))
-                reader = _reader_of_file(file, source, reading)
+                file, reader = head_start.take(source.path) or (open_source(source), None)
+                on_error.enter_context(file)
+                reader = reader or _reader_of_file(file, source, reading)
             limits.check("frames", reader.length, limits.FRAMES, "Split the file.")
         except LimitError as error:
             raise InputError(error.problem, error.fix) from None
-        yield Frames(reader, reading, file)
+        frames = Frames(reader, reading, file)
+        on_error.pop_all()
+    return frames
 
 
 def read_picture(source: Source, reading: Reading, check: Check | None = None) -> Picture:
@@ -198,21 +209,3 @@ def _chosen_frames(frame: int | None, length: int) -> range:
             "They are counted from 0.",
         )
     return range(frame, frame + 1)
-
-
-def _check_size(shape: Shape, frames: int) -> None:
-    _, height, width = shape
-    if min(shape) < 1:
-        raise InputError("the image has no pixels")
-    if height * width > limits.IMAGE_PIXELS:
-        raise InputError(
-            f"the image is {height:,}×{width:,}, "
-            f"which is over the limit of {limits.IMAGE_PIXELS:,} pixels",
-            "Reduce it or cut it into tiles first.",
-        )
-    if frames * height * width > limits.PIXELS_IN_ALL_FRAMES:
-        raise InputError(
-            f"{frames:,} frames of {height:,}×{width:,} are "
-            f"over the limit of {limits.PIXELS_IN_ALL_FRAMES:,} pixels",
-            f"Split the file, or take an early one with {spell('frame', 0)}.",
-        )

@@ -161,14 +161,15 @@ def opened(source: Source) -> Iterator[IO[bytes]]:
         yield file
 
 
-@contextmanager
-def open_source(source: Source) -> Iterator[IO[bytes]]:
+def open_source(source: Source) -> IO[bytes]:
     """Open an input as a file in which a reader can seek."""
     if source.data is not None:
-        yield io.BytesIO(source.data.encode(errors="replace") if source.is_typed else source.data)
-        return
-    with open(source.path or os.dup(sys.stdin.fileno()), "rb") as file:
-        yield file if file.seekable() else io.BytesIO(file.read())
+        return io.BytesIO(source.data.encode(errors="replace") if source.is_typed else source.data)
+    file = open(source.path or os.dup(sys.stdin.fileno()), "rb")  # noqa: SIM115
+    if file.seekable():
+        return file
+    with file:
+        return io.BytesIO(file.read())
 
 
 @contextmanager
