@@ -10,8 +10,8 @@ from itertools import islice
 from typing import Any
 
 from rgbconv_cli.batch import shared_job
-from rgbconv_cli.batch.job import Job, Outcome, Task
 from rgbconv_cli.errors import InputError, UsageError
+from rgbconv_cli.job import Job, Outcome, Task
 from rgbconv_cli.spelling import spell
 
 _CONNECT_SECONDS = 3

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from rgbconv_cli.batch.job import Job, Task
+from rgbconv_cli.job import Job, Task
 
 # A job's name is this prefix, and then the id of the client that shares it.
 _NAME_PREFIX = "rgbconv-"

@@ -12,8 +12,8 @@ from multiprocessing.connection import wait
 from typing import Any, Generic
 
 from rgbconv_cli import tuning
-from rgbconv_cli.batch.job import Job, Outcome, Task
 from rgbconv_cli.errors import InputError
+from rgbconv_cli.job import Job, Outcome, Task
 from rgbconv_cli.spelling import spell
 
 # Forking spares each worker the imports, but is safe only on Linux.

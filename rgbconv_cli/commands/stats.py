@@ -10,13 +10,13 @@ from typing import Literal
 import numpy as np
 
 from rgbconv_cli.batch.inputs import Inputs
-from rgbconv_cli.batch.job import Job, Task
-from rgbconv_cli.batch.workload import Workload, check_request
+from rgbconv_cli.batch.sharing import Workload, check_request
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.statistics import Moments, measure_moments
 from rgbconv_cli.errors import InputError, RgbconvError, UsageError
 from rgbconv_cli.images.read.frames import Frames
 from rgbconv_cli.images.read.sources import Source
+from rgbconv_cli.job import Job, Task
 from rgbconv_cli.loading import load_recipes_or_image, names_layers
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.pipeline.network import Network

@@ -250,7 +250,7 @@ def test_refusals_before_connecting(rgbconv, monkeypatch, arguments, message):
 # Makes a worker end at once when it opens certain files.
 FRAGILE = """
 import os
-from rgbconv_cli.batch import job
+from rgbconv_cli import job
 
 def open_frames(source, *rest, read=job.open_frames):
     if source.name.endswith(("02.png", "03.png")):

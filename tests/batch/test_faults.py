@@ -16,8 +16,9 @@ import psutil
 import pytest
 
 import rgbconv_cli
-from rgbconv_cli.batch import job, workers
-from rgbconv_cli.batch.job import Task
+from rgbconv_cli import job
+from rgbconv_cli.batch import workers
+from rgbconv_cli.job import Task
 from rgbconv_cli.output.atomic import writing
 
 from support import COMMAND, noise, read_pixels, save_image

@@ -4,8 +4,8 @@ import os
 import sys
 
 from rgbconv_cli.cli.report import lines
-from rgbconv_cli.cli.report.batch import LISTED_INPUTS, BatchReport
 from rgbconv_cli.cli.report.drawn import describe_scales_briefly
+from rgbconv_cli.cli.report.outcomes import LISTED_INPUTS, OutcomeReport
 from rgbconv_cli.commands.apply.command import ApplyCommand
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.options.request import Request
@@ -14,7 +14,7 @@ from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.words import counted, format_number, format_shape, printable
 
 
-class ApplyReport(BatchReport[Result]):
+class ApplyReport(OutcomeReport[Result]):
     advice_on_stop = "; add --skip-existing to resume"
 
     def __init__(self, command: ApplyCommand, request: Request) -> None:

@@ -9,7 +9,7 @@ from math import isnan
 from typing import TYPE_CHECKING
 
 from rgbconv_cli.cli.report import lines
-from rgbconv_cli.cli.report.batch import LISTED_INPUTS, BatchReport
+from rgbconv_cli.cli.report.outcomes import LISTED_INPUTS, OutcomeReport
 from rgbconv_cli.commands.stats import MapStats, Stats, StatsCommand
 from rgbconv_cli.loading import names_layers
 from rgbconv_cli.markup import FORMULA_STARTS, spreadsheet_text
@@ -24,7 +24,7 @@ _FIGURES = ("min", "max", "mean", "std", "zero_share")
 _MOST_MAPS_IN_A_TABLE = 64
 
 
-class StatsReport(BatchReport[Stats]):
+class StatsReport(OutcomeReport[Stats]):
     def __init__(self, command: StatsCommand, request: Request) -> None:
         super().__init__(command.workload, command.recipes, request, sys.stdout)
         self.totals = command.totals

@@ -5,7 +5,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import replace
 
 from rgbconv_cli.batch.inputs import Inputs
-from rgbconv_cli.batch.workload import Workload, check_request
+from rgbconv_cli.batch.sharing import Workload, check_request
 from rgbconv_cli.commands.apply.job import ApplyJob
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.errors import UsageError

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from rgbconv_cli.batch.job import Job, Task
 from rgbconv_cli.commands.apply.image import ReportNeeds, apply_to_image
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.images.read.frames import Frames
 from rgbconv_cli.images.read.sources import Source
+from rgbconv_cli.job import Job, Task
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.output.destination import Destination
 from rgbconv_cli.pipeline.recipe import Recipe

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from typing import IO
 
-from rgbconv_cli.batch.job import Task
 from rgbconv_cli.commands.apply.job import ApplyJob
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.errors import InputError
 from rgbconv_cli.images.read.frames import Frames
 from rgbconv_cli.images.read.sources import Source, checksum_of, opened
+from rgbconv_cli.job import Task
 from rgbconv_cli.output.stamps import OutputFile, read_stamps
 from rgbconv_cli.results.files import ImageFiles
 

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Generic, TextIO, TypeVar
 
-from rgbconv_cli.batch.workload import Workload
+from rgbconv_cli.batch.sharing import Workload
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.errors import InputError, UsageError
 from rgbconv_cli.options.request import Request
@@ -24,7 +24,7 @@ LISTED_INPUTS = 20  # A longer batch gets no line for each input.
 Outcome = TypeVar("Outcome", "Result", "Stats")
 
 
-class BatchReport(ABC, Generic[Outcome]):
+class OutcomeReport(ABC, Generic[Outcome]):
     advice_on_stop = ""
 
     def __init__(

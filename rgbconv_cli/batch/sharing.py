@@ -6,10 +6,10 @@ from importlib import import_module
 from math import ceil
 
 from rgbconv_cli.batch.inputs import Inputs
-from rgbconv_cli.batch.job import Job, Outcome, Task
 from rgbconv_cli.errors import InputError, UsageError
 from rgbconv_cli.images.read.formats import MATRIX_EXTENSIONS
 from rgbconv_cli.images.read.sources import STDIN, Source
+from rgbconv_cli.job import Job, Outcome, Task
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.parallel.cores import usable_cores
 from rgbconv_cli.pipeline.recipe import Recipe
