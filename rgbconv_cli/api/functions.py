@@ -24,7 +24,7 @@ from rgbconv_cli.api.arguments import (
 )
 from rgbconv_cli.api.front import api_function
 from rgbconv_cli.api.kernel import Kernel, kernel_of
-from rgbconv_cli.commands.apply.command import ApplyCommand
+from rgbconv_cli.commands.apply.command import ApplyCommand, plan_apply
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.commands.compare import Comparison, run_compare
 from rgbconv_cli.commands.compare_models import ModelComparison, compare_models
@@ -159,7 +159,7 @@ def apply(
     """
     sources = as_sources(inputs, "inputs")
     arguments = read_arguments({**options, "kernel": kernel}, commands.APPLY, *sources[:1])
-    command = ApplyCommand(sources, *arguments)
+    command = plan_apply(sources, *arguments)
     return _records_in_order(command)
 
 

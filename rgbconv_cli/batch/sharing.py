@@ -1,4 +1,4 @@
-"""A run's inputs, and how the work on them is shared out."""
+"""How the work on many inputs is shared among threads, processes or a cluster."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -8,63 +8,36 @@ from math import ceil
 from rgbconv_cli.batch.inputs import Inputs
 from rgbconv_cli.errors import InputError, UsageError
 from rgbconv_cli.images.read.formats import MATRIX_EXTENSIONS
-from rgbconv_cli.images.read.sources import STDIN, Source
-from rgbconv_cli.job import Job, Outcome, Task
+from rgbconv_cli.images.read.sources import STDIN
+from rgbconv_cli.job import Job, Outcome, Task, Workload
 from rgbconv_cli.options.request import Request
-from rgbconv_cli.parallel.cores import usable_cores
 from rgbconv_cli.pipeline.recipe import Recipe
-from rgbconv_cli.spelling import spell, spell_as_place
+from rgbconv_cli.spelling import spell
 
 _FORMATS_WITH_BANDS = (".npy", ".tif", ".tiff", *MATRIX_EXTENSIONS)
 _SMALL_FILE_BYTES = 300_000
 _THUMBNAIL_BYTES = 10_000
-_MOST_JOBS_PER_CORE = 4
 _USUAL_PHOTO_SHAPE = (3, 224, 224)
 
 
-def check_request(given: Sequence[Source], request: Request) -> None:
-    """Refuse what can be refused before anything is read, even from stdin."""
-    batching, kernels = request.batching, request.kernels
-    if not given and not batching.files_from:
-        raise UsageError("there is no input", "Name an image, a folder, a matrix, or - for stdin.")
-    if len(kernels.filters) > 1:
-        raise UsageError(
-            f"{spell_as_place('filters')}: this takes one number",
-            "A list is for `rgbconv shapes`.",
-        )
-    image_is_stdin = any(source.name == STDIN for source in given)
-    other_readers = [batching.files_from, *dict.fromkeys(kernels.kernel), *kernels.then]
-    if other_readers.count(STDIN) + image_is_stdin > 1:
-        raise UsageError("stdin can hold only one of these: an image, a kernel or a list of files")
-    if batching.scheduler == "":  # A script's unset variable must not start a local run.
-        raise UsageError(
-            f"{spell_as_place('scheduler')}: the address is empty", "Give it as tcp://HOST:PORT."
-        )
-    if batching.scheduler:
-        batching.refuse(f"with {spell('scheduler')}, since the cluster has its own workers", "jobs")
-        if image_is_stdin:
-            raise UsageError("a cluster cannot read stdin", "Save the image to a file.")
-
-
-class Workload:
-    """The inputs of a run, with the cores or the cluster that work on them."""
+class Batch(Workload):
+    """Any number of inputs, with the cores or the cluster that work on them."""
 
     def __init__(self, inputs: Inputs, request: Request, recipes: Sequence[Recipe]) -> None:
-        self.inputs, self.sources = inputs, inputs.sources
-        self.scheduler = request.batching.scheduler
-        cores = usable_cores()
-        self.jobs = min(request.batching.jobs or cores, _MOST_JOBS_PER_CORE * cores)
-        self._has_external_model = any(recipe.network.runner.is_external for recipe in recipes)
-        self._needs_threads = any(recipe.network.runner.stays_in_process for recipe in recipes)
-        self._resizes = not all(recipe.preparation.keeps_size for recipe in recipes)
-        if not len(self):
+        if not inputs.sources and not inputs.unreadable:
             fix = "Check the path."
             if inputs.has_subfolders and not inputs.recursive:
                 fix = f"Add {spell('recursive', True)} to look in subfolders."
             searched = ", ".join(inputs.given) or request.batching.files_from
             raise InputError(f"found no image in {searched}", fix)
+        super().__init__(inputs.sources, request, recipes)
+        self.is_batch, self.given = inputs.is_batch, inputs.given
+        self.passed_over, self.unreadable = len(inputs.passed_over), inputs.unreadable
+        self.scheduler = request.batching.scheduler
+        self._has_external_model = any(recipe.network.runner.is_external for recipe in recipes)
+        self._needs_threads = any(recipe.network.runner.stays_in_process for recipe in recipes)
+        self._resizes = not all(recipe.preparation.keeps_size for recipe in recipes)
         for recipe in recipes:
-            recipe.check_preprocessing()
             self._check_channels(recipe)
             if self.scheduler and recipe.network.runner.stays_in_process:
                 raise UsageError(
@@ -73,11 +46,10 @@ class Workload:
                 )
 
     def __len__(self) -> int:
-        return len(self.sources) + len(self.inputs.unreadable)
+        return len(self.sources) + len(self.unreadable)
 
     def run(self, job: Job[Outcome], *, isolated: bool) -> Iterator[list[Outcome]]:
-        """Yield each input's outcomes as it finishes. `isolated` work runs in other processes."""
-        for name, cause in self.inputs.unreadable:
+        for name, cause in self.unreadable:
             yield job.failures(name, InputError(cause))
         if self.scheduler:
             from rgbconv_cli.batch.cluster import on_cluster
@@ -96,8 +68,7 @@ class Workload:
             else:
                 yield from in_threads(job, self._tasks(), count)
         else:
-            for task in self._tasks():
-                yield job(task._replace(threads=self.jobs))
+            yield from super().run(job, isolated=isolated)
 
     def _are_thumbnails(self) -> bool:
         """Tell whether the time goes on Python itself. Threads would then wait for each other."""

@@ -36,11 +36,11 @@ _HELP = Help(
 def apply(request: Request, inputs: InputArguments = None) -> None:
     """Convolve images or matrices, and write or print the feature maps."""
     from rgbconv_cli.cli.report.apply import ApplyReport
-    from rgbconv_cli.commands.apply.command import ApplyCommand
+    from rgbconv_cli.commands.apply.command import plan_apply
     from rgbconv_cli.images.read import head_start
     from rgbconv_cli.images.read.sources import sources_named
 
-    command = ApplyCommand(sources_named(inputs or ()), request)
+    command = plan_apply(sources_named(inputs or ()), request)
     report = ApplyReport(command, request)
     tables = ["rgbconv_cli.cli.report.results"] if report.is_in_full else []
     head_start.import_meanwhile([*tables, "cv2"])

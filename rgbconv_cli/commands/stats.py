@@ -10,13 +10,13 @@ from typing import Literal
 import numpy as np
 
 from rgbconv_cli.batch.inputs import Inputs
-from rgbconv_cli.batch.sharing import Workload, check_request
+from rgbconv_cli.batch.sharing import Batch
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.statistics import Moments, measure_moments
 from rgbconv_cli.errors import InputError, RgbconvError, UsageError
 from rgbconv_cli.images.read.frames import Frames
 from rgbconv_cli.images.read.sources import Source
-from rgbconv_cli.job import Job, Task
+from rgbconv_cli.job import Job, Task, check_request
 from rgbconv_cli.loading import load_recipes_or_image, names_layers
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.pipeline.network import Network
@@ -73,7 +73,7 @@ class StatsCommand:
         if self.recipes[0].shows_several:
             raise UsageError("stats measures one layer", f"Name it with {spell('layer')}.")
         self.job = _StatsJob(self.recipes, request)
-        self.workload = Workload(Inputs(given, request.batching, None), request, self.recipes)
+        self.workload = Batch(Inputs(given, request.batching, None), request, self.recipes)
         self.totals = [RunningTotal(kernel) for kernel in self.job.kernels]
 
     def results(self, *, isolated: bool) -> Generator[list[Stats], None, None]:

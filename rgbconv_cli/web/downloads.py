@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-from rgbconv_cli.commands.apply.command import ApplyCommand
+from rgbconv_cli.commands.apply.command import plan_apply
 from rgbconv_cli.commands.kernels.saving import save_kernel
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.kernels.building import first_filters, normalized, scaled
@@ -41,7 +41,7 @@ def write_download(session: Session, state: PageState, kind: str, folder: str) -
 def _run_command(session: Session, command: ShownCommand, folder: str) -> str:
     path = os.path.join(folder, command.file_name)
     request = request_for(command.values | {"output": path})
-    apply_command = ApplyCommand([command.photo.source], request, session.network)
+    apply_command = plan_apply([command.photo.source], request, session.network)
     for (result,) in apply_command.results(isolated=False):
         if result.error:
             raise UsageError(result.error)

@@ -24,7 +24,7 @@ class ApplyReport(OutcomeReport[Result]):
         self.compares_kernels = command.job.compares_kernels
         self.lists_inputs = self.inputs <= LISTED_INPUTS
         # One input gets tables. In a batch, each gets at most one line.
-        self.is_in_full = not (self.workload.inputs.is_batch or self.is_for_scripts or self.quiet)
+        self.is_in_full = not (self.workload.is_batch or self.is_for_scripts or self.quiet)
         # Printed numbers speak for themselves, and may be on their way into a file.
         self.prints_only_values = bool(self.workload.sources) and all(
             source.is_matrix and command.job.plan(0, source).is_printed
@@ -68,7 +68,7 @@ class ApplyReport(OutcomeReport[Result]):
         is_explained = self.quiet or self.is_for_scripts or self.compares_kernels
         if len(self.recipes) > 1 and not is_explained and not self.prints_only_values:
             print("The kernels ran side by side. To chain them, use --then.", file=self.stream)
-        given = self.workload.inputs.given
+        given = self.workload.given
         may_lack_flag = len(given) == 2 and self.statuses["error"] and not self.output.output
         is_typed = any(source.is_typed for source in self.workload.sources[1:])
         if may_lack_flag and not is_typed and not os.path.lexists(given[1]):
@@ -95,7 +95,7 @@ class ApplyReport(OutcomeReport[Result]):
         print_values(console, result.printed)
         if self.quiet or "format" in self.output.given:
             return
-        if result.details and not self.workload.inputs.is_batch:
+        if result.details and not self.workload.is_batch:
             console.print()
             print_matrix_facts(console, recipe, result)
             print_integer_facts(console, result)

@@ -8,9 +8,9 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Generic, TextIO, TypeVar
 
-from rgbconv_cli.batch.sharing import Workload
 from rgbconv_cli.cli.report import lines
 from rgbconv_cli.errors import InputError, UsageError
+from rgbconv_cli.job import Workload
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.words import counted, printable
@@ -34,7 +34,7 @@ class OutcomeReport(ABC, Generic[Outcome]):
         self.is_for_scripts = request.reporting.json or request.reporting.csv
         self.quiet = request.reporting.quiet
         self.inputs = len(workload)
-        self.has_summary = workload.inputs.is_batch and not self.quiet
+        self.has_summary = workload.is_batch and not self.quiet
         self.statuses: Counter[str] = Counter()
         self.exit_statuses: set[int] = set()
         self.start_time = time.monotonic()
@@ -110,7 +110,7 @@ class OutcomeReport(ABC, Generic[Outcome]):
             summary += f" × {len(self.recipes)} kernels"
         summary += f" in {seconds:.1f} s: {self.statuses['ok']:,} done, "
         summary += f"{self.statuses['skipped']:,} skipped, {self.statuses['error']:,} failed"
-        if passed_over := len(self.workload.inputs.passed_over):
+        if passed_over := self.workload.passed_over:
             summary += f"; {counted(passed_over, 'other file')} passed over"
         return summary
 

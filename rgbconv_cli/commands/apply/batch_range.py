@@ -1,13 +1,12 @@
 """The first pass of `--range batch`, which finds each map's range over all the inputs."""
 
-from rgbconv_cli.batch.sharing import Workload
 from rgbconv_cli.commands.apply.job import ApplyJob
 from rgbconv_cli.drawing.colormaps import colormap
 from rgbconv_cli.drawing.scales import merge_ranges, merge_ranges_by_map, stretched_scale
 from rgbconv_cli.engine.ranges import ValueRange, measure_ranges
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.images.read.frames import Frames
-from rgbconv_cli.job import Job, Task
+from rgbconv_cli.job import Job, Task, Workload
 from rgbconv_cli.results.kinds import KINDS
 from rgbconv_cli.results.layer_result import Preset
 

@@ -4,12 +4,11 @@ import os
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 
-from rgbconv_cli.batch.inputs import Inputs
-from rgbconv_cli.batch.sharing import Workload, check_request
 from rgbconv_cli.commands.apply.job import ApplyJob
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.images.read.sources import STDIN, Source, readable_twice
+from rgbconv_cli.job import Workload, check_request
 from rgbconv_cli.loading import load_recipes
 from rgbconv_cli.options.output import FORMATS
 from rgbconv_cli.options.request import Request
@@ -23,14 +22,32 @@ from rgbconv_cli.results.files import OutputPlan
 from rgbconv_cli.spelling import spell
 
 
-class ApplyCommand:
-    """Making one of these refuses all that can be refused before an image is read."""
+def plan_apply(
+    given: Sequence[Source], request: Request, loaded: Network | None = None
+) -> "ApplyCommand":
+    """Decide all that does not depend on the pixels, and refuse all that can be refused by now.
 
-    def __init__(
-        self, given: Sequence[Source], request: Request, loaded: Network | None = None
-    ) -> None:
-        """`loaded` is the network that the request names, if the caller has read it already."""
-        check_request(given, request)
+    `loaded` is the network that the request names, if the caller has read it already.
+    """
+    check_request(given, request)
+    if _is_for_one_input(given, request):
+        return ApplyCommand(given, request, loaded)
+    from rgbconv_cli.commands.apply.batch import BatchCommand
+
+    return BatchCommand(given, request, loaded)
+
+
+def _is_for_one_input(given: Sequence[Source], request: Request) -> bool:
+    """Tell whether the input is one file or image, with none of the options for batches."""
+    if len(given) != 1 or request.batching.given or request.output.range == "batch":
+        return False
+    return not given[0].path or os.path.isfile(given[0].path)
+
+
+class ApplyCommand:
+    """`apply` on one input."""
+
+    def __init__(self, given: Sequence[Source], request: Request, loaded: Network | None) -> None:
         if not request.output.output:  # Only the contents of stdin tell whether it is a matrix.
             given = [readable_twice(source) if source.name == STDIN else source for source in given]
         if any(source.is_matrix for source in given):
@@ -40,14 +57,11 @@ class ApplyCommand:
         self.request = request
         self.destination = _destination_for(request)
         self.recipes = [_as_saved(recipe, request) for recipe in load_recipes(request, loaded)]
-        self.job = self._job_class()(self.recipes, self.destination, request)
+        self.job = self._make_job()
         if self.destination.separates_frames:  # The frames are counted before they are read.
             given = [readable_twice(source) for source in given]
-        inputs = Inputs(given, request.batching, self.destination.folder)
-        if request.output.name:
-            _set_aside_unwritable(inputs, self.destination)
-        self.index = self._checked_paths(inputs)
-        self.workload = Workload(inputs, request, self.recipes)
+        self.workload = self._find_inputs(given)
+        self._check_no_file_is_lost()
         self._check_options_have_a_use()
 
     def results(
@@ -55,54 +69,33 @@ class ApplyCommand:
     ) -> Generator[list[Result], None, None]:
         """Do the work, and yield each input's results as it finishes.
 
-        `isolated` work runs in processes of its own. Without `measures`, the results have the
+        An `isolated` batch runs in processes of its own. Without `measures`, the results have the
         ranges only of those maps that had to be measured to be drawn.
         """
-        job, workload = self.job, self.workload
-        if self.request.output.range == "batch":
-            from rgbconv_cli.commands.apply.batch_range import presets_for_batch
+        self.job.needs = self.job.needs._replace(ranges=measures or self.job.needs.preview)
+        yield from self.workload.run(self.job, isolated=isolated)
 
-            workload.sources = [readable_twice(source) for source in workload.sources]
-            presets = presets_for_batch(workload, job, isolated=isolated)
-            job = self._job_class()(self.recipes, self.destination, self.request, presets)
-        job.needs = job.needs._replace(ranges=measures or job.needs.preview)
-        try:
-            yield from workload.run(job, isolated=isolated)
-        finally:
-            # A shell loop over single images should not list the output folder each time.
-            batching = self.request.batching
-            if self.index and (len(workload) > 1 or batching.scheduler or batching.skip_existing):
-                self.index.remove_unfinished()
+    def _make_job(self) -> ApplyJob:
+        return ApplyJob(self.recipes, self.destination, self.request)
 
-    def _job_class(self) -> type[ApplyJob]:
-        if not self.request.batching.skip_existing:
-            return ApplyJob
-        from rgbconv_cli.commands.apply.resume import ResumingJob
+    def _find_inputs(self, given: Sequence[Source]) -> Workload:
+        return Workload(list(given), self.request, self.recipes)
 
-        return ResumingJob
-
-    def _checked_paths(self, inputs: Inputs) -> ResultIndex | None:
-        """Refuse a run that would lose a file. A stream has no paths, and so no index."""
+    def _check_no_file_is_lost(self) -> None:
+        """Refuse a result that would replace an input, another result or someone's own file."""
+        sources = self.workload.sources
         other_inputs = [path for recipe in self.recipes for path in recipe.network.files]
         if self.request.batching.files_from not in (None, STDIN):
             other_inputs.append(self.request.batching.files_from or "")
-        if inputs.sources and not self.request.output.name:
-            _check_names_differ(self.job.plans(inputs.sources[0]))
+        if sources and not self.request.output.name:
+            _check_names_differ(self.job.plans(sources[0]))
         if self.destination.file:
-            self._check_one_file(self.destination.file, inputs.sources, other_inputs)
-            return None if self.destination.is_stream else self._index(inputs)
-        index = self._index(inputs)
-        if inputs.found:
-            from rgbconv_cli.commands.apply.earlier_results import earlier_results
+            self._check_one_file(self.destination.file, sources, other_inputs)
+        else:
+            self._index_of(sources).check(other_inputs)
 
-            if earlier := earlier_results(inputs.found, index):
-                inputs.pass_over(earlier)
-                index = self._index(inputs)
-        index.check(other_inputs)
-        return index
-
-    def _index(self, inputs: Inputs) -> ResultIndex:
-        return ResultIndex(inputs.sources, self.job.paths, self.destination)
+    def _index_of(self, sources: list[Source]) -> ResultIndex:
+        return ResultIndex(sources, self.job.paths, self.destination)
 
     def _check_one_file(self, path: str, sources: list[Source], other_inputs: list[str]) -> None:
         problem = f"{spell('output', path)} is one file, but there are several"
@@ -183,19 +176,3 @@ def _check_names_differ(plans: Sequence[OutputPlan]) -> None:
                         "Give each kernel or layer its own `name`.",
                     )
                 seen.add(name.casefold())
-
-
-def _set_aside_unwritable(inputs: Inputs, destination: Destination) -> None:
-    """Where results keep their inputs' names, a stray .bmp fails alone."""
-    from rgbconv_cli.output.template import UnwritableError
-
-    refusals = []
-    for source in inputs.sources:
-        try:
-            destination.output_for(source)
-        except UnwritableError as error:
-            refusals.append((source, error))
-    if refusals and len(refusals) == len(inputs.sources):
-        raise refusals[0][1]
-    for source, refusal in refusals:
-        inputs.set_aside(source, str(refusal))
