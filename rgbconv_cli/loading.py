@@ -165,7 +165,10 @@ def _chosen_kernels(request: Request) -> list[KernelSpec]:
         return [_random_filters(count, request) for count in request.kernels.filters]
     kernels = []
     for name in dict.fromkeys(request.kernels.kernel):
-        kernel = _kernel_of_asked_size(name, request.conv)
+        if "kernel_size" in request.conv.given:
+            kernel = _kernel_of_asked_size(name, request.conv)
+        else:
+            kernel = load_kernel_spec(name)
         kernel = replace(kernel, conv=request.conv.overriding(kernel.conv))
         if not request.kernels.filters:
             kernels.append(kernel)
@@ -176,8 +179,6 @@ def _chosen_kernels(request: Request) -> list[KernelSpec]:
 
 
 def _kernel_of_asked_size(kernel: str | KernelSpec, options: ConvOptions) -> KernelSpec:
-    if "kernel_size" not in options.given:
-        return load_kernel_spec(kernel)
     from rgbconv_cli.kernels.sources import read_kernel_of_size
 
     height, width = options.kernel_size

@@ -33,5 +33,5 @@ PYTORCH_CALLS: Calls = {}
 KERAS_CALLS: Calls = {}
 for _family in _FAMILIES:
     LAYER_TYPES |= _family.TYPES
-    PYTORCH_CALLS |= _family.PYTORCH
-    KERAS_CALLS |= _family.KERAS
+    PYTORCH_CALLS |= getattr(_family, "PYTORCH", {})
+    KERAS_CALLS |= getattr(_family, "KERAS", {})

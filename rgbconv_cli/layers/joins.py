@@ -7,7 +7,6 @@ from rgbconv_cli.engine.concatenation import Concatenated
 from rgbconv_cli.engine.maps import Maps
 from rgbconv_cli.engine.pointwise import Summed
 from rgbconv_cli.errors import UsageError
-from rgbconv_cli.layers.arguments import Calls
 from rgbconv_cli.layers.keys import LayerType
 from rgbconv_cli.planning.geometry import Shape
 from rgbconv_cli.planning.layers import (
@@ -87,6 +86,3 @@ TYPES = {
     "add": LayerType(lambda _: Add(), joins=True),
     "concat": LayerType(lambda _: Concat(), joins=True),
 }
-# A list of layers has no branches, so it joins nothing.
-PYTORCH: Calls = {}
-KERAS: Calls = {}

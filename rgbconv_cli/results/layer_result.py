@@ -150,7 +150,10 @@ class LayerResult:
     def measure_scale_and_write(
         self, groups: Sequence[range], start: StartEncoder, depth: str, *, must_measure: bool
     ) -> list[MapSummary]:
-        """Write each group of maps. The values are computed here, as the pieces are read."""
+        """Write each group of maps. The values are computed here, when they are first read.
+
+        That is in `_measured` if the scales depend on the values, and else in `write_pieces`.
+        """
         is_scaled = depth != "float"  # Floats are written as they are.
         scales = self.fixed_scales if is_scaled else [Scale(0, 1)] * len(self.numbers)
         must_measure_first = not scales
@@ -212,7 +215,7 @@ class LayerResult:
 
 
 def write_pieces(maps: Maps, encoder: Encoder, meter: RangeMeter | None, threads: int) -> None:
-    """Compute and encode the pieces on all threads, and write them in order."""
+    """Read and encode the pieces on all threads, and write them in order."""
 
     def encode(piece: Piece, values: Floats) -> tuple[Any, Any]:
         piece_ranges = meter.measure(piece, values) if meter else None
