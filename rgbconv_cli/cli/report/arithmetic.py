@@ -8,8 +8,9 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-from rgbconv_cli.cli.report.console import heading, path_line, table
+from rgbconv_cli.cli.report.console import heading, path_line
 from rgbconv_cli.cli.report.equations import print_equations
+from rgbconv_cli.cli.report.tables import table
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.records.worksheet import (
     Equations,

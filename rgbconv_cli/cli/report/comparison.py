@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from rgbconv_cli.cli.report.console import filled_table, heading
+from rgbconv_cli.cli.report.console import heading
 from rgbconv_cli.cli.report.layer_table import LayerRow, print_layer_table
-from rgbconv_cli.cli.report.results import print_files, print_predictions
+from rgbconv_cli.cli.report.predictions import print_predictions
+from rgbconv_cli.cli.report.results import print_files
+from rgbconv_cli.cli.report.tables import filled_table
 from rgbconv_cli.commands.compare import Comparison
 from rgbconv_cli.commands.compare_models import ModelComparison, PairedLayer
 from rgbconv_cli.pipeline.channel_swap import MapChange

@@ -7,10 +7,11 @@ from rich.console import Console
 from rich.table import Table
 
 from rgbconv_cli.cli.report.arithmetic import Matrix, print_matrices
-from rgbconv_cli.cli.report.console import facts, heading, make_console, path_line, table
+from rgbconv_cli.cli.report.console import facts, heading, make_console, path_line
 from rgbconv_cli.cli.report.lines import print_json
 from rgbconv_cli.cli.report.plans import input_facts, kernel_facts, lone_conv
 from rgbconv_cli.cli.report.shapes import print_shapes
+from rgbconv_cli.cli.report.tables import table
 from rgbconv_cli.commands.kernels.listing import ListedKernel, WeightsReport
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.output.atomic import STDOUT

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rich.console import Console
 
-from rgbconv_cli.cli.report.console import filled_table
+from rgbconv_cli.cli.report.tables import filled_table
 from rgbconv_cli.words import printable
 
 _SMALLEST_SHOWN_ERROR = 0.0001

@@ -7,7 +7,8 @@ import numpy as np
 from rich.console import Console
 
 from rgbconv_cli.cli.report.console import facts
-from rgbconv_cli.cli.report.plans import Facts, input_facts, kernel_facts, lone_conv, print_layers
+from rgbconv_cli.cli.report.plan_table import print_layers
+from rgbconv_cli.cli.report.plans import Facts, input_facts, kernel_facts, lone_conv
 from rgbconv_cli.commands.apply.result import Details, Result
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.output.text import spell_rows

@@ -1,13 +1,8 @@
-"""A plan as facts and as a table of layers. The reports of `apply` and `shapes` start with it."""
+"""A plan as a list of facts. The reports of `apply` and `shapes` start with it."""
 
 from collections.abc import Sequence
 from math import gcd, prod
 
-from rich.cells import cell_len
-from rich.console import Console
-from rich.segment import Segment, Segments
-
-from rgbconv_cli.cli.report.console import table
 from rgbconv_cli.options.image import Preparation, Reading
 from rgbconv_cli.pipeline.recipe import Recipe
 from rgbconv_cli.planning.geometry import Sides
@@ -23,7 +18,6 @@ _MOST_SUMMED_KERNELS = 8
 _MOST_SUMS_OF_A_KERNEL = 4
 _SUM_DECIMALS = 6  # Beyond these, a sum of float32 weights shows only their rounding.
 _UNSEEN_SHARE = 1 / 255  # A smaller difference in brightness does not show in an 8-bit picture.
-_COLUMN_GAP = 2
 
 
 def lone_conv(recipe: Recipe) -> Conv | None:
@@ -237,36 +231,3 @@ def _has_even_phases(conv: Conv) -> bool:
             return False
         sums = np.array([sums[first::stride].sum(0) for first in range(stride)]).T
     return bool(np.ptp(sums) <= _UNSEEN_SHARE * np.abs(sums).max())
-
-
-def print_layers(console: Console, plan: Plan) -> None:
-    """Print a table with each layer's output shape, parameters and receptive field."""
-    from rgbconv_cli.cli.report.shape_rows import cell_text, layer_table
-
-    cells = layer_table(plan)
-    rows = [tuple(map(cell_text, row)) for row in cells.rows]
-    total = tuple(map(cell_text, cells.total or ()))
-    titles = [header.splitlines()[0] for header in cells.headers]
-    widths = [max(map(len, column)) for column in zip(titles, *rows, total, strict=True)]
-    room_for_names = console.width - sum(width + _COLUMN_GAP for width in widths[1:])
-
-    # A name is for copying, so it is never folded. One that does not fit gets an empty row above
-    # its numbers, and is printed in place of that row.
-    layers = table(*cells.headers, text_columns=cells.text_columns)
-    long_names = []
-    for name, *figures in rows:
-        if cell_len(name) > room_for_names:
-            long_names.append(name)
-            layers.add_row()
-            layers.add_row("", *figures)
-        else:
-            layers.add_row(name, *figures)
-    layers.add_row(*total, style="bold")
-    for line in console.render_lines(layers, pad=False):
-        is_empty = not any(segment.text.strip() for segment in line)
-        if is_empty and long_names:
-            console.print(long_names.pop(0), soft_wrap=True)
-        else:
-            console.print(Segments([*line, Segment.line()]))
-
-    console.print(cells.legend, style="dim")

@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from rgbconv_cli.cli.report.console import facts, filled_table, heading, path_line
+from rgbconv_cli.cli.report.console import facts, heading, path_line
 from rgbconv_cli.cli.report.drawn import describe_scales
+from rgbconv_cli.cli.report.plan_table import print_layers
 from rgbconv_cli.cli.report.plans import (
     input_facts,
     kernel_facts,
     lone_conv,
     parameters_fact,
-    print_layers,
     sum_facts,
 )
+from rgbconv_cli.cli.report.predictions import print_predictions
+from rgbconv_cli.cli.report.tables import filled_table
 from rgbconv_cli.commands.apply.result import Details, Result
 from rgbconv_cli.engine.maps import Floats
 from rgbconv_cli.options.output import Output
@@ -27,13 +28,9 @@ from rgbconv_cli.planning.layers import Content
 from rgbconv_cli.results.layer_result import MapSummary
 from rgbconv_cli.words import counted, format_number, format_shape, printable
 
-if TYPE_CHECKING:
-    from rgbconv_cli.pipeline.prediction import Prediction
-
 _MOST_LISTED_FILES = 8
 _MOST_MAPS_IN_A_TABLE = 16
 _MOST_LAYERS_UNDER_AN_ANSWER = 12  # A longer table would push a prediction off the screen.
-_FULL_BAR = 16  # Characters, for a probability of 1.
 _TEXT_COLUMNS = ("Label", "")
 _GAP = "   "
 
@@ -122,35 +119,6 @@ def _print_numbers(console: Console, maps: Sequence[MapSummary], numbers: Floats
         console.print(f"\nMap {summary.index}", style="cyan")
         rows = [[f" {format_number(value)}" for value in row] for row in plane.tolist()]
         console.print("\n".join(lines_of_matrix(rows, console.width)), soft_wrap=True)
-
-
-def print_predictions(
-    console: Console, predictions: "Sequence[Prediction]", length: int, *, untrained: bool
-) -> None:
-    """Print the largest entries of a vector that has `length` values."""
-    if untrained:
-        from rgbconv_cli.pipeline.prediction import NO_PREDICTION
-
-        console.print(NO_PREDICTION, style="yellow")
-    if length == 1:
-        (only,) = predictions
-        name = "Value" if only.probability is None else "Probability"
-        label = f" ({only.label})" if only.label else ""
-        console.print(facts([(name, format_number(only.value) + label)]))
-        return
-    columns = {
-        "Class": [str(entry.index) for entry in predictions],
-        "Label": [printable(entry.label) for entry in predictions],
-        "Value": [
-            "" if entry.value == entry.probability else format_number(entry.value)
-            for entry in predictions
-        ],
-    }
-    probabilities = [entry.probability for entry in predictions if entry.probability is not None]
-    if all(0 <= probability <= 1 for probability in probabilities):
-        columns["Probability"] = [f"{probability:.4f}" for probability in probabilities]
-        columns[""] = ["█" * round(_FULL_BAR * probability) for probability in probabilities]
-    console.print(filled_table(columns, text=_TEXT_COLUMNS))
 
 
 def print_files(console: Console, paths: Sequence[str]) -> None:

@@ -6,17 +6,18 @@ from math import prod
 from rich.console import Console
 from rich.table import Table
 
-from rgbconv_cli.cli.report.console import facts, heading, table
+from rgbconv_cli.cli.report.console import facts, heading
+from rgbconv_cli.cli.report.plan_table import print_layers
 from rgbconv_cli.cli.report.plans import (
     geometry_facts,
     input_facts,
     kernel_facts,
     lone_conv,
     parameters_fact,
-    print_layers,
 )
 from rgbconv_cli.cli.report.shape_rows import Bytes, cell_text, kernel_table
 from rgbconv_cli.cli.report.size_formula import print_kernel_formulas, print_network_formulas
+from rgbconv_cli.cli.report.tables import table
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.planning.layers import Conv
 from rgbconv_cli.planning.plan import Step

@@ -56,7 +56,8 @@ class StatsReport(OutcomeReport[Stats]):
         super().close()
 
     def _print_tables(self, recipe: Recipe, total: Stats, inputs: int) -> None:
-        from rgbconv_cli.cli.report.console import filled_table, heading, make_console
+        from rgbconv_cli.cli.report.console import heading, make_console
+        from rgbconv_cli.cli.report.tables import filled_table
 
         console = make_console()
         are_matrices = all(source.is_matrix for source in self.workload.sources)
@@ -83,7 +84,7 @@ class StatsReport(OutcomeReport[Stats]):
 
 
 def _print_maps(console: "Console", total: Stats, *, names_inputs: bool) -> None:
-    from rgbconv_cli.cli.report.console import filled_table
+    from rgbconv_cli.cli.report.tables import filled_table
 
     shown = total.maps[:_MOST_MAPS_IN_A_TABLE]
     columns = {
