@@ -42,8 +42,7 @@ def apply(request: Request, inputs: InputArguments = None) -> None:
 
     command = plan_apply(sources_named(inputs or ()), request)
     report = ApplyReport(command, request)
-    tables = ["rgbconv_cli.cli.report.results"] if report.is_in_full else []
-    head_start.import_meanwhile([*tables, "cv2"])
+    head_start.import_meanwhile("cv2")
     measures = report.is_in_full or report.is_for_scripts
     raise typer.Exit(report.follow(command.results(isolated=True, measures=measures)))
 

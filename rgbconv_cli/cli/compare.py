@@ -6,6 +6,7 @@ import typer
 
 from rgbconv_cli.cli.declare import Help, Image, declare
 from rgbconv_cli.cli.report import lines
+from rgbconv_cli.cli.report.console import Console
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
 
@@ -27,9 +28,8 @@ def compare(request: Request, image: Image) -> None:
     elif not request.reporting.quiet:
         # Scripts that ask for JSON need not wait for rich.
         from rgbconv_cli.cli.report.comparison import print_comparison
-        from rgbconv_cli.cli.report.console import make_console
 
-        print_comparison(make_console(stream), comparison)
+        print_comparison(Console(stream), comparison)
 
 
 def _compare_models(request: Request, image: str) -> None:
@@ -42,9 +42,8 @@ def _compare_models(request: Request, image: str) -> None:
         lines.print_json(comparison.as_dict(), sys.stdout)
     elif not request.reporting.quiet:
         from rgbconv_cli.cli.report.comparison import print_model_comparison
-        from rgbconv_cli.cli.report.console import make_console
 
-        print_model_comparison(make_console(), comparison)
+        print_model_comparison(Console(), comparison)
 
 
 def register(app: typer.Typer) -> None:

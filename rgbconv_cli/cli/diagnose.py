@@ -8,6 +8,7 @@ import typer
 
 from rgbconv_cli.cli.declare import Help, Image, declare
 from rgbconv_cli.cli.report import lines
+from rgbconv_cli.cli.report.console import Console
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.words import printable
@@ -28,10 +29,9 @@ def diagnose(request: Request, image: Image) -> None:
     if request.reporting.json:
         lines.print_json(diagnosis.as_dict(), stream)
     else:
-        from rgbconv_cli.cli.report.console import make_console
         from rgbconv_cli.cli.report.diagnosis import print_diagnosis
 
-        print_diagnosis(make_console(stream), diagnosis, request)
+        print_diagnosis(Console(stream), diagnosis, request)
     has_passed = diagnosis.agrees if request.question.check else diagnosis.match
     raise typer.Exit(0 if has_passed else 1)
 
@@ -44,9 +44,7 @@ def _showing_progress() -> Iterator[Callable[[str], object]]:
         return
     from rich.text import Text
 
-    from rgbconv_cli.cli.report.console import make_console
-
-    with make_console(sys.stderr).status("Searching") as status:
+    with Console(sys.stderr).rich.status("Searching") as status:
         yield lambda words: status.update(Text(f"Searching: {printable(words)}"))
 
 

@@ -6,6 +6,7 @@ import typer
 
 from rgbconv_cli.cli.declare import Help, Image, declare
 from rgbconv_cli.cli.report import lines
+from rgbconv_cli.cli.report.console import Console
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.request import Request
 
@@ -34,10 +35,9 @@ def explain(request: Request, image: Image) -> None:
         return  # The report would only say the same again.
     # Scripts that ask for JSON need not wait for rich.
     from rgbconv_cli.cli.report.arithmetic import print_worksheet
-    from rgbconv_cli.cli.report.console import make_console
 
     assert record.worksheet
-    print_worksheet(make_console(stream), record.worksheet, record.outputs)
+    print_worksheet(Console(stream), record.worksheet, record.outputs)
 
 
 def register(app: typer.Typer) -> None:

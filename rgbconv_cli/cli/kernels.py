@@ -10,6 +10,7 @@ import typer
 
 from rgbconv_cli.cli.declare import Help, complete_name, declare
 from rgbconv_cli.cli.report import lines
+from rgbconv_cli.cli.report.console import Console
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options import commands
 from rgbconv_cli.options.kernel import KernelSpec
@@ -44,10 +45,9 @@ def list_(request: Request) -> None:
         for entry in entries:
             lines.print_json(entry.as_dict())
         return
-    from rgbconv_cli.cli.report.console import make_console
     from rgbconv_cli.cli.report.kernels import print_entries
 
-    print_entries(make_console(), entries)
+    print_entries(Console(), entries)
 
 
 def show(request: Request, name: Name) -> None:

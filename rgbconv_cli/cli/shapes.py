@@ -6,6 +6,8 @@ import typer
 
 from rgbconv_cli.cli.declare import Help, declare
 from rgbconv_cli.cli.report import lines
+from rgbconv_cli.cli.report.console import Console
+from rgbconv_cli.cli.report.shapes import print_shapes
 from rgbconv_cli.commands.shapes import MisfitError, Shapes, run_shapes
 from rgbconv_cli.errors import UsageError
 from rgbconv_cli.options import commands
@@ -52,11 +54,7 @@ def _print_records(request: Request, records: list[Shapes]) -> None:
 
         sys.stdout.write(shapes_text(records, request.output.format))
         return
-    # Scripts that ask for JSON need not wait for rich.
-    from rgbconv_cli.cli.report.console import make_console
-    from rgbconv_cli.cli.report.shapes import print_shapes
-
-    print_shapes(make_console(), records)
+    print_shapes(Console(), records)
 
 
 def register(app: typer.Typer) -> None:

@@ -4,8 +4,10 @@ import os
 import sys
 
 from rgbconv_cli.cli.report import lines
+from rgbconv_cli.cli.report.console import Console
 from rgbconv_cli.cli.report.drawn import describe_scales_briefly
 from rgbconv_cli.cli.report.outcomes import LISTED_INPUTS, OutcomeReport
+from rgbconv_cli.cli.report.results import print_integer_facts, print_result
 from rgbconv_cli.commands.apply.command import ApplyCommand
 from rgbconv_cli.commands.apply.result import Result
 from rgbconv_cli.options.request import Request
@@ -53,11 +55,10 @@ class ApplyReport(OutcomeReport[Result]):
             elif self.lists_inputs or result.top or result.preview:
                 print(printable(_one_line(recipe, result)), file=self.stream, flush=True)
         if outcome.preview:
-            from rgbconv_cli.cli.report.console import make_console
             from rgbconv_cli.cli.report.preview import print_preview
 
             stream = sys.stderr if self.is_for_scripts else self.stream
-            print_preview(make_console(stream), outcome.preview)
+            print_preview(Console(stream), outcome.preview)
 
     def may_print(self, outcome: Result) -> bool:
         has_line = self.is_for_scripts or self.lists_inputs or outcome.top or outcome.printed
@@ -77,12 +78,10 @@ class ApplyReport(OutcomeReport[Result]):
 
     def _print_values(self, recipe: Recipe, result: Result) -> None:
         """Print a matrix's result. A format's text stands alone, so that it can go into a file."""
-        from rgbconv_cli.cli.report.console import make_console
         from rgbconv_cli.cli.report.matrix import print_matrix_facts, print_values
-        from rgbconv_cli.cli.report.results import print_integer_facts
         from rgbconv_cli.markup import MATRIX_LAYOUTS
 
-        console = make_console(self.stream)
+        console = Console(self.stream)
         is_one_of_several = self.inputs > 1 or len(self.recipes) > 1
         if self.statuses["ok"] > 1:
             console.print()
@@ -108,10 +107,8 @@ class ApplyReport(OutcomeReport[Result]):
                 print(printable(f"Wrote {'stdout' if path == STDOUT else path}"), file=self.stream)
 
     def _print_in_full(self, recipe: Recipe, result: Result) -> None:
-        from rgbconv_cli.cli.report.console import make_console
-        from rgbconv_cli.cli.report.results import print_result
 
-        console = make_console(self.stream)
+        console = Console(self.stream)
         if self.statuses.total() > 1:
             console.print()
         print_result(console, recipe, result, self.request._replace(output=self.output))

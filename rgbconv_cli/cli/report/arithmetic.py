@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rich.columns import Columns
-from rich.console import Console, Group
+from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from rgbconv_cli.cli.report.console import heading, path_line
+from rgbconv_cli.cli.report.console import Console, heading, path_line
 from rgbconv_cli.cli.report.equations import print_equations
 from rgbconv_cli.cli.report.tables import table
 from rgbconv_cli.engine.maps import Array

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from rich.console import Console
-
-from rgbconv_cli.cli.report.console import heading
+from rgbconv_cli.cli.report.console import Console, heading
 from rgbconv_cli.cli.report.layer_table import LayerRow, print_layer_table
 from rgbconv_cli.cli.report.predictions import print_predictions
 from rgbconv_cli.cli.report.results import print_files

@@ -2,11 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rgbconv_cli.cli.report.console import facts, heading, path_line
+from rgbconv_cli.cli.report.console import Console, heading, path_line, print_facts
 from rgbconv_cli.cli.report.evidence import evidence_rows, percent
 from rgbconv_cli.cli.report.layer_table import LayerRow, print_layer_table
 from rgbconv_cli.options.flags import as_arguments
@@ -205,7 +204,7 @@ def _against(diagnosis: "Diagnosis") -> str:
 def _print_evidence(console: Console, title: str, evidence: "Evidence | None") -> None:
     if evidence and evidence.differing != 0:
         console.print(f"\n{title}")
-        console.print(facts((f"  {name}", text) for name, text in evidence_rows(evidence)))
+        print_facts(console, ((f"  {name}", text) for name, text in evidence_rows(evidence)))
 
 
 def _print_check(console: Console, diagnosis: "Diagnosis") -> None:

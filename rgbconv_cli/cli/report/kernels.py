@@ -3,11 +3,10 @@
 import sys
 from collections.abc import Sequence
 
-from rich.console import Console
 from rich.table import Table
 
 from rgbconv_cli.cli.report.arithmetic import Matrix, print_matrices
-from rgbconv_cli.cli.report.console import facts, heading, make_console, path_line
+from rgbconv_cli.cli.report.console import Console, heading, path_line, print_facts
 from rgbconv_cli.cli.report.lines import print_json
 from rgbconv_cli.cli.report.plans import input_facts, kernel_facts, lone_conv
 from rgbconv_cli.cli.report.shapes import print_shapes
@@ -51,7 +50,7 @@ def print_network(shapes: Shapes, *, as_json: bool) -> None:
         head = {"name": shapes.kernel, "description": shapes.recipe.network.description}
         print_json(head | shapes.as_dict() | {"outputs": []})
     else:
-        print_shapes(make_console(), [shapes])
+        print_shapes(Console(), [shapes])
 
 
 def print_weights(report: WeightsReport, *, as_json: bool) -> None:
@@ -60,9 +59,9 @@ def print_weights(report: WeightsReport, *, as_json: bool) -> None:
     if as_json:
         print_json(report.as_dict(), stream)
     elif report.outputs:
-        path_line(make_console(stream), "Wrote", report.outputs[0])
+        path_line(Console(stream), "Wrote", report.outputs[0])
     else:
-        console = make_console()
+        console = Console()
         _print_facts(console, report)
         console.print()
         _print_filters(console, report)
@@ -75,7 +74,9 @@ def _print_facts(console: Console, report: WeightsReport) -> None:
     heading(console, report.name, report.description)
     rows = kernel_facts(recipe, conv, plan) + input_facts(recipe, plan)
     # These two rows describe the sample image, which the user knows nothing of.
-    console.print(facts((title, text) for title, text in rows if title not in ("Input", "Output")))
+    print_facts(
+        console, ((title, text) for title, text in rows if title not in ("Input", "Output"))
+    )
 
 
 def _print_filters(console: Console, report: WeightsReport) -> None:

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rich.console import Console
-
+from rgbconv_cli.cli.report.console import Console
 from rgbconv_cli.cli.report.tables import filled_table
 from rgbconv_cli.words import printable
 

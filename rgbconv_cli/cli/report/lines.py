@@ -1,4 +1,4 @@
-"""Plain lines: JSON for scripts, and notes and errors for people. None of it needs rich."""
+"""Plain lines: JSON for scripts, and notes and errors for people."""
 
 import json
 import shutil
@@ -8,10 +8,9 @@ from collections.abc import Iterable
 from math import isfinite
 from typing import Any, TextIO
 
+from rgbconv_cli.cli.report.console import Console, styled
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.words import printable
-
-_RED, _YELLOW = "31", "33"  # The terminal's codes.
 
 
 def print_json(record: dict[str, Any], stream: TextIO | None = None) -> None:
@@ -35,7 +34,7 @@ def _finite(value: Any) -> Any:
 
 
 def note(text: str) -> None:
-    _print_message("note", _YELLOW, text)
+    _print_message("note", "yellow", text)
 
 
 def notes(texts: Iterable[str]) -> None:
@@ -44,7 +43,7 @@ def notes(texts: Iterable[str]) -> None:
 
 
 def failure(text: str) -> None:
-    _print_message("error", _RED, text)
+    _print_message("error", "red", text)
 
 
 def error(fault: RgbconvError) -> None:
@@ -55,17 +54,9 @@ def error(fault: RgbconvError) -> None:
 
 
 def _print_message(word: str, colour: str, text: str) -> None:
-    line = _wrapped(f"{word}: {printable(text)}")
-    if sys.stderr.isatty() and _wants_colour():
-        line = f"\x1b[1;{colour}m{word}:\x1b[0m{line[len(word) + 1 :]}"
-    print(line, file=sys.stderr, flush=True)
-
-
-def _wants_colour() -> bool:
-    from rich.console import Console
-
-    console = Console(stderr=True)
-    return bool(console.color_system) and not (console.no_color or console.legacy_windows)
+    label = f"{word}:"
+    rest = _wrapped(f"{label} {printable(text)}").removeprefix(label)
+    Console(sys.stderr).print(styled(label, f"bold {colour}") + rest, soft_wrap=True)
 
 
 def _wrapped(line: str) -> str:

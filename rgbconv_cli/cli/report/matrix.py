@@ -4,10 +4,8 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 
 import numpy as np
-from rich.console import Console
 
-from rgbconv_cli.cli.report.console import facts
-from rgbconv_cli.cli.report.plan_table import print_layers
+from rgbconv_cli.cli.report.console import Console, print_facts
 from rgbconv_cli.cli.report.plans import Facts, input_facts, kernel_facts, lone_conv
 from rgbconv_cli.commands.apply.result import Details, Result
 from rgbconv_cli.engine.maps import Array
@@ -33,7 +31,7 @@ def print_values(console: Console, layers: Sequence[PrintedLayer]) -> None:
             lines.append(layer.text.removesuffix("\n"))
         else:
             lines += _lines_of_maps(layer.values, layer.headings, console.width)
-        print("\n".join(lines), file=console.file, flush=True)  # rich would be slow with many.
+        console.print("\n".join(lines), soft_wrap=True)
 
 
 def _lines_of_maps(values: Array, headings: Sequence[str], line_width: int) -> Iterator[str]:
@@ -87,8 +85,10 @@ def print_matrix_facts(console: Console, recipe: Recipe, result: Result) -> None
     plan, conv = details.plan, lone_conv(recipe)
     rows = _input_facts(recipe, details)
     steps = _kernel_facts(recipe, conv, plan) if conv else _facts_of_pool(recipe, plan)
-    console.print(facts(rows + steps))
+    print_facts(console, rows + steps)
     if not steps:
+        from rgbconv_cli.cli.report.plan_table import print_layers
+
         console.print()
         print_layers(console, plan)
     if any(_is_shown_rounded(layer.values) for layer in result.printed):

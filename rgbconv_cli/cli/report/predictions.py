@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from rich.console import Console
-
-from rgbconv_cli.cli.report.console import facts
+from rgbconv_cli.cli.report.console import Console, print_facts
 from rgbconv_cli.cli.report.tables import filled_table
 from rgbconv_cli.pipeline.prediction import NO_PREDICTION, Prediction
 from rgbconv_cli.words import format_number, printable
@@ -22,7 +20,7 @@ def print_predictions(
         (only,) = predictions
         name = "Value" if only.probability is None else "Probability"
         label = f" ({only.label})" if only.label else ""
-        console.print(facts([(name, format_number(only.value) + label)]))
+        print_facts(console, [(name, format_number(only.value) + label)])
         return
     columns = {
         "Class": [str(entry.index) for entry in predictions],

@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 from rich.color import Color
 from rich.columns import Columns
-from rich.console import Console, Group
+from rich.console import Group
 from rich.style import Style
 from rich.text import Text
 
+from rgbconv_cli.cli.report.console import Console
 from rgbconv_cli.drawing.tiles import Tile
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.words import printable
@@ -23,7 +24,7 @@ _GAP = 2
 
 def print_preview(console: Console, tiles: Sequence[Tile]) -> None:
     """Print small pictures side by side, each under its title."""
-    preview_width = min(console.width, _WIDEST_PREVIEW)
+    preview_width = min(console.rich.width, _WIDEST_PREVIEW)
     tile_width = max(preview_width // _tiles_per_row(len(tiles)) - _GAP, _NARROWEST_TILE)
     panels = []
     for tile in tiles:
@@ -51,7 +52,7 @@ def _resized(pixels: Array, most_width: int) -> Array:
 def _as_characters(console: Console, pixels: Array) -> Text:
     """Draw each pair of rows as one line, with a half block for the upper pixel."""
     text = Text(no_wrap=True)
-    in_colour = console.color_system and not console.no_color
+    in_colour = console.rich.color_system and not console.rich.no_color
     for upper_row, lower_row in zip(pixels[::2].tolist(), pixels[1::2].tolist(), strict=True):
         for upper, lower in zip(upper_row, lower_row, strict=True):
             if in_colour:

@@ -9,7 +9,7 @@ from rich import progress
 from rich.control import Control
 from rich.segment import ControlType
 
-from rgbconv_cli.cli.report.console import make_console
+from rgbconv_cli.cli.report.console import Console
 
 _SECONDS_BETWEEN_DRAWS = 0.1
 _BAR_WIDTH = 20  # A full line would wrap when the terminal echoes ^C.
@@ -24,7 +24,7 @@ class ProgressBar:
             progress.TextColumn("{task.fields[rate]:.1f} images/s,"),
             progress.TimeRemainingColumn(),
             progress.TextColumn("left"),
-            console=make_console(sys.stderr),
+            console=Console(sys.stderr).rich,
             auto_refresh=False,  # A thread here would make it unsafe to fork workers.
             transient=True,
             # rich would break JSON lines at the terminal's edge, so `step` clears the line itself.

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil
 
-from rich.console import Console
+from rich.cells import cell_len
 
-from rgbconv_cli.cli.report.console import facts, heading, path_line
+from rgbconv_cli.cli.report.console import Console, heading, path_line, print_facts
 from rgbconv_cli.cli.report.drawn import describe_scales
-from rgbconv_cli.cli.report.plan_table import print_layers
 from rgbconv_cli.cli.report.plans import (
     input_facts,
     kernel_facts,
@@ -16,8 +15,6 @@ from rgbconv_cli.cli.report.plans import (
     parameters_fact,
     sum_facts,
 )
-from rgbconv_cli.cli.report.predictions import print_predictions
-from rgbconv_cli.cli.report.tables import filled_table
 from rgbconv_cli.commands.apply.result import Details, Result
 from rgbconv_cli.engine.maps import Floats
 from rgbconv_cli.options.output import Output
@@ -29,7 +26,7 @@ from rgbconv_cli.results.layer_result import MapSummary
 from rgbconv_cli.words import counted, format_number, format_shape, printable
 
 _MOST_LISTED_FILES = 8
-_MOST_MAPS_IN_A_TABLE = 16
+_MOST_MAPS_IN_ONE_BLOCK = 16
 _MOST_LAYERS_UNDER_AN_ANSWER = 12  # A longer table would push a prediction off the screen.
 _TEXT_COLUMNS = ("Label", "")
 _GAP = "   "
@@ -53,6 +50,8 @@ def _print_image_result(
 ) -> None:
     heading(console, f"{result.input} → {recipe.name}", recipe.network.description)
     if result.values is not None:  # A classifier's answer comes first.
+        from rgbconv_cli.cli.report.predictions import print_predictions
+
         print_predictions(console, result.top or (), len(result.values), untrained=result.untrained)
         console.print()
     _print_image_facts(console, recipe, result, details, request)
@@ -89,7 +88,7 @@ def print_integer_facts(console: Console, result: Result) -> None:
         from rgbconv_cli.cli.report.integers import integer_facts
 
         console.print()
-        console.print(facts(integer_facts(result.integers)))
+        print_facts(console, integer_facts(result.integers))
 
 
 def _print_image_facts(
@@ -105,8 +104,10 @@ def _print_image_facts(
         rows.append(("Layers", f"{layer_count:,}; `rgbconv shapes` lists them"))
         if plan.known_params is not None:
             rows.append(parameters_fact(plan))
-    console.print(facts(rows))
+    print_facts(console, rows)
     if not conv and not is_summarised:
+        from rgbconv_cli.cli.report.plan_table import print_layers
+
         console.print()
         print_layers(console, plan)
 
@@ -145,6 +146,8 @@ def _image_facts(result: Result, details: Details) -> list[tuple[str, str]]:
 
 
 def _print_ranges(console: Console, maps: Sequence[MapSummary], content: Content) -> None:
+    if not maps:
+        return
     columns = {
         "Map": [str(summary.index) for summary in maps],
         "Label": [printable(content.label(summary.index)) for summary in maps],
@@ -152,27 +155,31 @@ def _print_ranges(console: Console, maps: Sequence[MapSummary], content: Content
         "Max": [format_number(summary.max) for summary in maps],
         "": [summary.remark for summary in maps],
     }
-    if len(maps) <= _MOST_MAPS_IN_A_TABLE:
-        console.print(filled_table(columns, text=_TEXT_COLUMNS))
-    else:
-        _print_side_by_side(console, columns)
-
-
-def _print_side_by_side(console: Console, columns: dict[str, list[str]]) -> None:
-    """Print a long table in blocks across the page. rich prints lines far faster than cells."""
-    padded_columns = []
-    for header, cells in columns.items():
-        align = str.ljust if header in _TEXT_COLUMNS else str.rjust
-        width = max(map(len, (header, *cells)))
-        if any(cells):
-            padded_columns.append([align(cell, width) for cell in (header, *cells)])
-    header, *rows = map(" ".join, zip(*padded_columns, strict=True))
-    most_blocks = max((console.width + len(_GAP)) // (len(header) + len(_GAP)), 1)
-    height = ceil(len(rows) / most_blocks)
+    header, *rows = _aligned_lines(columns)
+    blocks = 1
+    if len(rows) > _MOST_MAPS_IN_ONE_BLOCK:  # A long table stands in blocks across the page.
+        blocks = max((console.width + len(_GAP)) // (len(header) + len(_GAP)), 1)
+    height = ceil(len(rows) / blocks)
     blocks = ceil(len(rows) / height)
-    console.print(_GAP.join([header] * blocks).rstrip(), style="bold")
+    console.print(_GAP.join([header] * blocks).rstrip(), style="bold", soft_wrap=True)
+    console.print(_GAP.join(["─" * min(len(header), console.width)] * blocks), soft_wrap=True)
     lines = [_GAP.join(rows[row::height]).rstrip() for row in range(height)]
     console.print("\n".join(lines), soft_wrap=True)
+
+
+def _aligned_lines(columns: dict[str, list[str]]) -> list[str]:
+    """Lay out a header and rows, without the empty columns. Text goes left, and numbers right."""
+    padded_columns = []
+    for header, cells in columns.items():
+        if any(cells):
+            width = max(map(cell_len, (header, *cells)))
+            padded_columns.append([_padded(cell, width, header) for cell in (header, *cells)])
+    return ["  ".join(row) for row in zip(*padded_columns, strict=True)]
+
+
+def _padded(cell: str, width: int, header: str) -> str:
+    spaces = " " * (width - cell_len(cell))
+    return cell + spaces if header in _TEXT_COLUMNS else spaces + cell
 
 
 def _print_scales(
@@ -189,4 +196,4 @@ def _print_scales(
             and "range" not in output.given
         ):
             rows.append(("", "if it looks flat, --range 2% gives more contrast"))
-        console.print(facts(rows))
+        print_facts(console, rows)

@@ -3,11 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 
-from rich.console import Console
-from rich.table import Table
-
-from rgbconv_cli.cli.report.console import facts, heading
-from rgbconv_cli.cli.report.plan_table import print_layers
+from rgbconv_cli.cli.report.console import Console, heading, print_facts
 from rgbconv_cli.cli.report.plans import (
     geometry_facts,
     input_facts,
@@ -17,7 +13,6 @@ from rgbconv_cli.cli.report.plans import (
 )
 from rgbconv_cli.cli.report.shape_rows import Bytes, cell_text, kernel_table
 from rgbconv_cli.cli.report.size_formula import print_kernel_formulas, print_network_formulas
-from rgbconv_cli.cli.report.tables import table
 from rgbconv_cli.commands.shapes import Shapes
 from rgbconv_cli.planning.layers import Conv
 from rgbconv_cli.planning.plan import Step
@@ -42,9 +37,11 @@ def print_shapes(console: Console, records: Sequence[Shapes]) -> None:
 
 
 def _print_network(console: Console, record: Shapes) -> None:
+    from rgbconv_cli.cli.report.plan_table import print_layers
+
     recipe, plan = record.recipe, record.plan
     heading(console, recipe.title, recipe.network.description)
-    console.print(facts([*input_facts(recipe, plan), parameters_fact(plan)]))
+    print_facts(console, [*input_facts(recipe, plan), parameters_fact(plan)])
     console.print()
     print_layers(console, plan)
     print_network_formulas(console, plan)
@@ -60,7 +57,7 @@ def _print_kernel(console: Console, record: Shapes, conv: Conv) -> None:
         ("Memory", f"{cell_text(Bytes(plan.steps[-1].bytes))} (the output in float32)"),
         ("Field", f"{field} (receptive field, height × width)"),
     ]
-    console.print(facts(rows))
+    print_facts(console, rows)
 
 
 def _mult_adds(conv: Step) -> str:
@@ -73,19 +70,17 @@ def _mult_adds(conv: Step) -> str:
 
 def _print_kernels(console: Console, records: Sequence[Shapes], first_conv: Conv) -> None:
     """Print what several kernels have in common, and then a row for each."""
+    from rgbconv_cli.cli.report.tables import table
+
     first = records[0]
     rows = input_facts(first.recipe, first.plan)
     geometries = {tuple(step.motion for step in record.plan.steps) for record in records}
     if len(geometries) == 1:
         rows += geometry_facts(first_conv, first.plan)
-    console.print(facts(rows))
+    print_facts(console, rows)
     console.print()
-    console.print(_kernel_table(records))
-
-
-def _kernel_table(records: Sequence[Shapes]) -> Table:
     cells = kernel_table(records)
     kernels = table(*cells.headers)
     for row in cells.rows:
         kernels.add_row(*map(cell_text, row))
-    return kernels
+    console.print(kernels)

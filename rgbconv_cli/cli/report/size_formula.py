@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from rich.console import Console
-
+from rgbconv_cli.cli.report.console import Console
 from rgbconv_cli.cli.report.equations import print_equations
 from rgbconv_cli.planning.geometry import Axis
 from rgbconv_cli.planning.plan import Plan, Step

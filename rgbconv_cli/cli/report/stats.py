@@ -6,9 +6,9 @@ import os
 import sys
 from collections.abc import Sequence
 from math import isnan
-from typing import TYPE_CHECKING
 
 from rgbconv_cli.cli.report import lines
+from rgbconv_cli.cli.report.console import Console, heading
 from rgbconv_cli.cli.report.outcomes import LISTED_INPUTS, OutcomeReport
 from rgbconv_cli.commands.stats import MapStats, Stats, StatsCommand
 from rgbconv_cli.loading import names_layers
@@ -16,9 +16,6 @@ from rgbconv_cli.markup import FORMULA_STARTS, spreadsheet_text
 from rgbconv_cli.options.request import Request
 from rgbconv_cli.pipeline.recipe import UNTRAINED_NOTE, Recipe
 from rgbconv_cli.words import counted, format_number, printable
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 _FIGURES = ("min", "max", "mean", "std", "zero_share")
 _MOST_MAPS_IN_A_TABLE = 64
@@ -56,10 +53,9 @@ class StatsReport(OutcomeReport[Stats]):
         super().close()
 
     def _print_tables(self, recipe: Recipe, total: Stats, inputs: int) -> None:
-        from rgbconv_cli.cli.report.console import heading, make_console
         from rgbconv_cli.cli.report.tables import filled_table
 
-        console = make_console()
+        console = Console()
         are_matrices = all(source.is_matrix for source in self.workload.sources)
         title = counted(inputs, "matrix", "matrices") if are_matrices else counted(inputs, "image")
         if total.kernel:
@@ -83,7 +79,7 @@ class StatsReport(OutcomeReport[Stats]):
         console.print()
 
 
-def _print_maps(console: "Console", total: Stats, *, names_inputs: bool) -> None:
+def _print_maps(console: Console, total: Stats, *, names_inputs: bool) -> None:
     from rgbconv_cli.cli.report.tables import filled_table
 
     shown = total.maps[:_MOST_MAPS_IN_A_TABLE]

@@ -3,7 +3,15 @@
 from collections.abc import Container, Iterable
 
 from rich import box
+from rich.console import Console
 from rich.table import Table
+
+
+class RichConsole(Console):
+    """Raises when its reader has gone, where rich would end the program by itself."""
+
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
 
 
 def table(*headers: str, text_columns: Iterable[int] = (0,)) -> Table:

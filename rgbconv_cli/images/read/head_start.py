@@ -8,7 +8,6 @@ the reader that `take` returns gives the picture, or the error, that any reader 
 import io
 import os
 import threading
-from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 from typing import IO
@@ -82,11 +81,10 @@ def take(path: str | None) -> tuple[IO[bytes], FrameReader] | None:
     return _opened.pop(_full_path(path), None) if _opened and path else None
 
 
-def import_meanwhile(modules: Iterable[str]) -> None:
-    """Import what the job may need later, but only as long as it would have to wait anyway."""
-    for module in modules:
-        if any(decoder.is_alive() for decoder in _decoders):
-            import_module(module)
+def import_meanwhile(module: str) -> None:
+    """Import a module that the job may need later, if it has to wait for the decoder anyway."""
+    if any(decoder.is_alive() for decoder in _decoders):
+        import_module(module)
 
 
 def _full_path(path: str) -> str:
