@@ -39,6 +39,7 @@ class JpegWriter:
         strip_rows = _STRIP_PIXELS // max(self._width, _NARROWEST_COUNTED)
         self.rows_together = BLOCK_SIDE * max(strip_rows // BLOCK_SIDE, 1)
         self._strips_written = 0
+        self._header_length = 0  # It is the same for every strip, since they share their tables.
 
         file.write(jpeg.START_OF_IMAGE)
         for segment in [*_metadata_segments(canvas.metadata), *_profile_segments(canvas.profile)]:
@@ -59,14 +60,14 @@ class JpegWriter:
 
     def add(self, strip_files: list[bytes]) -> None:
         for data in strip_files:
-            strip_file = io.BytesIO(data)
-            header = list(jpeg.header_segments(strip_file))
             if self._strips_written == 0:
-                self._write_tables(header)
+                strip_file = io.BytesIO(data)
+                self._write_tables(list(jpeg.header_segments(strip_file)))
+                self._header_length = strip_file.tell()
             else:
                 restart_number = (self._strips_written - 1) % jpeg.RESTART_MARKERS
                 self._file.write(bytes([0xFF, jpeg.FIRST_RESTART + restart_number]))
-            self._file.write(memoryview(data)[strip_file.tell() : -len(jpeg.END_OF_IMAGE)])
+            self._file.write(memoryview(data)[self._header_length : -len(jpeg.END_OF_IMAGE)])
             self._strips_written += 1
 
     def finish(self) -> None:
