@@ -74,9 +74,12 @@ def spell_rows(values: Array) -> list[list[str]]:
         return [list(map(str, row)) for row in values.tolist()]
     if values.dtype == np.float64:
         return [[repr(value + 0.0).removesuffix(".0") for value in row] for row in values.tolist()]
-    # One format for a whole row is several times faster than a call for each number.
-    row_format = "%.14g " * values.shape[1]
-    return [(row_format % tuple(row)).split() for row in shortest_decimals(values).tolist()]
+    # A photo's sums repeat, so each different one is spelled once. One format for all of them is
+    # several times faster than a call for each.
+    different, positions = np.unique(values, return_inverse=True)
+    text = "%.14g " * len(different) % tuple(shortest_decimals(different).tolist())
+    spelled: list[list[str]] = np.array(text.split(), object)[positions].tolist()
+    return spelled
 
 
 @np.errstate(all="ignore")
