@@ -3,6 +3,7 @@
 import shutil
 from functools import partial
 
+import cv2
 import numpy as np
 import tifffile
 
@@ -68,7 +69,19 @@ def scripts(bench):
     tifffile.imwrite(stack, planes, imagej=True, metadata={"axes": "TCYX"})
     job, ours = "an ImageJ stack of 50×2×512×512, σ 2", (stack, "-k", "gaussian:2")
     race_files(bench, job, ours, "OpenCV", ("stack", stack), "stack.tif", tifffile.imread, 1)
+    _race_diagnose(bench)
     _race_module(bench)
+
+
+def _race_diagnose(bench):
+    photo, dump = bench.jpeg(8), bench.folder / "input.npy"
+    np.save(dump, np.float32(cv2.resize(cv2.imread(photo), (224, 224))) / 255)
+    job, ours = (
+        "`diagnose` on 8 MP: BGR and OpenCV's resize",
+        ("diagnose", photo, "--observed", dump),
+    )
+    printed = race(bench, job, ours, "32 guesses", ("guesses", photo, dump), rounds=3)
+    require(all("bgr" in text and "opencv-linear" in text for text in printed), job)
 
 
 def _race_module(bench):

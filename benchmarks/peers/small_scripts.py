@@ -91,5 +91,28 @@ def stack(source, target):
     tifffile.imwrite(target, result, imagej=True, metadata={"axes": "TCYX"})
 
 
+def guesses(source, dump):
+    """Try 32 usual ways to make an input tensor, and print the nearest."""
+    import cv2
+    import numpy as np
+    from PIL import Image
+
+    observed, image = np.load(dump), Image.open(source)
+    resized = {
+        "bilinear": image.resize((224, 224), Image.Resampling.BILINEAR),
+        "bicubic": image.resize((224, 224), Image.Resampling.BICUBIC),
+        "opencv-linear": cv2.resize(np.asarray(image), (224, 224)),
+        "opencv-area": cv2.resize(np.asarray(image), (224, 224), interpolation=cv2.INTER_AREA),
+    }
+    scalings = [(0, 1), (0, 255), (127.5, 127.5), ([123.675, 116.28, 103.53], [58.4, 57.1, 57.4])]
+    errors = {}
+    for method, pixels in resized.items():
+        for order, step in (("rgb", 1), ("bgr", -1)):
+            for mean, std in scalings:
+                tensor = (np.float32(pixels)[..., ::step] - mean) / std
+                errors[f"{method} {order} {mean} {std}"] = abs(tensor - observed).max()
+    print(min(errors, key=errors.get))
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])
