@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from math import inf
 
 from rgbconv_cli.diagnosis.answer import Diagnosis
@@ -13,6 +14,7 @@ from rgbconv_cli.diagnosis.network.tracing import LayerTrace, LayerTracer
 from rgbconv_cli.diagnosis.observed.dump import Dump, Expectation
 from rgbconv_cli.diagnosis.observed.dumps import read_dump
 from rgbconv_cli.diagnosis.observed.raw_values import are_random_bits
+from rgbconv_cli.diagnosis.search import Budget
 from rgbconv_cli.diagnosis.transposed import TransposedSearch
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import UsageError, located
@@ -28,6 +30,9 @@ from rgbconv_cli.spelling import spell, spell_as_place
 from rgbconv_cli.words import counted
 
 Progress = Callable[[str], object]
+
+# Raw values may be read in several types. The less likely ones get this share of a search.
+_SHARE_OF_LATER_READINGS = 0.15
 
 
 def diagnose(
@@ -57,9 +62,10 @@ def diagnose(
         readings = read_dump(observed, _expectation(baseline, request))
 
     with located(source.name):
-        investigations = []
+        investigations: list[Investigation] = []
         for dump in readings:
-            investigations.append(_investigate(baseline, dump, request, recipe, progress))
+            new_budget = partial(Budget, _SHARE_OF_LATER_READINGS if investigations else 1)
+            investigations.append(_investigate(baseline, dump, request, new_budget, progress))
             if dump is readings[-1] or _is_settled(investigations[-1]):
                 break
         best = min(investigations, key=_remaining_doubt)
@@ -100,20 +106,24 @@ def _expectation(baseline: Baseline, request: Request) -> Expectation:
 
 
 def _investigate(
-    baseline: Baseline, dump: Dump, request: Request, recipe: Recipe, progress: Progress
+    baseline: Baseline,
+    dump: Dump,
+    request: Request,
+    new_budget: Callable[[], Budget],
+    progress: Progress,
 ) -> Investigation:
     """Search for what explains one reading of the dump."""
     if isinstance(baseline.subject, Network):
         layers = match_dumps_to_layers(baseline, dump.arrays, request.network.layer)
-        trace = LayerTracer(baseline, layers.dumps, progress).trace()
+        trace = LayerTracer(baseline, layers.dumps, new_budget, progress).trace()
         values = layers.dumps[trace.layer]
         at_layer = baseline.at_layer(trace.layer)
         return Investigation(at_layer, dump, values, trace, layers.user_names, layers.notes)
     values = _only_array(dump.arrays)
-    if recipe.layers[0].type == "conv_transpose":
-        verdict = TransposedSearch(baseline, values, progress).explain()
+    if baseline.conv({}).is_transposed:
+        verdict = TransposedSearch(baseline, values, new_budget(), progress).explain()
     else:
-        verdict = explain_convolution(baseline, values)
+        verdict = explain_convolution(baseline, values, new_budget())
     return Investigation(baseline, dump, values, LayerTrace(verdict), user_names={})
 
 

@@ -37,6 +37,11 @@ class Ending(NamedTuple):
         """True if a result does not tell its sum, because a sign or the high bits are lost."""
         return self.wraps or self.activation == ABSOLUTE
 
+    @property
+    def period(self) -> float:
+        """How far apart two sums are that wrap to the same number, or 0 if nothing wraps."""
+        return 2.0 ** np.iinfo(self.dtype).bits if self.dtype and self.wraps else 0
+
     def before_rounding(self, sums: Array) -> Array:
         """Apply the activation, and saturate."""
         values = activate(sums.astype(np.float32), self.activation)
@@ -48,8 +53,7 @@ class Ending(NamedTuple):
     def subtract(self, ours: Array, theirs: Array) -> Array:
         """Return the differences. In a type that wraps, 0 and 255 are neighbours."""
         differences: Array = ours - theirs
-        if self.dtype and self.wraps:
-            period = 2.0 ** np.iinfo(self.dtype).bits
+        if period := self.period:
             differences -= period * np.rint(differences / period)
         return differences
 

@@ -108,6 +108,7 @@ def gather_evidence(
     if worst and is_vector:
         worst = worst._replace(position=worst.position[-1:])
     is_measured = bool(measured.size) or not count
+    sizes, divisor = np.abs(measured), max(measured.size, 1)
     return Evidence(
         expected_shape=expected_shape,
         observed_shape=expected_shape,
@@ -115,11 +116,9 @@ def gather_evidence(
         observed_range=_range_of(theirs),
         values=differs.size,
         differing=count,
-        max_abs_diff=float(np.abs(measured).max(initial=0)) if is_measured else None,
-        mean_abs_diff=float(np.abs(measured).sum(dtype=float) / max(measured.size, 1))
-        if is_measured
-        else None,
-        mean_diff=float(measured.sum(dtype=float) / max(measured.size, 1)) if is_measured else None,
+        max_abs_diff=float(sizes.max(initial=0)) if is_measured else None,
+        mean_abs_diff=float(sizes.sum(dtype=float) / divisor) if is_measured else None,
+        mean_diff=float(measured.sum(dtype=float) / divisor) if is_measured else None,
         worst_position=worst.position if worst else None,
         where=(
             *(f"only {place.words}" for place in places),
@@ -127,7 +126,7 @@ def gather_evidence(
         ),
         worst=worst,
         looks_like_noise=len(measured) == count
-        and _looks_like_noise(measured, differs.size, places, large_places),
+        and _looks_like_noise(sizes, differs.size, places, large_places),
         expected=expected,
         observed=theirs,
         differs=differs,
@@ -182,7 +181,7 @@ def _allowed_differences(expected: Array, observed: ObservedMaps, slack: Slack) 
     allowed = np.asarray(slack.share_of_largest * largest)
     if observed.is_whole and are_whole(expected):
         allowed = np.minimum(allowed, _MOST_SLACK_FOR_WHOLE_NUMBERS)
-    elif observed.precision.name:
+    elif observed.precision.absolute or observed.precision.relative:
         allowed = allowed + observed.precision.largest_errors(observed.values.astype(np.float32))
     return np.asarray(np.maximum(allowed, slack.tolerance))
 
@@ -202,14 +201,14 @@ def _range_of(values: Array) -> tuple[float, float] | None:
 
 
 def _looks_like_noise(
-    differences: Array, value_count: int, places: list[Place], large_places: list[Place]
+    distances: Array, value_count: int, places: list[Place], large_places: list[Place]
 ) -> bool:
-    if len(differences) < max(_LEAST_SHARE_FOR_NOISE * value_count, 1):
+    if len(distances) < max(_LEAST_SHARE_FOR_NOISE * value_count, 1):
         return False
     if any(place.is_border for place in [*places, *large_places]):
         return False
     if any(place.share < _LEAST_PLACE_FOR_NOISE for place in places):
         return False
     with np.errstate(over="ignore"):
-        usual_size = sqrt(np.square(differences).sum(dtype=float) / value_count)
-    return bool(np.abs(differences).max() <= _MOST_PEAK_OF_NOISE * usual_size)
+        usual_size = sqrt(np.square(distances).sum(dtype=float) / value_count)
+    return bool(distances.max() <= _MOST_PEAK_OF_NOISE * usual_size)

@@ -88,6 +88,8 @@ class Reproduction(NamedTuple):
 
     def unsure_of(self, resampler: Suspect) -> "Reproduction":
         """Keep this resampler in the flags, but do not report it as a finding."""
+        if not resampler.finding:
+            return self
         suspects = tuple(
             replace(suspect, finding="") if suspect is resampler else suspect
             for suspect in self.suspects

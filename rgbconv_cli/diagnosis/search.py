@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from math import inf, log
+from math import log
 from typing import Generic, TypeVar
 
 TIME_LIMIT_SECONDS = 30
-# A search ends after this much work of the processor if no candidate resembles the dump at all.
-_SECONDS_WITHOUT_A_LEAD = 1.8
+# A search ends after this much work if no candidate resembles the dump at all. A unit is about the
+# work for one pixel value, and a slow processor does all of it in about 1.5 seconds.
+WORK_WITHOUT_A_LEAD = 3_000_000_000
+_WORK_WITH_A_LEAD = 15 * WORK_WITHOUT_A_LEAD
 # A finding is clear if the error would be this many times as large without it.
 CLEAR_FACTOR = 1.5
 _SMALLEST_ERROR = 1e-30  # An error of 0 has no logarithm.
@@ -28,44 +30,48 @@ def penalized(error: float, cost: float) -> float:
     return log(max(error, _SMALLEST_ERROR)) + cost * log(CLEAR_FACTOR)
 
 
+class Budget:
+    """When a search gives up. The work is counted, so a busy machine gives the same answer."""
+
+    def __init__(self, share: float = 1) -> None:
+        """`share` is how much it may do, beside a usual search."""
+        self.work_done = 0.0
+        self.has_lead = False  # A *lead* resembles the dump more than chance would.
+        self._share = share
+        self._deadline = time.monotonic() + TIME_LIMIT_SECONDS
+
+    def spend(self, work: float) -> None:
+        self.work_done += work
+
+    @property
+    def seconds_left(self) -> float:
+        most_work = _WORK_WITH_A_LEAD if self.has_lead else WORK_WITHOUT_A_LEAD
+        if self.work_done >= self._share * most_work:
+            return 0
+        return max(self._deadline - time.monotonic(), 0)
+
+
 class Search(Generic[Item]):
-    """Tries candidates until one is exact or the time is up. Each is evaluated only once."""
+    """Tries candidates until one is exact or the budget is spent. Each is evaluated only once."""
 
     def __init__(
         self,
         error: Callable[[Item], float],
         is_exact: Callable[[Item, float], bool],
+        budget: Budget,
         cost: Callable[[Item], float] = lambda _: 0,
-        seconds: float = TIME_LIMIT_SECONDS,
-        is_lead: Callable[[Item, float], bool] = lambda *_: True,
     ) -> None:
-        """`is_exact` and `is_lead` are given a candidate and its error.
-
-        A *lead* resembles the dump more than chance would. `cost` says how unlikely a candidate is.
-        """
-        self._is_lead = is_lead
-        self._has_lead = False
-        self._work_without_lead = time.process_time() + _SECONDS_WITHOUT_A_LEAD
+        """`is_exact` is given a candidate and its error. `cost` says how unlikely one is."""
         self._evaluate = error
         self._is_exact = is_exact
+        self._budget = budget
         self._cost = cost
-        self._deadline = time.monotonic() + seconds
         self.errors: dict[Item, float] = {}  # Of the candidates so far, in the order of trying.
 
-    @property
-    def seconds_left(self) -> float:
-        if not self._has_lead and time.process_time() > self._work_without_lead:
-            return 0
-        return max(self._deadline - time.monotonic(), 0)
-
-    def error(self, candidate: Item | None) -> float:
-        """Return a candidate's error. Having no candidate is worse than having any."""
-        if candidate is None:
-            return inf
+    def error(self, candidate: Item) -> float:
         error = self.errors.get(candidate)
         if error is None:
             error = self.errors[candidate] = self._evaluate(candidate)
-            self._has_lead = self._has_lead or self._is_lead(candidate, error)
         return error
 
     def is_exact(self, candidate: Item) -> bool:
@@ -122,7 +128,7 @@ class Search(Generic[Item]):
             best = min(self.errors, key=self.rank)
             rounds_without_gain = rounds_without_gain + 1 if best == before else 0
             waiting = [candidate for candidate in self.errors if candidate not in visited]
-            if not waiting or not self.seconds_left:
+            if not waiting or not self._budget.seconds_left:
                 break
             current = min(waiting, key=self.rank)
         return best
@@ -131,6 +137,6 @@ class Search(Generic[Item]):
         tried = []
         for candidate in candidates:
             tried.append(candidate)
-            if self.is_exact(candidate) or not self.seconds_left:
+            if self.is_exact(candidate) or not self._budget.seconds_left:
                 break
         return tried

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from rgbconv_cli.diagnosis.baseline import Baseline
 from rgbconv_cli.diagnosis.network.deep_search import DeepSearch
+from rgbconv_cli.diagnosis.search import Budget
 from rgbconv_cli.diagnosis.suspects.catalogue import Stage, SuspectTable
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, UNSTATED, Suspect
 from rgbconv_cli.engine.maps import Array
@@ -32,7 +33,9 @@ _ROWS_AND_COLUMNS_SWAPPED = Suspect(
 class TransposedSearch(DeepSearch):
     """Tries the faults of a transposed convolution, besides those in the image's preprocessing."""
 
-    def __init__(self, baseline: Baseline, dump: Array, progress: Callable[[str], object]) -> None:
+    def __init__(
+        self, baseline: Baseline, dump: Array, budget: Budget, progress: Callable[[str], object]
+    ) -> None:
         conv = baseline.conv({})
         is_swapped = baseline.stated.get("transpose")
         of_sums = SuspectTable.of(baseline, Stage.SUMS)
@@ -46,7 +49,7 @@ class TransposedSearch(DeepSearch):
                 other for other in of_sums["activation"] if "dtype" not in other.changes
             ],
         }
-        super().__init__(baseline, dump, progress, SuspectTable(further))
+        super().__init__(baseline, dump, budget, progress, SuspectTable(further))
 
 
 def _padding_suspects(baseline: Baseline, conv: Conv) -> list[Suspect]:

@@ -10,7 +10,6 @@ from PIL import Image, ImageEnhance
 from scipy import ndimage
 
 import rgbconv_cli
-from rgbconv_cli.diagnosis import search
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 
 from reference import onnx_conv
@@ -22,12 +21,6 @@ MEAN, STD = devices.IMAGENET
 INTENT = {"resize": (224, 224), "resample": "opencv-linear", "mean": MEAN, "std": STD}
 SOBEL = np.array([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]])
 BLUR = np.array([[1, 2, 1], [2, 4, 2], [1, 2, 1]])
-
-
-@pytest.fixture(autouse=True)
-def without_a_clock(monkeypatch):
-    """A slow machine must not end a search early."""
-    monkeypatch.setattr(search, "_SECONDS_WITHOUT_A_LEAD", search.TIME_LIMIT_SECONDS)
 
 
 def tensor(rgb):
@@ -61,7 +54,7 @@ def diagnose_filter(rgbconv):
     return call
 
 
-@pytest.mark.parametrize("seed", [*range(24), 7108])
+@pytest.mark.parametrize("seed", [*range(24), 3185, 7108, 9013, 9019, 10025, 10038, 10154, 10237])
 def test_seeded_devices(seed):
     photo = (PHOTO, COFFEE)[seed % 2]
     device = devices.random_device(photo, seed)
@@ -219,12 +212,13 @@ def test_a_gaussian_on_a_smaller_window(dtype, side):
 
 
 @pytest.mark.parametrize("kernel", [None, "sobel_x", "gaussian:1"])
-def test_a_search_without_a_lead_ends_when_its_time_is_up(monkeypatch, kernel):
-    monkeypatch.setattr(search, "_SECONDS_WITHOUT_A_LEAD", 0)
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32])
+def test_junk_gets_a_bounded_number_of_candidates(monkeypatch, kernel, dtype):
     rated, error = [], Scorer.error
     monkeypatch.setattr(Scorer, "error", lambda *call: rated.append(call) or error(*call))
-    diagnosis = rgbconv_cli.diagnose(PHOTO, kernel, noise(224, 224, 3))
-    assert diagnosis.best is None and len(rated) < 20
+    noise(224, 224, 3).astype(dtype).tofile("junk.bin")
+    diagnosis = rgbconv_cli.diagnose(PHOTO, kernel, "junk.bin")
+    assert diagnosis.best is None and len(rated) < 10_000
 
 
 @pytest.mark.parametrize("intent", [{"axes": "swapped"}, {"linear": True}, {"orient": 90}])
@@ -245,3 +239,108 @@ def test_a_noisy_quantised_tensor_is_not_blamed_on_its_mean_and_std():
     observed = np.rint(values / 0.00383).clip(0, 255).astype(np.uint8)
     intent = {"resize": (100, 100), "resample": "opencv-linear", "values": "unit"}
     assert_findings(rgbconv_cli.diagnose(PHOTO, None, observed, **intent), "it is quantised")
+
+
+SMALL_INTENT = {"resize": (96, 96), "resample": "opencv-linear", "mean": 0.5, "std": 0.5}
+BANK = np.random.default_rng(3).normal(0, 0.2, (8, 3, 3, 3)).astype(np.float32)
+
+
+def small_tensor(rgb):
+    return np.float32(cv2.resize(np.ascontiguousarray(rgb), (96, 96)) / 127.5 - 1)
+
+
+def test_plain_bytes_quantise_a_mean_and_std_that_all_channels_share():
+    pixels = cv2.resize(RGB, (96, 96))
+    np.savetxt("pixels.csv", pixels.reshape(96, -1), "%d", ",")
+    for observed, stated_type in [(pixels, {}), ("pixels.csv", {"dtype": "uint8"})]:
+        diagnosis = rgbconv_cli.diagnose(PHOTO, None, observed, **SMALL_INTENT, **stated_type)
+        assert diagnosis.agrees
+        assert_findings(diagnosis, "scale of 0.00784314 and a zero point of 128")
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, pixels, **SMALL_INTENT | {"mean": MEAN})
+    assert_findings(diagnosis, "takes values in 0..255")
+
+
+def quantised_after_relu():
+    """As in TensorFlow Lite, the zero point is the lowest number, and so it does the ReLU."""
+    maps = onnx_conv(small_tensor(RGB).transpose(2, 0, 1), BANK)
+    return np.int8((np.rint(maps.clip(0) / 0.0123) - 128).clip(max=127))
+
+
+def test_a_relu_comes_before_the_zero_point(rgbconv):
+    observed, kernel = quantised_after_relu(), save_json("k.json", BANK)
+    diagnosis = rgbconv_cli.diagnose(PHOTO, kernel, observed, activation="relu", **SMALL_INTENT)
+    assert diagnosis.agrees and diagnosis.match
+    assert_findings(diagnosis, "scale of 0.0123 and a zero point of -128$")
+    rgbconv("apply", PHOTO, "-k", kernel, *diagnosis.flags, "-o", "ours.npy")
+    assert np.mean(np.load("ours.npy") != observed) < 1e-3  # Float32 may tip a half over.
+
+
+def test_a_zero_point_that_cuts_values_off_is_a_fault():
+    diagnosis = rgbconv_cli.diagnose(PHOTO, BANK, quantised_after_relu(), **SMALL_INTENT)
+    assert not diagnosis.agrees
+    assert_findings(diagnosis, r"zero point of -128, which cuts off \d\d% of the values")
+
+
+@pytest.mark.parametrize("resample", ["opencv-linear", "opencv-nearest"])
+def test_another_way_to_widen_rgb565_is_only_noise(resample):
+    most = np.array([31, 63, 31])
+    widened = np.uint8((RGB >> [3, 2, 3]) * 255 // most)
+    method = cv2.INTER_LINEAR if resample == "opencv-linear" else cv2.INTER_NEAREST
+    observed = cv2.resize(widened, (96, 96), interpolation=method) / 127.5 - 1
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, observed, **SMALL_INTENT | {"resample": resample})
+    assert diagnosis.agrees
+    assert_findings(diagnosis)
+
+
+def test_a_matrix_that_clips_is_solved_for():
+    vivid = 1.9 * np.eye(3) - 0.3
+    mixed = np.rint(RGB @ vivid.T)
+    assert np.mean(mixed < 0) > 0.01
+    observed = onnx_conv(small_tensor(np.uint8(mixed.clip(0, 255))).transpose(2, 0, 1), BANK)
+    (finding,) = rgbconv_cli.diagnose(PHOTO, BANK, observed, **SMALL_INTENT).best.findings
+    matrix = np.float64(re.split("[,;]", re.search(r"\[(.*)\]", finding)[1])).reshape(3, 3)
+    np.testing.assert_allclose(matrix, vivid, atol=0.05)
+
+
+def test_swapped_chroma_is_not_taken_for_another_order_of_four_bytes():
+    swapped = cv2.cvtColor(cv2.cvtColor(RGB, cv2.COLOR_RGB2YUV)[..., [0, 2, 1]], cv2.COLOR_YUV2RGB)
+    misread = cv2.cvtColor(swapped, cv2.COLOR_RGB2RGBA).ravel()[: RGB.size].reshape(RGB.shape)
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, small_tensor(misread), **SMALL_INTENT)
+    assert_findings(diagnosis, "swaps U and V", r"four-byte pixels \(RGBA\)")
+
+
+@pytest.mark.parametrize("axes", [(0, 1, 2), (2, 0, 1)])
+def test_a_flat_tensor_is_never_said_to_be_reshaped_into_its_own_layout(axes):
+    signed = cv2.resize(devices.through_jpeg(RGB, 86), (96, 96)).view(np.int8)
+    observed = np.float32(signed / 127.5 - 1).transpose(axes).ravel()
+    assert_findings(rgbconv_cli.diagnose(PHOTO, None, observed, **SMALL_INTENT), "as signed")
+
+
+def test_raw_bytes_that_often_saturate_are_read_with_their_sign():
+    np.int8((8 * sums(SOBEL)).clip(-128, 127)).tofile("edges.bin")
+    kernel = save_json("k.json", {"weights": 8 * SOBEL, "padding": "valid"})
+    diagnosis = rgbconv_cli.diagnose(PHOTO, kernel, "edges.bin", values="byte", per_channel=True)
+    assert diagnosis.read_as == "raw int8"
+    assert_findings(diagnosis, "saturates the result to int8")
+
+
+def test_a_grey_letterbox_in_three_channels():
+    grey = Image.fromarray(RGB).convert("L").resize((96, 64), Image.BILINEAR)
+    observed = np.pad(np.array(grey), [(16, 16), (0, 0)], constant_values=114) / 255
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, np.array([observed] * 3))
+    assert_findings(diagnosis, "grey", "letterboxes to 96×96, filled with 114", "bilinear")
+
+
+def test_mirroring_after_a_nearest_neighbour_resize():
+    observed = cv2.resize(RGB, (96, 96), interpolation=cv2.INTER_NEAREST)[:, ::-1] / 127.5 - 1
+    intent = SMALL_INTENT | {"resample": "opencv-nearest"}
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, observed, **intent)
+    assert diagnosis.match
+    assert_findings(diagnosis, "mirrored")
+
+
+def test_any_jpeg_quality_is_imitated():
+    observed = small_tensor(devices.through_jpeg(RGB, 72)[..., ::-1])
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, observed, **SMALL_INTENT)
+    assert "The noise is like that of JPEG at quality 72." in diagnosis.undecided
+    assert_findings(diagnosis, "BGR")

@@ -1,9 +1,9 @@
 """The search, on candidates that are just positions in a list of errors."""
 
-from rgbconv_cli.diagnosis.search import Search
+from rgbconv_cli.diagnosis.search import WORK_WITHOUT_A_LEAD, Budget, Search
 
 
-def search_over(errors, **settings):
+def search_over(errors, budget=None, **settings):
     """Returns the search, and the list in which it notes each evaluation."""
     evaluated = []
 
@@ -11,7 +11,7 @@ def search_over(errors, **settings):
         evaluated.append(position)
         return errors[position]
 
-    return Search(error, lambda _, error: error == 0, **settings), evaluated
+    return Search(error, lambda _, error: error == 0, budget or Budget(), **settings), evaluated
 
 
 def steps_within(errors):
@@ -51,9 +51,17 @@ def test_exploring_ends_when_every_candidate_has_been_visited():
 
 
 def test_a_search_with_no_time_left_tries_one_candidate():
-    search, evaluated = search_over([3, 1, 0], seconds=0)
+    search, evaluated = search_over([3, 1, 0], Budget(share=0))
     assert search.best_of(range(3)) == 0
     assert evaluated == [0]
+
+
+def test_a_lead_lets_a_search_go_on_after_its_work_is_done():
+    budget = Budget()
+    budget.spend(WORK_WITHOUT_A_LEAD)
+    assert search_over([3, 1, 0], budget)[0].best_of(range(3)) == 0
+    budget.has_lead = True
+    assert search_over([3, 1, 0], budget)[0].best_of(range(3)) == 2
 
 
 def test_the_first_candidate_within_a_limit_is_preferred_to_a_better_one():

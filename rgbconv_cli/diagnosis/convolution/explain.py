@@ -1,26 +1,31 @@
 """Explaining one convolution's result: the simplest hypothesis that holds on every value."""
 
 from collections.abc import Iterator
-from math import inf
+from contextlib import suppress
+from math import inf, prod
 from typing import NamedTuple
 
 import numpy as np
 
 from rgbconv_cli.diagnosis.baseline import Baseline
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate
-from rgbconv_cli.diagnosis.convolution.colour_fitting import with_fitted_colours
 from rgbconv_cli.diagnosis.convolution.full_check import FullCheck, Hypothesis
 from rgbconv_cli.diagnosis.convolution.geometry_search import GeometrySearch
 from rgbconv_cli.diagnosis.convolution.moves import Moves
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
-from rgbconv_cli.diagnosis.convolution.value_fitting import EACH_MAP_RESCALED, ValueFitter
+from rgbconv_cli.diagnosis.convolution.value_fitting import (
+    EACH_MAP_RESCALED,
+    LEAST_GAIN_OF_SOLVING,
+    ValueFitter,
+)
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps, possible_layouts
 from rgbconv_cli.diagnosis.observed.mismatch import measure_mismatch
 from rgbconv_cli.diagnosis.reproduction import MOST_NOISE_AFTER_RESIZE, Reproduction, Verdict
-from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, penalized
+from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, Budget, penalized
 from rgbconv_cli.diagnosis.suspects.stride_and_padding import SHIFTED_WINDOW_COST
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, cost_of
 from rgbconv_cli.engine.maps import Array
+from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.parallel.threads import one_blas_thread
 from rgbconv_cli.planning.geometry import Shape
 
@@ -37,6 +42,8 @@ _MOST_COLOUR_RIVALS = 2
 # A candidate's error is the least that solving could reach. Well-known values that come within
 # this factor of it are believed, and nothing is solved for.
 _KNOWN_VALUES_MARGIN = 1.2
+_MOST_GAIN_OVER_NAMED_COLOURS = 2  # If a fitted matrix gains more, the name is wrong.
+_NEARLY_EXACT = 0.02  # Two libraries that convert the colours alike may differ by this much.
 _MOST_EXTRA_COST = 0.45  # An alternative may have rarer faults than the best match, but not more.
 # Much noise is believed only if it averages out: its drift must be below both of these.
 _MOST_DRIFT_SHARE = 0.4
@@ -49,38 +56,43 @@ _ZERO_SUM_SHARE = 1e-6  # Of the largest weight: a smaller sum of weights is onl
 _UNKNOWN_BORDER = Suspect(cost=2)
 
 
-def explain_convolution(baseline: Baseline, dump: Array, *, reads_image: bool = True) -> Verdict:
+def explain_convolution(
+    baseline: Baseline, dump: Array, budget: Budget, *, reads_image: bool = True
+) -> Verdict:
     """Find the suspects with which the baseline's kernel gives the dump.
 
     `reads_image` is False for a deeper layer, whose input is known to be right.
     """
-    scorer = Scorer(baseline, reads_image=reads_image)
+    scorer = Scorer(baseline, budget, reads_image=reads_image)
     if not scorer.kernel_variants:
         baseline.run({})  # This raises the error that says why the weights do not suit the image.
     map_counts = {len(kernel.filters) for kernel in scorer.kernel_variants}
     moves = Moves(scorer, _likely_layouts(dump, map_counts, baseline.expected_shape()))
     search = GeometrySearch(scorer, moves)
     with np.errstate(all="ignore"), one_blas_thread():
-        for best in search.best_candidates()[:_MOST_CANDIDATES]:
+        found = search.best_candidates()[:_MOST_CANDIDATES]
+        for best in [plain for candidate in found for plain in moves.with_plain_layout(candidate)]:
             if search.error(best) > max(_HOPELESS_ERROR, scorer.rounding_error(best.observed)):
-                break
+                continue
             hypotheses = _make_hypotheses(scorer, moves, search, best)
-            if hypotheses and (verdict := _Confirmation(scorer, search, hypotheses).verdict()):
-                return verdict
+            with suppress(RgbconvError):  # What fits a sample may be impossible as a whole.
+                if hypotheses and (verdict := _Confirmation(scorer, search, hypotheses).verdict()):
+                    return verdict
     return []
 
 
 def _likely_layouts(
     dump: Array, map_counts: set[int], expected: Shape | None
 ) -> list[ObservedMaps]:
-    """Do not take a flat dump for hundreds of tiny images, of which one would fit by chance."""
+    """Do not take a flat dump for a batch of parts, of which one would fit by chance."""
+    has_expected_size = expected and dump.size == prod(expected)
     return [
         layout
         for layout in possible_layouts(dump, map_counts, expected)
-        if dump.ndim > 1
+        if not layout.was_flat
         or layout.batch_index is None
         or layout.values.shape == expected
-        or min(layout.size) >= _SMALLEST_GUESSED_SIDE
+        or (min(layout.size) >= _SMALLEST_GUESSED_SIDE and not has_expected_size)
     ]
 
 
@@ -103,7 +115,7 @@ def _make_hypotheses(
     good_error = max(rounding_error, _KNOWN_VALUES_MARGIN * search.error(best))
     has_colour_fault = scorer.pixel_faults.by_kind(best.pixel_faults)["colour"] is not AS_GIVEN
     if has_colour_fault or _least_known_error(tasks) > good_error:
-        for rival in _with_other_colours(scorer, moves, search.simplified(best)):
+        for rival in _with_other_colours(scorer, moves, search, best):
             tasks += _fitting_tasks(scorer, moves, rival)
     # A matrix that was solved for would make the baseline's values seem right.
     with_named_faults = [task for task in tasks if not task.candidate.has_solved_pixels]
@@ -124,10 +136,13 @@ def _make_hypotheses(
             quantised = list(fitter.quantised_fits())
             fits += quantised
             has_exact_fit |= any(values.error <= rounding_error for values in quantised)
-            if least_known_error > good_error and not has_exact_fit:
+            # A matrix and values that are both solved for could imitate almost anything.
+            may_solve = not (has_exact_fit or candidate.has_solved_pixels)
+            if may_solve and least_known_error > good_error:
                 fits += fitter.solved_fits(rounding_error)
+        must_be_exact = scorer.may_undo_layout(candidate)
         for values in fits:
-            if values.error < inf:
+            if values.error < (rounding_error if must_be_exact else inf):
                 cost = cost_of((*suspects, values.order, values.scaling, values.result))
                 rank = penalized(max(values.error, rounding_error), cost)
                 hypotheses.append(Hypothesis(candidate, values, border, rank))
@@ -139,19 +154,35 @@ def _least_known_error(tasks: list[_FittingTask]) -> float:
     return min(errors, default=inf)
 
 
-def _with_other_colours(scorer: Scorer, moves: Moves, best: Candidate) -> list[Candidate]:
-    """List the likeliest colour faults. They show in the values, which a candidate leaves open."""
+def _with_other_colours(
+    scorer: Scorer, moves: Moves, search: GeometrySearch, best: Candidate
+) -> list[Candidate]:
+    """List the likeliest colour faults. They show in the values, which a candidate leaves open.
+
+    So does the noise of RGB565, which may darken the photo or not.
+    """
     activations = moves.plausible_activations(best.observed)
 
     def error_with_known_values(candidate: Candidate) -> float:
         return min(
-            scorer.fitter(candidate._replace(activation=activation), None).least_known_error
-            for activation in activations
+            scorer.fitter(other, None).least_error_with_quantising
+            for other in (candidate._replace(activation=activation) for activation in activations)
         )
 
-    named = sorted(moves.other_pixel_faults(best, ["colour"]), key=error_with_known_values)
-    without = scorer.with_pixel_fault(best, "colour", AS_GIVEN)
-    others = [without, *named[:_MOST_COLOUR_RIVALS], *with_fitted_colours(scorer, best)]
+    simplest = search.simplified(best)
+    noise = scorer.pixel_faults.by_kind(best.pixel_faults)["noise"]
+    plain = scorer.with_pixel_fault(simplest, "colour", AS_GIVEN)
+    others = [plain]
+    for noisy in moves.with_twin_noises(scorer.with_pixel_fault(plain, "noise", noise)):
+        named = [
+            other
+            for similar in search.with_similar_buffers(noisy)
+            for other in moves.other_pixel_faults(similar, ["colour"])
+        ]
+        named.sort(key=error_with_known_values)
+        for other in [*named[:_MOST_COLOUR_RIVALS], *moves.with_fitted_colours(noisy)]:
+            others += [other, *moves.with_colours_after_resize(other)]
+        others.append(noisy)
     return list(dict.fromkeys(others))
 
 
@@ -199,29 +230,65 @@ class _Confirmation:
             if rescaled.is_exact:
                 return [rescaled]
 
-        # Numbers that were solved for can partly imitate a smooth fault, such as a gamma.
-        if best.is_solved and not nearest.noise_source and nearest.mismatch.is_smooth:
-            with_known_values = [other for other in self._hypotheses if not other.is_solved]
-            if not with_known_values:
-                return []
-            best = with_known_values[0]
-            nearest = self._check(best)
+        return self._approximate_verdict(nearest)
 
-        if _is_far_fetched(best.candidate, nearest):
-            return []
-        if nearest.is_close:
-            return [nearest]
-        if self._stands_out_of_noise(best, nearest):
-            nearest = nearest.with_noise_left_in(FullCheck(self._scorer, best).measure)
-            is_resized = self._scorer.resizes(best.candidate)
-            return [nearest.unsure_of(best.candidate.resampler) if is_resized else nearest]
+    def _approximate_verdict(self, of_best: Reproduction) -> Verdict:
+        """Take the first hypothesis that leaves only noise. A later one must fit clearly better."""
+        error_to_beat, may_solve = inf, True
+        for hypothesis in self._hypotheses:
+            if hypothesis.values.error > error_to_beat or (hypothesis.is_solved and not may_solve):
+                continue
+            nearest = of_best if hypothesis is self._hypotheses[0] else self._check(hypothesis)
+            if hypothesis.is_solved and not self._is_solution_convincing(hypothesis, nearest):
+                may_solve = False
+                continue
+            if _is_far_fetched(hypothesis.candidate, nearest):
+                break
+            if not self._has_wrong_colours(hypothesis):
+                if nearest.is_close:
+                    return [nearest]
+                if self._stands_out_of_noise(hypothesis, nearest):
+                    nearest = nearest.with_noise_left_in(
+                        FullCheck(self._scorer, hypothesis).measure
+                    )
+                    if self._scorer.resizes(hypothesis.candidate):
+                        nearest = nearest.unsure_of(hypothesis.candidate.resampler)
+                    return [nearest]
+            error_to_beat = hypothesis.values.error / CLEAR_FACTOR
         return []
 
+    def _is_solution_convincing(self, solved: Hypothesis, nearest: Reproduction) -> bool:
+        """Numbers that were solved for can imitate a part of anything: a gamma, or some noise."""
+        if nearest.mismatch.is_smooth and not nearest.noise_source:
+            return False
+        least_error = LEAST_GAIN_OF_SOLVING * solved.values.error
+        if nearest.noise_source:  # They must do more than improve the imitation of that noise.
+            least_error = max(least_error, nearest.mismatch.drift)
+        return all(
+            other.values.error > least_error
+            for other in self._hypotheses
+            if not other.is_solved and other.border is not _UNKNOWN_BORDER
+        )
+
+    def _has_wrong_colours(self, hypothesis: Hypothesis) -> bool:
+        """Tell whether a colour fault that has a name only resembles the port's own matrix."""
+        colour = self._scorer.pixel_faults.by_kind(hypothesis.candidate.pixel_faults)["colour"]
+        is_nearly_exact = hypothesis.values.error <= _NEARLY_EXACT
+        if colour is AS_GIVEN or colour.is_solved or is_nearly_exact:
+            return False
+        return any(
+            _MOST_GAIN_OVER_NAMED_COLOURS * other.values.error < hypothesis.values.error
+            for other in self._hypotheses
+            if other.candidate.has_solved_pixels
+        )
+
     def _stands_out_of_noise(self, best: Hypothesis, nearest: Reproduction) -> bool:
-        """Tell whether well-known faults remove most of the error, and leave only fine noise."""
+        """Tell whether the faults remove most of the error, and leave only noise."""
         mismatch = nearest.mismatch
-        is_fine_noise = mismatch.drift <= min(_MOST_DRIFT, _MOST_DRIFT_SHARE * mismatch.noise)
-        if best.is_solved or not is_fine_noise or mismatch.noise > _HOPELESS_ERROR:
+        if mismatch.drift > _MOST_DRIFT or mismatch.noise > _HOPELESS_ERROR:
+            return False
+        is_fine_noise = mismatch.drift <= _MOST_DRIFT_SHARE * mismatch.noise
+        if not (is_fine_noise or self._is_as_good_as_solved(best, nearest)):
             return False
         # A crop or a window that is a pixel off may be following the noise.
         candidate = best.candidate
@@ -236,6 +303,15 @@ class _Confirmation:
         as_given = baseline.compute({})
         without_faults = measure_mismatch(as_given, nearest.observed, np.zeros(len(as_given)))
         return without_faults.noise > CLEAR_FACTOR * mismatch.noise
+
+    def _is_as_good_as_solved(self, hypothesis: Hypothesis, nearest: Reproduction) -> bool:
+        """Faults with names are confirmed if no matrix, mean or std does better than they do."""
+        if hypothesis.is_solved or hypothesis.candidate.framing.kind != "given":
+            return False
+        least_error = min(other.values.error for other in self._hypotheses)
+        least_error = min(least_error, self._search.error(hypothesis.candidate))
+        is_small = nearest.mismatch.noise <= MOST_NOISE_AFTER_RESIZE
+        return is_small and hypothesis.values.error <= _KNOWN_VALUES_MARGIN * least_error
 
     def _matches(self, of_best: Reproduction) -> list[Reproduction]:
         """List the exact reproductions that are as simple as the first, each with its own flags."""

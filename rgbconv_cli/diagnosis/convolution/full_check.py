@@ -4,6 +4,7 @@ A letterbox's fill, each map's scale and shift, and the rounding are found here,
 at hand.
 """
 
+from dataclasses import replace
 from math import ceil, prod, sqrt
 from typing import Any, NamedTuple
 
@@ -50,6 +51,7 @@ EACH_MAP_RESCALED_FINDING = (
 _OTHER_LIBRARY_FACTOR = 4  # Another library's float32 may stray a few times as far as ours.
 _POSITIONS_FOR_SOLVING = 20_000  # Of each map. More would take longer and change no digit.
 _VALUES_FOR_QUANTISING = 2_000_000
+_MOST_SATURATED_SHARE = 0.1  # A calibrated scale cuts off only outliers.
 # Below these shares of the largest, an effect of the fill or a shift is only rounding, and a map
 # is too flat to tell its scale.
 _NEGLIGIBLE_FILL_EFFECT = 1e-7
@@ -97,7 +99,8 @@ class FullCheck:
             suspects = self._suspects((), self._values.result)
         sums, tolerances = self._compute(suspects)
         is_rounded = may_be_rounded(self._candidate.observed)
-        if is_rounded and (rounding := self._find_rounding(sums, tolerances)):
+        ending = Ending.of(changes_of(suspects), self._scorer.conv.activation)
+        if is_rounded and (rounding := self._find_rounding(sums, tolerances, ending)):
             suspects = (*suspects, rounding)
         return self._compare(suspects, sums, tolerances)
 
@@ -118,9 +121,9 @@ class FullCheck:
             )
         return Reproduction.of(suspects, mismatch, observed)
 
-    def _find_rounding(self, sums: Floats, tolerances: Array) -> Suspect | None:
+    def _find_rounding(self, sums: Floats, tolerances: Array, ending: Ending) -> Suspect | None:
         """Make the suspect that rounds our sums as the port does. None if none is needed."""
-        ending, observed = self._ending, self._candidate.observed
+        observed = self._candidate.observed
         theirs = self._thinned(observed.values)
         dtype = ending.dtype or smallest_type(observed.typical_values)
         values = ending.before_rounding(self._thinned(sums))
@@ -139,6 +142,9 @@ class FullCheck:
     def _suspects(self, fill: Fill, result: Suspect) -> tuple[Suspect, ...]:
         """List all suspects in the order of their steps."""
         candidate = self._candidate
+        last_steps = [result, candidate.activation]
+        if "activation" in result.changes:  # It quantises what the activation gives.
+            last_steps.reverse()
         return (
             *self._scorer.picture_suspects(candidate, fill),
             self._values.order,
@@ -147,20 +153,22 @@ class FullCheck:
             *candidate.kernel.arrangement,
             *candidate.geometry.suspects,
             self._border,
-            result,
-            candidate.activation,
+            *last_steps,
         )
 
     def _scaling(self) -> Suspect:
-        """An input tensor of bytes cannot hold 0..1. If that is intended, 0..255 quantises it."""
+        """Plain bytes quantise an input tensor, if all its channels have one mean and one std."""
         scaling, scorer = self._values.scaling, self._scorer
+        intended = Scaling.of(scorer.given)
         is_bytes = scorer.baseline.is_input_only and self._candidate.observed.values.itemsize == 1
-        is_unit_intended = scorer.given.states_values and Scaling.of(scorer.given) == Scaling(
-            "unit"
-        )
-        if is_bytes and is_unit_intended and scaling.changes == {"values": "byte"}:
-            return Quantising(1 / 255, 0).suspect(dict(scaling.changes), is_input=True)
-        return scaling
+        if not (is_bytes and scorer.given.states_values and intended.is_shared and scaling.changes):
+            return scaling
+        if Scaling.of(scorer.baseline.preparation(scaling.changes)) != Scaling("byte"):
+            return scaling
+        levels_in_one = 1 if intended.values == "byte" else 255
+        scale = 1 / (levels_in_one * intended.std[0])
+        quantising = Quantising(scale, round(levels_in_one * intended.mean[0]))
+        return quantising.suspect(dict(scaling.changes), is_input=True)
 
     def _compute(self, suspects: tuple[Suspect, ...]) -> tuple[Floats, Array]:
         """Return the sums before the activation, and how far rounding may move each map's."""
@@ -218,7 +226,9 @@ class FullCheck:
 
     def _solve_fill(self, sums_on_black: Array, target: Array, used: Array) -> Fill:
         """The sums are linear in the fill, so one run with each pure colour tells its effect."""
-        pure_colours = 255 * np.eye(self._candidate.kernel.channels)
+        baseline, kernel = self._scorer.baseline, self._candidate.kernel
+        is_grey = baseline.picture.shape[0] == 1 or baseline.preparation(kernel.grey.changes).gray
+        pure_colours = 255 * np.eye(1 if is_grey else kernel.channels)
         sums_on_colours = np.array([self._thinned_sums(tuple(fill)) for fill in pure_colours])
         effects = (sums_on_colours - sums_on_black) / 255
         scale, shift = np.ones(1), np.zeros(1)
@@ -242,7 +252,21 @@ class FullCheck:
         quantising = fit_quantising(values[used], numbers[used]) or on_sample
         maps = np.ones(len(sums))
         changes = self._rescaling_changes(maps / quantising.scale, maps * quantising.zero_point)
-        return quantising.suspect(changes, is_input=self._scorer.baseline.is_input_only)
+        moved = quantising.moved(self._ending)
+        if moved != self._ending:
+            changes["activation"] = moved.activation
+        suspect = quantising.suspect(changes, is_input=self._scorer.baseline.is_input_only)
+        limits = np.iinfo(smallest_type(theirs))
+        ours = moved.before_rounding(quantising.apply(values))
+        cut_off = np.mean((ours < limits.min - 1) | (ours > limits.max + 1))
+        if suspect.is_harmless and not moved.dtype and cut_off > _MOST_SATURATED_SHARE:
+            return replace(
+                suspect,
+                finding=f"{suspect.finding}, which cuts off {cut_off:.0%} of the values",
+                fix="Look for a ReLU. Otherwise, calibrate the scale on the whole range.",
+                is_harmless=False,
+            )
+        return suspect
 
     def _solve_rescaling(self, sums: Array, target: Array, used: Array) -> Suspect:
         """Make the suspect that scales and shifts the maps: all by one scale, if that will do."""
@@ -307,9 +331,9 @@ def plainest_fill(effects: Array, residual: Array, *, is_noisy: bool) -> Fill:
     least_error = np.linalg.norm(residual - effects @ colour)
     least_error += uncertainty * np.linalg.norm(grey_effect)
     fills = [grey.round(), colour.round(), grey.round(1), colour.round(3)]
-    for usual in USUAL_FILLS:
-        if is_noisy and abs(grey[0] - usual) <= _NEAR_A_USUAL_FILL:
-            fills.insert(0, np.full_like(grey, usual))
+    usual = min(USUAL_FILLS, key=lambda level: abs(grey[0] - level))
+    if is_noisy and abs(grey[0] - usual) <= _NEAR_A_USUAL_FILL:
+        fills.insert(0, np.full_like(grey, usual))
     for fill in fills:
         if np.linalg.norm(residual - effects @ fill) <= CLEAR_FACTOR * least_error:
             break

@@ -1,7 +1,6 @@
 """Finding the best candidate: likely ones first, and from the best of them one change at a time."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 from math import inf
 
@@ -20,7 +19,6 @@ _WORTH_VARYING = 0.85
 _WORTH_VARYING_BESIDE_BEST = 5
 _WORTH_RESAMPLING = 0.7
 _WORTH_RESAMPLING_BESIDE_BEST = 4
-_BETTER_THAN_CHANCE = 0.5  # The luckiest of thousands of unrelated candidates stays above this.
 _GOOD_ENOUGH = 0.015  # Only noise is left, so the search ends.
 _ONLY_ROUNDING = 0.002  # No fault in the pixels and no source of noise explains less than this.
 # A suspect that is added last must divide the error by so much. Noise is no finding, so it may help
@@ -32,6 +30,7 @@ _PIXEL_GRID_IS_WRONG = 0.02  # Resizing floats and not bytes explains less than 
 
 _MOST_STARTS_PER_LAYOUT = 700  # A tiny result fits thousands of paddings and strides.
 _STARTS_VARIED = 2  # Of each group. The best start does not always lead to the best candidate.
+_MOST_SIMILAR_BUFFERS = 2
 _LAYOUTS_KEPT = 4  # Once something fits, the other images of a batch are dropped.
 _PLAINEST_LAYOUTS = 2  # The expected shape, with the channels first and with them last.
 # Simplicity only breaks ties here. It counts in full once the values are known.
@@ -50,7 +49,7 @@ class GeometrySearch:
             scorer.error,
             is_exact=lambda candidate, error: error <= scorer.rounding_error(candidate.observed),
             cost=lambda candidate: candidate.cost / _COST_DIVISOR,
-            is_lead=lambda _, error: error < _BETTER_THAN_CHANCE,
+            budget=scorer.budget,
         )
         self.error = self._search.error
 
@@ -58,24 +57,21 @@ class GeometrySearch:
         """Improve the best starts of each group until one is good. Return those, best first."""
         search, moves = self._search, self._moves
         improved: list[Candidate] = []
+        errors_of_varied: set[float] = set()
         plainest_layouts = moves.layouts[:_PLAINEST_LAYOUTS]
-        for group in (
-            moves.starts_as_framed,
-            moves.starts_resized,
-            moves.starts_with_pixel_fault,
-            partial(moves.starts_resized_with_pixel_fault, Turn.SECOND),
-            moves.starts_with_rare_faults,
-            moves.starts_zoomed,
-            partial(moves.starts_resized_with_pixel_fault, Turn.THIRD),
-            moves.starts_with_two_pixel_faults,
-        ):
-            starts = search.ranked(islice(group(), _MOST_STARTS_PER_LAYOUT * len(moves.layouts)))
+        for group in moves.groups_of_starts():
+            if not self._scorer.budget.seconds_left and search.errors:
+                break
+            starts = search.ranked(islice(group, _MOST_STARTS_PER_LAYOUT * len(moves.layouts)))
             if starts and self.error(starts[0]) < _WORTH_RESAMPLING:
                 best_layouts = dict.fromkeys(start.observed for start in starts)
                 kept = list(best_layouts)[:_LAYOUTS_KEPT]
                 # The fit may be chance, so the plainest readings of the dump stay.
                 moves.layouts = list(dict.fromkeys([*kept, *plainest_layouts]))
             for start in starts[:_STARTS_VARIED]:
+                if self.error(start) in errors_of_varied:  # Its further fault changes no pixel.
+                    continue
+                errors_of_varied.add(self.error(start))
                 best_error = min(map(self.error, improved), default=inf)
                 if candidate := self._improved(start, best_error):
                     if search.is_exact(candidate):
@@ -102,6 +98,13 @@ class GeometrySearch:
                 key = frame, is_letterbox, candidate._replace(framing=Framing())
                 distinct.setdefault(key, candidate)
         return sorted(distinct.values(), key=self._search.rank)
+
+    def with_similar_buffers(self, candidate: Candidate) -> list[Candidate]:
+        """List the candidate, and the next best ways to misread its buffer, if it misreads it."""
+        faults = self._scorer.pixel_faults.by_kind(candidate.pixel_faults)
+        kinds = [kind for kind in pixel_kinds(Turn.THIRD) if faults[kind] is not AS_GIVEN]
+        similar = sorted(self._moves.other_pixel_faults(candidate, kinds), key=self.error)
+        return [candidate, *similar[:_MOST_SIMILAR_BUFFERS]]
 
     def is_sure_of_resampler(self, candidate: Candidate) -> bool:
         """Tell whether every other resampling filter is clearly worse."""
@@ -143,7 +146,20 @@ class GeometrySearch:
             varied = self._search.climb(start, [self._real_resamplers])
         if self.error(varied) >= min(_WORTH_RESAMPLING, _WORTH_RESAMPLING_BESIDE_BEST * best_error):
             return None
-        return self._finished(self._resampled(varied))
+        resampled = self._resampled(varied)
+        finished = map(self._finished, [*self._with_another_shape(resampled), resampled])
+        return self._search.best_of(finished)
+
+    def _with_another_shape(self, candidate: Candidate) -> list[Candidate]:
+        """Crop or pad the photo before the resize. A crop or a letterbox after it is similar."""
+        if self.error(candidate) <= _ONLY_ROUNDING or self._search.is_exact(candidate):
+            return []
+        others = self._search.ranked(self._moves.other_pixel_faults(candidate, ["square"]))
+        return [
+            other
+            for other in others[:1]
+            if self.error(other) <= _RIVAL_MARGIN * self.error(candidate)
+        ]
 
     def _finished(self, candidate: Candidate) -> Candidate:
         """Add faults and noise that leave the photo recognisable, while they clearly help."""
@@ -166,7 +182,9 @@ class GeometrySearch:
         if best == candidate:
             return candidate
         # Without it, the search may have settled on the wrong resampler or place.
-        best = search.climb(best, [self._real_resamplers, moves.other_roundings])
+        best = search.climb(
+            best, [moves.nearby_noises, self._real_resamplers, moves.other_roundings]
+        )
         is_noise = self._scorer.pixel_faults.by_kind(best.pixel_faults)[kind].noise_source
         least_gain = _LEAST_GAIN_OF_NOISE if is_noise else _LEAST_GAIN_OF_FAULT
         return best if least_gain * self.error(best) <= self.error(candidate) else candidate

@@ -27,8 +27,10 @@ _FEWEST_CORRECTED_VALUES = 16
 _LEAST_GAIN = {"even": 2, "floor": 2, "trunc": 2, "half-up": 20, "half-away": 20}
 QUANTISING_SLACK = 2e-4  # Of one step: how far float32 may move a value before it is rounded.
 _WHOLE_RATIO_TOLERANCE = 0.01  # With noise, a scale this near to a whole ratio is taken for it.
+_USUAL_OFFSETS = (0, 128, -128)  # With another, the scale is near a whole ratio only by chance.
 _SCALE_DIGITS = range(3, 10)
 _NOISY_SCALE_DIGITS = 4
+_LARGEST_QUANTISED_NUMBER = 65535
 _WHOLE_RATIO_COST = 1.3
 _QUANTISING_COST = 2.2  # Less than any other scale and shift, since the zero point is whole.
 
@@ -109,6 +111,25 @@ class Quantising(NamedTuple):
         ratio = max(self.scale, 1 / self.scale)
         return bool(np.isclose(ratio, round(ratio), rtol=1e-9))
 
+    def could_give(self, numbers: Array) -> bool:
+        """A zero point has the type of its numbers. After a shift, anything may be added."""
+        bytes_alone, with_zero_point = (
+            np.dtype(smallest_type(values)).itemsize
+            for values in (numbers, np.append(numbers, self.zero_point))
+        )
+        return self.is_whole_ratio or bytes_alone == with_zero_point
+
+    def moved(self, ending: Ending) -> Ending:
+        """Return the ending for the numbers. A ReLU cuts them off at the zero point, not at 0."""
+        match ending.activation:
+            case Activation("relu") if self.zero_point:
+                bounds = np.array([self.zero_point, _LARGEST_QUANTISED_NUMBER])
+            case Activation("clip", arguments) if not self.is_whole_ratio:
+                bounds = self.apply(np.array(arguments)).round()
+            case _:
+                return ending
+        return ending._replace(activation=Activation("clip", tuple(map(float, bounds))))
+
     def suspect(self, changes: dict[str, Any], *, is_input: bool) -> Suspect:
         """Describe it. A kernel's sums over a whole number are no quantising: they differ."""
         if is_input or not self.is_whole_ratio:
@@ -155,8 +176,10 @@ def fit_quantising(values: Array, numbers: Array) -> Quantising | None:
             plainest = next((scale for scale in scales if least <= 1 / scale <= most), 1 / least)
             return Quantising(plainest, zero_point)
     whole_ratio = next(_plain_scales(1 / gain))
-    if abs(whole_ratio * gain - 1) < _WHOLE_RATIO_TOLERANCE and whole_ratio >= 1:
-        return Quantising(whole_ratio, round(intercept + 0.25))  # Between the two roundings.
+    added = round(intercept + 0.25)  # Between the two roundings.
+    is_near = abs(whole_ratio * gain - 1) < _WHOLE_RATIO_TOLERANCE
+    if is_near and whole_ratio >= 1 and added in _USUAL_OFFSETS:
+        return Quantising(whole_ratio, added)
     return Quantising(float(f"{1 / gain:.{_NOISY_SCALE_DIGITS}g}"), round(intercept))
 
 

@@ -1,7 +1,7 @@
 """Which candidates there are: those to start from, and those that lie next to another."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.ending import ABSOLUTE, Ending
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
 from rgbconv_cli.diagnosis.suspects.catalogue import Combination, Turn, pixel_kinds
+from rgbconv_cli.diagnosis.suspects.colours import after_resize
 from rgbconv_cli.diagnosis.suspects.framing import (
     Framing,
     commonest_framings,
@@ -24,6 +25,7 @@ from rgbconv_cli.diagnosis.suspects.framing import (
     zoomed_framings,
 )
 from rgbconv_cli.diagnosis.suspects.image import is_refinement
+from rgbconv_cli.diagnosis.suspects.noise import nearby_noises
 from rgbconv_cli.diagnosis.suspects.stride_and_padding import (
     SHIFTED_WINDOW_COST,
     ConvGeometry,
@@ -89,27 +91,39 @@ class Moves:
                 )
             )
         )
+        self._with_fitted_colours = cache(partial(with_fitted_colours, scorer))
         self._activations_to_start_with = cache(self._list_activations_to_start_with)
         self._geometries_for_size = cache(self._list_geometries_for_size)
         self._geometries_for_any_size = cache(self._list_geometries_for_any_size)
 
-    # The candidates to start from, in groups from the likeliest to the rarest.
+    def groups_of_starts(self) -> Iterator[Iterable[Candidate]]:
+        """Yield the candidates to start from, in groups from the likeliest to the rarest."""
+        yield self._starts_as_framed()
+        yield self._starts_resized()
+        yield self._starts_with_pixel_fault()
+        yield self._starts_with_two_pixel_faults([*pixel_kinds(Turn.SECOND), "square"])
+        yield self._starts_resized_with_pixel_fault(Turn.SECOND)
+        yield self._starts_with_rare_faults()
+        yield self._starts_zoomed()
+        yield self._starts_resized_with_pixel_fault(Turn.THIRD)
+        for kind in ["colour", *pixel_kinds(Turn.THIRD)]:
+            yield self._starts_with_two_pixel_faults([kind])
 
-    def starts_as_framed(self, axes: Suspect = AS_GIVEN) -> list[Candidate]:
+    def _starts_as_framed(self, axes: Suspect = AS_GIVEN) -> list[Candidate]:
         """List the candidates that keep the baseline's resize and crop, simplest first."""
         candidates: list[Candidate] = []
         for start in self._starts(with_every_arrangement=axes is AS_GIVEN):
             candidates += self._as_framed(start, axes)
         return sorted(candidates, key=lambda candidate: candidate.cost)
 
-    def starts_with_pixel_fault(self) -> Iterator[Candidate]:
+    def _starts_with_pixel_fault(self) -> Iterator[Candidate]:
         """Yield each fault that may hide the photo, with the baseline's framing."""
         table = self._scorer.pixel_faults
         faults = table.neighbours(table.as_given, pixel_kinds(Turn.SECOND, Turn.THIRD))
         for start in self._starts_with(faults):
             yield from self._simplest_as_framed(start)
 
-    def starts_resized_with_pixel_fault(self, turn: Turn) -> Iterator[Candidate]:
+    def _starts_resized_with_pixel_fault(self, turn: Turn) -> Iterator[Candidate]:
         """Yield each fault of this turn with other framings."""
         table = self._scorer.pixel_faults
         starts = self._starts_with(table.neighbours(table.as_given, pixel_kinds(turn)))
@@ -121,24 +135,23 @@ class Moves:
                 photo_size = self._scorer.photo_size(candidate)
                 yield from self._reframed(candidate, framings(photo_size, candidate.framed_size))
 
-    def starts_with_two_pixel_faults(self) -> Iterator[Candidate]:
-        """Yield pairs of faults that each hide the photo, so that neither helps alone."""
+    def _starts_with_two_pixel_faults(self, further_kinds: list[str]) -> Iterator[Candidate]:
+        """Yield a fault that hides the photo with a further one, so that neither helps alone."""
         table = self._scorer.pixel_faults
         for first in table.neighbours(table.as_given, pixel_kinds(Turn.SECOND)):
-            pairs = table.neighbours(first, pixel_kinds(Turn.SECOND, Turn.THIRD))
-            for start in self._starts_with(pairs):
+            for start in self._starts_with(table.neighbours(first, further_kinds)):
                 yield from self._simplest_as_framed(start)
 
-    def starts_resized(self) -> Iterator[Candidate]:
+    def _starts_resized(self) -> Iterator[Candidate]:
         """Yield the usual framings, for the likeliest sizes of the tensor."""
         for candidate in self._starts_of_any_size(geometries=4):
             yield from self.other_framings(candidate)
 
-    def starts_with_rare_faults(self) -> Iterator[Candidate]:
+    def _starts_with_rare_faults(self) -> Iterator[Candidate]:
         """Yield the usual framings with mixed-up axes, another stride, or rearranged weights."""
         for axes in self._axes:
             if axes is not AS_GIVEN:
-                yield from self.starts_as_framed(axes)
+                yield from self._starts_as_framed(axes)
                 for candidate in self._starts_of_any_size(geometries=2):
                     yield from self.other_framings(candidate._replace(axes=axes))
         for candidate in self._starts_of_any_size(geometries=2, strides=_USUAL_STRIDES):
@@ -148,7 +161,7 @@ class Moves:
         for candidate in self._starts_of_any_size(geometries=1, with_every_arrangement=True):
             yield from self.other_framings(candidate)
 
-    def starts_zoomed(self) -> Iterator[Candidate]:
+    def _starts_zoomed(self) -> Iterator[Candidate]:
         """Yield centre crops at every zoom; then the same with the height and width swapped."""
         for candidate in self._starts_of_any_size(geometries=2):
             yield from self.other_zooms(candidate)
@@ -169,9 +182,10 @@ class Moves:
                 yield other
             elif scorer.resizes(candidate):
                 # A photo that has been cropped or padded may need no further crop or letterbox.
-                yield from filter(
-                    scorer.resizes, [other, *self._reframed(other, [Framing("squash")])]
-                )
+                for framed in [other, *self._reframed(other, [Framing("squash")])]:
+                    if scorer.resizes(framed):
+                        yield framed
+                        yield self.with_given_resampler(framed)
 
     def other_colours(self, candidate: Candidate) -> Iterator[Candidate]:
         """Yield the named colour faults and a fitted one. Grey may have stood in for them."""
@@ -183,13 +197,53 @@ class Moves:
         )
         candidate = next(in_colour, candidate)
         yield from self.other_pixel_faults(candidate, ["colour"])
-        yield from with_fitted_colours(self._scorer, candidate)
+        yield from self.with_fitted_colours(candidate)
+
+    def with_fitted_colours(self, candidate: Candidate) -> list[Candidate]:
+        without = self._scorer.with_pixel_fault(candidate, "colour", AS_GIVEN)
+        return self._with_fitted_colours(without)
+
+    def with_colours_after_resize(self, candidate: Candidate) -> list[Candidate]:
+        """Mix the colours after the resize. That differs where they clip, and in a fill."""
+        if not self._scorer.resizes(candidate) or candidate.kernel.grey is not AS_GIVEN:
+            return []
+        colour = self._scorer.pixel_faults.by_kind(candidate.pixel_faults)["colour"]
+        return [self._scorer.with_pixel_fault(candidate, "colour", after_resize(colour))]
+
+    def nearby_noises(self, candidate: Candidate) -> list[Candidate]:
+        noise = self._scorer.pixel_faults.by_kind(candidate.pixel_faults)["noise"]
+        return [
+            self._scorer.with_pixel_fault(candidate, "noise", other)
+            for other in nearby_noises(noise)
+        ]
+
+    def with_twin_noises(self, candidate: Candidate) -> list[Candidate]:
+        """List the candidate with each way to imitate its source of noise."""
+        table = self._scorer.pixel_faults
+        own = table.by_kind(candidate.pixel_faults)["noise"]
+        twins = [
+            own,
+            *(noise for noise in table["noise"] if noise.noise_source == own.noise_source),
+        ]
+        return [
+            self._scorer.with_pixel_fault(candidate, "noise", noise)
+            for noise in dict.fromkeys(twins)
+        ]
 
     def other_reshapes(self, candidate: Candidate) -> list[Candidate]:
         similar = [axes for axes in self._axes if axes.changes.get("axes") in _SIMILAR_RESHAPES]
         if candidate.axes not in similar:
             return []
         return [candidate._replace(axes=axes) for axes in similar]
+
+    def with_plain_layout(self, candidate: Candidate) -> list[Candidate]:
+        """List the candidate. If its reshape may undo a wrong layout, the right one comes first."""
+        if not self._scorer.may_undo_layout(candidate):
+            return [candidate]
+        maps, size = len(candidate.observed.values), candidate.observed.size
+        values = candidate.observed.values.reshape(*size, maps).transpose(2, 0, 1)
+        observed = ObservedMaps(values, candidate.observed.batch_index, is_channels_last=True)
+        return [candidate._replace(observed=observed, axes=AS_GIVEN), candidate]
 
     def other_kernels(self, candidate: Candidate) -> Iterator[Candidate]:
         for kernel in self._scorer.kernel_variants:
@@ -300,7 +354,14 @@ class Moves:
         return [start._replace(pixel_faults=faults) for faults in combinations for start in plain]
 
     def _simplest_as_framed(self, start: _Start) -> list[Candidate]:
-        candidates = sorted(self._as_framed(start, AS_GIVEN), key=lambda candidate: candidate.cost)
+        """Leave out unequal strides. With those, a fault in the pixels fits any size of result."""
+        candidates = [
+            candidate
+            for candidate in self._as_framed(start, AS_GIVEN)
+            if candidate.geometry.stride_suspect is AS_GIVEN
+            or len(set(candidate.geometry.stride)) == 1
+        ]
+        candidates.sort(key=lambda candidate: candidate.cost)
         return candidates[:_GEOMETRIES_WITH_PIXEL_FAULT]
 
     def _as_framed(self, start: _Start, axes: Suspect) -> Iterator[Candidate]:

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from functools import cache, lru_cache
-from math import log2
+from math import log2, prod
 from typing import NamedTuple
 
 import numpy as np
 
 from rgbconv_cli.diagnosis.baseline import Baseline, edited
 from rgbconv_cli.diagnosis.convolution.candidate import DRAFT_RESAMPLER
+from rgbconv_cli.diagnosis.search import Budget
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, changes_of, edits_of
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.tensor import Tensor
@@ -21,6 +22,11 @@ from rgbconv_cli.planning.geometry import Pair
 _FRAMED_PICTURES_KEPT = 8
 _RESIZED_PICTURES_KEPT = 32
 _PHOTOS_KEPT = 16  # Their halved copies count among these.
+# Copying a value takes one unit of work.
+_WORK_PER_EDITED_VALUE = 2
+_WORK_PER_RESIZED_VALUE = 3
+_SKIPPING_RESAMPLERS = ("opencv-linear", "opencv-nearest")  # They read only the pixels they need.
+_TRIAL_SIZE = (37, 53)  # Not square, and no multiple of anything.
 
 
 class LoadingSuspects(NamedTuple):
@@ -40,18 +46,36 @@ class FramedPixels(NamedTuple):
 class PictureCache:
     """Loads, resizes and frames the photo, and remembers the result of each step."""
 
-    def __init__(self, baseline: Baseline) -> None:
+    def __init__(self, baseline: Baseline, budget: Budget) -> None:
+        self._budget = budget
         self._baseline = baseline
         self._given = baseline.preparation({})
         self.framed = lru_cache(_FRAMED_PICTURES_KEPT)(self._frame)
         self._resized = lru_cache(_RESIZED_PICTURES_KEPT)(self._resize)
         self._halved = lru_cache(_PHOTOS_KEPT)(self._halve)
         self._colour_settings = cache(self._find_colour_settings)
+        self._size_as_loaded = cache(self._find_size_as_loaded)
+        self._size_after = cache(self._find_size_after)
         self.photo_size = cache(self._find_photo_size)
 
     def _find_photo_size(self, pixel_faults: tuple[Suspect, ...]) -> Pair:
-        photo = self._halved(LoadingSuspects(_before_resize(pixel_faults), AS_GIVEN), 0)
-        return photo.shape[1:]
+        steps = _before_resize(pixel_faults)
+        without_edits = tuple(step for step in steps if not edits_of(step.changes))
+        size = self._size_as_loaded(without_edits)
+        for step in steps:
+            # Most edits keep the size, and a small picture shows that quickly.
+            if self._size_after(step, _TRIAL_SIZE) != _TRIAL_SIZE:
+                size = self._size_after(step, size)
+        return size
+
+    def _find_size_as_loaded(self, steps: tuple[Suspect, ...]) -> Pair:
+        return self._halved(LoadingSuspects(steps, AS_GIVEN), 0).shape[1:]
+
+    def _find_size_after(self, suspect: Suspect, size: Pair) -> Pair:
+        photo = self._baseline.picture
+        black = photo._replace(pixels=np.zeros((*size, photo.pixels.shape[2]), photo.pixels.dtype))
+        self._budget.spend(black.pixels.size)
+        return edited(black, suspect.changes, is_after_resize=False).shape[1:]
 
     def _frame(
         self,
@@ -75,6 +99,8 @@ class PictureCache:
         )
         picture = resize_and_crop(self._resized(loading, size, resampler), crop_or_pad)
         picture = edited(picture, changes, is_after_resize=True)
+        is_edited = any(edit.is_after_resize for edit in edits_of(changes))
+        self._budget.spend(picture.pixels.size * (_WORK_PER_EDITED_VALUE if is_edited else 1))
         if is_colour:
             tensor = to_tensor(picture, colour_settings, channels)
             planes = tensor.stored
@@ -95,19 +121,37 @@ class PictureCache:
         else:
             picture = self._halved(loading, 0)
         method = resampler.changes.get("resample", self._given.resample)
+        if size != picture.shape[1:]:
+            values = prod(size) * picture.shape[0]
+            if method not in _SKIPPING_RESAMPLERS:
+                values += picture.pixels.size
+            self._budget.spend(_WORK_PER_RESIZED_VALUE * values)
         return resize_and_crop(
             picture, replace(self._colour_settings(loading), resize=size, resample=method)
         )
 
     def _halve(self, loading: LoadingSuspects, times: int) -> Picture:
         if not times:
-            return self._baseline.photo(changes_of(loading.steps))
+            return self._load(loading)
         picture = self._halved(loading, times - 1)
+        self._budget.spend(picture.pixels.size)
         _, height, width = picture.shape
         halving = replace(
             self._colour_settings(loading), resize=(height // 2, width // 2), resample="opencv-area"
         )
         return resize_and_crop(picture, halving)
+
+    def _load(self, loading: LoadingSuspects) -> Picture:
+        """An edit starts from the photo as the steps before it leave it, which many edits share."""
+        steps = loading.steps
+        if steps and edits_of(steps[-1].changes):
+            picture = self._halved(loading._replace(steps=steps[:-1]), 0)
+            picture = edited(picture, steps[-1].changes, is_after_resize=False)
+        else:
+            picture = self._baseline.photo(changes_of(steps))
+        if steps:
+            self._budget.spend(_WORK_PER_EDITED_VALUE * picture.pixels.size)
+        return picture
 
     def _find_colour_settings(self, loading: LoadingSuspects) -> Preparation:
         """Return only the settings that come before any resizing."""

@@ -76,9 +76,14 @@ def _pick_positions(observed: ObservedMaps, count: int) -> Array:
 class WindowTaps(NamedTuple):
     """What lies under each sampled window, as positions × taps (channels × rows × columns)."""
 
-    indices: Array  # Into the framed picture's flattened height × width × channels.
+    # Into the framed picture's flattened height × width × channels: as RGB and, in colour, as BGR.
+    indices_by_order: Array
     gain_masks: Array  # For each gain: 1 on the taps that it scales, and 0 on zero padding.
     is_inside: Array  # For each position: whether its window meets no padding.
+
+    @property
+    def indices(self) -> Array:
+        return np.asarray(self.indices_by_order[0])
 
 
 def window_taps(
@@ -109,15 +114,16 @@ def window_taps(
         indices = (rows * width + columns) * channels + planes
 
     has_value = np.broadcast_to(is_image if border == "zeros" else True, indices.shape)
-    if gains == 1:
-        masks = [has_value]
-    else:
+    masks, indices_by_order = [has_value], [indices]
+    if gains > 1:
+        colours = indices % channels if axis_fault else planes
+        indices_by_order.append(indices + (channels - 1 - 2 * colours))  # Red and blue swapped.
         # A value gets the gain of the channel that it is in when the port normalises.
-        normalised_as = planes if axis_fault in (None, "reshaped-first") else indices % channels
+        normalised_as = planes if axis_fault == "reshaped-first" else colours
         masks = [has_value & (normalised_as == channel) for channel in range(gains)]
     positions = len(indices)
     return WindowTaps(
-        indices.reshape(positions, -1),
+        np.reshape(indices_by_order, (len(indices_by_order), positions, -1)),
         np.array(masks).reshape(gains, positions, -1).astype(np.float32),
         is_image.all(axis=(1, 2, 3)),
     )
@@ -170,20 +176,16 @@ def linear_terms(
 ) -> LinearTerms:
     """Convolve each channel apart. `photo_area` is the rows and columns that a letterbox shows."""
     _, width, channels = framed.pixels.shape
-    indices_by_order = [taps.indices]
-    if len(taps.gain_masks) == 3:
-        channel = taps.indices % 3
-        opposite_channel = 2 - channel
-        indices_by_order.append(taps.indices - channel + opposite_channel)
-    values = framed.pixels.reshape(-1).take(indices_by_order).astype(np.float32, copy=False)
+    values = framed.pixels.reshape(-1).take(taps.indices_by_order).astype(np.float32, copy=False)
     of_pixels = ((taps.gain_masks * values[:, None]) @ filter_columns).astype(np.float64)
     of_pixels /= framed.white
     of_ones = (taps.gain_masks @ filter_columns).astype(np.float64)
 
     is_photo = np.ones(len(taps.indices), bool)
     if photo_area:
-        rows_and_columns = np.divmod(taps.indices // channels, width)
-        for shown, under_window in zip(photo_area, rows_and_columns, strict=True):
+        pixels = taps.indices // channels
+        rows = pixels // width
+        for shown, under_window in zip(photo_area, (rows, pixels - rows * width), strict=True):
             is_photo &= under_window.min(axis=1) >= shown.start
             is_photo &= under_window.max(axis=1) < shown.stop
     return LinearTerms(of_pixels.swapaxes(2, 3), of_ones.swapaxes(1, 2), taps.is_inside, is_photo)

@@ -36,6 +36,7 @@ from rgbconv_cli.diagnosis.convolution.value_fitting import (
 from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
 from rgbconv_cli.diagnosis.observed.mismatch import may_be_rounded
+from rgbconv_cli.diagnosis.search import Budget
 from rgbconv_cli.diagnosis.suspects.catalogue import Stage, SuspectTable
 from rgbconv_cli.diagnosis.suspects.framing import Framing, framing_suspect
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
@@ -53,6 +54,7 @@ _FEWEST_INSIDE_POSITIONS = 8  # With fewer clear of the padding, the edges have 
 # A letterbox would fit by chance if it showed the photo at fewer positions than both of these.
 _FEWEST_PHOTO_POSITIONS = 12
 _LEAST_PHOTO_SHARE = 0.2
+_BETTER_THAN_CHANCE = 0.5  # The luckiest of thousands of unrelated candidates stays above this.
 # Signs that are taken from a candidate make even noise resemble it, so only a good fit counts.
 _MOST_ERROR_WITH_BORROWED_SIGNS = 0.15
 # The error that rounding alone leaves. The usual error of a rounded value is a share of its
@@ -60,14 +62,20 @@ _MOST_ERROR_WITH_BORROWED_SIGNS = 0.15
 _USUAL_SHARE_OF_ROUNDING = 0.7
 _ARITHMETIC_ERROR = 2e-6
 _FITTING_ERROR = 3e-5
+# What the steps take from the budget. One unit is the work of copying a pixel value.
+_WORK_OF_A_CANDIDATE = 300_000
+_WORK_PER_MAP = 25_000
+_WORK_PER_TAP = 12
+_WORK_OF_FITTING_A_MAP = 200_000
 
 
 class Scorer:
     """Rates candidates. Similar ones share most of their work, so most steps are remembered."""
 
-    def __init__(self, baseline: Baseline, *, reads_image: bool) -> None:
+    def __init__(self, baseline: Baseline, budget: Budget, *, reads_image: bool) -> None:
         """`reads_image` is False for a deeper layer, whose input is known to be right."""
         self.baseline = baseline
+        self.budget = budget
         self.reads_image = reads_image
         self.given = baseline.preparation({})
         self.conv = baseline.conv({})
@@ -79,7 +87,7 @@ class Scorer:
         self.may_be_clipped = may_be_clipped(baseline)
         self.kernel_variants = kernel_variants(baseline, reads_image=reads_image)
         self.rounding_error = cache(self._estimate_rounding_error)
-        self._pictures = PictureCache(baseline)
+        self._pictures = PictureCache(baseline, budget)
         self.size_of_photo = self._pictures.photo_size
         self._preparation = cache(self._prepare)
         self.value_suspects = cache(self._collect_value_suspects)
@@ -90,6 +98,10 @@ class Scorer:
 
     def error(self, candidate: Candidate) -> float:
         """Return the error that is left if the order, mean, std and bias may be anything."""
+        # Only a reshape before the normalising leaves a trace in a flat tensor.
+        leaves_a_trace = candidate.axes.changes.get("axes") == "reshaped-first"
+        if self.may_undo_layout(candidate) and not leaves_a_trace:
+            return inf
         if not self.framing_settings(candidate):
             return inf
         ending = self.ending(candidate.activation)
@@ -116,11 +128,14 @@ class Scorer:
             error = min(self.fitter(candidate, border).least_known_error for border in borders)
         if not np.isfinite(error):
             return inf
+        if error < _BETTER_THAN_CHANCE and photo_positions >= fewest:
+            self.budget.has_lead = True
         return max(error, self.rounding_error(candidate.observed))
 
     def fitter(self, candidate: Candidate, border: Border | None) -> ValueFitter:
         """Set up the fitting of a candidate's values. Without a border, the edges are left out."""
         sampled = self._sampled(candidate)
+        self.budget.spend(_WORK_OF_FITTING_A_MAP * len(sampled.maps))
         return ValueFitter(
             self.terms(candidate, border or "zeros"),
             sampled.values,
@@ -128,14 +143,27 @@ class Scorer:
             self.ending(candidate.activation),
             self.value_suspects(candidate.kernel.channels),
             with_edges=border is not None,
-            is_rounded=self._is_rounded(candidate.observed),
+            is_rounded=self.is_rounded(candidate.observed),
         )
 
-    def sums_without_bias(self, candidate: Candidate) -> RecoveredSums:
-        """Work back from the sampled values to the sums of products."""
+    def sums_and_bias(self, candidate: Candidate) -> tuple[RecoveredSums, Array]:
+        """Work back from the sampled values to their sums. The bias is that of their maps."""
         sampled = self._sampled(candidate)
-        sums, is_known = self._recovered_sums(sampled, self.ending(candidate.activation))
-        return RecoveredSums(sums - candidate.kernel.bias[sampled.maps, None], is_known)
+        recovered = self._recovered_sums(sampled, self.ending(candidate.activation))
+        return recovered, candidate.kernel.bias[sampled.maps, None]
+
+    def sums_as_given(self, candidate: Candidate) -> Array:
+        """Compute the sampled sums with the baseline's order, mean and std, and without a bias."""
+        terms = self.terms(candidate, "zeros")
+        suspects = self.value_suspects(candidate.kernel.channels)
+        of_pixels = terms.of_pixels[suspects.orders.index(AS_GIVEN)]
+        return np.tensordot(suspects.coefficients[0], np.concatenate([of_pixels, terms.of_ones]), 1)
+
+    def may_undo_layout(self, candidate: Candidate) -> bool:
+        """Tell whether a reshape may only make up for a wrong guess at a flat tensor's layout."""
+        observed, axes = candidate.observed, candidate.axes.changes.get("axes")
+        undoing = ["reshaped-back"] if observed.is_channels_last else ["reshaped", "reshaped-first"]
+        return observed.was_flat and self.baseline.is_input_only and axes in undoing
 
     def ending(self, activation: Suspect) -> Ending:
         return Ending.of(activation.changes, self.conv.activation)
@@ -170,7 +198,7 @@ class Scorer:
         )
         return *candidate.pixel_faults, candidate.kernel.grey, framing, self._resampler(candidate)
 
-    def _is_rounded(self, observed: ObservedMaps) -> bool:
+    def is_rounded(self, observed: ObservedMaps) -> bool:
         """In an input tensor of float32, whole numbers are pixels and not rounded values."""
         are_pixels = self.baseline.is_input_only and observed.values.dtype == np.float32
         return may_be_rounded(observed) and not are_pixels
@@ -195,6 +223,8 @@ class Scorer:
         taps = self._window_taps(
             sampled, candidate.geometry.sweep, kernel.channels, gains, axis_fault, border
         )
+        self.budget.spend(_WORK_OF_A_CANDIDATE + _WORK_PER_MAP * len(sampled.maps))
+        self.budget.spend(_WORK_PER_TAP * taps.indices.size)
         loading = LoadingSuspects(candidate.pixel_faults, kernel.grey)
         framed = self._pictures.framed(
             loading, settings, self._resampler(candidate), kernel.channels, is_colour

@@ -46,6 +46,8 @@ _CHANNEL_SCALING_COST = 2.8
 EACH_MAP_RESCALED = Suspect(cost=3.2)
 ALL_MAPS_RESCALED = Suspect(cost=2.3)
 
+# Numbers that were solved for must divide the error of every plainer explanation by this factor.
+LEAST_GAIN_OF_SOLVING = 2.5
 # Fits whose error is more than this many times the least are not worth a closer look.
 _KNOWN_FIT_MARGIN = 4
 _RESCALED_FIT_MARGIN = 2
@@ -171,6 +173,9 @@ class ValueFitter:
         if not with_edges:
             self._used &= terms.is_inside
         self._deviation = deviation(observed, self._used)
+        if period := ending.period:  # Values near both ends of the type are near each other.
+            turned = (observed - observed.min() + period / 2) % period
+            self._deviation = min(self._deviation, deviation(turned, self._used))
         if not self._deviation:
             self._deviation = np.abs(observed[self._used]).max(initial=_LEAST_DEVIATION)
         # For each order: what the gains and the offsets are multiplied by.
@@ -201,6 +206,11 @@ class ValueFitter:
         return float(self._errors.min())
 
     @property
+    def least_error_with_quantising(self) -> float:
+        """The same, but whole numbers may have a scale and a zero point on top."""
+        return min(self.least_known_error, self._errors_of_lines().min() / self._deviation)
+
+    @property
     def has_enough_values(self) -> bool:
         return bool(self._used.sum(axis=1).max() >= FEWEST_VALUES)
 
@@ -223,11 +233,14 @@ class ValueFitter:
         if self._suspects.is_colour:
             is_quantised_input = self._is_rounded and not self._suspects.may_rescale_maps
             has_several_channels = self._suspects.coefficients.shape[1] > 2
+            most_error_per_channel = self.least_error_with_quantising / LEAST_GAIN_OF_SOLVING
             for order, bias in product(range(len(self._features)), range(len(self._biases))):
                 if not is_quantised_input:  # There, a scale and a zero point say the same.
                     yield from self._any_scaling(order, bias, rounding_error, is_shared=True)
                 if has_several_channels:
-                    yield from self._any_scaling(order, bias, rounding_error, is_shared=False)
+                    for fit in self._any_scaling(order, bias, rounding_error, is_shared=False):
+                        if not is_quantised_input or fit.error < most_error_per_channel:
+                            yield fit
         if self._suspects.may_rescale_maps and self._is_known.sum(axis=1).max() >= FEWEST_VALUES:
             yield from self._rescaled_fits(rounding_error)
 
@@ -256,29 +269,42 @@ class ValueFitter:
         errors = np.sqrt(mean_square) / self._deviation
         return np.asarray(np.nan_to_num(errors, nan=inf, posinf=inf))
 
-    def quantised_fits(self) -> Iterator[FittedValues]:
-        """Solve for one scale and one zero point on top of each well-known scaling."""
+    def _errors_of_lines(self) -> Array:
+        """For each order and scaling: what one scale and one shift leave of the whole numbers."""
         used = self._is_known & is_unsaturated(self._observed)
-        numbers = self._target[used]
-        if numbers.size < FEWEST_VALUES or not are_whole(self._observed):
-            return
-        sums = self._sums + self._bias
-        values = sums[..., used]
+        if used.sum() < FEWEST_VALUES or not are_whole(self._observed):
+            return np.full(self._sums.shape[:2], inf)
+        values, numbers = (self._sums + self._bias)[..., used], self._target[used]
         everywhere = np.ones((1, numbers.size), bool)
         gain, intercept = fit_lines(values[..., None, :], numbers[None], everywhere)
-        errors = np.nan_to_num(
-            (gain[..., 0] * values + intercept[..., 0] - numbers).std(-1), nan=inf
-        )
+        errors = (gain[..., 0] * values + intercept[..., 0] - numbers).std(-1)
+        return np.asarray(np.nan_to_num(errors, nan=inf, posinf=inf))
+
+    def quantised_fits(self) -> Iterator[FittedValues]:
+        """Solve for one scale and one zero point on top of each well-known scaling."""
+        errors = self._errors_of_lines()
+        if errors.min() == inf:
+            return
+        used = self._is_known & is_unsaturated(self._observed)
+        sums = self._sums + self._bias
+        values, numbers = sums[..., used], self._target[used]
         is_input = not self._suspects.may_rescale_maps
-        for order, scaling in np.argwhere(
-            errors <= _QUANTISED_FIT_MARGIN * errors.min() + _NEARLY_A_HALF
-        ):
-            quantising = fit_quantising(values[order, scaling], numbers)
-            if not quantising or quantising == Quantising(1, 0):
+        is_near_best = errors <= _QUANTISED_FIT_MARGIN * errors.min() + _NEARLY_A_HALF
+        fitted = {
+            (order, scaling): fit_quantising(values[order, scaling], numbers)
+            for order, scaling in np.argwhere(is_near_best).tolist()
+            if not (is_input and self._is_hidden_by_quantising(scaling))
+        }
+        if Quantising(1, 0) in fitted.values():  # The numbers are the values themselves.
+            return
+        for (order, scaling), quantising in fitted.items():
+            if not quantising or not quantising.could_give(self._observed):
                 continue
             if not self._is_rounded and self._keeps_pixel_steps(quantising, scaling):
                 continue  # These floats are pixels less a mean.
-            ours = self._ending.before_rounding(quantising.apply(sums[order, scaling]))
+            ours = quantising.moved(self._ending).before_rounding(
+                quantising.apply(sums[order, scaling])
+            )
             are_halves = np.abs(ours % 1 - 0.5) < _NEARLY_A_HALF
             if scaling and are_halves.mean() > _MOST_HALVES:
                 continue  # Halves may go either way, so they are no evidence for another scaling.
@@ -291,8 +317,17 @@ class ValueFitter:
                 quantising.suspect({}, is_input=is_input),
                 float(error),
                 _HIDDEN_SCALING_DOUBT if is_input else "",
+                is_solved=bool(scaling),  # With a scale of its own, it can imitate as much.
                 quantising=quantising,
             )
+
+    def _is_hidden_by_quantising(self, scaling: int) -> bool:
+        """Tell whether another scaling differs from the baseline's by one scale and one shift."""
+        gains, offsets = self._suspects.coefficients[scaling].reshape(2, -1)
+        given_gains, given_offsets = self._suspects.coefficients[0].reshape(2, -1)
+        scales = gains / given_gains
+        shifts = offsets / scales - given_offsets
+        return scaling > 0 and np.allclose(scales, scales[0]) and np.allclose(shifts, shifts[0])
 
     def _keeps_pixel_steps(self, quantising: Quantising, scaling: int) -> bool:
         white = self._suspects.coefficients[scaling, 0]

@@ -1,5 +1,6 @@
 """Explaining a deep layer or the logits. Nothing is linear there, so each candidate is run."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +13,7 @@ import numpy as np
 from rgbconv_cli.diagnosis.baseline import Baseline
 from rgbconv_cli.diagnosis.observed.layouts import layouts_with_shape, possible_layouts
 from rgbconv_cli.diagnosis.reproduction import AlignedResults, Reproduction, Verdict, align
-from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, Search
+from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, WORK_WITHOUT_A_LEAD, Budget, Search
 from rgbconv_cli.diagnosis.suspects.catalogue import (
     Combination,
     Stage,
@@ -43,6 +44,8 @@ _SURELY_EXACT = 1e-5
 # lead. With few values, no correlation says anything, so the search goes on.
 _CHANCE_CORRELATIONS = 4
 _FEWEST_VALUES_FOR_A_LEAD = 100
+# The work of another library cannot be counted, so the processor's time stands for it.
+_WORK_PER_SECOND = WORK_WITHOUT_A_LEAD / 1.5
 _NEEDLESS_FACTOR = 2  # A suspect is dropped if the error is at most this much larger without it.
 
 
@@ -53,6 +56,7 @@ class DeepSearch:
         self,
         baseline: Baseline,
         dump: Array,
+        budget: Budget,
         progress: Callable[[str], object],
         further_suspects: SuspectTable | None = None,
     ) -> None:
@@ -62,10 +66,8 @@ class DeepSearch:
         self._table = _suspect_table(baseline, dump)
         self._table.update(further_suspects or {})
         self._reproductions: dict[Combination, Reproduction] = {}
-        self._leads: set[Combination] = set()
-        self._search: Search[Combination] = Search(
-            self._error, self._is_exact, is_lead=lambda combination, _: combination in self._leads
-        )
+        self._budget = budget
+        self._search: Search[Combination] = Search(self._error, self._is_exact, budget)
 
     def is_right_as_given(self) -> bool:
         with np.errstate(all="ignore"):
@@ -134,13 +136,15 @@ class DeepSearch:
 
     def _error(self, combination: Combination) -> float:
         tried = len(self._search.errors) + 1
-        self._progress(f"{tried} tried, at most {self._search.seconds_left:.0f} s to go")
+        self._progress(f"{tried} tried, at most {self._budget.seconds_left:.0f} s to go")
         suspects = self._effective_suspects(combination)
+        started = time.process_time()
         aligned = self._run(suspects)
+        if not self._budget.has_lead:
+            self._budget.spend(_WORK_PER_SECOND * (time.process_time() - started))
         if not aligned:
             return inf
-        if _resembles(aligned):
-            self._leads.add(combination)
+        self._budget.has_lead |= _resembles(aligned)
         if aligned.error < _COULD_BE_EXACT:
             self._reproductions[combination] = aligned.as_reproduction(suspects)
         return aligned.error

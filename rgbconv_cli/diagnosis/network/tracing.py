@@ -1,6 +1,5 @@
 """Following a port through a network: what the image became, then the first layer that differs."""
 
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,7 +15,7 @@ from rgbconv_cli.diagnosis.convolution.least_squares import fit_lines
 from rgbconv_cli.diagnosis.network import training_mode
 from rgbconv_cli.diagnosis.network.deep_search import DeepSearch
 from rgbconv_cli.diagnosis.reproduction import Reproduction, Verdict, compare_with_dump
-from rgbconv_cli.diagnosis.search import TIME_LIMIT_SECONDS
+from rgbconv_cli.diagnosis.search import Budget
 from rgbconv_cli.diagnosis.suspects.kernel import RELU, RELU6
 from rgbconv_cli.diagnosis.suspects.layers import faulty_networks
 from rgbconv_cli.engine.maps import Array, Floats
@@ -66,11 +65,16 @@ class LayerTracer:
     """Compares a port's saved layers with rgbconv's, from the first to the last."""
 
     def __init__(
-        self, baseline: Baseline, dumps: Mapping[str, Array], progress: Callable[[str], object]
+        self,
+        baseline: Baseline,
+        dumps: Mapping[str, Array],
+        new_budget: Callable[[], Budget],
+        progress: Callable[[str], object],
     ) -> None:
         """`dumps` are by the network's own names for its layers, and in its order."""
         assert isinstance(baseline.subject, Network)
         self._dumps = dumps
+        self._new_budget = new_budget
         self._progress = progress
         self._saved_layers = [name for name in dumps if name != INPUT]
         self._baseline = baseline
@@ -147,7 +151,8 @@ class LayerTracer:
                 self._adopt_input(name, verdict[0])
                 verdict = [self._with_cause_of_rescaling(name, verdict[0])]
             return [self._as_of_layer(reproduction, name) for reproduction in verdict]
-        search = DeepSearch(self._baseline.at_layer(name), self._dumps[name], self._progress)
+        at_layer = self._baseline.at_layer(name)
+        search = DeepSearch(at_layer, self._dumps[name], self._new_budget(), self._progress)
         if not search.is_right_as_given():
             cause = self._in_training_mode(name) or self._cause_in_conv(name)
             if cause and cause.is_exact:
@@ -155,7 +160,8 @@ class LayerTracer:
         return search.explain()
 
     def _explain_on_image(self, name: str, conv: ConvSpec) -> Verdict:
-        return explain_convolution(baseline_of_conv(self._baseline, name, conv), self._dumps[name])
+        baseline = baseline_of_conv(self._baseline, name, conv)
+        return explain_convolution(baseline, self._dumps[name], self._new_budget())
 
     def _explain_on_maps(self, name: str, conv: ConvSpec, maps: Floats) -> Reproduction | None:
         """Find a fault in a convolution of maps that are known to be right."""
@@ -163,7 +169,8 @@ class LayerTracer:
         baseline = replace(
             self._baseline.keeping_options([]), picture=_as_picture(maps), subject=kernel
         )
-        verdict = explain_convolution(baseline, self._dumps[name], reads_image=False)
+        budget = self._new_budget()
+        verdict = explain_convolution(baseline, self._dumps[name], budget, reads_image=False)
         return verdict[0] if verdict and verdict[0].findings else None
 
     def _adopt_input(self, first: str, start: Reproduction | None) -> None:
@@ -244,7 +251,7 @@ class LayerTracer:
         saved = list(self._dumps)
         agreeing = {layer.name for layer in self._network.leading_to(saved[: saved.index(name)])}
         layers = [layer for layer in self._network.leading_to([name]) if layer.name not in agreeing]
-        deadline = time.monotonic() + TIME_LIMIT_SECONDS
+        budget = self._new_budget()
         causes = []
         for network, suspect in faulty_networks(self._network, layers):
             with suppress(RgbconvError):  # The later layers cannot take what the fault gives.
@@ -252,7 +259,7 @@ class LayerTracer:
                 cause = compare_with_dump(ours, self._dumps[name], [suspect])
                 if cause:
                     causes.append(cause._replace(has_flags=False))
-                if (cause and cause.is_exact) or time.monotonic() > deadline:
+                if (cause and cause.is_exact) or not budget.seconds_left:
                     break
         return causes
 

@@ -144,7 +144,7 @@ def _read_text(file: IO[bytes], file_name: str, expectation: Expectation) -> lis
 
 def _read_raw(file: IO[bytes], expectation: Expectation) -> list[Dump]:
     limits.check("bytes", _length_of(file), limits.HELD_VALUES * np.dtype(np.float32).itemsize)
-    readings = read_raw_values(file.read(), expectation.dtype, expectation.value_count)
+    readings = read_raw_values(file.read(), expectation)
     return [Dump.of(values, f"raw {name}") for values, name in readings]
 
 

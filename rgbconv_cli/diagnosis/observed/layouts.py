@@ -14,7 +14,7 @@ from rgbconv_cli.planning.geometry import Pair, Shape
 _TYPICAL_VALUES = 4000  # So many values do not all look rounded by chance.
 # In a flat dump, the width of an image is sought between these bounds.
 _LEAST_WIDTH = 8
-_MOST_WIDTH_OVER_SQUARE = 4  # Times the width that a square image would have.
+_MOST_WIDTH_OVER_SQUARE = 4  # Times the width that a square image would have; or a quarter of it.
 _WIDTH_TEST_VALUES = 2000
 
 
@@ -22,11 +22,17 @@ class ObservedMaps:
     """One layout of a dump, as maps × height × width."""
 
     def __init__(
-        self, values: Array, batch_index: int | None = None, *, is_channels_last: bool = False
+        self,
+        values: Array,
+        batch_index: int | None = None,
+        *,
+        is_channels_last: bool = False,
+        was_flat: bool = False,
     ) -> None:
         self.values = values
         self.batch_index = batch_index
         self.is_channels_last = is_channels_last
+        self.was_flat = was_flat  # Then the place of the channels is only a guess.
         self.size: Pair = values.shape[1:]
 
     @cached_property
@@ -50,6 +56,7 @@ class ObservedMaps:
 class _ImageBatch(NamedTuple):
     images: Array  # Images × maps × height × width.
     is_channels_last: bool = False  # As they were saved.
+    was_flat: bool = False
 
 
 def possible_layouts(
@@ -85,8 +92,13 @@ def could_have_shape(dump: Array, shape: Shape) -> bool:
 
 def _each_image(batches: list[_ImageBatch]) -> list[ObservedMaps]:
     return [
-        ObservedMaps(image, index if len(images) > 1 else None, is_channels_last=is_channels_last)
-        for images, is_channels_last in batches
+        ObservedMaps(
+            image,
+            index if len(images) > 1 else None,
+            is_channels_last=is_channels_last,
+            was_flat=was_flat,
+        )
+        for images, is_channels_last, was_flat in batches
         for index, image in enumerate(images)
     ]
 
@@ -108,10 +120,10 @@ def _batches_of_flat(dump: Array, shape: Shape) -> list[_ImageBatch]:
     if dump.size % prod(shape):
         return []
     maps, *size = shape
-    batches = [_ImageBatch(dump.reshape(-1, *shape))]
+    batches = [_ImageBatch(dump.reshape(-1, *shape), was_flat=True)]
     if maps > 1 and prod(size) > 1:
         images = dump.reshape(-1, *size, maps).transpose(0, 3, 1, 2)
-        batches.append(_ImageBatch(images, is_channels_last=True))
+        batches.append(_ImageBatch(images, is_channels_last=True, was_flat=True))
     return batches
 
 
@@ -121,7 +133,8 @@ def _guess_shapes(flat: Array, map_counts: Collection[int]) -> Iterator[Shape]:
         pixels, remainder = divmod(flat.size, maps)
         if remainder:
             continue
-        width_range = range(_LEAST_WIDTH, _MOST_WIDTH_OVER_SQUARE * isqrt(pixels))
+        least_width = max(_LEAST_WIDTH, isqrt(pixels) // _MOST_WIDTH_OVER_SQUARE)
+        width_range = range(least_width, _MOST_WIDTH_OVER_SQUARE * isqrt(pixels))
         widths = [width for width in width_range if pixels % width == 0]
         if not widths:
             continue

@@ -58,6 +58,8 @@ def find_places(differs: Array, expected: Array, map_names: Sequence[str] = ()) 
 
 
 def _by_expected_value(differs: Array, expected: Array) -> Iterator[Place]:
+    if np.count_nonzero(differs) > _LARGEST_PLACE_SHARE * differs.size:  # No place holds them.
+        return
     affected = expected[differs]
     for low, high in _USUAL_RANGES:
         if not ((affected >= low) & (affected <= high)).any():

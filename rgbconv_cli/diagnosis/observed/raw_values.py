@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rgbconv_cli.diagnosis.observed.dump import Expectation
 from rgbconv_cli.diagnosis.observed.precision import are_whole
 from rgbconv_cli.engine.maps import LAST_WHOLE_FLOAT32, Array
 from rgbconv_cli.errors import InputError
@@ -78,13 +79,14 @@ class _RawType(NamedTuple):
         return stored.astype(self.name, copy=False)
 
 
-def read_raw_values(data: bytes, dtype: str | None, expected_count: int) -> list[TypedValues]:
-    """List the readings that are worth a search, likeliest first. `dtype` is a stated type.
+def read_raw_values(data: bytes, expectation: Expectation) -> list[TypedValues]:
+    """List the readings that are worth a search, likeliest first.
 
     >>> data = np.arange(-50, 50, dtype=">i2").tobytes()
-    >>> read_raw_values(data, None, expected_count=100)[0].type_name
+    >>> read_raw_values(data, Expectation(shape=(1, 10, 10)))[0].type_name
     'big-endian int16'
     """
+    dtype, expected_count = expectation.dtype, expectation.value_count
     if dtype and len(data) % _TYPE_SIZES[dtype]:
         raise InputError(
             f"its {len(data):,} bytes are no whole number of {dtype} values",
@@ -93,18 +95,23 @@ def read_raw_values(data: bytes, dtype: str | None, expected_count: int) -> list
     sample = _sample_of(data)
     raw_types = _distinct([*_possible_types(len(data), dtype)], sample, data)
     fitting = [raw_type for raw_type in raw_types if len(data) == expected_count * raw_type.size]
-    chosen = _likeliest(raw_types, fitting, sample)
+    # With the channels last, a value's neighbour in its own map is that many values away.
+    distances = {*_NEIGHBOUR_DISTANCES, *(expectation.shape or ())[:-2]}
+    scores = {raw_type: _score(raw_type, sample, distances) for raw_type in raw_types}
+    chosen = _likeliest(scores, fitting, sample)
     for raw_type in chosen:
         limits.check("values in it", len(data) // raw_type.size, limits.HELD_VALUES)
     return [TypedValues(raw_type.read(data), str(raw_type)) for raw_type in chosen]
 
 
-def _likeliest(raw_types: list[_RawType], fitting: list[_RawType], sample: bytes) -> list[_RawType]:
+def _likeliest(
+    scores: dict[_RawType, float], fitting: list[_RawType], sample: bytes
+) -> list[_RawType]:
     """Choose among the types that give the expected size, and those whose values look best.
 
     A port may have another padding or stride, so the size alone does not settle it.
     """
-    scores = {raw_type: _score(raw_type, sample) for raw_type in raw_types}
+    raw_types = list(scores)
 
     def best_two(group: list[_RawType]) -> list[_RawType]:
         ranked = sorted(group, key=scores.__getitem__)
@@ -117,6 +124,8 @@ def _likeliest(raw_types: list[_RawType], fitting: list[_RawType], sample: bytes
         if raw_type.name in ("float32", "float64") and _are_usual_floats(raw_type, sample)
     ]
     by_size, by_values = best_two(fitting), best_two(raw_types)
+    # Bytes that saturate at -128 and 127 look smoother without their sign, so both are tried.
+    by_size += [raw_type for raw_type in fitting if raw_type.size == 1]
     rivals = [*by_size[:1], by_values[0], *best_two(wide_floats)[:1], *by_size, *by_values]
     chosen = list(dict.fromkeys(rivals))[:_MOST_READINGS]
     chosen.sort(key=lambda rival: scores[rival] - _BONUS_FOR_SIZE * (rival in fitting))
@@ -179,18 +188,17 @@ def _sample_of(data: bytes) -> bytes:
     return b"".join(data[start : start + _PIECE_BYTES] for start in starts)
 
 
-def _score(raw_type: _RawType, sample: bytes) -> float:
+def _score(raw_type: _RawType, sample: bytes, distances: set[int]) -> float:
     """Say how unlikely it is that the data has this type. Lower is better."""
     with np.errstate(all="ignore"):
         values = raw_type.read(sample).astype(np.float64)
         is_float = raw_type.name in _MANTISSA_BITS
         # Larger floats are whole only because they have no digits left.
-        are_counts = is_float and are_whole(values) and abs(values).max() < LAST_WHOLE_FLOAT32
+        are_counts = are_whole(values) and abs(values).max() < LAST_WHOLE_FLOAT32
         has_fractions = is_float and not are_counts
         mantissa_bits = _MANTISSA_BITS[raw_type.name] if has_fractions else None
         roughness = min(
-            _bits_per_difference(values, distance, mantissa_bits)
-            for distance in _NEIGHBOUR_DISTANCES
+            _bits_per_difference(values, distance, mantissa_bits) for distance in distances
         )
     score = roughness / raw_type.size + _PENALTY_FOR_BIG_ENDIAN * raw_type.is_big_endian
     if not is_float:

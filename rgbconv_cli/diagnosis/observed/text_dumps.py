@@ -36,7 +36,7 @@ def read_text_dump(text: str, file_name: str, expectation: Expectation) -> list[
     """List the ways to read a text, likeliest first."""
     if bit_text.is_listing(text):
         data = bit_text.read_listing(text)
-        readings = read_raw_values(data, expectation.dtype, expectation.value_count)
+        readings = read_raw_values(data, expectation)
         return [Dump.of(values, f"a hex listing of {name}") for values, name in readings]
 
     code = cleaning.without_comments(text)
@@ -68,6 +68,7 @@ def _checked_against_type(readings: list[Dump], dtype: str | None) -> list[Dump]
                 f"it is decimal text, with numbers that are not {dtype}",
                 f"Leave out {spell('dtype', dtype)}.",
             )
+        return [Dump.of(reading.arrays[""].astype(dtype), reading.form) for reading in readings]
     return readings
 
 
@@ -91,9 +92,7 @@ def _as_bits(code: str, expectation: Expectation) -> Iterator[Dump]:
     for base, form in _BASE_NAMES.items():
         if words := bit_text.read_words(code, base):
             if words.fills_a_type:
-                readings = read_raw_values(
-                    words.as_bytes(), expectation.dtype, expectation.value_count
-                )
+                readings = read_raw_values(words.as_bytes(), expectation)
             else:
                 readings = read_words_of_odd_width(words.numbers, words.bits, expectation.dtype)
             yield from (Dump.of(values, f"{form} of {name}") for values, name in readings)

@@ -130,4 +130,6 @@ def _read_four_bytes_as_three(order: str, finds_rows: bool, pixels: Array) -> Ar
 
 
 def _read_as_signed(pixels: Array) -> Array:
-    return np.rint(pixels).astype(np.int16).astype(np.int8).astype(np.float32)
+    if pixels.dtype != np.uint8:  # It has been resized in floats.
+        pixels = np.rint(pixels).astype(np.int16)
+    return pixels.astype(np.int8).astype(np.float32)

@@ -5,6 +5,7 @@ a port can be multiplied together.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -28,27 +29,33 @@ _YUV_FIX = "Convert YUV to RGB with the standard, the range and the plane order 
 def colour_suspects(baseline: Baseline) -> list[Suspect]:
     if not baseline.has_plain_bytes or baseline.picture.shape[0] != 3:
         return []
-    return [*map(channel_order_suspect, ("GBR", "BRG", "RBG", "GRB")), *_yuv_suspects()]
+    return [*map(_channel_order_suspect, ("GBR", "BRG", "RBG", "GRB")), *_yuv_suspects()]
 
 
-def channel_order_suspect(order: str) -> Suspect:
+def _channel_order_suspect(order: str) -> Suspect:
     """Suspect an order of the channels that is neither RGB nor BGR."""
     matrix = np.eye(4)[[*map("RGB".index, order), 3]]
     finding = f"it takes the channels in the order {order}"
     return _named(matrix, finding, "Check which byte of a pixel is red, green and blue.")
 
 
-def fitted_colour_suspect(matrix: Array) -> Suspect:
+def fitted_colour_suspect(matrix: Array, *, clips: bool) -> Suspect:
     """Make the suspect for a matrix of 3×4 that was solved for. Its last column is the offsets."""
     rows = "; ".join(numbers_text((row + 0.0).tolist()) for row in matrix[:, :3].round(3))
     offsets = numbers_text((matrix[:, 3].round(1) + 0.0).tolist())
     return Suspect(
-        changes={"colour": Edit(partial(_mix_floats, matrix))},
+        changes={"colour": Edit(partial(_mix if clips else _mix_floats, matrix))},
         finding=f"it mixes the colours by the matrix [{rows}], and adds {offsets} out of 255",
         fix="Look for a colour conversion, a colour profile or a white balance.",
         cost=_FITTED_MATRIX_COST,
         is_solved=True,
     )
+
+
+def after_resize(suspect: Suspect) -> Suspect:
+    """Make the suspect that mixes the colours alike, but in the resized picture."""
+    edit = suspect.changes["colour"]._replace(is_after_resize=True)
+    return replace(suspect, changes={"colour": edit})
 
 
 def _yuv_suspects() -> Iterator[Suspect]:
@@ -101,6 +108,8 @@ def _mix(matrix: Array, pixels: Array) -> Array:
     """Multiply each pixel by a matrix of 3×4. Bytes are rounded and clipped, as in a port."""
     import cv2
 
+    if pixels.shape[2] != 3:  # It has been made grey.
+        return pixels
     return cv2.transform(np.ascontiguousarray(pixels), matrix)
 
 

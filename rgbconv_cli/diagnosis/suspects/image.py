@@ -1,5 +1,6 @@
 """The ways in which a port may load an image, resample it and arrange its axes."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ from rgbconv_cli.diagnosis.baseline import Baseline
 from rgbconv_cli.diagnosis.suspects.framing import FRAMING_OPTIONS
 from rgbconv_cli.diagnosis.suspects.suspect import Edit, Suspect
 from rgbconv_cli.engine.maps import Array
-from rgbconv_cli.images.picture import ORIENT_CODES
+from rgbconv_cli.images.picture import ORIENT_CODES, turn
 from rgbconv_cli.images.resampling import keeps_fractions
 
 _ORIENTATION_FINDINGS = {
@@ -20,7 +21,9 @@ _ORIENTATION_FINDINGS = {
     None: "it neither mirrors nor rotates the image",
 }
 _ORIENTATION_COST = 1.1  # A photo that is not turned upright is the likelier cause.
-USUAL_FILLS = (0, 114, 128, 255)
+# These pick pixels from the top left, so it matters whether a port turns before or after them.
+_LOPSIDED_RESAMPLERS = ("opencv-nearest", "torch-nearest", "asymmetric")
+USUAL_FILLS = (0, 114, 128, 127, 255)
 _BACKGROUND_FINDINGS = {
     "drop": "it drops the alpha channel",
     "black": "it puts black behind transparency",
@@ -97,11 +100,24 @@ def exif_suspects(baseline: Baseline) -> list[Suspect]:
 def orientation_suspects(baseline: Baseline) -> list[Suspect]:
     intended = baseline.request({}).reading.orient
     fix = "Check the camera's rotation and mirroring, and whether its rows start at the top."
-    return [
+    suspects = [
         Suspect(changes={"orient": orient}, finding=finding, fix=fix, cost=_ORIENTATION_COST)
         for orient, finding in _ORIENTATION_FINDINGS.items()
         if orient != intended
     ]
+    given = baseline.preparation({})
+    if intended or given.resample not in _LOPSIDED_RESAMPLERS:
+        return suspects
+    for suspect in suspects.copy():
+        edit = Edit(partial(_turned, suspect.changes["orient"]), is_after_resize=True)
+        suspects.append(replace(suspect, changes={"turn": edit}))
+    return suspects
+
+
+def _turned(orient: str, pixels: Array) -> Array:
+    """A turn that would change the picture's size is left out, since the framing fixes that."""
+    turned = turn(pixels, ORIENT_CODES[orient])
+    return turned if turned.shape == pixels.shape else pixels
 
 
 def background_suspects(baseline: Baseline) -> list[Suspect]:
@@ -121,23 +137,25 @@ def square_suspects(baseline: Baseline) -> list[Suspect]:
     _, height, width = baseline.picture.shape
     if height == width or not baseline.has_plain_bytes:
         return []
-    edits = {"it crops a square from the centre before it resizes": Edit(_cropped_to_square)}
+    cropped = "it crops a square from the centre before it resizes"
+    # If the margins cannot be equal, either may be the wider one.
+    edits = [(cropped, partial(_cropped_to_square, extra)) for extra in {0, (height - width) % 2}]
     for fill in USUAL_FILLS:
         finding = f"it pads the photo to a square, filled with {fill}, before it resizes"
-        edits[finding] = Edit(partial(_padded_to_square, fill, is_centred=True))
+        edits.append((finding, partial(_padded_to_square, fill, is_centred=True)))
         in_corner = partial(_padded_to_square, fill, is_centred=False)
-        edits[f"{finding}; the photo is in the corner"] = Edit(in_corner)
+        edits.append((f"{finding}; the photo is in the corner", in_corner))
     fix = "That is right only if the model was trained so."
     return [
-        Suspect(changes={"square": edit}, finding=finding, fix=fix, stated_by=FRAMING_OPTIONS)
-        for finding, edit in edits.items()
+        Suspect(changes={"square": Edit(edit)}, finding=finding, fix=fix, stated_by=FRAMING_OPTIONS)
+        for finding, edit in edits
     ]
 
 
-def _cropped_to_square(pixels: Array) -> Array:
+def _cropped_to_square(extra: int, pixels: Array) -> Array:
     height, width, _ = pixels.shape
     side = min(height, width)
-    top, left = (height - side) // 2, (width - side) // 2
+    top, left = (height - side + extra) // 2, (width - side + extra) // 2
     return np.ascontiguousarray(pixels[top : top + side, left : left + side])
 
 

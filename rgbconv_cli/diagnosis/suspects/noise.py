@@ -15,7 +15,9 @@ from rgbconv_cli.diagnosis.baseline import Baseline
 from rgbconv_cli.diagnosis.suspects.suspect import Edit, Suspect
 from rgbconv_cli.engine.maps import Array
 
-_JPEG_QUALITIES = (75, 95, 90, 85, 80, 70, 65, 60, 50, 40, 30)  # Pillow's and OpenCV's come first.
+# Pillow's and OpenCV's come first.
+_USUAL_JPEG_QUALITIES = (75, 95, 90, 85, 80, 70, 65, 60, 50, 40, 30)
+_NEARBY_QUALITIES = 3
 _DECODER_REDUCTIONS = (2, 4, 8)  # A JPEG decoder can skip to these fractions of the size.
 _SMALLEST_REDUCED_SIDE = 16
 # A larger photo is shrunk so much that its fine noise is gone, and compressing it would be slow.
@@ -23,6 +25,7 @@ _MOST_COMPRESSED_PIXELS = 2_100_000
 _RGB565_MASKS = np.array([0b11111000, 0b11111100, 0b11111000], np.uint8)
 _RGB565_BITS = np.array([5, 6, 5], np.uint8)
 _NOISE_COST = 0.5
+_YUV420 = "a round trip through YUV 4:2:0"
 
 
 def noise_suspects(baseline: Baseline) -> list[Suspect]:
@@ -35,14 +38,26 @@ def noise_suspects(baseline: Baseline) -> list[Suspect]:
             source = f"decoding at 1/{factor} of the size"
             suspects.append(_noise(source, partial(_reduce, factor)))
     if prod(size) <= _MOST_COMPRESSED_PIXELS:
-        suspects.append(_noise("a round trip through YUV 4:2:0", _through_yuv420))
-        for quality in _JPEG_QUALITIES:
-            suspects.append(_noise(f"JPEG at quality {quality}", partial(_through_jpeg, quality)))
-    return suspects
+        suspects.append(_noise(_YUV420, _through_yuv420))
+        suspects += [_JPEG_NOISES[quality] for quality in _USUAL_JPEG_QUALITIES]
+    return [*suspects, _noise(_YUV420, _through_yuv420, is_after_resize=True)]
 
 
-def _noise(source: str, degrade: Callable[[Array], Array]) -> Suspect:
-    return Suspect(changes={"noise": Edit(degrade)}, noise_source=source, cost=_NOISE_COST)
+def nearby_noises(noise: Suspect) -> list[Suspect]:
+    """List the JPEG qualities around this one. Only the port's own imitates it exactly."""
+    qualities = [quality for quality, suspect in _JPEG_NOISES.items() if suspect is noise]
+    return [
+        suspect
+        for quality, suspect in _JPEG_NOISES.items()
+        if qualities and abs(quality - qualities[0]) <= _NEARBY_QUALITIES
+    ]
+
+
+def _noise(
+    source: str, degrade: Callable[[Array], Array], *, is_after_resize: bool = False
+) -> Suspect:
+    edit = Edit(degrade, is_after_resize)
+    return Suspect(changes={"noise": edit}, noise_source=source, cost=_NOISE_COST)
 
 
 def _drop_low_bits(pixels: Array) -> Array:
@@ -63,7 +78,11 @@ def _reduce(factor: int, pixels: Array) -> Array:
 def _through_yuv420(pixels: Array) -> Array:
     import cv2
 
-    height, width, _ = pixels.shape
+    height, width, channels = pixels.shape
+    if channels != 3:  # It has been made grey.
+        return pixels
+    if pixels.dtype != np.uint8:  # It has been resized in floats.
+        pixels = np.rint(pixels).clip(0, 255).astype(np.uint8)
     with_even_sides = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
     planes = cv2.cvtColor(with_even_sides, cv2.COLOR_RGB2YUV_I420)
     return np.ascontiguousarray(cv2.cvtColor(planes, cv2.COLOR_YUV2RGB_I420)[:height, :width])
@@ -75,3 +94,9 @@ def _through_jpeg(quality: int, pixels: Array) -> Array:
     file = BytesIO()
     Image.fromarray(pixels).save(file, "JPEG", quality=quality)
     return np.array(Image.open(file))
+
+
+_JPEG_NOISES = {
+    quality: _noise(f"JPEG at quality {quality}", partial(_through_jpeg, quality))
+    for quality in range(1, 101)
+}

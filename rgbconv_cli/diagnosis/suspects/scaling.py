@@ -20,6 +20,11 @@ class Scaling(NamedTuple):
     def of(cls, preparation: Preparation) -> "Scaling":
         return cls(preparation.values, preparation.mean or (0,), preparation.std or (1,))
 
+    @property
+    def is_shared(self) -> bool:
+        """True if all channels have the same mean and the same std."""
+        return len(set(self.mean)) == len(set(self.std)) == 1
+
 
 class _KnownScaling(NamedTuple):
     scaling: Scaling
