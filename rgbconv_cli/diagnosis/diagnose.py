@@ -64,7 +64,8 @@ def diagnose(
     with located(source.name):
         investigations: list[Investigation] = []
         for dump in readings:
-            new_budget = partial(Budget, _SHARE_OF_LATER_READINGS if investigations else 1)
+            is_likely = all(map(_may_be_misread, investigations))
+            new_budget = partial(Budget, 1 if is_likely else _SHARE_OF_LATER_READINGS)
             investigations.append(_investigate(baseline, dump, request, new_budget, progress))
             if dump is readings[-1] or _is_settled(investigations[-1]):
                 break
@@ -136,6 +137,14 @@ def _is_settled(investigation: Investigation) -> bool:
     if not verdict:
         return are_random_bits(investigation.values)
     return any(not reproduction.findings for reproduction in verdict)
+
+
+def _may_be_misread(investigation: Investigation) -> bool:
+    """Bytes that are read with the wrong sign look like a port that wraps or reads them so."""
+    return any(
+        "sign" in reproduction.changes or "overflow" in reproduction.changes
+        for reproduction in investigation.trace.verdict
+    )
 
 
 def _remaining_doubt(investigation: Investigation) -> tuple[float, ...]:

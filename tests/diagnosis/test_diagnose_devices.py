@@ -344,3 +344,11 @@ def test_any_jpeg_quality_is_imitated():
     diagnosis = rgbconv_cli.diagnose(PHOTO, None, observed, **SMALL_INTENT)
     assert "The noise is like that of JPEG at quality 72." in diagnosis.undecided
     assert_findings(diagnosis, "BGR")
+
+
+def test_a_white_fill_that_saturates_is_still_white():
+    small = cv2.resize(RGB, (96, 64))
+    boxed = np.pad(small, [(16, 16), (0, 0), (0, 0)], constant_values=255) / 127.5 - 1
+    observed = np.int8(np.rint(128 * boxed).clip(max=127))
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, observed, **SMALL_INTENT)
+    assert_findings(diagnosis, "filled with 255$", "is quantised")

@@ -96,4 +96,4 @@ def test_a_fill_is_grey_and_whole_if_that_will_do(fill):
     random = np.random.default_rng(3)
     effects = random.standard_normal((500, 3))
     residual = effects @ np.resize(fill, 3) + random.normal(0, 0.5, 500)
-    assert plainest_fill(effects, residual, is_noisy=True) == fill
+    assert plainest_fill(effects, residual, uncertainty=0.3) == fill

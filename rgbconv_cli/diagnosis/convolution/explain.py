@@ -176,7 +176,7 @@ def _with_other_colours(
     for noisy in moves.with_twin_noises(scorer.with_pixel_fault(plain, "noise", noise)):
         named = [
             other
-            for similar in search.with_similar_buffers(noisy)
+            for similar in search.with_similar_faults(noisy)
             for other in moves.other_pixel_faults(similar, ["colour"])
         ]
         named.sort(key=error_with_known_values)
@@ -236,7 +236,7 @@ class _Confirmation:
         """Take the first hypothesis that leaves only noise. A later one must fit clearly better."""
         error_to_beat, may_solve = inf, True
         for hypothesis in self._hypotheses:
-            if hypothesis.values.error > error_to_beat or (hypothesis.is_solved and not may_solve):
+            if hypothesis.values.error >= error_to_beat or (hypothesis.is_solved and not may_solve):
                 continue
             nearest = of_best if hypothesis is self._hypotheses[0] else self._check(hypothesis)
             if hypothesis.is_solved and not self._is_solution_convincing(hypothesis, nearest):
@@ -254,6 +254,8 @@ class _Confirmation:
                     if self._scorer.resizes(hypothesis.candidate):
                         nearest = nearest.unsure_of(hypothesis.candidate.resampler)
                     return [nearest]
+            if hypothesis.values.error <= _NEARLY_EXACT:  # It has fitted its sample by chance.
+                break
             error_to_beat = hypothesis.values.error / CLEAR_FACTOR
         return []
 

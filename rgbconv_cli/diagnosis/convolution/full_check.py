@@ -57,9 +57,10 @@ _MOST_SATURATED_SHARE = 0.1  # A calibrated scale cuts off only outliers.
 _NEGLIGIBLE_FILL_EFFECT = 1e-7
 _NEGLIGIBLE_SHIFT = 1e-6
 _FLAT_MAP_DEVIATION = 1e-3
-# How many of the 255 levels a solved fill may be off: with an exact fit, and with a noisy one.
+# How many of the 255 levels a solved fill may be off: if exact, noisy, or quantised.
 _FILL_UNCERTAINTY = 2e-4
 _NOISY_FILL_UNCERTAINTY = 0.3
+_QUANTISED_FILL_UNCERTAINTY = 1
 _NEAR_A_USUAL_FILL = 2
 _NOISY_ERROR = 5e-5  # A larger error is more than float32 arithmetic leaves.
 
@@ -133,8 +134,9 @@ class FullCheck:
         elif (np.abs(values - np.rint(values)) <= tolerance).all():
             return None
         quantising = self._values.quantising
-        has_halves = not quantising or quantising.is_whole_ratio
-        rounding = find_rounding(values, theirs, ending, tolerance, has_halves=has_halves)
+        has_fitted_scale = bool(quantising and not quantising.is_whole_ratio)
+        are_fitted = has_fitted_scale or self._candidate.has_solved_pixels
+        rounding = find_rounding(values, theirs, ending, tolerance, are_fitted=are_fitted)
         if ending.dtype and rounding == ending.rounding:
             return None
         return rounding_suspect(rounding, ending, dtype)
@@ -238,8 +240,12 @@ class FullCheck:
             scale, shift = fit_lines(sums_on_black, target, is_photo)
             used = used & (is_photo.sum(axis=1) >= FEWEST_VALUES)[:, None]
         residual = target - scale * sums_on_black - shift
-        is_noisy = self._values.error > _NOISY_ERROR
-        return plainest_fill((scale * effects)[:, used].T, residual[used], is_noisy=is_noisy)
+        uncertainty = _FILL_UNCERTAINTY
+        if self._values.quantising:
+            uncertainty = _QUANTISED_FILL_UNCERTAINTY
+        elif self._values.error > _NOISY_ERROR:
+            uncertainty = _NOISY_FILL_UNCERTAINTY
+        return plainest_fill((scale * effects)[:, used].T, residual[used], uncertainty)
 
     def _solve_quantising(self, fill: Fill, on_sample: Quantising) -> Suspect:
         """Find the scale again on many more values, since each of them narrows it down."""
@@ -319,20 +325,20 @@ def _describe_rescaling(scale: float, shifts: Array, uncertainty: float) -> str:
     return f"its result is {' and '.join(changes)}"
 
 
-def plainest_fill(effects: Array, residual: Array, *, is_noisy: bool) -> Fill:
+def plainest_fill(effects: Array, residual: Array, uncertainty: float) -> Fill:
     """Find the plainest colour that explains the residual: grey and whole, if that will do.
 
     `effects` is values × channels: what one level of each channel adds to each value.
+    `uncertainty` is how many levels the fill may be off.
     """
     grey_effect = effects.sum(axis=1, keepdims=True)
     grey = solve(grey_effect, residual).repeat(effects.shape[1])
     colour = grey + solve(effects, residual - effects @ grey)
-    uncertainty = _NOISY_FILL_UNCERTAINTY if is_noisy else _FILL_UNCERTAINTY
     least_error = np.linalg.norm(residual - effects @ colour)
     least_error += uncertainty * np.linalg.norm(grey_effect)
     fills = [grey.round(), colour.round(), grey.round(1), colour.round(3)]
     usual = min(USUAL_FILLS, key=lambda level: abs(grey[0] - level))
-    if is_noisy and abs(grey[0] - usual) <= _NEAR_A_USUAL_FILL:
+    if uncertainty > _FILL_UNCERTAINTY and abs(grey[0] - usual) <= _NEAR_A_USUAL_FILL:
         fills.insert(0, np.full_like(grey, usual))
     for fill in fills:
         if np.linalg.norm(residual - effects @ fill) <= CLEAR_FACTOR * least_error:

@@ -30,7 +30,7 @@ _PIXEL_GRID_IS_WRONG = 0.02  # Resizing floats and not bytes explains less than 
 
 _MOST_STARTS_PER_LAYOUT = 700  # A tiny result fits thousands of paddings and strides.
 _STARTS_VARIED = 2  # Of each group. The best start does not always lead to the best candidate.
-_MOST_SIMILAR_BUFFERS = 2
+_MOST_SIMILAR_FAULTS = 2
 _LAYOUTS_KEPT = 4  # Once something fits, the other images of a batch are dropped.
 _PLAINEST_LAYOUTS = 2  # The expected shape, with the channels first and with them last.
 # Simplicity only breaks ties here. It counts in full once the values are known.
@@ -88,6 +88,8 @@ class GeometrySearch:
         for candidate in dict.fromkeys([best, self.simplified(best)]):
             similar += self._with_other_edges(candidate)
             similar += self._with_other_kernels(candidate, limit)
+            if not self._search.is_exact(candidate):
+                similar += self.with_similar_faults(candidate)
         distinct: dict[object, Candidate] = {}
         for candidate in similar:
             settings = self._scorer.framing_settings(candidate)
@@ -99,12 +101,16 @@ class GeometrySearch:
                 distinct.setdefault(key, candidate)
         return sorted(distinct.values(), key=self._search.rank)
 
-    def with_similar_buffers(self, candidate: Candidate) -> list[Candidate]:
-        """List the candidate, and the next best ways to misread its buffer, if it misreads it."""
+    def with_similar_faults(self, candidate: Candidate) -> list[Candidate]:
+        """List the candidate, and the next best variants of its fault in a buffer or a fill.
+
+        They may differ only in the values, such as RGBA and BGRA, or fills of 127 and 128.
+        """
         faults = self._scorer.pixel_faults.by_kind(candidate.pixel_faults)
-        kinds = [kind for kind in pixel_kinds(Turn.THIRD) if faults[kind] is not AS_GIVEN]
+        kinds = [*pixel_kinds(Turn.THIRD), "square"]
+        kinds = [kind for kind in kinds if faults[kind] is not AS_GIVEN]
         similar = sorted(self._moves.other_pixel_faults(candidate, kinds), key=self.error)
-        return [candidate, *similar[:_MOST_SIMILAR_BUFFERS]]
+        return [candidate, *similar[:_MOST_SIMILAR_FAULTS]]
 
     def is_sure_of_resampler(self, candidate: Candidate) -> bool:
         """Tell whether every other resampling filter is clearly worse."""

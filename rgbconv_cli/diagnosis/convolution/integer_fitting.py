@@ -25,6 +25,7 @@ _ROUNDING_FINDINGS = {
 # this factor. Float arithmetic pushes halves either way, so a rule for them needs more evidence.
 _FEWEST_CORRECTED_VALUES = 16
 _LEAST_GAIN = {"even": 2, "floor": 2, "trunc": 2, "half-up": 20, "half-away": 20}
+_MOST_WRONG_SHARE = 0.02
 QUANTISING_SLACK = 2e-4  # Of one step: how far float32 may move a value before it is rounded.
 _WHOLE_RATIO_TOLERANCE = 0.01  # With noise, a scale this near to a whole ratio is taken for it.
 _USUAL_OFFSETS = (0, 128, -128)  # With another, the scale is near a whole ratio only by chance.
@@ -49,15 +50,16 @@ def is_unsaturated(numbers: Array) -> Array:
 
 
 def find_rounding(
-    values: Array, theirs: Array, ending: Ending, tolerance: Array, *, has_halves: bool
+    values: Array, theirs: Array, ending: Ending, tolerance: Array, *, are_fitted: bool
 ) -> str:
     """Find the rounding that turns our values into theirs. In doubt, it is the ending's own.
 
-    Without `has_halves`, a value that looks like a half is only near one, and tells no rule.
+    Values that `are_fitted` are only near halves, which tells no rule. They may also be half a
+    step off, so another rounding must then set nearly all of them right.
     """
     values = values.copy()
     move_onto_halves(values, tolerance)
-    if not has_halves:
+    if are_fitted:
         values[values % 1 == 0.5] = np.nan
     errors = {
         rounding: np.nansum(np.square(ending.subtract(round_floats(values, rounding), theirs)))
@@ -68,7 +70,8 @@ def find_rounding(
         corrects_enough = errors[best] - errors[rounding] >= _FEWEST_CORRECTED_VALUES
         if corrects_enough and _LEAST_GAIN[rounding] * errors[rounding] <= errors[best]:
             best = rounding
-    return best
+    is_sure = not are_fitted or errors[best] <= _MOST_WRONG_SHARE * values.size
+    return best if is_sure else ending.rounding
 
 
 def rounding_suspect(rounding: str, ending: Ending, dtype: str) -> Suspect:

@@ -111,7 +111,12 @@ class Scorer:
         # Mixed-up axes scatter the fill, so few positions are clear of it even in a true letterbox.
         if photo_positions < fewest and (ending.folds or candidate.axes is AS_GIVEN):
             return inf
-        recovered = self._recovered_sums(self._sampled(candidate), ending)
+        sampled = self._sampled(candidate)
+        on_photo = sampled.values[:, terms.is_photo & terms.is_inside]
+        is_blank = on_photo.size and not np.ptp(on_photo) and np.ptp(sampled.values)
+        if is_blank and candidate.framing.kind == "letterbox":
+            return inf  # It shows the photo only where the dump is blank, and so explains nothing.
+        recovered = self._recovered_sums(sampled, ending)
         error = None
         if not ending.folds:
             error = unexplained_share(terms, recovered)

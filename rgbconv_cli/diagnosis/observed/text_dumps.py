@@ -93,6 +93,10 @@ def _as_bits(code: str, expectation: Expectation) -> Iterator[Dump]:
         if words := bit_text.read_words(code, base):
             if words.fills_a_type:
                 readings = read_raw_values(words.as_bytes(), expectation)
+                if len(words.numbers) == expectation.value_count:  # Each word is one value.
+                    readings.sort(
+                        key=lambda reading: reading.values.size != expectation.value_count
+                    )
             else:
                 readings = read_words_of_odd_width(words.numbers, words.bits, expectation.dtype)
             yield from (Dump.of(values, f"{form} of {name}") for values, name in readings)
