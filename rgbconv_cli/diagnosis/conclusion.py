@@ -8,7 +8,7 @@ import numpy as np
 
 from rgbconv_cli.diagnosis.answer import Diagnosis, Fit, LayerError
 from rgbconv_cli.diagnosis.baseline import IDENTITY_CONV, Baseline, network_changes
-from rgbconv_cli.diagnosis.convolution.explain import ORDER_DOUBT
+from rgbconv_cli.diagnosis.convolution.confirmation import ORDER_DOUBT
 from rgbconv_cli.diagnosis.evidence import Evidence, Slack, gather_evidence
 from rgbconv_cli.diagnosis.intent import kind_of
 from rgbconv_cli.diagnosis.network.tracing import LayerTrace, baseline_of_conv

@@ -7,5 +7,6 @@ only the discrete choices are searched. `explain.py` takes these steps:
    weights. `moves.py` proposes candidates, and `scorer.py` rates each on a few hundred outputs.
 2. `value_fitting.py` finds the channel order, mean, std and bias. With them, a candidate becomes
    a *hypothesis*. `colour_fitting.py` adds a colour matrix, and `integer_fitting.py` a quantising.
-3. `full_check.py` runs the best hypotheses on the whole image, as `apply` would.
+3. `full_check.py` runs the best hypotheses on the whole image, as `apply` would, and
+   `confirmation.py` decides which of them is reported.
 """
