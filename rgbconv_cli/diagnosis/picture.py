@@ -126,8 +126,8 @@ def _values_tile(title: str, values: Array, scale: Scale) -> Tile:
 
 def _difference_tile(differences: Array, differs: Array) -> Tile:
     """Draw the largest difference among the channels: blue below 0, and red above."""
-    title = "Difference"
-    caption = f"{np.count_nonzero(differs):,} of {differs.size:,} differ; observed minus expected"
+    title = "Observed minus expected"
+    caption = f"{np.count_nonzero(differs):,} of {differs.size:,} differ"
     scale = weight_scale(differences)
     if differences.shape[:2] == (1, 1):
         return Tile(title, _plot(differences.ravel(), scale), caption)
