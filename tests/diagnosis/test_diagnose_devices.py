@@ -352,3 +352,12 @@ def test_a_white_fill_that_saturates_is_still_white():
     observed = np.int8(np.rint(128 * boxed).clip(max=127))
     diagnosis = rgbconv_cli.diagnose(PHOTO, None, observed, **SMALL_INTENT)
     assert_findings(diagnosis, "filled with 255$", "is quantised")
+
+
+def test_bgr_in_a_buffer_with_a_wrong_row_stride():
+    buffer = np.zeros((len(RGB), 1408), np.uint8)  # A multiple of 128 bytes, but not of a pixel.
+    buffer[:, : RGB[0].size] = RGB[..., ::-1].reshape(len(RGB), -1)
+    misread = buffer.ravel()[: RGB.size].reshape(RGB.shape)
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, small_tensor(misread), **SMALL_INTENT)
+    assert diagnosis.match
+    assert_findings(diagnosis, "as BGR", "row stride")

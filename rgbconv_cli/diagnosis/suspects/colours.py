@@ -12,6 +12,7 @@ from itertools import product
 import numpy as np
 
 from rgbconv_cli.diagnosis.baseline import Baseline
+from rgbconv_cli.diagnosis.suspects.image import order_suspects
 from rgbconv_cli.diagnosis.suspects.suspect import Edit, Suspect
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.options.flags import numbers_text
@@ -22,6 +23,7 @@ _STANDARDS = {"BT.601": (0.299, 0.114), "BT.709": (0.2126, 0.0722)}
 _ANALOGUE_SCALES = (0.492, 0.877)
 _SWAP_U_AND_V = np.eye(4)[[0, 2, 1, 3]]
 _COLOUR_FAULT_COST = 1.2
+_EARLY_SWAP_COST = 2  # Where it makes no difference, the plain channel order is named.
 _FITTED_MATRIX_COST = 4  # Its twelve numbers can imitate much.
 _YUV_FIX = "Convert YUV to RGB with the standard, the range and the plane order of its source."
 
@@ -29,7 +31,14 @@ _YUV_FIX = "Convert YUV to RGB with the standard, the range and the plane order 
 def colour_suspects(baseline: Baseline) -> list[Suspect]:
     if not baseline.has_plain_bytes or baseline.picture.shape[0] != 3:
         return []
-    return [*map(_channel_order_suspect, ("GBR", "BRG", "RBG", "GRB")), *_yuv_suspects()]
+    orders = map(_channel_order_suspect, ("GBR", "BRG", "RBG", "GRB"))
+    # If a port then misreads its buffer, it matters that red and blue are swapped before that.
+    swap = {"colour": Edit(partial(_mix, np.eye(4)[[2, 1, 0]]))}
+    swapped_first = [
+        replace(suspect, changes=swap, cost=_EARLY_SWAP_COST)
+        for suspect in order_suspects(baseline)
+    ]
+    return [*orders, *_yuv_suspects(), *swapped_first]
 
 
 def _channel_order_suspect(order: str) -> Suspect:
