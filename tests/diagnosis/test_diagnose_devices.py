@@ -361,3 +361,13 @@ def test_bgr_in_a_buffer_with_a_wrong_row_stride():
     diagnosis = rgbconv_cli.diagnose(PHOTO, None, small_tensor(misread), **SMALL_INTENT)
     assert diagnosis.match
     assert_findings(diagnosis, "as BGR", "row stride")
+
+
+@pytest.mark.parametrize("side", [96, 160])
+def test_noise_is_not_blamed_on_a_crop_that_is_one_pixel_smaller(side):
+    square = Image.fromarray(RGB[:, 75:375, [1, 2, 0]]).resize((side, side), Image.BILINEAR)
+    maps = onnx_conv(np.array(square).transpose(2, 0, 1) / 255, BANK, None, (2, 2), [1] * 4)
+    observed = np.int8(np.rint(maps * 127 / np.abs(maps).max()))
+    intent = {"resize": (side, side), "resample": "bilinear", "stride": 2, "padding": 1}
+    diagnosis = rgbconv_cli.diagnose(PHOTO, BANK, observed, **intent)
+    assert_findings(diagnosis, "GBR", f"crops a square|crops {side}×{side}", "is quantised")

@@ -79,6 +79,8 @@ class Confirmation:
         for hypothesis in self._hypotheses:
             if hypothesis.values.error >= error_to_beat or (hypothesis.is_solved and not may_solve):
                 continue
+            if self._has_unlikely_size(hypothesis.candidate):
+                continue
             nearest = of_best if hypothesis is self._hypotheses[0] else self._check(hypothesis)
             if hypothesis.is_solved and not self._is_solution_convincing(hypothesis, nearest):
                 may_solve = False
@@ -99,6 +101,16 @@ class Confirmation:
                 break
             error_to_beat = hypothesis.values.error / CLEAR_FACTOR
         return []
+
+    def _has_unlikely_size(self, candidate: Candidate) -> bool:
+        """With a stride, crops of 95 and 96 give maps of one size, and noise can favour either."""
+        scorer = self._scorer
+        intended = scorer.given.framed(scorer.photo_size(candidate))
+        has_intended_maps = scorer.baseline.expected_shape() == candidate.observed.values.shape
+        has_intended_windows = candidate.geometry.suspects == (AS_GIVEN, AS_GIVEN)
+        has_other_size = sorted(candidate.framed_size) != sorted(intended)
+        is_stated = bool(scorer.given.resize or scorer.given.crop or scorer.given.letterbox)
+        return is_stated and has_intended_maps and has_intended_windows and has_other_size
 
     def _is_solution_convincing(self, solved: Hypothesis, nearest: Reproduction) -> bool:
         """Numbers that were solved for can imitate a part of anything: a gamma, or some noise."""
