@@ -52,6 +52,7 @@ _OTHER_LIBRARY_FACTOR = 4  # Another library's float32 may stray a few times as 
 _POSITIONS_FOR_SOLVING = 20_000  # Of each map. More would take longer and change no digit.
 _VALUES_FOR_QUANTISING = 2_000_000
 _MOST_SATURATED_SHARE = 0.1  # A calibrated scale cuts off only outliers.
+_HARMLESS_STEPS = 4  # White may land a little beyond the type, as 128 does for a scale of 1/128.
 # Below these shares of the largest, an effect of the fill or a shift is only rounding, and a map
 # is too flat to tell its scale.
 _NEGLIGIBLE_FILL_EFFECT = 1e-7
@@ -264,7 +265,7 @@ class FullCheck:
         suspect = quantising.suspect(changes, is_input=self._scorer.baseline.is_input_only)
         limits = np.iinfo(smallest_type(theirs))
         ours = moved.before_rounding(quantising.apply(values))
-        cut_off = np.mean((ours < limits.min - 1) | (ours > limits.max + 1))
+        cut_off = np.mean(np.abs(ours - ours.clip(limits.min, limits.max)) > _HARMLESS_STEPS)
         if suspect.is_harmless and not moved.dtype and cut_off > _MOST_SATURATED_SHARE:
             return replace(
                 suspect,
