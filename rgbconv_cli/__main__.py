@@ -21,9 +21,6 @@ else:
     _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _AFTER_SIGNAL = 128  # A shell reports this plus the signal's number for a program that it ended.
 
-# A smaller file is decoded in no time. A larger one would take too much memory.
-_BYTES_FOR_A_HEAD_START = range(200_000, 64_000_000)
-
 
 def main() -> NoReturn:
     """Run the command of this process, and end it."""
@@ -59,7 +56,7 @@ def _start_decoding(arguments: list[str]) -> None:
     """If the command line seems to name just one photo, decode it while the imports go on."""
     names = (word for before, word in pairwise(arguments) if not before.startswith("-"))
     files = list(islice(filter(os.path.isfile, names), 2))
-    if len(files) == 1 and os.path.getsize(files[0]) in _BYTES_FOR_A_HEAD_START:
+    if len(files) == 1 and tuning.gains_from_head_start(files[0]):
         from rgbconv_cli.images.read import head_start
 
         head_start.begin(files[0])

@@ -1,4 +1,4 @@
-"""Process-wide settings that make the command faster. The Python API makes none of them."""
+"""Settings that serve only speed. The Python API changes none that hold for the whole process."""
 
 import gc
 import os
@@ -14,6 +14,9 @@ _ONE_THREAD = dict.fromkeys(
     "1",
 )
 
+# A smaller file is decoded in no time. A larger one would take too much memory.
+_BYTES_FOR_A_HEAD_START = range(100_000, 64_000_000)
+
 
 def start_command() -> None:
     """Set the process up, before NumPy and OpenCV are loaded."""
@@ -24,6 +27,11 @@ def start_command() -> None:
 
 def libraries_run_one_thread() -> bool:
     return all(os.environ.get(name) == "1" for name in _ONE_THREAD)
+
+
+def gains_from_head_start(path: str) -> bool:
+    """Tell whether to decode a file on another thread, while this one gets ready for it."""
+    return os.path.isfile(path) and os.path.getsize(path) in _BYTES_FOR_A_HEAD_START
 
 
 def start_worker() -> None:

@@ -37,6 +37,7 @@ from rgbconv_cli.diagnosis.diagnose import diagnose as find_causes
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.errors import InputError, UsageError, located
 from rgbconv_cli.images.prepare import resize_and_crop, to_tensor
+from rgbconv_cli.images.read import head_start
 from rgbconv_cli.images.read.frames import open_frames
 from rgbconv_cli.images.read.sources import Source
 from rgbconv_cli.loading import load_networks, only_recipe
@@ -116,10 +117,13 @@ def feature_maps(
     request, loaded = read_arguments({**options, "kernel": kernel, "layer": layer}, allowed, source)
     output = replace(request.output, format="npy")
     output.check_rounding()
-    recipe = only_recipe(request, loaded)
+    with head_start.decoding_meanwhile(source.path if request.network.network else None):
+        recipe = only_recipe(request, loaded)
+        with located(source.name):
+            frames = open_frames(source, request.reading)
     per_frame: dict[str, list[Floats]] = {name: [] for name in recipe.shown}
     notes = dict.fromkeys(recipe.notes)
-    with located(source.name), open_frames(source, request.reading) as frames:
+    with located(source.name), frames:
         for picture in frames.each(partial(check_limits, recipe)):
             run = Run(recipe, picture, usable_cores())
             notes |= dict.fromkeys(run.original.notes)

@@ -42,7 +42,8 @@ def apply(request: Request, inputs: InputArguments = None) -> None:
 
     command = plan_apply(sources_named(inputs or ()), request)
     report = ApplyReport(command, request)
-    head_start.import_meanwhile("cv2")
+    if any(plan.writes_a_filtered_picture for plan in command.plans):
+        head_start.import_meanwhile("cv2")
     measures = report.is_in_full or report.is_for_scripts
     raise typer.Exit(report.follow(command.results(isolated=True, measures=measures)))
 

@@ -62,6 +62,7 @@ class ApplyCommand:
             given = [readable_twice(source) for source in given]
         self.workload = self._find_inputs(given)
         self._check_no_file_is_lost()
+        self.plans = {plan for source in self.workload.sources for plan in self.job.plans(source)}
         self._check_options_have_a_use()
 
     def results(
@@ -113,11 +114,10 @@ class ApplyCommand:
         if not self.workload.sources:
             return
         asked = self.request.output
-        every_plan = {plan for source in self.workload.sources for plan in self.job.plans(source)}
-        plans = [plan for plan in every_plan if plan.names()]
+        plans = [plan for plan in self.plans if plan.names()]
         if plans:
             self.destination.check_writable()
-        elif not any(plan.is_printed for plan in every_plan):
+        elif not any(plan.is_printed for plan in self.plans):
             asked.refuse("with a vector, which is not drawn", "colormap", "range", "depth", "name")
         if not any(FORMATS[plan.output.format].has_quality for plan in plans):
             asked.refuse(

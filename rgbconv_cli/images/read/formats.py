@@ -79,21 +79,22 @@ class _Reader(NamedTuple):
     module: str
     function: str
     arguments: tuple[str, ...] = ()  # They follow the file.
+    is_compressed: bool = False  # True if the format always takes long to decode.
 
 
 # Both tables go by a regular expression for the first bytes.
 _READERS = {
-    rb"\xff\xd8\xff": _Reader("jpeg", "read_jpeg"),
-    rb"\x89PNG(?!........CgBI)": _Reader("png", "read_png"),
-    rb"RIFF....WEBP": _Reader("pillow", "read_with_pillow", ("WebP",)),
+    rb"\xff\xd8\xff": _Reader("jpeg", "read_jpeg", is_compressed=True),
+    rb"\x89PNG(?!........CgBI)": _Reader("png", "read_png", is_compressed=True),
+    rb"RIFF....WEBP": _Reader("pillow", "read_with_pillow", ("WebP",), is_compressed=True),
     rb"GIF8": _Reader("gif", "read_gif"),
     rb"BM": _Reader("pillow", "read_with_pillow", ("Bmp",)),
     rb"qoif": _Reader("pillow", "read_with_pillow", ("Qoi",)),
     rb"P[14]\s": _Reader("pillow", "read_with_pillow", ("Ppm",)),
     rb"P[2356fF]\s": _Reader("pnm", "read_pnm"),
     rb"II[*+]\0(?!....CR)|MM\0[*+]": _Reader("tiff", "read_tiff"),
-    rb"....ftyp(....){0,10}avi[fs]": _Reader("heif", "read_avif"),
-    rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)": _Reader("heif", "read_heic"),
+    rb"....ftyp(....){0,10}avi[fs]": _Reader("heif", "read_avif", is_compressed=True),
+    rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)": _Reader("heif", "read_heic", is_compressed=True),
 }
 _REFUSED_KINDS = {
     rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILM|FOVb|....ftypcrx ": "a camera raw file",
@@ -139,9 +140,10 @@ def is_readable_kind(file: IO[bytes]) -> bool:
     return start.startswith(NPY_SIGNATURE) or _reader_for(start) is not None
 
 
-def is_picture_file(file: IO[bytes]) -> bool:
-    """Tell from its first bytes whether a file is a picture, and not an array or anything else."""
-    return _reader_for(file.read(_SIGNATURE_BYTES)) is not None
+def is_compressed_photo(file: IO[bytes]) -> bool:
+    """Tell from its first bytes whether decoding a file takes much longer than reading it."""
+    reader = _reader_for(file.read(_SIGNATURE_BYTES))
+    return reader is not None and reader.is_compressed
 
 
 def starts_like_numbers(file: IO[bytes]) -> bool:

@@ -33,7 +33,10 @@ class ExternalRunner(Runner):
 
     @abstractmethod
     def compute(self, layers: Sequence[ExternalLayer], image: Floats, threads: int) -> list[Array]:
-        """Run the model on channels × height × width, and return these layers' own tensors."""
+        """Run the model on channels × height × width, and return these layers' own tensors.
+
+        Nothing else holds the image, so the model may change it.
+        """
 
     def filters(self, layer: ExternalLayer) -> Array | None:
         """Return a conv layer's filters as floats, if that takes no work."""

@@ -80,11 +80,15 @@ def _restore_modes(model: nn.Module, modules: list[nn.Module], in_training: set[
 
 
 def as_batch(image: Array, model: nn.Module) -> torch.Tensor:
-    """Copy an image into a batch of one, on the model's own device and in its own type."""
+    """Make a batch of one, on the model's own device and in its own type.
+
+    It may share the image's memory, which the model may then change.
+    """
+    batch = torch.from_numpy(image[None])
     for tensor in chain(model.parameters(), model.buffers()):
         if tensor.is_floating_point():
-            return torch.tensor(image[None], device=tensor.device, dtype=tensor.dtype)
-    return torch.tensor(image[None])
+            return batch.to(tensor.device, tensor.dtype)
+    return batch
 
 
 def copy_as_array(tensor: torch.Tensor) -> Array:

@@ -69,17 +69,12 @@ def _structure_of(model: nn.Module) -> list[object]:
     structure: list[object] = [repr(getattr(model, "pretrained_cfg", None)), _labels_of(model)]
     for module in modules_in(model):
         # Identities are compared, because reading every attribute takes a tenth of a small run.
-        structure += [
-            type(module),
-            tuple(map(id, vars(module).values())),
-            tuple(module._modules.keys()),
-            len(module._forward_hooks) + len(module._forward_pre_hooks),
-            [
-                tensor.shape
-                for tensor in module._parameters.values()
-                if type(tensor) is nn.Parameter
-            ],
-        ]
+        structure += map(id, vars(module).values())
+        structure += module._modules  # The names of its parts.
+        structure += type(module), len(module._forward_hooks) + len(module._forward_pre_hooks)
+        for tensor in module._parameters.values():
+            if type(tensor) is nn.Parameter:
+                structure.append(tensor.shape)
     return structure
 
 
