@@ -94,4 +94,4 @@ def modules(bench):
         summary = torchinfo.summary(model, (1, 3, SIDE, SIDE), verbose=0)
         require(rgbconv.shapes(model).total_params == summary.total_params, f"{name}'s parameters")
         contenders = {"rgbconv": partial(with_rgbconv, *job), "hooks": partial(with_hooks, *job)}
-        race_row(name, bench.race(contenders), milliseconds(first_call))
+        race_row(name, bench.race(contenders, 5 * bench.rounds), milliseconds(first_call))

@@ -114,10 +114,12 @@ def feature_maps(
     """
     source = as_source(path, "path")
     allowed = (*commands.KERNEL, *commands.IMAGE, *commands.NETWORK, *commands.TYPE)
-    request, loaded = read_arguments({**options, "kernel": kernel, "layer": layer}, allowed, source)
-    output = replace(request.output, format="npy")
-    output.check_rounding()
-    with head_start.decoding_meanwhile(source.path if request.network.network else None):
+    loads_a_model = options.get("network") is not None
+    with head_start.decoding_meanwhile(source.path if loads_a_model else None):
+        arguments = {**options, "kernel": kernel, "layer": layer}
+        request, loaded = read_arguments(arguments, allowed, source)
+        output = replace(request.output, format="npy")
+        output.check_rounding()
         recipe = only_recipe(request, loaded)
         with located(source.name):
             frames = open_frames(source, request.reading)

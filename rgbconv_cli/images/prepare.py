@@ -25,7 +25,7 @@ _VALUES_COUNTED_AT_ONCE = 1 << 18  # So many stay in the processor's cache.
 
 
 def resize_and_crop(
-    picture: Picture, preparation: Preparation, *, keep_alpha: bool = False
+    picture: Picture, preparation: Preparation, *, keep_alpha: bool = False, threads: int = 1
 ) -> Picture:
     """Resize the picture, and then crop it or put it in a letterbox."""
     # Bytes that an earlier resize has turned into floats still have their white of 255.
@@ -42,7 +42,7 @@ def resize_and_crop(
     top, left = preparation.corner(size)
     lies_inside = 0 <= top <= resized_height - height and 0 <= left <= resized_width - width
     if (resized_height, resized_width) != size or not lies_inside:
-        picture = _resized(picture, preparation, keep_alpha)
+        picture = _resized(picture, preparation, keep_alpha, threads)
     if lies_inside:
         return picture._replace(pixels=picture.pixels[top : top + height, left : left + width])
     fill = preparation.letterbox.fill if preparation.letterbox else None
@@ -202,7 +202,7 @@ def _computed_with_wrong_axes(tensor: Tensor, fault: str | None) -> Array:
     return mixed_up(tensor.compute(1), fault)
 
 
-def _resized(picture: Picture, preparation: Preparation, keep_alpha: bool) -> Picture:
+def _resized(picture: Picture, preparation: Preparation, keep_alpha: bool, threads: int) -> Picture:
     """Do the steps for light, alpha and grey now, because they come before resizing."""
     from rgbconv_cli.images.resampling import resize, rounded_like
 
@@ -216,7 +216,7 @@ def _resized(picture: Picture, preparation: Preparation, keep_alpha: bool) -> Pi
         if not preparation.linear:  # Whole numbers would be too coarse for dark, linear values.
             pixels = rounded_like(picture, pixels)
         picture = picture._replace(pixels=pixels, has_alpha=has_alpha)
-    picture = resize(picture, preparation.resized(picture.shape[1:]), preparation.resample)
+    picture = resize(picture, preparation.resized(picture.shape[1:]), preparation.resample, threads)
     if preparation.linear:  # The tensor decodes it again, as it would any picture.
         to_srgb(picture.white or 1, picture.pixels[..., : picture.shape[0]])
     return picture

@@ -40,7 +40,9 @@ class Run:
         keep_alpha = self._layers_with_opacity == recipe.shown
 
         channels = self.plan.input_shape[0]
-        self.picture = resize_and_crop(self.original, preparation, keep_alpha=keep_alpha)
+        self.picture = resize_and_crop(
+            self.original, preparation, keep_alpha=keep_alpha, threads=threads
+        )
         self.tensor = to_tensor(self.picture, preparation, channels, keep_alpha=keep_alpha)
 
     @property

@@ -62,3 +62,22 @@ def test_resizing_keeps_16_bits():
 def test_resizing_floats_neither_rounds_nor_clips():
     np.save("a.npy", np.array([[-1.5, 0.25, 300, 301]] * 2))
     assert framed("a.npy", resize="1x2", resample="box").tolist() == [-0.625, 300.5]
+
+
+@pytest.mark.parametrize("method", ["bilinear", "bicubic", "lanczos", "box", "nearest"])
+@pytest.mark.parametrize(
+    ("stored", "size"),
+    [
+        ((700, 1000, 3), (224, 224)),
+        ((1100, 700, 3), (200, 250)),  # Twice as many rows as columns are removed.
+        ((1101, 700, 3), (200, 250)),
+        ((1100, 700, 3), (1300, 699)),
+        ((1500, 1400), (90, 1401)),
+        ((1500, 1400), (1500, 33)),
+    ],
+)
+def test_a_large_photo_is_resized_exactly_as_pillow_does_it(stored, size, method):
+    image = Image.fromarray(noise(*stored))
+    expected = np.atleast_3d(image.resize(size[::-1], Image.Resampling[method.upper()]))
+    resized = load_image(image, resize=size, resample=method, values="raw")
+    assert np.array_equal(resized, expected.transpose(2, 0, 1))
