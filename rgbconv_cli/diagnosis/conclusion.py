@@ -12,7 +12,7 @@ from rgbconv_cli.diagnosis.convolution.confirmation import ORDER_DOUBT
 from rgbconv_cli.diagnosis.evidence import Evidence, Slack, gather_evidence
 from rgbconv_cli.diagnosis.intent import kind_of
 from rgbconv_cli.diagnosis.network.tracing import LayerTrace, baseline_of_conv
-from rgbconv_cli.diagnosis.observed.dump import Dump
+from rgbconv_cli.diagnosis.observed.dump import DECIMAL_TEXT, Dump
 from rgbconv_cli.diagnosis.observed.layouts import could_have_shape
 from rgbconv_cli.diagnosis.reproduction import (
     DEEP_LAYER_TOLERANCE,
@@ -21,6 +21,7 @@ from rgbconv_cli.diagnosis.reproduction import (
     Verdict,
     compare_with_dump,
 )
+from rgbconv_cli.diagnosis.suspects.scaling import Scaling
 from rgbconv_cli.diagnosis.suspects.suspect import Changes, changes_of
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError
@@ -80,6 +81,9 @@ def conclude(
     if is_drawn or not is_match or values.size <= _MOST_VALUES_MEASURED_TWICE:
         evidence = _evidence(investigation, intended, best)
     undecided = _undecided(baseline, best) if best else ()
+    if best and _may_be_quantised_bytes(baseline, best, dump):
+        add = spell("dtype", "uint8")
+        undecided += (f"Text has no type. If it holds the bytes of a quantised input, add {add}.",)
     if not best and evidence and evidence.differing is None:
         evidence, undecided = _with_another_padding(investigation) or (evidence, ())
     unexplained = None
@@ -235,6 +239,15 @@ def _undecided(baseline: Baseline, best: Reproduction) -> tuple[str, ...]:
         return best.doubts
     other_doubts = [doubt for doubt in best.doubts if doubt != ORDER_DOUBT]
     return "The image is grey, so it says nothing about RGB or BGR.", *other_doubts
+
+
+def _may_be_quantised_bytes(baseline: Baseline, best: Reproduction, dump: Dump) -> bool:
+    """Tell whether floats in 0..255 would be a fault here, and bytes would be a quantisation."""
+    intended, found = (Scaling.of(baseline.preparation(changes)) for changes in ({}, best.changes))
+    has_no_type = dump.form == DECIMAL_TEXT and best.observed.values.itemsize > 1
+    may_be_bytes = baseline.is_input_only and has_no_type and best.observed.is_whole
+    is_stated = baseline.preparation({}).states_values and intended.is_shared
+    return may_be_bytes and is_stated and found == Scaling("byte") != intended
 
 
 def _notes_on_dump(baseline: Baseline, dump: Array, *, is_explained: bool) -> list[str]:

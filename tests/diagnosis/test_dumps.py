@@ -199,6 +199,28 @@ def test_a_faulty_dump_is_refused_with_its_cause(check, name, contents, flags, w
     assert outcome.status and words in " ".join(outcome.err.split())
 
 
+@pytest.mark.parametrize(
+    ("start", "end", "flags", "kind"),
+    [
+        ("const uint8_t input[9216] = {", "};", [], "quantisation"),
+        ("unsigned char const input[] PROGMEM = {", "};", [], "quantisation"),
+        ("int input[] = {", "};", ["--dtype", "uint8"], "quantisation"),
+        ("", "", ["--dtype", "uint8"], "quantisation"),
+        ("void load(uint8_t *raw);\nfloat input[] = {", "};", [], "fault"),
+        ("", "", [], "fault"),
+    ],
+)
+def test_only_its_type_tells_a_quantised_input_from_a_missing_division(
+    rgbconv, start, end, flags, kind
+):
+    Path("input.txt").write_text(start + ", ".join(map(str, PIXELS.ravel())) + end)
+    image, intent = save_image("colour.png", PIXELS), ["--mean", "0.5", "--std", "0.5"]
+    record = rgbconv("diagnose", image, "--observed", "input.txt", "--json", *intent, *flags).record
+    assert record["kinds"] == [kind]
+    has_no_type = not start and not flags
+    assert any("--dtype uint8" in doubt for doubt in record["undecided"]) == has_no_type
+
+
 def test_a_type_is_refused_if_the_file_has_another(check, rgbconv):
     np.save("theirs.npy", np.float32(EDGES))
     assert "float32" in check("theirs.npy", "--dtype", "int8").err

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.planning.geometry import Shape
 
+DECIMAL_TEXT = "decimal text"
 HOW_TO_SAVE = "Save it as .npy, as raw values in a .bin file, or as numbers in a text file."
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from rgbconv_cli.diagnosis.observed import bit_text
-from rgbconv_cli.diagnosis.observed.dump import HOW_TO_SAVE, Dump, Expectation
+from rgbconv_cli.diagnosis.observed.dump import DECIMAL_TEXT, HOW_TO_SAVE, Dump, Expectation
 from rgbconv_cli.diagnosis.observed.precision import are_whole
 from rgbconv_cli.diagnosis.observed.raw_values import read_raw_values, read_words_of_odd_width
 from rgbconv_cli.engine.maps import Array
@@ -22,6 +22,7 @@ _BASE_NAMES = {2: "binary text", 16: "hexadecimal text"}
 # width of a larger result shows in its values.
 _LONGEST_MATRIX = 100_000
 _C_ARRAY = re.compile(r"\]\s*+(?:\w++\s*+)?=\s*+\{([^;=]*+)(?:;|\Z)")
+_C_BYTES = re.compile(r"\b(?:uint8_t|unsigned char)\s++(?:\w++\s*+){1,3}\[")
 _C_SUFFIX = re.compile(r"(?<=[0-9a-fA-F])[uUlL]++\b")
 _C_FLOAT_SUFFIX = re.compile(r"(?<=[\d.])[fF]\b")
 _SEPARATORS_TO_SPACES = str.maketrans("{}[],;", "      ", "_")
@@ -42,7 +43,7 @@ def read_text_dump(text: str, file_name: str, expectation: Expectation) -> list[
     code = cleaning.without_comments(text)
     if (initializer := _c_initializer(code)) is not None:
         as_bits = [*_as_bits(initializer, expectation)] if re.search("0[xXbB]", initializer) else []
-        return as_bits or [Dump.of(_flat(_C_FLOAT_SUFFIX.sub("", initializer)), "a C array")]
+        return as_bits or _as_c_decimals(code, initializer, expectation.dtype)
 
     try:
         as_decimals = _as_decimals(text, file_name, expectation)
@@ -62,14 +63,18 @@ def read_text_dump(text: str, file_name: str, expectation: Expectation) -> list[
 def _checked_against_type(readings: list[Dump], dtype: str | None) -> list[Dump]:
     """Decimal numbers need no type, but a stated one must be able to hold them."""
     if dtype in INTEGER_TYPES:
-        values, limits = readings[0].arrays[""], np.iinfo(dtype)
-        if not (are_whole(values) and limits.min <= values.min() <= values.max() <= limits.max):
+        if not _fit_type(readings[0].arrays[""], dtype):
             raise InputError(
                 f"it is decimal text, with numbers that are not {dtype}",
                 f"Leave out {spell('dtype', dtype)}.",
             )
         return [Dump.of(reading.arrays[""].astype(dtype), reading.form) for reading in readings]
     return readings
+
+
+def _fit_type(values: Array, integer_type: str) -> bool:
+    limits = np.iinfo(integer_type)
+    return are_whole(values) and bool(((limits.min <= values) & (values <= limits.max)).all())
 
 
 def _c_initializer(code: str) -> str | None:
@@ -84,6 +89,14 @@ def _c_initializer(code: str) -> str | None:
         raise InputError("its C array is never closed", "Check that the file is complete.")
     lines_before = "\n" * code.count("\n", 0, array.start(1))
     return lines_before + _C_SUFFIX.sub("", array[1])
+
+
+def _as_c_decimals(code: str, initializer: str, dtype: str | None) -> list[Dump]:
+    """Read a C array of decimal numbers. If it is declared as bytes, they stay bytes."""
+    values = _flat(_C_FLOAT_SUFFIX.sub("", initializer))
+    if _C_BYTES.search(code) and _fit_type(values, "uint8"):
+        values = values.astype(np.uint8)
+    return _checked_against_type([Dump.of(values, "a C array")], dtype)
 
 
 def _as_bits(code: str, expectation: Expectation) -> Iterator[Dump]:
@@ -110,11 +123,11 @@ def _as_decimals(text: str, file_name: str, expectation: Expectation) -> list[Du
     if len(text) <= _LONGEST_MATRIX:
         with suppress(UsageError):
             matrix = parse_numbers(text, file_name).multiplied()
-            as_flat = Dump.of(matrix.ravel(), "decimal text")
+            as_flat = Dump.of(matrix.ravel(), DECIMAL_TEXT)
             if matrix.squeeze().ndim < 2 or matrix.size == expectation.value_count:
                 return [as_flat]
-            return [Dump.of(matrix, "decimal text"), as_flat]
-    return [Dump.of(_flat(text), "decimal text")]
+            return [Dump.of(matrix, DECIMAL_TEXT), as_flat]
+    return [Dump.of(_flat(text), DECIMAL_TEXT)]
 
 
 def _flat(text: str) -> Array:
