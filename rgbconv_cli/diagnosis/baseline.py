@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Changes, Edit, edits_of
+from rgbconv_cli.diagnosis.suspects.suspect import (
+    UNSTATED,
+    Changes,
+    Edit,
+    WeightEdit,
+    edits_of,
+    is_option_value,
+)
 from rgbconv_cli.engine.maps import Floats
 from rgbconv_cli.engine.rounding import fit, round_floats
 from rgbconv_cli.errors import RgbconvError, UsageError
@@ -140,7 +147,7 @@ class Baseline:
 
     def recipe(self, changes: Changes) -> Recipe:
         if isinstance(self.subject, KernelSpec):
-            return only_recipe(self.request(changes))
+            return _with_edited_weights(only_recipe(self.request(changes)), changes)
         recipe = only_recipe(self.request(changes), self.subject)
         if recipe.untrained:
             raise UsageError(
@@ -204,6 +211,15 @@ def edited(picture: Picture, changes: Changes, *, is_after_resize: bool) -> Pict
     return picture
 
 
+def _with_edited_weights(recipe: Recipe, changes: Changes) -> Recipe:
+    for edit in changes.values():
+        if isinstance(edit, WeightEdit):
+            (conv,) = recipe.layers
+            assert isinstance(conv, Conv) and conv.weights is not None
+            recipe = replace(recipe, layers=(conv.holding(edit.apply(conv.weights)),))
+    return recipe
+
+
 def network_changes(changes: Changes) -> dict[str, Any]:
     """Keep the changes to the image and to a whole network, and drop those to one layer."""
     return {
@@ -218,7 +234,7 @@ def _changed(options: Mapping[str, object], changes: Changes) -> dict[str, Any]:
     return {
         name: value
         for name, value in merged.items()
-        if value is not UNSTATED and not isinstance(value, Edit)
+        if value is not UNSTATED and is_option_value(value)
     }
 
 

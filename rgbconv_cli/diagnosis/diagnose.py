@@ -9,6 +9,7 @@ from rgbconv_cli.diagnosis.answer import Diagnosis
 from rgbconv_cli.diagnosis.baseline import Baseline, load_subject
 from rgbconv_cli.diagnosis.conclusion import Investigation, conclude
 from rgbconv_cli.diagnosis.convolution.explain import explain_convolution
+from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.network.layer_names import match_dumps_to_layers, shape_of_asked_layer
 from rgbconv_cli.diagnosis.network.tracing import LayerTrace, LayerTracer
 from rgbconv_cli.diagnosis.observed.dump import Dump, Expectation
@@ -59,7 +60,9 @@ def diagnose(
     picture = read_for(source, request.reading, recipe)
     baseline = Baseline.of_request(request, picture, subject, usable_cores())
     with located(f"{spell_as_place('observed')} {observed.path or ''}".rstrip()):
-        readings = read_dump(observed, _expectation(baseline, request))
+        readings = _intended_type_first(
+            read_dump(observed, _expectation(baseline, request)), baseline
+        )
 
     with located(source.name):
         investigations: list[Investigation] = []
@@ -77,6 +80,9 @@ def diagnose(
     diagnosis = replace(diagnosis, notes=notes)
     is_read_right = diagnosis.best or (diagnosis.evidence and diagnosis.evidence.is_mostly_equal)
     if not is_read_right and (doubt := _doubt_about_reading(readings)):
+        diagnosis = replace(diagnosis, undecided=(*diagnosis.undecided, doubt))
+    if _wraps_in_either_type(best, readings):
+        doubt = "The file has no type. With a sign and without one, a sum wraps to the same bits."
         diagnosis = replace(diagnosis, undecided=(*diagnosis.undecided, doubt))
     if not path:
         return diagnosis
@@ -104,6 +110,16 @@ def _expectation(baseline: Baseline, request: Request) -> Expectation:
     if isinstance(baseline.subject, Network):
         return Expectation(shape_of_asked_layer(baseline, request.network.layer), dtype)
     return Expectation(baseline.expected_shape(), dtype)
+
+
+def _intended_type_first(readings: list[Dump], baseline: Baseline) -> list[Dump]:
+    """If the kernel is to give bytes without a sign, do not start by reading them with one."""
+    if isinstance(baseline.subject, Network):
+        return readings
+    dtype = Ending.of({}, baseline.conv({}).activation).dtype
+    if dtype != "uint8" or readings[0].type_name != "int8":
+        return readings
+    return sorted(readings, key=lambda dump: dump.type_name != dtype)
 
 
 def _investigate(
@@ -147,6 +163,12 @@ def _may_be_misread(investigation: Investigation) -> bool:
     )
 
 
+def _wraps_in_either_type(investigation: Investigation, readings: list[Dump]) -> bool:
+    verdict = investigation.trace.verdict
+    has_both = {"int8", "uint8"} <= {dump.type_name for dump in readings}
+    return has_both and bool(verdict) and "overflow" in verdict[0].changes
+
+
 def _remaining_doubt(investigation: Investigation) -> tuple[float, ...]:
     """Rank the readings of a dump: the exact ones first, and then those with fewer findings."""
     if not investigation.trace.verdict:
@@ -162,7 +184,7 @@ def _doubt_about_reading(readings: list[Dump]) -> str:
         return ""
     return (
         f"The file may be {first} or {' or '.join(others)}, and no reading fits. The figures are "
-        f"for the first. State the type, as in {spell('dtype', 'int16')}."
+        f"for the first. State the type, as in {spell('dtype', readings[0].type_name)}."
     )
 
 

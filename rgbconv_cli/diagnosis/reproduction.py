@@ -10,7 +10,7 @@ from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps, layouts_with_shape
 from rgbconv_cli.diagnosis.observed.mismatch import Mismatch, may_be_rounded, measure_mismatch
 from rgbconv_cli.diagnosis.observed.precision import are_whole
-from rgbconv_cli.diagnosis.suspects.suspect import Changes, Suspect, changes_of, edits_of
+from rgbconv_cli.diagnosis.suspects.suspect import Changes, Suspect, changes_of, is_option_value
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.engine.pointwise import softmax
 
@@ -39,7 +39,7 @@ class Reproduction(NamedTuple):
     def of(
         cls, suspects: Sequence[Suspect], mismatch: Mismatch, observed: ObservedMaps
     ) -> "Reproduction":
-        has_flags = not edits_of(changes_of(suspects))
+        has_flags = all(map(is_option_value, changes_of(suspects).values()))
         return cls(tuple(suspects), mismatch, observed, has_flags=has_flags)
 
     @property
@@ -85,6 +85,14 @@ class Reproduction(NamedTuple):
             return self
         doubt = f"The noise is like that of {sources[0]}."
         return noisy._replace(doubts=(*self.doubts, doubt), noise_source=sources[0])
+
+    def without_details(self) -> "Reproduction":
+        """Leave out of the findings what much noise could have falsified."""
+        suspects = tuple(
+            replace(suspect, finding=suspect.rough_finding) if suspect.rough_finding else suspect
+            for suspect in self.suspects
+        )
+        return self._replace(suspects=suspects)
 
     def unsure_of(self, resampler: Suspect) -> "Reproduction":
         """Keep this resampler in the flags, but do not report it as a finding."""

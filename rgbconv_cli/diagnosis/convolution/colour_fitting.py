@@ -7,7 +7,7 @@ import numpy as np
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate
 from rgbconv_cli.diagnosis.convolution.least_squares import FEWEST_VALUES, has_one_solution, solve
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
-from rgbconv_cli.diagnosis.suspects.colours import fitted_colour_suspect
+from rgbconv_cli.diagnosis.suspects.colours import fitted_colour_suspect, similar_pairs
 from rgbconv_cli.engine.maps import Array
 
 _IDENTITY = np.eye(3, 4)
@@ -25,7 +25,7 @@ _NEGLIGIBLE_CORRECTION = 5e-4  # The finding shows three decimals.
 
 
 def with_fitted_colours(scorer: Scorer, candidate: Candidate) -> list[Candidate]:
-    """List the candidate with the matrix that fits best, if the sampled outputs tell one.
+    """List the candidate with the matrix that fits best, and with known faults that resemble it.
 
     The sums are linear in the matrix, so one run with each number alone tells its effect.
     """
@@ -67,6 +67,8 @@ def with_fitted_colours(scorer: Scorer, candidate: Candidate) -> list[Candidate]
                 if np.abs(correction[:, :3]).max() < _NEGLIGIBLE_CORRECTION:
                     break
             yield with_matrix(matrix)
+        for pair in similar_pairs(matrix):
+            yield scorer.with_pixel_fault(candidate, "colour", pair)
 
     numbers = their_sums[used]
     fitted = list(fit(numbers, effects))

@@ -75,17 +75,19 @@ class Confirmation:
 
     def _approximate_verdict(self, of_best: Reproduction) -> Verdict:
         """Take the first hypothesis that leaves only noise. A later one must fit clearly better."""
-        error_to_beat, may_solve = inf, True
+        error_to_beat = too_much_freedom = inf
         for hypothesis in self._hypotheses:
-            if hypothesis.values.error >= error_to_beat or (hypothesis.is_solved and not may_solve):
+            if hypothesis.values.error >= error_to_beat or hypothesis.freedom >= too_much_freedom:
                 continue
             if self._has_unlikely_size(hypothesis.candidate):
                 continue
             nearest = of_best if hypothesis is self._hypotheses[0] else self._check(hypothesis)
             if hypothesis.is_solved and not self._is_solution_convincing(hypothesis, nearest):
-                may_solve = False
+                too_much_freedom = hypothesis.freedom
                 continue
-            if _is_far_fetched(hypothesis.candidate, nearest):
+            if _is_far_fetched(hypothesis.candidate, nearest) or self._has_needless_framing(
+                hypothesis, nearest
+            ):
                 break
             if not self._has_wrong_colours(hypothesis):
                 if nearest.is_close:
@@ -96,7 +98,7 @@ class Confirmation:
                     )
                     if self._scorer.resizes(hypothesis.candidate):
                         nearest = nearest.unsure_of(hypothesis.candidate.resampler)
-                    return [nearest]
+                    return [nearest.without_details()]
             if hypothesis.values.error <= _NEARLY_EXACT:  # It has fitted its sample by chance.
                 break
             error_to_beat = hypothesis.values.error / CLEAR_FACTOR
@@ -112,17 +114,34 @@ class Confirmation:
         is_stated = bool(scorer.given.resize or scorer.given.crop or scorer.given.letterbox)
         return is_stated and has_intended_maps and has_intended_windows and has_other_size
 
+    def _has_needless_framing(self, hypothesis: Hypothesis, nearest: Reproduction) -> bool:
+        """Tell whether another resize or crop has helped on the sample, but not on all values."""
+        scorer, candidate = self._scorer, hypothesis.candidate
+        has_intended_size = (
+            scorer.given.framed(scorer.photo_size(candidate)) == candidate.framed_size
+        )
+        if candidate.framing.kind == "given" or not has_intended_size:
+            return False
+        others = tuple(suspect for suspect in nearest.suspects if "crop" not in suspect.changes)
+        if len(others) == len(nearest.suspects):  # It shows the same pixels as the baseline.
+            return False
+        without = FullCheck(scorer, hypothesis).measure(others)
+        return without.mismatch.noise < CLEAR_FACTOR * nearest.mismatch.noise
+
     def _is_solution_convincing(self, solved: Hypothesis, nearest: Reproduction) -> bool:
         """Numbers that were solved for can imitate a part of anything: a gamma, or some noise."""
         if nearest.mismatch.is_smooth and not nearest.noise_source:
             return False
+        least_possible = self._search.error(solved.candidate)
+        if solved.values.error > LEAST_GAIN_OF_SOLVING * least_possible:
+            return False  # What is left follows the photo's colours, so it is no noise.
         least_error = LEAST_GAIN_OF_SOLVING * solved.values.error
         if nearest.noise_source:  # They must do more than improve the imitation of that noise.
             least_error = max(least_error, nearest.mismatch.drift)
         return all(
             other.values.error > least_error
             for other in self._hypotheses
-            if not other.is_solved and other.border is not UNKNOWN_BORDER
+            if other.freedom < solved.freedom and other.border is not UNKNOWN_BORDER
         )
 
     def _has_wrong_colours(self, hypothesis: Hypothesis) -> bool:

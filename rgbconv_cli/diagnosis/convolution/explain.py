@@ -96,7 +96,11 @@ def _make_hypotheses(
     ]
     good_error = max(rounding_error, KNOWN_VALUES_MARGIN * search.error(best))
     has_colour_fault = scorer.pixel_faults.by_kind(best.pixel_faults)["colour"] is not AS_GIVEN
-    if has_colour_fault or _least_known_error(tasks) > good_error:
+    # Under noise, swapped U and V look much like BGR.
+    may_be_chroma = search.error(best) > rounding_error and any(
+        task.fitter.prefers_other_order for task in tasks[:1]
+    )
+    if has_colour_fault or may_be_chroma or _least_known_error(tasks) > good_error:
         for rival in _with_other_colours(scorer, moves, search, best):
             tasks += _fitting_tasks(scorer, moves, rival)
     # A matrix that was solved for would make the baseline's values seem right.
@@ -125,7 +129,9 @@ def _make_hypotheses(
         must_be_exact = scorer.may_undo_layout(candidate)
         for values in fits:
             if values.error < (rounding_error if must_be_exact else inf):
-                cost = cost_of((*suspects, values.order, values.scaling, values.result))
+                cost = cost_of(
+                    (*suspects, values.order, values.scaling, values.bias, values.result)
+                )
                 rank = penalized(max(values.error, rounding_error), cost)
                 hypotheses.append(Hypothesis(candidate, values, border, rank))
     return sorted(hypotheses, key=lambda hypothesis: hypothesis.rank)
@@ -155,7 +161,9 @@ def _with_other_colours(
     noise = scorer.pixel_faults.by_kind(best.pixel_faults)["noise"]
     plain = scorer.with_pixel_fault(simplest, "colour", AS_GIVEN)
     others = [plain]
-    for noisy in moves.with_twin_noises(scorer.with_pixel_fault(plain, "noise", noise)):
+    noises = moves.with_twin_noises(scorer.with_pixel_fault(plain, "noise", noise))
+    # The noise may only have stood in for a colour fault.
+    for noisy in dict.fromkeys([*noises, scorer.with_pixel_fault(plain, "noise", AS_GIVEN)]):
         named = [
             other
             for similar in search.with_similar_faults(noisy)

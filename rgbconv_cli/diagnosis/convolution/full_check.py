@@ -37,6 +37,7 @@ from rgbconv_cli.diagnosis.reproduction import (
 )
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR
 from rgbconv_cli.diagnosis.suspects.image import USUAL_FILLS
+from rgbconv_cli.diagnosis.suspects.kernel import NO_BIAS
 from rgbconv_cli.diagnosis.suspects.scaling import Scaling
 from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Suspect, changes_of, tidy_numbers
 from rgbconv_cli.engine.maps import Array, Floats
@@ -80,6 +81,15 @@ class Hypothesis(NamedTuple):
     def is_solved(self) -> bool:
         """True if it has numbers that were solved for, and are not well known."""
         return self.values.is_solved or self.candidate.has_solved_pixels
+
+    @property
+    def freedom(self) -> int:
+        """How much it can imitate: 0 if all has a name, 1 if it adds only a scale, and else 2."""
+        if self.candidate.has_solved_pixels:
+            return 2
+        if self.values.is_solved:
+            return 1 if self.values.quantising else 2
+        return 0
 
 
 class FullCheck:
@@ -156,6 +166,7 @@ class FullCheck:
             *candidate.kernel.arrangement,
             *candidate.geometry.suspects,
             self._border,
+            self._values.bias,
             *last_steps,
         )
 
@@ -307,7 +318,7 @@ class FullCheck:
         """Fold a scale and a shift of each map into the kernel's weights and bias."""
         changes: dict[str, Any] = {}
         given_bias = self._candidate.kernel.bias
-        bias = scales * given_bias + shifts
+        bias = shifts if self._values.bias is NO_BIAS else scales * given_bias + shifts
         if bias.any() or given_bias.any():
             changes = {"no_bias": UNSTATED, "bias": tidy_numbers(bias.tolist())}
         if (scales != 1).any():

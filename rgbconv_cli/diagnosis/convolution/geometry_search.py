@@ -153,8 +153,16 @@ class GeometrySearch:
         if self.error(varied) >= min(_WORTH_RESAMPLING, _WORTH_RESAMPLING_BESIDE_BEST * best_error):
             return None
         resampled = self._resampled(varied)
-        finished = map(self._finished, [*self._with_another_shape(resampled), resampled])
-        return self._search.best_of(finished)
+        rivals = [*self._with_stated_framing(resampled), *self._with_another_shape(resampled)]
+        return self._search.best_of(map(self._finished, [*rivals, resampled]))
+
+    def _with_stated_framing(self, candidate: Candidate) -> list[Candidate]:
+        """On a draft, a slightly larger zoom can imitate a resampler that shifts the pixels."""
+        if candidate.framing.kind == "given" or self.error(candidate) <= _GOOD_ENOUGH:
+            return []
+        stated = filter(self._scorer.resizes, self._moves.as_stated(candidate))
+        others = [self._search.climb(other, [self._real_resamplers]) for other in stated]
+        return [other for other in others if self.error(other) <= self.error(candidate)]
 
     def _with_another_shape(self, candidate: Candidate) -> list[Candidate]:
         """Crop or pad the photo before the resize. A crop or a letterbox after it is similar."""

@@ -70,6 +70,8 @@ def find_rounding(
         corrects_enough = errors[best] - errors[rounding] >= _FEWEST_CORRECTED_VALUES
         if corrects_enough and _LEAST_GAIN[rounding] * errors[rounding] <= errors[best]:
             best = rounding
+    if best != ending.rounding and not are_fitted:  # Two may differ in only a few values.
+        best = next((rounding for rounding in ROUNDINGS if not errors[rounding]), best)
     is_sure = not are_fitted or errors[best] <= _MOST_WRONG_SHARE * values.size
     return best if is_sure else ending.rounding
 

@@ -39,6 +39,7 @@ from rgbconv_cli.planning.layers import Activation
 _SMALLEST_RESIZED_RESULT = 6  # A result with a shorter side says too little about a resize.
 _MOST_RESIZED_PIXELS = 4_200_000  # No model's input is larger than about 2048×2048.
 _GEOMETRIES_WITH_PIXEL_FAULT = 2  # A third fault, in the padding, is too unlikely for more.
+_NEAREST_NEIGHBOURS = ["opencv-nearest", "nearest"]
 _USUAL_STRIDES = [(2, 2), (1, 1), (4, 4)]
 # More zeros than this share come from a ReLU, and not from an absolute value. Whole numbers are
 # zero more often by chance.
@@ -48,6 +49,7 @@ _MOST_WHOLE_ZEROS_AFTER_ABS = 0.3
 _SMALL_VALUE_SHARE = 0.05
 _WIDE_JUMP_SHARE = 0.75
 _FEWEST_TELLING_VALUES = 0.001  # A smaller share of such values hardly disturbs a plain start.
+_MOSTLY_CUT_OFF = 0.85  # As a share of the values.
 _ROWS_SEARCHED_FOR_JUMPS = 64
 # These scramble the pixels alike, and differ only in which mean and std each value gets.
 _SIMILAR_RESHAPES = ("reshaped", "reshaped-first")
@@ -80,6 +82,7 @@ class Moves:
         self.layouts = layouts  # The search narrows these down as it goes.
         self._scorer = scorer
         self._baseline = scorer.baseline
+        self._expected_values = prod(scorer.baseline.expected_shape() or [0])
         self._axes = scorer.other_faults["axes"]
         self._resamplers = scorer.other_faults["resampler"]
         first_kinds = pixel_kinds(Turn.FIRST)
@@ -98,9 +101,13 @@ class Moves:
 
     def groups_of_starts(self) -> Iterator[Iterable[Candidate]]:
         """Yield the candidates to start from, in groups from the likeliest to the rarest."""
-        yield self._starts_as_framed()
+        as_framed = self._starts_as_framed()
+        yield [start for start in as_framed if not self._is_unlikely(start)]
+        yield self._starts_with_picked_pixels()
+        yield self._starts_with_mixed_up_axes()
         yield self._starts_resized()
         yield self._starts_with_pixel_fault()
+        yield [start for start in as_framed if self._is_unlikely(start)]
         yield self._starts_with_two_pixel_faults([*pixel_kinds(Turn.SECOND), "square"])
         yield self._starts_resized_with_pixel_fault(Turn.SECOND)
         yield self._starts_with_rare_faults()
@@ -116,10 +123,22 @@ class Moves:
             candidates += self._as_framed(start, axes)
         return sorted(candidates, key=lambda candidate: candidate.cost)
 
+    def _starts_with_picked_pixels(self) -> Iterator[Candidate]:
+        """Yield the baseline's framing with each nearest neighbour. No draft resembles those."""
+        for start in self._starts_with([self._scorer.pixel_faults.as_given]):
+            for candidate in filter(self._scorer.resizes, self._simplest_as_framed(start)):
+                yield from self.with_resamplers(candidate, _NEAREST_NEIGHBOURS)
+
+    def _starts_with_mixed_up_axes(self) -> Iterator[Candidate]:
+        for axes in self._axes:
+            if axes is not AS_GIVEN:
+                for start in self._starts(with_every_arrangement=False):
+                    yield from self._simplest_as_framed(start, axes)
+
     def _starts_with_pixel_fault(self) -> Iterator[Candidate]:
         """Yield each fault that may hide the photo, with the baseline's framing."""
         table = self._scorer.pixel_faults
-        faults = table.neighbours(table.as_given, pixel_kinds(Turn.SECOND, Turn.THIRD))
+        faults = table.neighbours(table.as_given, [*pixel_kinds(Turn.SECOND, Turn.THIRD), "square"])
         for start in self._starts_with(faults):
             yield from self._simplest_as_framed(start)
 
@@ -268,6 +287,17 @@ class Moves:
             if other.input_size != current.input_size:
                 yield candidate._replace(geometry=other)
 
+    def as_stated(self, candidate: Candidate) -> list[Candidate]:
+        """List the candidate with the baseline's own resize and crop."""
+        start = _Start(
+            candidate.observed,
+            candidate.kernel,
+            candidate.pixel_faults,
+            candidate.activation,
+            candidate.is_swapped_as_given,
+        )
+        return self._simplest_as_framed(start, candidate.axes)
+
     def other_framings(self, candidate: Candidate) -> list[Candidate]:
         photo_size = self._scorer.photo_size(candidate)
         return self._reframed(candidate, usual_framings(photo_size, candidate.framed_size))
@@ -305,10 +335,17 @@ class Moves:
 
     def plausible_activations(self, observed: ObservedMaps) -> list[Suspect]:
         """List the baseline's activation, and the others that could give the observed values."""
+        ending_of = self._scorer.ending
+        # Another rounding is found later, so one of the activations that give bytes is enough.
+        rounding = ending_of(AS_GIVEN).rounding
         return [
             suspect
             for suspect in self._scorer.other_faults["activation"]
-            if suspect is AS_GIVEN or _could_give(self._scorer.ending(suspect), observed)
+            if suspect is AS_GIVEN
+            or (
+                _could_give(ending_of(suspect), observed)
+                and (not ending_of(suspect).dtype or ending_of(suspect).rounding == rounding)
+            )
         ]
 
     def is_worth_solving(self, candidate: Candidate) -> bool:
@@ -334,6 +371,8 @@ class Moves:
 
     def _list_activations_to_start_with(self, observed: ObservedMaps) -> list[Suspect]:
         """Leave out those that only cut values off, since the scorer allows for that."""
+        if _is_mostly_cut_off(observed):  # Then the scorer has too few other values.
+            return self.plausible_activations(observed)
         may_be_absolute = _looks_absolute(observed)
         by_effect: dict[object, Suspect] = {}
         for suspect in self.plausible_activations(observed):
@@ -353,16 +392,26 @@ class Moves:
         plain = [start for start in starts if start.pixel_faults == as_given]
         return [start._replace(pixel_faults=faults) for faults in combinations for start in plain]
 
-    def _simplest_as_framed(self, start: _Start) -> list[Candidate]:
+    def _simplest_as_framed(self, start: _Start, axes: Suspect = AS_GIVEN) -> list[Candidate]:
         """Leave out unequal strides. With those, a fault in the pixels fits any size of result."""
         candidates = [
             candidate
-            for candidate in self._as_framed(start, AS_GIVEN)
-            if candidate.geometry.stride_suspect is AS_GIVEN
-            or len(set(candidate.geometry.stride)) == 1
+            for candidate in self._as_framed(start, axes)
+            if not self._is_unlikely(candidate)
+            and (
+                candidate.geometry.stride_suspect is AS_GIVEN
+                or len(set(candidate.geometry.stride)) == 1
+            )
         ]
         candidates.sort(key=lambda candidate: candidate.cost)
         return candidates[:_GEOMETRIES_WITH_PIXEL_FAULT]
+
+    def _is_unlikely(self, candidate: Candidate) -> bool:
+        """A wrong stride or a shifted window seldom gives just the expected number of values."""
+        geometry = candidate.geometry
+        is_shifted = geometry.padding_suspect.cost >= SHIFTED_WINDOW_COST
+        has_expected_size = candidate.observed.values.size == self._expected_values
+        return has_expected_size and (is_shifted or geometry.stride_suspect is not AS_GIVEN)
 
     def _as_framed(self, start: _Start, axes: Suspect) -> Iterator[Candidate]:
         size = self._scorer.given.framed(self._scorer.size_of_photo(start.pixel_faults))
@@ -410,6 +459,12 @@ class Moves:
         return list(distinct.values())
 
 
+def _is_mostly_cut_off(observed: ObservedMaps) -> bool:
+    values = observed.typical_values
+    is_extreme = (values == values.min()) | (values == values.max())
+    return bool(np.ptp(values) and is_extreme.mean() > _MOSTLY_CUT_OFF)
+
+
 def _looks_absolute(observed: ObservedMaps) -> bool:
     """Sums that change their sign pass through small values, but they are rarely just 0."""
     values = observed.typical_values
@@ -435,8 +490,7 @@ def _could_give(ending: Ending, observed: ObservedMaps) -> bool:
             shows_the_type = max(-low, high) > limits.max / 2
         else:
             shows_the_type = low == limits.min or high == limits.max
-        # The rounding is found later, so one of the activations that give bytes is enough.
-        if not (fits and shows_the_type and ending.rounding == "even"):
+        if not (fits and shows_the_type):
             return False
     match ending.activation:
         case Activation("relu"):

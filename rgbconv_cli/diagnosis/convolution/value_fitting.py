@@ -144,6 +144,7 @@ class FittedValues(NamedTuple):
     doubt: str = ""
     is_solved: bool = False  # Whether it has numbers that were solved for, and are not well known.
     quantising: Quantising | None = None
+    bias: Suspect = AS_GIVEN  # Whether the bias is left out before the sums are quantised.
 
     @property
     def rescales_maps(self) -> bool:
@@ -208,7 +209,12 @@ class ValueFitter:
     @property
     def least_error_with_quantising(self) -> float:
         """The same, but whole numbers may have a scale and a zero point on top."""
-        return min(self.least_known_error, self._errors_of_lines().min() / self._deviation)
+        return min(self.least_known_error, self._errors_of_lines(0).min() / self._deviation)
+
+    @property
+    def prefers_other_order(self) -> bool:
+        _, order, _ = _index_of_least(self._errors)
+        return self._suspects.orders[order] is not AS_GIVEN
 
     @property
     def has_enough_values(self) -> bool:
@@ -269,12 +275,12 @@ class ValueFitter:
         errors = np.sqrt(mean_square) / self._deviation
         return np.asarray(np.nan_to_num(errors, nan=inf, posinf=inf))
 
-    def _errors_of_lines(self) -> Array:
+    def _errors_of_lines(self, bias: int) -> Array:
         """For each order and scaling: what one scale and one shift leave of the whole numbers."""
         used = self._is_known & is_unsaturated(self._observed)
         if used.sum() < FEWEST_VALUES or not are_whole(self._observed):
             return np.full(self._sums.shape[:2], inf)
-        values, numbers = (self._sums + self._bias)[..., used], self._target[used]
+        values, numbers = (self._sums + self._biases[bias])[..., used], self._target[used]
         everywhere = np.ones((1, numbers.size), bool)
         gain, intercept = fit_lines(values[..., None, :], numbers[None], everywhere)
         errors = (gain[..., 0] * values + intercept[..., 0] - numbers).std(-1)
@@ -282,11 +288,16 @@ class ValueFitter:
 
     def quantised_fits(self) -> Iterator[FittedValues]:
         """Solve for one scale and one zero point on top of each well-known scaling."""
-        errors = self._errors_of_lines()
+        with_bias, *without_bias = map(self._errors_of_lines, range(len(self._biases)))
+        yield from self._quantised_fits(0, with_bias)
+        if without_bias and LEAST_GAIN_OF_SOLVING * without_bias[0].min() < with_bias.min():
+            yield from self._quantised_fits(1, without_bias[0])
+
+    def _quantised_fits(self, bias: int, errors: Array) -> Iterator[FittedValues]:
         if errors.min() == inf:
             return
         used = self._is_known & is_unsaturated(self._observed)
-        sums = self._sums + self._bias
+        sums = self._sums + self._biases[bias]
         values, numbers = sums[..., used], self._target[used]
         is_input = not self._suspects.may_rescale_maps
         is_near_best = errors <= _QUANTISED_FIT_MARGIN * errors.min() + _NEARLY_A_HALF
@@ -319,6 +330,7 @@ class ValueFitter:
                 _HIDDEN_SCALING_DOUBT if is_input else "",
                 is_solved=bool(scaling),  # With a scale of its own, it can imitate as much.
                 quantising=quantising,
+                bias=self._suspects.biases[bias],
             )
 
     def _is_hidden_by_quantising(self, scaling: int) -> bool:

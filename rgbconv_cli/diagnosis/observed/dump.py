@@ -21,6 +21,11 @@ class Dump(NamedTuple):
     def of(cls, values: Array, form: str) -> "Dump":
         return cls({"": values}, form)
 
+    @property
+    def type_name(self) -> str:
+        """The type of its values, or of those of its first array."""
+        return next(iter(self.arrays.values())).dtype.name
+
 
 class Expectation(NamedTuple):
     """What helps to read a file that does not describe itself."""

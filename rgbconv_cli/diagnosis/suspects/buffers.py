@@ -1,6 +1,7 @@
 """The ways in which a port may misread the bytes of a picture in memory."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from math import prod
 from typing import NamedTuple
@@ -82,11 +83,12 @@ def _buffer_suspects(
 
     for order in _FOUR_BYTE_ORDERS if channels == 3 else ():
         for finds_rows in (False, True):
-            yield suspect(
+            misread = suspect(
                 partial(_read_four_bytes_as_three, order, finds_rows),
                 f"it reads four-byte pixels ({order}) as if they had three bytes",
                 "Step by 4 bytes from pixel to pixel, and leave out the alpha byte.",
             )
+            yield replace(misread, rough_finding=misread.finding.replace(f" ({order})", ""))
 
     paddings = _ROW_PADDINGS
     if width:

@@ -7,7 +7,8 @@ a port can be multiplied together.
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import combinations, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,27 +26,55 @@ _SWAP_U_AND_V = np.eye(4)[[0, 2, 1, 3]]
 _COLOUR_FAULT_COST = 1.2
 _EARLY_SWAP_COST = 2  # Where it makes no difference, the plain channel order is named.
 _FITTED_MATRIX_COST = 4  # Its twelve numbers can imitate much.
+_MOST_SIMILAR_PAIRS = 2
 _YUV_FIX = "Convert YUV to RGB with the standard, the range and the plane order of its source."
+
+
+class _KnownMatrix(NamedTuple):
+    """A colour fault that has a name."""
+
+    matrix: Array
+    finding: str
+    fix: str
+    mistakes: int = 1
+
+    def followed_by(self, later: "_KnownMatrix") -> "_KnownMatrix":
+        return _KnownMatrix(
+            later.matrix @ self.matrix,
+            f"{self.finding}; and {later.finding}",
+            " ".join(dict.fromkeys([self.fix, later.fix])),
+            self.mistakes + later.mistakes,
+        )
+
+    def as_suspect(self) -> Suspect:
+        changes = {"colour": Edit(partial(_mix, self.matrix[:3]))}
+        cost = _COLOUR_FAULT_COST * self.mistakes
+        return Suspect(changes=changes, finding=self.finding, fix=self.fix, cost=cost)
 
 
 def colour_suspects(baseline: Baseline) -> list[Suspect]:
     if not baseline.has_plain_bytes or baseline.picture.shape[0] != 3:
         return []
-    orders = map(_channel_order_suspect, ("GBR", "BRG", "RBG", "GRB"))
+    known = [*_other_orders(), *_swapped_chroma(), *_wrong_conversions(), *_unconverted()]
     # If a port then misreads its buffer, it matters that red and blue are swapped before that.
     swap = {"colour": Edit(partial(_mix, np.eye(4)[[2, 1, 0]]))}
     swapped_first = [
         replace(suspect, changes=swap, cost=_EARLY_SWAP_COST)
         for suspect in order_suspects(baseline)
     ]
-    return [*orders, *_yuv_suspects(), *swapped_first]
+    return [*(fault.as_suspect() for fault in known), *swapped_first]
 
 
-def _channel_order_suspect(order: str) -> Suspect:
-    """Suspect an order of the channels that is neither RGB nor BGR."""
-    matrix = np.eye(4)[[*map("RGB".index, order), 3]]
-    finding = f"it takes the channels in the order {order}"
-    return _named(matrix, finding, "Check which byte of a pixel is red, green and blue.")
+def similar_pairs(matrix: Array) -> list[Suspect]:
+    """List the pairs of known faults that come nearest to a matrix of 3×4 that was solved for."""
+    steps_in_order = [[*_swapped_chroma()], [*_wrong_conversions()], [*_other_orders()]]
+    pairs = [
+        first.followed_by(second)
+        for earlier, later in combinations(steps_in_order, 2)
+        for first, second in product(earlier, later)
+    ]
+    pairs.sort(key=lambda pair: float(np.linalg.norm(pair.matrix[:3, :3] - matrix[:, :3])))
+    return [pair.as_suspect() for pair in pairs[:_MOST_SIMILAR_PAIRS]]
 
 
 def fitted_colour_suspect(matrix: Array, *, clips: bool) -> Suspect:
@@ -67,13 +96,23 @@ def after_resize(suspect: Suspect) -> Suspect:
     return replace(suspect, changes={"colour": edit})
 
 
-def _yuv_suspects() -> Iterator[Suspect]:
-    """Suspect that the photo passes through YUV, and comes back in another way or not at all."""
-    usual, analogue = _to_yuv("BT.601"), _to_yuv("BT.601", chroma_scales=_ANALOGUE_SCALES)
-    for to_yuv in (usual, analogue, _to_yuv("BT.709")):
-        matrix = np.linalg.inv(to_yuv) @ _SWAP_U_AND_V @ to_yuv
-        yield _named(matrix, "it swaps U and V, as when NV21 is read as NV12", _YUV_FIX)
+def _other_orders() -> Iterator[_KnownMatrix]:
+    """Yield the orders of the channels that are neither RGB nor BGR."""
+    for order in ("GBR", "BRG", "RBG", "GRB"):
+        matrix = np.eye(4)[[*map("RGB".index, order), 3]]
+        finding = f"it takes the channels in the order {order}"
+        yield _KnownMatrix(matrix, finding, "Check which byte of a pixel is red, green and blue.")
 
+
+def _swapped_chroma() -> Iterator[_KnownMatrix]:
+    analogue = _to_yuv("BT.601", chroma_scales=_ANALOGUE_SCALES)
+    for to_yuv in (_to_yuv("BT.601"), analogue, _to_yuv("BT.709")):
+        matrix = np.linalg.inv(to_yuv) @ _SWAP_U_AND_V @ to_yuv
+        yield _KnownMatrix(matrix, "it swaps U and V, as when NV21 is read as NV12", _YUV_FIX)
+
+
+def _wrong_conversions() -> Iterator[_KnownMatrix]:
+    """Yield the ways in which a photo passes through YUV, and comes back by another rule."""
     standards = [("BT.601", "BT.601"), ("BT.601", "BT.709"), ("BT.709", "BT.601")]
     ranges = [("full", "full"), ("limited", "full"), ("full", "limited")]
     for (standard, read_standard), (yuv_range, read_range) in product(standards, ranges):
@@ -84,12 +123,16 @@ def _yuv_suspects() -> Iterator[Suspect]:
             mistakes.append(f"{yuv_range}-range YUV as {read_range} range")
         if mistakes:
             to_rgb = np.linalg.inv(_to_yuv(read_standard, read_range))
-            finding = f"it reads {', and '.join(mistakes)}"
-            yield _named(to_rgb @ _to_yuv(standard, yuv_range), finding, _YUV_FIX, len(mistakes))
+            matrix = to_rgb @ _to_yuv(standard, yuv_range)
+            yield _KnownMatrix(
+                matrix, f"it reads {', and '.join(mistakes)}", _YUV_FIX, len(mistakes)
+            )
 
-    unconverted = [usual, analogue, _SWAP_U_AND_V @ usual, _to_yuv("BT.601", "limited")]
-    for to_yuv in unconverted:
-        yield _named(to_yuv, "it takes YUV, and does not convert it to RGB", _YUV_FIX)
+
+def _unconverted() -> Iterator[_KnownMatrix]:
+    usual, analogue = _to_yuv("BT.601"), _to_yuv("BT.601", chroma_scales=_ANALOGUE_SCALES)
+    for to_yuv in (usual, analogue, _SWAP_U_AND_V @ usual, _to_yuv("BT.601", "limited")):
+        yield _KnownMatrix(to_yuv, "it takes YUV, and does not convert it to RGB", _YUV_FIX)
 
 
 def _to_yuv(
@@ -106,11 +149,6 @@ def _to_yuv(
         matrix[:3, :3] *= np.array([[219], [224], [224]]) / 255
         matrix[0, 3] = 16
     return matrix
-
-
-def _named(matrix: Array, finding: str, fix: str, mistakes: int = 1) -> Suspect:
-    changes = {"colour": Edit(partial(_mix, matrix[:3]))}
-    return Suspect(changes=changes, finding=finding, fix=fix, cost=_COLOUR_FAULT_COST * mistakes)
 
 
 def _mix(matrix: Array, pixels: Array) -> Array:

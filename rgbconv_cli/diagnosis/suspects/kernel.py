@@ -1,5 +1,7 @@
 """The ways in which a port may read a kernel, fill its border, and finish its sums."""
 
+from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from typing import get_args
 
@@ -7,7 +9,8 @@ import numpy as np
 
 from rgbconv_cli.diagnosis.baseline import Baseline
 from rgbconv_cli.diagnosis.ending import ABSOLUTE, Ending
-from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Suspect
+from rgbconv_cli.diagnosis.suspects.suspect import UNSTATED, Suspect, WeightEdit
+from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.kernels.generators import is_generated
 from rgbconv_cli.options.kernel import LAYOUTS, ConvSpec, KernelSpec
 from rgbconv_cli.planning.geometry import Border
@@ -28,6 +31,8 @@ ACTIVATION_FAULTS: dict[Activation | None, tuple[str, float]] = {
     RELU6: ("it applies ReLU6", 0.9),
 }
 _NARROW_TYPES = ("uint8", "int8", "int16")
+_OTHER_MEMORY_ORDERS = ("ohwi", "hwio")  # TensorFlow Lite's and Keras's. PyTorch's is oihw.
+_MEMORY_ORDER_COST = 1.2
 _WINDOW_SIDES = (3, 5, 7, 9, 11, 13, 15)  # Libraries let a Gaussian have any odd window.
 _BORDER_FINDINGS = {
     "zeros": "it pads with zeros",
@@ -86,7 +91,7 @@ def layout_suspects(baseline: Baseline) -> list[Suspect]:
     if not layouts:
         return []
     intended = spec.layout or layouts[0]
-    return [
+    with_other_axes = [
         Suspect(
             changes={"layout": layout},
             finding=f"it reads the weights' axes as {layout}",
@@ -95,6 +100,26 @@ def layout_suspects(baseline: Baseline) -> list[Suspect]:
         for layout in layouts
         if layout != intended
     ]
+    return [*with_other_axes, *_memory_order_suspects()]
+
+
+def _memory_order_suspects() -> Iterator[Suspect]:
+    """Suspect a flat array of weights that is written in one order and indexed in another."""
+    for other in _OTHER_MEMORY_ORDERS:
+        for stored, indexed in [(other, "oihw"), ("oihw", other)]:
+            yield Suspect(
+                changes={"memory order": WeightEdit(partial(_misindexed, stored, indexed))},
+                finding=f"its weights lie in memory as {stored}, but it indexes them as {indexed}",
+                fix=f"Transpose them to {indexed} before they are flattened.",
+                cost=_MEMORY_ORDER_COST,
+            )
+
+
+def _misindexed(stored: str, indexed: str, weights: Array) -> Array:
+    lengths = dict(zip("oihw", weights.shape, strict=True))
+    memory = np.einsum(f"oihw->{stored}", weights).ravel()
+    as_indexed = memory.reshape([lengths[axis] for axis in indexed])
+    return np.ascontiguousarray(np.einsum(f"{indexed}->oihw", as_indexed))
 
 
 def _as_written(baseline: Baseline) -> ConvSpec:
@@ -136,12 +161,12 @@ def activation_suspects(baseline: Baseline) -> list[Suspect]:
         for activation, (finding, cost) in ACTIVATION_FAULTS.items()
         if activation != intended
     ]
-    kept = Ending.of({}, intended).activation
+    kept, _, _, rounding = Ending.of({}, intended)
     for dtype, wraps in product(_NARROW_TYPES, (False, True)):
         if kept or dtype != "uint8" or wraps:  # Otherwise it is the activation uint8.
-            suspects.append(_overflow_suspect(Ending(kept, dtype, wraps), intended))
+            suspects.append(_overflow_suspect(Ending(kept, dtype, wraps, rounding), intended))
         if dtype == "uint8" and kept != ABSOLUTE:
-            suspects.append(_overflow_suspect(Ending(ABSOLUTE, dtype, wraps), intended))
+            suspects.append(_overflow_suspect(Ending(ABSOLUTE, dtype, wraps, rounding), intended))
     return suspects
 
 
@@ -150,6 +175,8 @@ def _overflow_suspect(ending: Ending, intended: Activation | None) -> Suspect:
     changes: dict[str, object] = {"dtype": ending.dtype}
     if ending.activation != intended:
         changes["activation"] = ending.activation
+    if ending.rounding != "even":
+        changes["round"] = ending.rounding
     limits = np.iinfo(ending.dtype)
     finding = (
         f"it saturates the result to {ending.dtype}, clipping it to {limits.min}..{limits.max}"

@@ -39,6 +39,7 @@ def noise_suspects(baseline: Baseline) -> list[Suspect]:
             suspects.append(_noise(source, partial(_reduce, factor)))
     if prod(size) <= _MOST_COMPRESSED_PIXELS:
         suspects.append(_noise(_YUV420, _through_yuv420))
+        suspects.append(_noise(_YUV420, _with_averaged_chroma))
         suspects += [_JPEG_NOISES[quality] for quality in _USUAL_JPEG_QUALITIES]
     return [*suspects, _noise(_YUV420, _through_yuv420, is_after_resize=True)]
 
@@ -86,6 +87,18 @@ def _through_yuv420(pixels: Array) -> Array:
     with_even_sides = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
     planes = cv2.cvtColor(with_even_sides, cv2.COLOR_RGB2YUV_I420)
     return np.ascontiguousarray(cv2.cvtColor(planes, cv2.COLOR_YUV2RGB_I420)[:height, :width])
+
+
+def _with_averaged_chroma(pixels: Array) -> Array:
+    """Give each 2×2 block its mean colour, as many cameras and simple JPEG decoders do."""
+    import cv2
+
+    height, width, _ = pixels.shape
+    with_even_sides = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
+    luma_and_chroma = cv2.cvtColor(with_even_sides, cv2.COLOR_RGB2YCrCb)
+    means = cv2.resize(luma_and_chroma, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    luma_and_chroma[..., 1:] = means[..., 1:].repeat(2, axis=0).repeat(2, axis=1)
+    return np.ascontiguousarray(cv2.cvtColor(luma_and_chroma, cv2.COLOR_YCrCb2RGB)[:height, :width])
 
 
 def _through_jpeg(quality: int, pixels: Array) -> Array:

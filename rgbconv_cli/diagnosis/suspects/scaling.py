@@ -65,9 +65,9 @@ def scaling_suspects(baseline: Baseline) -> list[Suspect]:
     if picture.white not in (None, 1, 255):
         known.append(_KnownScaling(Scaling("raw"), "it takes the stored numbers unscaled", 1))
     for owner, scaling in _PUBLISHED.items():
-        known += _with_usual_mistakes(scaling, f"{owner} mean and std")
+        known += _with_usual_mistakes(scaling, owner)
     if given.mean or given.std:
-        known += _with_usual_mistakes(intended, "the right mean and std")
+        known += _with_usual_mistakes(intended, "the right")
     suspects = {intended: AS_GIVEN}
     for scaling, finding, cost in known:
         if scaling not in suspects:
@@ -75,13 +75,15 @@ def scaling_suspects(baseline: Baseline) -> list[Suspect]:
     return list(suspects.values())
 
 
-def _with_usual_mistakes(right: Scaling, name: str) -> Iterator[_KnownScaling]:
+def _with_usual_mistakes(right: Scaling, owner: str) -> Iterator[_KnownScaling]:
     values, mean, std = right
-    uses = f"it normalises with {name}"
+    uses = f"it normalises with {owner} mean and std"
     yield _KnownScaling(right, uses, 1)
     yield _KnownScaling(Scaling(values, mean[::-1], std[::-1]), f"{uses}, listed in reverse", 1.1)
-    finding = f"it subtracts the mean of {name}, but does not divide"
+    finding = f"it subtracts {owner} mean, but does not divide by the std"
     yield _KnownScaling(Scaling(values, mean), finding, 1.2)
+    finding = f"it divides by {owner} std, but does not subtract the mean"
+    yield _KnownScaling(Scaling(values, std=std), finding, 1.2)
     if min(mean) > 0:
         yield _KnownScaling(Scaling(values, std, mean), f"{uses}, but has the two swapped", 1.2)
     if values == "unit":

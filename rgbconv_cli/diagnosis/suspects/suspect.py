@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rgbconv_cli.engine.maps import Array
 
 # New values for some options, by name. Each is of its option's own type, or it is UNSTATED.
-# A fault that no option gives has an `Edit`, under the name of its kind.
+# A fault that no option gives has an `Edit` or a `WeightEdit`, under the name of its kind.
 Changes = Mapping[str, Any]
 # This takes back what the user has stated for an option, so the kernel's or network's own holds.
 # None is different: it turns the option off, as the word `none` does.
@@ -24,12 +24,19 @@ class Edit(NamedTuple):
     is_after_resize: bool = False  # Then it also comes after the crop or the letterbox.
 
 
+class WeightEdit(NamedTuple):
+    """A function that gives the weights of a faulty port, in the layout oihw."""
+
+    apply: Callable[[Array], Array]
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Suspect:
     """A change of settings that would imitate the port, and what to tell the user about it."""
 
     changes: Changes = field(default_factory=dict)
     finding: str = ""  # Without these words, the suspect is not reported.
+    rough_finding: str = ""  # What is said instead if much of the error stays unexplained.
     fix: str = ""
     # How unlikely it is: see `search.penalized`. A usual fault costs 1, and a rarer one a little
     # more, so that the usual one is named if both fit.
@@ -51,6 +58,11 @@ def changes_of(suspects: Iterable[Suspect]) -> dict[str, Any]:
 
 def edits_of(changes: Changes) -> list[Edit]:
     return [value for value in changes.values() if isinstance(value, Edit)]
+
+
+def is_option_value(value: object) -> bool:
+    """Tell whether a change can be written as a flag."""
+    return not isinstance(value, Edit | WeightEdit)
 
 
 def cost_of(suspects: Iterable[Suspect]) -> float:
