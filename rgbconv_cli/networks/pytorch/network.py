@@ -70,7 +70,7 @@ def _structure_of(model: nn.Module) -> list[object]:
     for module in modules_in(model):
         # Identities are compared, because reading every attribute takes a tenth of a small run.
         structure += map(id, vars(module).values())
-        structure += module._modules  # The names of its parts.
+        structure += module._modules.keys()  # The names of its parts.
         structure += type(module), len(module._forward_hooks) + len(module._forward_pre_hooks)
         for tensor in module._parameters.values():
             if type(tensor) is nn.Parameter:
