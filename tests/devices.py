@@ -4,6 +4,7 @@ Each comes with what was intended, and with a pattern for the finding of each of
 """
 
 import io
+import re
 from dataclasses import dataclass, field
 
 import cv2
@@ -300,3 +301,9 @@ def random_device(path, seed):
     rgb = np.array(Image.open(path).convert("RGB"))
     fault_count = random.choice([0, 1, 2], p=[0.2, 0.55, 0.25])
     return (_integer_filter if random.random() < 0.3 else _camera)(rgb, random, fault_count)
+
+
+def assert_findings(diagnosis, *patterns):
+    findings = diagnosis.best.findings
+    assert len(findings) == len(patterns), findings
+    assert all(map(re.search, patterns, findings)), findings

@@ -3,7 +3,6 @@
 import re
 
 import cv2
-import devices
 import numpy as np
 import pytest
 from PIL import Image, ImageEnhance
@@ -12,6 +11,8 @@ from scipy import ndimage
 import rgbconv_cli
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 
+import devices
+from devices import assert_findings
 from reference import onnx_conv
 from support import PHOTO, SAMPLES, noise, read_pixels, save_json
 
@@ -29,12 +30,6 @@ def tensor(rgb):
 
 def sums(weights):
     return ndimage.correlate(np.int32(RGB), weights[..., None])[1:-1, 1:-1]
-
-
-def assert_findings(diagnosis, *patterns):
-    findings = diagnosis.best.findings
-    assert len(findings) == len(patterns), findings
-    assert all(map(re.search, patterns, findings)), findings
 
 
 @pytest.fixture

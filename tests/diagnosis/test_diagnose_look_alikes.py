@@ -1,0 +1,89 @@
+"""Faults that another explanation could imitate, made with other libraries."""
+
+import cv2
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import rgbconv_cli
+
+import devices
+from devices import assert_findings
+from reference import onnx_conv
+from support import PHOTO, read_pixels, save_json
+
+RGB = read_pixels(PHOTO)
+MEAN, STD = devices.IMAGENET
+RESIZE = {"resize": (96, 96), "resample": "opencv-linear"}
+INTENT = RESIZE | {"mean": MEAN, "std": STD}
+BANK = np.random.default_rng(5).normal(0, 0.2, (8, 3, 3, 3)).astype(np.float32)
+BIAS = np.linspace(-1, 1, 8, dtype=np.float32)
+BLUR = np.array([[1, 2, 1], [2, 4, 2], [1, 2, 1]])
+
+
+def resized(rgb):
+    return cv2.resize(np.ascontiguousarray(rgb), (96, 96))
+
+
+def tensor(rgb):
+    return np.float32((resized(rgb) / 255 - MEAN) / STD).transpose(2, 0, 1)
+
+
+def as_int8(values):
+    return np.int8(np.rint(values * 127 / np.abs(values).max()))
+
+
+@pytest.mark.parametrize(("axes", "layout"), [((0, 2, 3, 1), "ohwi"), ((2, 3, 1, 0), "hwio")])
+def test_weights_that_are_read_in_another_memory_order(axes, layout):
+    misread = BANK.transpose(axes).reshape(BANK.shape)
+    diagnosis = rgbconv_cli.diagnose(PHOTO, BANK, onnx_conv(tensor(RGB), misread), **INTENT)
+    assert diagnosis.match
+    assert_findings(diagnosis, layout)
+
+
+def test_a_std_without_its_mean():
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, np.float32(resized(RGB) / 255 / STD), **INTENT)
+    assert diagnosis.match
+    assert_findings(diagnosis, "does not subtract the mean")
+
+
+def test_a_missing_bias_under_a_scale():
+    kernel = save_json("k.json", {"weights": BANK, "bias": BIAS})
+    diagnosis = rgbconv_cli.diagnose(PHOTO, kernel, as_int8(onnx_conv(tensor(RGB), BANK)), **INTENT)
+    assert_findings(diagnosis, "bias", "is quantised")
+
+
+def test_two_colour_faults_are_both_named():
+    luma_and_chroma = cv2.cvtColor(RGB, cv2.COLOR_RGB2YCrCb)
+    swapped = cv2.cvtColor(luma_and_chroma[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB)
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, tensor(swapped[..., [1, 2, 0]]), **INTENT)
+    assert_findings(diagnosis, "swaps U and V.*; and it takes the channels in the order GBR")
+
+
+def test_chroma_that_is_averaged_is_only_noise():
+    planes = cv2.cvtColor(RGB, cv2.COLOR_RGB2YCrCb)
+    height, width = RGB.shape[:2]
+    even = np.pad(planes[..., 1:], [(0, height % 2), (0, width % 2), (0, 0)], "edge")
+    means = np.rint(even.reshape(len(even) // 2, 2, -1, 2, 2).mean((1, 3)))
+    planes[..., 1:] = means.repeat(2, 0).repeat(2, 1)[:height, :width]
+    observed = tensor(cv2.cvtColor(planes, cv2.COLOR_YCrCb2RGB))
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, observed, **INTENT)
+    assert diagnosis.agrees
+    assert_findings(diagnosis)
+
+
+def test_a_wrapped_sum_keeps_the_intended_rounding():
+    sums = ndimage.correlate(np.int32(RGB), BLUR[..., None])[1:-1, 1:-1]
+    kernel = save_json("k.json", {"weights": BLUR / 8, "activation": "uint8_floor"})
+    wrapped = (sums >> 3).astype(np.uint8)
+    diagnosis = rgbconv_cli.diagnose(PHOTO, kernel, wrapped, values="byte", per_channel=True)
+    assert_findings(diagnosis, "uint8 and wraps")
+
+
+def test_a_picture_does_not_excuse_another_rounding_than_the_stated_one():
+    sums = ndimage.correlate(np.int32(RGB), BLUR[..., None])[1:-1, 1:-1]
+    cv2.imwrite("theirs.png", np.uint8(sums >> 4)[..., ::-1])
+    intent = {"values": "byte", "per_channel": True, "activation": "uint8"}
+    diagnosis = rgbconv_cli.diagnose(PHOTO, save_json("k.json", BLUR / 16), "theirs.png", **intent)
+    assert not diagnosis.agrees
+    assert_findings(diagnosis, "rounds down")
