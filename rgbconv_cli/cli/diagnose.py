@@ -65,6 +65,9 @@ def register(app: typer.Typer) -> None:
             "filters": "Use only the first N filters of the kernel.",
             "layer": "The layer that the observed numbers come from, or input.",
             "dtype": "The type of raw or hex values, such as int8 or float16, if it is in doubt.",
+            "round": "How the other program should round to --dtype: even, half-up, half-away, "
+            "floor or trunc.",
+            "overflow": "What it should do with a value that does not fit: saturate or wrap.",
             "output": "Draw both results and their difference.",
         },
     )

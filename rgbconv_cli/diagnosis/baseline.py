@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.suspects.suspect import (
     UNSTATED,
     Changes,
@@ -31,7 +33,7 @@ from rgbconv_cli.pipeline.network import Network
 from rgbconv_cli.pipeline.recipe import Recipe, make_recipe
 from rgbconv_cli.pipeline.run import Run
 from rgbconv_cli.planning.geometry import Shape
-from rgbconv_cli.planning.layers import ALL_LAYERS, INPUT, Conv
+from rgbconv_cli.planning.layers import ALL_LAYERS, INPUT, Activation, Conv
 from rgbconv_cli.spelling import spell
 
 # A convolution with this kernel gives the input tensor itself.
@@ -67,14 +69,20 @@ class Baseline:
     ) -> "Baseline":
         groups = [group for group in request if isinstance(group, Settings)]
         values = {name: getattr(group, name) for group in groups for name in group.given}
-        left_out = _NOT_SETTINGS.union(_INTEGER_OPTIONS)
-        names = [name for name in request.typed if name not in left_out]
+        names = [name for name in request.typed if name not in _NOT_SETTINGS]
+        stated = {name: values[name] for name in names}
+        as_written = {name: request.typed[name] for name in names}
+        if _states_integers(request):
+            implied = {"dtype": request.output.dtype}
+            if not ("values" in stated or subject.preparation.states_values):
+                implied["values"] = "raw"  # As in `apply` with an integer type.
+            stated, as_written = stated | implied, as_written | implied
         texts = [kernel for kernel in request.kernels.kernel if isinstance(kernel, str)]
         return cls(
             picture=picture,
             subject=subject,
-            stated={name: values[name] for name in names},
-            as_written={name: request.typed[name] for name in names},
+            stated=stated,
+            as_written=as_written,
             tolerance=request.question.tolerance,
             threads=threads,
             kernel_text=texts[0] if texts else "",
@@ -145,6 +153,14 @@ class Baseline:
         assert isinstance(conv, Conv)
         return conv
 
+    def ending(self, changes: Changes) -> Ending:
+        """Return what happens to the sums of a subject that is a kernel."""
+        return Ending.of(_changed(self.stated, changes), self._intended_activation)
+
+    @cached_property
+    def _intended_activation(self) -> Activation | None:
+        return self.conv({}).activation
+
     def recipe(self, changes: Changes) -> Recipe:
         if isinstance(self.subject, KernelSpec):
             return _with_edited_weights(only_recipe(self.request(changes)), changes)
@@ -164,10 +180,11 @@ class Baseline:
     def compute(self, changes: Changes) -> Floats:
         """Compute the result with these changes, and convert it to any integer type among them."""
         values = self.run(changes).result().compute(self.threads)
-        if "dtype" not in changes:
+        options = _changed(self.stated, changes)
+        if "dtype" not in options:
             return values
-        whole = round_floats(values, changes.get("round", "even"))
-        fitted = fit(np.nan_to_num(whole), changes["dtype"], changes.get("overflow", "saturate"))
+        whole = round_floats(values, options.get("round", "even"))
+        fitted = fit(np.nan_to_num(whole), options["dtype"], options.get("overflow", "saturate"))
         return fitted.values.astype(np.float32)
 
     def expected_shape(self) -> Shape | None:
@@ -201,6 +218,11 @@ class Baseline:
         if "dtype" in options and "values" not in options:
             return {**options, "values": self.preparation({}).values}
         return options
+
+
+def _states_integers(request: Request) -> bool:
+    """Tell whether the port should compute integers. A type alone only says how to read a dump."""
+    return not request.output.given.isdisjoint(["round", "overflow"])
 
 
 def edited(picture: Picture, changes: Changes, *, is_after_resize: bool) -> Picture:
@@ -240,6 +262,10 @@ def _changed(options: Mapping[str, object], changes: Changes) -> dict[str, Any]:
 
 def load_subject(request: Request, loaded: Network | None) -> tuple[KernelSpec | Network, Recipe]:
     """Load the kernel or network that the port should compute, and make its recipe."""
+    if not request.kernels.kernel:
+        request.output.refuse(f"without {spell('kernel')}", "round", "overflow")
+    if _states_integers(request):
+        request.output.check_rounding()
     if request.network.network:
         return _load_network(request, loaded)
     kernels = tuple(map(load_kernel_spec, dict.fromkeys(request.kernels.kernel)))

@@ -9,7 +9,6 @@ from rgbconv_cli.diagnosis.answer import Diagnosis
 from rgbconv_cli.diagnosis.baseline import Baseline, load_subject
 from rgbconv_cli.diagnosis.conclusion import Investigation, conclude
 from rgbconv_cli.diagnosis.convolution.explain import explain_convolution
-from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.network.layer_names import match_dumps_to_layers, shape_of_asked_layer
 from rgbconv_cli.diagnosis.network.tracing import LayerTrace, LayerTracer
 from rgbconv_cli.diagnosis.observed.dump import Dump, Expectation
@@ -116,7 +115,7 @@ def _intended_type_first(readings: list[Dump], baseline: Baseline) -> list[Dump]
     """If the kernel is to give bytes without a sign, do not start by reading them with one."""
     if isinstance(baseline.subject, Network):
         return readings
-    dtype = Ending.of({}, baseline.conv({}).activation).dtype
+    dtype = baseline.ending({}).dtype
     if dtype != "uint8" or readings[0].type_name != "int8":
         return readings
     return sorted(readings, key=lambda dump: dump.type_name != dtype)
@@ -166,7 +165,7 @@ def _may_be_misread(investigation: Investigation) -> bool:
 def _wraps_in_either_type(investigation: Investigation, readings: list[Dump]) -> bool:
     verdict = investigation.trace.verdict
     has_both = {"int8", "uint8"} <= {dump.type_name for dump in readings}
-    return has_both and bool(verdict) and "overflow" in verdict[0].changes
+    return has_both and bool(verdict) and verdict[0].changes.get("overflow") == "wrap"
 
 
 def _remaining_doubt(investigation: Investigation) -> tuple[float, ...]:

@@ -3,7 +3,6 @@
 from typing import Literal
 
 from rgbconv_cli.diagnosis.baseline import Baseline
-from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.suspects.suspect import Suspect
 from rgbconv_cli.options import commands
 from rgbconv_cli.pipeline.network import Network
@@ -45,7 +44,7 @@ def _only_makes_a_picture(suspect: Suspect, baseline: Baseline) -> bool:
     changes = suspect.changes
     if not changes or changes.keys() - _PICTURE_OPTIONS or changes.keys() & baseline.stated.keys():
         return False
-    if not baseline.layer and Ending.of({}, baseline.conv({}).activation).dtype:
+    if not baseline.layer and baseline.ending({}).dtype:
         return False  # The kernel says how it is to be rounded.
     if "values" in changes and baseline.subject.preparation.states_values:
         return False

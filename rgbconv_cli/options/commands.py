@@ -49,7 +49,17 @@ COMPARE = (
     *NETWORK,
 )
 DIAGNOSE = (
-    *("observed", "dtype", "tolerance", "check", "output", "overwrite", "json"),
+    *(
+        "observed",
+        "dtype",
+        "round",
+        "overflow",
+        "tolerance",
+        "check",
+        "output",
+        "overwrite",
+        "json",
+    ),
     *without(_KERNEL_WITH_ZEROS, "pool", "seed", "then"),
     *IMAGE,
     *without(NETWORK, "labels"),

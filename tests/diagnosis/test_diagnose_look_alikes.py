@@ -87,3 +87,39 @@ def test_a_picture_does_not_excuse_another_rounding_than_the_stated_one():
     diagnosis = rgbconv_cli.diagnose(PHOTO, save_json("k.json", BLUR / 16), "theirs.png", **intent)
     assert not diagnosis.agrees
     assert_findings(diagnosis, "rounds down")
+
+
+@pytest.mark.parametrize("order", ["GBR", "BRG", "RBG", "GRB"])
+def test_an_order_is_named_as_the_port_has_it_where_bgr_is_intended(order):
+    observed = resized(RGB[..., [*map("RGB".index, order)]]) / 255
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, observed, channel_order="bgr", **RESIZE)
+    assert_findings(diagnosis, f"in the order {order}")
+
+
+def test_int8_that_is_the_pixels_less_their_mean_is_only_quantised():
+    observed = np.int8(np.rint((resized(RGB) - 127.5) / 128 * 128).clip(max=127))
+    intent = RESIZE | {"values": "byte", "mean": 127.5, "std": 128}
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, observed, **intent)
+    assert diagnosis.agrees
+    assert_findings(diagnosis, "scale of 0.0078125 and a zero point of 0")
+
+
+def test_floats_that_are_whole_by_chance_are_not_quantised():
+    observed = (np.float32(resized(RGB)) - 0.5) / 0.5
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, observed, values="unit", **RESIZE)
+    assert not diagnosis.agrees
+    assert_findings(diagnosis, "0..255")
+
+
+def test_a_tiny_scale_is_not_taken_for_a_whole_factor():
+    weights = BANK / 4321
+    observed = as_int8(onnx_conv(tensor(RGB), weights))
+    diagnosis = rgbconv_cli.diagnose(PHOTO, weights, observed, **INTENT)
+    assert diagnosis.agrees
+    assert_findings(diagnosis, "is quantised")
+
+
+def test_known_noise_does_not_hide_the_resampler():
+    small = cv2.resize(devices.through_yuv(RGB), (64, 48), interpolation=cv2.INTER_NEAREST)
+    intent = {"resize": (48, 64), "resample": "opencv-area", "values": "byte"}
+    assert_findings(rgbconv_cli.diagnose(PHOTO, None, small, **intent), "INTER_NEAREST")

@@ -109,11 +109,17 @@ def _print_match(console: Console, diagnosis: "Diagnosis", request: Request) -> 
         _print_command(console, diagnosis, request)
     else:
         console.print("\nThat explains every value, but no flags of apply reproduce it.")
-    if diagnosis.alternatives:
+    _print_alternatives(console, diagnosis)
+
+
+def _print_alternatives(console: Console, diagnosis: "Diagnosis") -> None:
+    others = [other for other in diagnosis.alternatives if other.findings != diagnosis.findings]
+    if others:
         console.print("\nOn this image, these fit equally well:")
-    for other in diagnosis.alternatives:
+    for other in others:
         differing = [finding for finding in other.findings if finding not in diagnosis.findings]
-        console.print(_bullets([Text(printable("; ".join(differing) or "fewer of those"))]))
+        words = "; ".join(differing or other.findings) or "it does just what rgbconv does"
+        console.print(_bullets([Text(printable(words))]))
         if other.has_flags:
             flags = printable(command_line(other.flags))
             console.print(f"    {flags}", style="dim", soft_wrap=True)
@@ -145,6 +151,8 @@ def _print_nearest(
     console: Console, diagnosis: "Diagnosis", nearest: "Fit", request: Request
 ) -> None:
     resembled = "this" if nearest.findings else "what rgbconv does"
+    if diagnosis.unexplained and not nearest.findings:
+        resembled += " with another resampling"
     left_over = diagnosis.unexplained or diagnosis.evidence
     if nearest.mismatch.only_at_edges:
         rest = "except where the window meets the padding: look at how the border is filled"
@@ -215,6 +223,8 @@ def _print_check(console: Console, diagnosis: "Diagnosis") -> None:
     reason = "it differs from what is intended"
     if "fact" in kinds and "fault" not in kinds:
         reason = "nothing states that this is intended. If it is, give its flags"
+    elif diagnosis.best and "fault" not in kinds and not diagnosis.unexplained:
+        reason = "the difference does not average out as noise does"
     console.print(f"\nCheck failed: {reason}.", style="bold red")
 
 

@@ -67,7 +67,7 @@ def with_fitted_colours(scorer: Scorer, candidate: Candidate) -> list[Candidate]
                 if np.abs(correction[:, :3]).max() < _NEGLIGIBLE_CORRECTION:
                     break
             yield with_matrix(matrix)
-        for pair in similar_pairs(matrix):
+        for pair in similar_pairs(matrix, scorer.given.channel_order):
             yield scorer.with_pixel_fault(candidate, "colour", pair)
 
     numbers = their_sums[used]

@@ -209,9 +209,10 @@ class Confirmation:
         if not reproduction.is_close:
             return reproduction
         candidate, is_exact = hypothesis.candidate, reproduction.is_exact
+        # Noise that a suspect imitates hides nothing, so this is measured before it is left in.
+        is_noisy = not is_exact and reproduction.mismatch.noise > _MOST_NOISE_FOR_A_RESAMPLER
         if not (hypothesis.is_solved and reproduction.mismatch.is_smooth):
             reproduction = reproduction.with_noise_left_in(check.measure)
-        is_noisy = not is_exact and reproduction.mismatch.noise > _MOST_NOISE_FOR_A_RESAMPLER
         is_hidden = is_noisy and self._scorer.resizes(candidate)
         if is_hidden or not self._search.is_sure_of_resampler(candidate):
             return reproduction.unsure_of(candidate.resampler)

@@ -111,7 +111,7 @@ class FullCheck:
             suspects = self._suspects((), self._values.result)
         sums, tolerances = self._compute(suspects)
         is_rounded = may_be_rounded(self._candidate.observed)
-        ending = Ending.of(changes_of(suspects), self._scorer.conv.activation)
+        ending = self._scorer.baseline.ending(changes_of(suspects))
         if is_rounded and (rounding := self._find_rounding(sums, tolerances, ending)):
             suspects = (*suspects, rounding)
         return self._compare(suspects, sums, tolerances)
@@ -124,7 +124,7 @@ class FullCheck:
         self, suspects: tuple[Suspect, ...], sums: Floats, tolerances: Array
     ) -> Reproduction:
         observed, sweep = self._candidate.observed, self._candidate.geometry.sweep
-        ending = Ending.of(changes_of(suspects), self._scorer.conv.activation)
+        ending = self._scorer.baseline.ending(changes_of(suspects))
         interior = _unpadded_outputs(sweep.rows), _unpadded_outputs(sweep.columns)
         mismatch = measure_mismatch(sums, observed, tolerances, ending, interior)
         if observed.is_whole:  # The rounding is worth a word only if nothing else tells of it.
@@ -135,7 +135,7 @@ class FullCheck:
 
     def _find_rounding(self, sums: Floats, tolerances: Array, ending: Ending) -> Suspect | None:
         """Make the suspect that rounds our sums as the port does. None if none is needed."""
-        observed = self._candidate.observed
+        observed, baseline = self._candidate.observed, self._scorer.baseline
         theirs = self._thinned(observed.values)
         dtype = ending.dtype or smallest_type(observed.typical_values)
         values = ending.before_rounding(self._thinned(sums))
@@ -150,7 +150,7 @@ class FullCheck:
         rounding = find_rounding(values, theirs, ending, tolerance, are_fitted=are_fitted)
         if ending.dtype and rounding == ending.rounding:
             return None
-        return rounding_suspect(rounding, ending, dtype)
+        return rounding_suspect(rounding, ending, dtype, is_stated="dtype" in baseline.stated)
 
     def _suspects(self, fill: Fill, result: Suspect) -> tuple[Suspect, ...]:
         """List all suspects in the order of their steps."""
@@ -171,17 +171,21 @@ class FullCheck:
         )
 
     def _scaling(self) -> Suspect:
-        """Plain bytes quantise an input tensor, if all its channels have one mean and one std."""
+        """Pixels in bytes quantise an input tensor, if all its channels have one mean and one std.
+
+        That also holds if one number was subtracted from them, as 128 is for int8.
+        """
         scaling, scorer = self._values.scaling, self._scorer
         intended = Scaling.of(scorer.given)
         is_bytes = scorer.baseline.is_input_only and self._candidate.observed.values.itemsize == 1
         if not (is_bytes and scorer.given.states_values and intended.is_shared and scaling.changes):
             return scaling
-        if Scaling.of(scorer.baseline.preparation(scaling.changes)) != Scaling("byte"):
+        found = Scaling.of(scorer.baseline.preparation(scaling.changes))
+        if not (found.values == "byte" and found.is_shared and found.std[0] == 1):
             return scaling
         levels_in_one = 1 if intended.values == "byte" else 255
         scale = 1 / (levels_in_one * intended.std[0])
-        quantising = Quantising(scale, round(levels_in_one * intended.mean[0]))
+        quantising = Quantising(scale, round(levels_in_one * intended.mean[0] - found.mean[0]))
         return quantising.suspect(dict(scaling.changes), is_input=True)
 
     def _compute(self, suspects: tuple[Suspect, ...]) -> tuple[Floats, Array]:

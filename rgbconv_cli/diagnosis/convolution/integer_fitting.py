@@ -28,6 +28,7 @@ _LEAST_GAIN = {"even": 2, "floor": 2, "trunc": 2, "half-up": 20, "half-away": 20
 _MOST_WRONG_SHARE = 0.02
 QUANTISING_SLACK = 2e-4  # Of one step: how far float32 may move a value before it is rounded.
 _WHOLE_RATIO_TOLERANCE = 0.01  # With noise, a scale this near to a whole ratio is taken for it.
+_LARGEST_WHOLE_RATIO = 2000  # A larger one is whole by chance, unless it is a power of 2.
 _USUAL_OFFSETS = (0, 128, -128)  # With another, the scale is near a whole ratio only by chance.
 _SCALE_DIGITS = range(3, 10)
 _NOISY_SCALE_DIGITS = 4
@@ -76,15 +77,18 @@ def find_rounding(
     return best if is_sure else ending.rounding
 
 
-def rounding_suspect(rounding: str, ending: Ending, dtype: str) -> Suspect:
-    """Make the suspect that rounds so. It is a finding only if the ending rounds otherwise."""
+def rounding_suspect(rounding: str, ending: Ending, dtype: str, *, is_stated: bool) -> Suspect:
+    """Make the suspect that rounds so. It is a finding only if the ending rounds otherwise.
+
+    `is_stated` is true if the user has given the flags for integers, which this must overrule.
+    """
     changes: dict[str, Any] = {"dtype": dtype, "round": rounding}
-    if ending == Ending(None, "uint8", rounding=ending.rounding):
+    if not is_stated and ending == Ending(None, "uint8", rounding=ending.rounding):
         changes["activation"] = None  # It would round in its own way first.
         for name, byte_rounding in BYTE_ROUNDINGS.items():
             if byte_rounding == rounding:
                 changes = {"activation": Activation(name)}
-    if rounding == "even":
+    if not is_stated and rounding == "even":
         changes.pop("round", None)
     if rounding == ending.rounding:
         return Suspect(changes=changes, cost=0, is_harmless=True)
@@ -114,7 +118,8 @@ class Quantising(NamedTuple):
     def is_whole_ratio(self) -> bool:
         """True if the sums are only divided or multiplied by a whole number, as by a shift."""
         ratio = max(self.scale, 1 / self.scale)
-        return bool(np.isclose(ratio, round(ratio), rtol=1e-9))
+        is_believable = ratio <= _LARGEST_WHOLE_RATIO or log2(round(ratio)).is_integer()
+        return is_believable and bool(np.isclose(ratio, round(ratio), rtol=1e-9))
 
     def could_give(self, numbers: Array) -> bool:
         """A zero point has the type of its numbers. After a shift, anything may be added."""

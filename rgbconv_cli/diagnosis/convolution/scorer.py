@@ -171,7 +171,7 @@ class Scorer:
         return observed.was_flat and self.baseline.is_input_only and axes in undoing
 
     def ending(self, activation: Suspect) -> Ending:
-        return Ending.of(activation.changes, self.conv.activation)
+        return self.baseline.ending(activation.changes)
 
     def with_pixel_fault(self, candidate: Candidate, kind: str, suspect: Suspect) -> Candidate:
         faults = self.pixel_faults.replaced(candidate.pixel_faults, kind, suspect)

@@ -312,7 +312,7 @@ class ValueFitter:
             if not quantising or not quantising.could_give(self._observed):
                 continue
             if not self._is_rounded and self._keeps_pixel_steps(quantising, scaling):
-                continue  # These floats are pixels less a mean.
+                continue  # These floats are whole only because the pixels are.
             ours = quantising.moved(self._ending).before_rounding(
                 quantising.apply(sums[order, scaling])
             )
@@ -342,8 +342,9 @@ class ValueFitter:
         return scaling > 0 and np.allclose(scales, scales[0]) and np.allclose(shifts, shifts[0])
 
     def _keeps_pixel_steps(self, quantising: Quantising, scaling: int) -> bool:
+        """Tell whether one level of a pixel is a whole number of steps, so nothing is rounded."""
         white = self._suspects.coefficients[scaling, 0]
-        return bool(round(white / quantising.scale) == 255)
+        return bool(round(white / quantising.scale) % 255 == 0)
 
     def _any_scaling(
         self, order: int, bias: int, rounding_error: float, *, is_shared: bool

@@ -55,7 +55,8 @@ class _KnownMatrix(NamedTuple):
 def colour_suspects(baseline: Baseline) -> list[Suspect]:
     if not baseline.has_plain_bytes or baseline.picture.shape[0] != 3:
         return []
-    known = [*_other_orders(), *_swapped_chroma(), *_wrong_conversions(), *_unconverted()]
+    orders = _other_orders(baseline.preparation({}).channel_order)
+    known = [*orders, *_swapped_chroma(), *_wrong_conversions(), *_unconverted()]
     # If a port then misreads its buffer, it matters that red and blue are swapped before that.
     swap = {"colour": Edit(partial(_mix, np.eye(4)[[2, 1, 0]]))}
     swapped_first = [
@@ -65,9 +66,10 @@ def colour_suspects(baseline: Baseline) -> list[Suspect]:
     return [*(fault.as_suspect() for fault in known), *swapped_first]
 
 
-def similar_pairs(matrix: Array) -> list[Suspect]:
+def similar_pairs(matrix: Array, intended_order: str) -> list[Suspect]:
     """List the pairs of known faults that come nearest to a matrix of 3×4 that was solved for."""
-    steps_in_order = [[*_swapped_chroma()], [*_wrong_conversions()], [*_other_orders()]]
+    orders = _other_orders(intended_order)
+    steps_in_order = [[*_swapped_chroma()], [*_wrong_conversions()], [*orders]]
     pairs = [
         first.followed_by(second)
         for earlier, later in combinations(steps_in_order, 2)
@@ -96,10 +98,12 @@ def after_resize(suspect: Suspect) -> Suspect:
     return replace(suspect, changes={"colour": edit})
 
 
-def _other_orders() -> Iterator[_KnownMatrix]:
+def _other_orders(intended_order: str) -> Iterator[_KnownMatrix]:
     """Yield the orders of the channels that are neither RGB nor BGR."""
     for order in ("GBR", "BRG", "RBG", "GRB"):
-        matrix = np.eye(4)[[*map("RGB".index, order), 3]]
+        # For BGR, the channels are reversed once more after this matrix.
+        rows = order[::-1] if intended_order == "bgr" else order
+        matrix = np.eye(4)[[*map("RGB".index, rows), 3]]
         finding = f"it takes the channels in the order {order}"
         yield _KnownMatrix(matrix, finding, "Check which byte of a pixel is red, green and blue.")
 

@@ -150,6 +150,7 @@ def activation_suspects(baseline: Baseline) -> list[Suspect]:
         fix = f"Apply {intended} instead."
     else:
         fix = "Keep the sums as floats, and save them before that."
+    states_integers = "dtype" in baseline.stated
     suspects = [
         Suspect(
             changes={"activation": activation},
@@ -159,20 +160,25 @@ def activation_suspects(baseline: Baseline) -> list[Suspect]:
             stated_by=("activation",),
         )
         for activation, (finding, cost) in ACTIVATION_FAULTS.items()
-        if activation != intended
+        if activation != intended and not (states_integers and activation and activation.rounds)
     ]
-    kept, _, _, rounding = Ending.of({}, intended)
+    given = baseline.ending({})
+    endings = []
     for dtype, wraps in product(_NARROW_TYPES, (False, True)):
-        if kept or dtype != "uint8" or wraps:  # Otherwise it is the activation uint8.
-            suspects.append(_overflow_suspect(Ending(kept, dtype, wraps, rounding), intended))
-        if dtype == "uint8" and kept != ABSOLUTE:
-            suspects.append(_overflow_suspect(Ending(ABSOLUTE, dtype, wraps, rounding), intended))
-    return suspects
+        is_activation_uint8 = dtype == "uint8" and not (wraps or given.activation)
+        if states_integers or not is_activation_uint8:
+            endings.append(given._replace(dtype=dtype, wraps=wraps))
+        if dtype == "uint8" and given.activation != ABSOLUTE:
+            endings.append(Ending(ABSOLUTE, dtype, wraps, given.rounding))
+    overflows = [_overflow_suspect(other, given, intended) for other in endings if other != given]
+    return [*suspects, *overflows]
 
 
-def _overflow_suspect(ending: Ending, intended: Activation | None) -> Suspect:
+def _overflow_suspect(ending: Ending, given: Ending, intended: Activation | None) -> Suspect:
     assert ending.dtype
     changes: dict[str, object] = {"dtype": ending.dtype}
+    if given.wraps:
+        changes["overflow"] = "saturate"
     if ending.activation != intended:
         changes["activation"] = ending.activation
     if ending.rounding != "even":

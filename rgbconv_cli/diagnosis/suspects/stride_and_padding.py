@@ -173,9 +173,11 @@ def _padding_suspect(window: Window, sides: Sides, input_size: Pair, output_size
 
 
 def _padding_fix(intended: Padding) -> str:
+    if intended in ("valid", Sides(0, 0, 0, 0)):
+        return "Do not pad."
     if isinstance(intended, Sides):
         return f"Pad {_describe_sides(intended)} yourself, then convolve without padding."
-    return "Do not pad." if intended == "valid" else f"Use '{intended}' padding."
+    return f"Use '{intended}' padding."
 
 
 def _top_left(sides: Sides) -> Pair:

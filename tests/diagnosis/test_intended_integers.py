@@ -1,0 +1,51 @@
+"""`--round` and `--overflow` state the integers that a port should compute."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import rgbconv_cli
+
+from devices import assert_findings
+from support import PHOTO, read_pixels
+
+KERNEL = "[-1 0 3; -4 1 4; -1 0 2]/4"
+WEIGHTS = np.array([[-1, 0, 3], [-4, 1, 4], [-1, 0, 2]])
+SUMS = ndimage.correlate(np.int32(read_pixels(PHOTO)), WEIGHTS[..., None])[1:-1, 1:-1]
+ROUNDED = {"floor": SUMS >> 2, "half-up": (SUMS + 2) >> 2, "even": np.int32(np.rint(SUMS / 4))}
+WORDS = {"floor": "rounds down", "half-up": "halves up", "even": "to the even one"}
+WORDS |= {"saturate": "saturates|clips", "wrap": "wraps"}
+ARITHMETICS = list(product(ROUNDED, ["saturate", "wrap"]))
+
+
+def port(rounding, overflow, dtype):
+    limits = np.iinfo(dtype)
+    values = ROUNDED[rounding]
+    return (values if overflow == "wrap" else values.clip(limits.min, limits.max)).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+@pytest.mark.parametrize("actual", ARITHMETICS)
+@pytest.mark.parametrize("intended", [("half-up", "saturate"), ("floor", "wrap")])
+def test_only_what_differs_from_them_is_found(rgbconv, intended, actual, dtype):
+    observed = port(*actual, dtype)
+    flags = {"dtype": dtype, "round": intended[0], "overflow": intended[1], "per_channel": True}
+    diagnosis = rgbconv_cli.diagnose(PHOTO, KERNEL, observed, **flags)
+    differing = [WORDS[step] for step in reversed(actual) if step not in intended]
+    assert_findings(diagnosis, *differing)
+    assert diagnosis.match and diagnosis.agrees == (actual == intended)
+    assert set(diagnosis.kinds) <= {"fault"}
+    assert diagnosis.evidence.differing == np.count_nonzero(observed != port(*intended, dtype))
+    rgbconv("apply", PHOTO, "-k", KERNEL, *diagnosis.flags, "-o", "ours.npy")
+    np.testing.assert_array_equal(np.load("ours.npy"), observed.transpose(2, 0, 1))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"kernel": KERNEL}, "without an integer type"), ({"dtype": "uint8"}, "without `kernel`")],
+)
+def test_they_need_a_kernel_and_a_type(options, message):
+    with pytest.raises(rgbconv_cli.UsageError, match=message):
+        rgbconv_cli.diagnose(PHOTO, observed=ROUNDED["floor"], round="floor", **options)
