@@ -123,3 +123,25 @@ def test_known_noise_does_not_hide_the_resampler():
     small = cv2.resize(devices.through_yuv(RGB), (64, 48), interpolation=cv2.INTER_NEAREST)
     intent = {"resize": (48, 64), "resample": "opencv-area", "values": "byte"}
     assert_findings(rgbconv_cli.diagnose(PHOTO, None, small, **intent), "INTER_NEAREST")
+
+
+def test_a_fill_that_is_cut_off_is_still_white():
+    boxed = np.pad(cv2.resize(RGB, (96, 64)), [(16, 16), (0, 0), (0, 0)], constant_values=255)
+    mean = (124, 117, 104)
+    observed = np.int8((np.rint((boxed - mean) / 0.83) + 18).clip(-128, 127))
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, observed, values="byte", mean=mean, **RESIZE)
+    assert_findings(diagnosis, "filled with 255$", "is quantised")
+
+
+def test_a_missing_bias_in_a_single_quantised_map():
+    weights = np.abs(BANK[:1])
+    kernel = save_json("k.json", {"weights": weights, "bias": [0.4], "activation": "relu"})
+    sums = onnx_conv(tensor(RGB), weights).clip(0)
+    observed = np.uint8(np.rint(sums * 255 / sums.max()))
+    assert_findings(rgbconv_cli.diagnose(PHOTO, kernel, observed, **INTENT), "bias", "quantised")
+
+
+def test_another_order_under_filters_that_compare_the_channels():
+    weights = BANK - BANK.mean(axis=1, keepdims=True)
+    observed = onnx_conv(RGB[..., [0, 2, 1]].transpose(2, 0, 1) / 255, weights)
+    assert_findings(rgbconv_cli.diagnose(PHOTO, weights, observed), "in the order RBG")

@@ -64,6 +64,7 @@ _FILL_UNCERTAINTY = 2e-4
 _NOISY_FILL_UNCERTAINTY = 0.3
 _QUANTISED_FILL_UNCERTAINTY = 1
 _NEAR_A_USUAL_FILL = 2
+_MOST_OF_FILL = 0.9  # The rest may be mixed with the photo's edge.
 _NOISY_ERROR = 5e-5  # A larger error is more than float32 arithmetic leaves.
 
 Fill = tuple[float, ...]  # A letterbox's colour out of 255: one number, or one for each channel.
@@ -257,7 +258,15 @@ class FullCheck:
             used = used & (is_photo.sum(axis=1) >= FEWEST_VALUES)[:, None]
         residual = target - scale * sums_on_black - shift
         uncertainty = _FILL_UNCERTAINTY
-        if self._values.quantising:
+        if quantising := self._values.quantising:
+            # Black and white may be cut off. The numbers then show only the end of their range.
+            shows_fill = used & effects.any(axis=0)
+            for level in (0, 255):
+                filled = sums_on_black + level * effects.sum(axis=0)
+                errors = np.abs(filled.clip(target.min(), target.max()) - target)
+                is_right = errors[shows_fill] <= quantising.scale
+                if is_right.sum() > _MOST_OF_FILL * is_right.size:
+                    return (level,)
             uncertainty = _QUANTISED_FILL_UNCERTAINTY
         elif self._values.error > _NOISY_ERROR:
             uncertainty = _NOISY_FILL_UNCERTAINTY

@@ -106,7 +106,9 @@ class Moves:
         yield self._starts_with_picked_pixels()
         yield self._starts_with_mixed_up_axes()
         yield self._starts_resized()
-        yield self._starts_with_pixel_fault()
+        yield self._starts_with_pixel_fault([*pixel_kinds(Turn.SECOND, Turn.THIRD), "square"])
+        # Filters that compare the channels give other maps altogether for other colours.
+        yield self._starts_with_pixel_fault(["colour"])
         yield [start for start in as_framed if self._is_unlikely(start)]
         yield self._starts_with_two_pixel_faults([*pixel_kinds(Turn.SECOND), "square"])
         yield self._starts_resized_with_pixel_fault(Turn.SECOND)
@@ -135,11 +137,10 @@ class Moves:
                 for start in self._starts(with_every_arrangement=False):
                     yield from self._simplest_as_framed(start, axes)
 
-    def _starts_with_pixel_fault(self) -> Iterator[Candidate]:
-        """Yield each fault that may hide the photo, with the baseline's framing."""
+    def _starts_with_pixel_fault(self, kinds: list[str]) -> Iterator[Candidate]:
+        """Yield each fault of these kinds, with the baseline's framing."""
         table = self._scorer.pixel_faults
-        faults = table.neighbours(table.as_given, [*pixel_kinds(Turn.SECOND, Turn.THIRD), "square"])
-        for start in self._starts_with(faults):
+        for start in self._starts_with(table.neighbours(table.as_given, kinds)):
             yield from self._simplest_as_framed(start)
 
     def _starts_resized_with_pixel_fault(self, turn: Turn) -> Iterator[Candidate]:

@@ -290,7 +290,8 @@ class ValueFitter:
         """Solve for one scale and one zero point on top of each well-known scaling."""
         with_bias, *without_bias = map(self._errors_of_lines, range(len(self._biases)))
         yield from self._quantised_fits(0, with_bias)
-        if without_bias and without_bias[0].min() < with_bias.min():
+        # For a single map the two are equal, since a zero point imitates the bias.
+        if without_bias and without_bias[0].min() < _QUANTISED_FIT_MARGIN * with_bias.min():
             yield from self._quantised_fits(1, without_bias[0])
 
     def _quantised_fits(self, bias: int, errors: Array) -> Iterator[FittedValues]:
