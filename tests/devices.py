@@ -124,6 +124,10 @@ def _nv21_for_nv12(rgb):
     return cv2.cvtColor(cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420), cv2.COLOR_YUV2RGB_YV12)[:h, :w]
 
 
+def limited_as_full(rgb):
+    return _decode_601(*_encode(rgb, is_limited=True))
+
+
 def discoloured(rgb, random):
     mixing = 0.75 * np.eye(3) + random.uniform(0, 0.125, (3, 3))
     faults = {
@@ -131,7 +135,7 @@ def discoloured(rgb, random):
         "order GRB": lambda: rgb[..., [1, 0, 2]],
         "swaps U and V": lambda: _decode_601(*_encode(rgb)[[0, 2, 1]]),
         "U and V": lambda: _nv21_for_nv12(rgb),
-        "reads limited-range YUV as full": lambda: _decode_601(*_encode(rgb, is_limited=True)),
+        "reads limited-range YUV as full": lambda: limited_as_full(rgb),
         "reads full-range YUV as limited": lambda: _decode_601_limited(*_encode(rgb)),
         "reads BT.601 colours as BT.709$": lambda: _decode_709(*_encode(rgb)),
         "reads BT.709 colours as BT.601$": lambda: _decode_601(*_encode(rgb, 0.2126, 0.0722)),

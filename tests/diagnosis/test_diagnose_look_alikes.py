@@ -145,3 +145,43 @@ def test_another_order_under_filters_that_compare_the_channels():
     weights = BANK - BANK.mean(axis=1, keepdims=True)
     observed = onnx_conv(RGB[..., [0, 2, 1]].transpose(2, 0, 1) / 255, weights)
     assert_findings(rgbconv_cli.diagnose(PHOTO, weights, observed), "in the order RBG")
+
+
+@pytest.mark.parametrize("noise", [devices.through_jpeg, devices.through_rgb565])
+@pytest.mark.parametrize("filters", [1, 4])
+def test_a_limited_range_before_noise_is_not_taken_for_another_std(noise, filters):
+    observed = onnx_conv(tensor(noise(devices.limited_as_full(RGB))), BANK[:filters])
+    diagnosis = rgbconv_cli.diagnose(PHOTO, BANK[:filters], observed, **INTENT)
+    assert_findings(diagnosis, "reads limited-range YUV as full range$")
+
+
+def test_a_division_by_128_under_noise_is_not_taken_for_one_by_127_and_a_half():
+    observed = (np.float32(resized(devices.through_rgb565(RGB))) - 127.5) / 128
+    assert_findings(rgbconv_cli.diagnose(PHOTO, None, observed, **INTENT), "127.5. / 128")
+
+
+@pytest.mark.parametrize(("scale", "zero_point"), [(0.0187, 0), (0.0047, 114)])
+def test_an_input_tensor_of_which_much_is_cut_off(scale, zero_point):
+    numbers = np.rint(tensor(RGB) / scale) + zero_point
+    cut_off = np.mean((numbers < 0) | (numbers > 255))
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, np.uint8(numbers.clip(0, 255)), **INTENT)
+    assert not diagnosis.agrees
+    assert_findings(diagnosis, f"zero point of {zero_point}, which cuts off {cut_off:.0%}")
+
+
+def test_four_byte_pixels_under_a_transposed_kernel():
+    rows = cv2.cvtColor(RGB, cv2.COLOR_RGB2BGRA).reshape(len(RGB), -1)
+    misread = rows[:, : RGB[0].size].reshape(RGB.shape)
+    observed = onnx_conv(tensor(misread), BANK.swapaxes(2, 3))
+    diagnosis = rgbconv_cli.diagnose(PHOTO, BANK, observed, **INTENT)
+    assert diagnosis.match
+    assert_findings(diagnosis, "four-byte", "rows and columns")
+
+
+def test_aligned_corners_on_a_smooth_photo():
+    smooth = cv2.GaussianBlur(cv2.resize(RGB, (90, 90)), (0, 0), 2)
+    cv2.imwrite("smooth.png", smooth[..., ::-1])
+    enlarged = ndimage.zoom(np.float32(smooth), (96 / 90, 96 / 90, 1), order=1)
+    diagnosis = rgbconv_cli.diagnose("smooth.png", None, enlarged, values="byte", **RESIZE)
+    assert diagnosis.match
+    assert_findings(diagnosis, "corners")

@@ -96,11 +96,11 @@ def _make_hypotheses(
     ]
     good_error = max(rounding_error, KNOWN_VALUES_MARGIN * search.error(best))
     has_colour_fault = scorer.pixel_faults.by_kind(best.pixel_faults)["colour"] is not AS_GIVEN
-    # Under noise, swapped U and V look much like BGR.
-    may_be_chroma = search.error(best) > rounding_error and any(
-        task.fitter.prefers_other_order for task in tasks[:1]
+    # Under noise, swapped U and V look much like BGR, and a limited range like CLIP's std.
+    may_be_imitated = search.error(best) > rounding_error and any(
+        task.fitter.prefers_other_values for task in tasks[:1]
     )
-    if has_colour_fault or may_be_chroma or _least_known_error(tasks) > good_error:
+    if has_colour_fault or may_be_imitated or _least_known_error(tasks) > good_error:
         for rival in _with_other_colours(scorer, moves, search, best):
             tasks += _fitting_tasks(scorer, moves, rival)
     # A matrix that was solved for would make the baseline's values seem right.
@@ -163,7 +163,8 @@ def _with_other_colours(
     others = [plain]
     noises = moves.with_twin_noises(scorer.with_pixel_fault(plain, "noise", noise))
     # The noise may only have stood in for a colour fault.
-    for noisy in dict.fromkeys([*noises, scorer.with_pixel_fault(plain, "noise", AS_GIVEN)]):
+    quiet = scorer.with_pixel_fault(plain, "noise", AS_GIVEN)
+    for noisy in dict.fromkeys([*noises, quiet, *moves.other_pixel_faults(quiet, ["later noise"])]):
         named = [
             other
             for similar in search.with_similar_faults(noisy)

@@ -12,6 +12,7 @@ import numpy as np
 
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate
 from rgbconv_cli.diagnosis.convolution.integer_fitting import (
+    MOST_SATURATED_SHARE,
     QUANTISING_SLACK,
     Quantising,
     find_rounding,
@@ -52,7 +53,6 @@ EACH_MAP_RESCALED_FINDING = (
 _OTHER_LIBRARY_FACTOR = 4  # Another library's float32 may stray a few times as far as ours.
 _POSITIONS_FOR_SOLVING = 20_000  # Of each map. More would take longer and change no digit.
 _VALUES_FOR_QUANTISING = 2_000_000
-_MOST_SATURATED_SHARE = 0.1  # A calibrated scale cuts off only outliers.
 _HARMLESS_STEPS = 4  # White may land a little beyond the type, as 128 does for a scale of 1/128.
 # Below these shares of the largest, an effect of the fill or a shift is only rounding, and a map
 # is too flat to tell its scale.
@@ -289,8 +289,10 @@ class FullCheck:
         suspect = quantising.suspect(changes, is_input=self._scorer.baseline.is_input_only)
         limits = np.iinfo(smallest_type(theirs))
         ours = moved.before_rounding(quantising.apply(values))
-        cut_off = np.mean(np.abs(ours - ours.clip(limits.min, limits.max)) > _HARMLESS_STEPS)
-        if suspect.is_harmless and not moved.dtype and cut_off > _MOST_SATURATED_SHARE:
+        steps_beyond = np.abs(ours - ours.clip(limits.min, limits.max))
+        loses_much = np.mean(steps_beyond > _HARMLESS_STEPS) > MOST_SATURATED_SHARE
+        if suspect.is_harmless and not moved.dtype and loses_much:
+            cut_off = np.mean(steps_beyond > 0.5)
             return replace(
                 suspect,
                 finding=f"{suspect.finding}, which cuts off {cut_off:.0%} of the values",

@@ -216,6 +216,7 @@ class GeometrySearch:
         quick_moves: list[Move[Candidate]] = [
             moves.other_loadings,
             moves.other_kernels,
+            moves.other_buffers,
             moves.other_paddings,
             moves.other_sizes,
             moves.other_framings,
@@ -249,7 +250,9 @@ class GeometrySearch:
         """List the resamplers of tensors that resemble the candidate's. All would be too slow."""
         method = self._method(candidate)
         methods = [f"{method}-float", f"torch-{method}"]
-        if self.error(candidate) > _PIXEL_GRID_IS_WRONG or method == "opencv-nearest":
+        # The grids are variants of these two. On a smooth photo they differ very little.
+        has_variants = method.removesuffix("-float") in ("opencv-nearest", "opencv-linear")
+        if self.error(candidate) > _PIXEL_GRID_IS_WRONG or has_variants:
             methods += ON_A_GRID
         return self._moves.with_resamplers(candidate, methods)
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rgbconv_cli.diagnosis.ending import ROUNDINGS, Ending
+from rgbconv_cli.diagnosis.observed.precision import are_whole
 from rgbconv_cli.diagnosis.suspects.suspect import Suspect
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.engine.rounding import BYTE_ROUNDINGS, move_onto_halves, round_floats
@@ -27,6 +28,8 @@ _FEWEST_CORRECTED_VALUES = 16
 _LEAST_GAIN = {"even": 2, "floor": 2, "trunc": 2, "half-up": 20, "half-away": 20}
 _MOST_WRONG_SHARE = 0.02
 QUANTISING_SLACK = 2e-4  # Of one step: how far float32 may move a value before it is rounded.
+MOST_SATURATED_SHARE = 0.1  # A calibrated scale cuts off only outliers.
+_NEARLY_ALL = 0.85  # With more numbers at the ends, the others are too few to go by.
 _WHOLE_RATIO_TOLERANCE = 0.01  # With noise, a scale this near to a whole ratio is taken for it.
 _LARGEST_WHOLE_RATIO = 2000  # A larger one is whole by chance, unless it is a power of 2.
 _USUAL_OFFSETS = (0, 128, -128)  # With another, the scale is near a whole ratio only by chance.
@@ -48,6 +51,15 @@ def smallest_type(whole_numbers: Array) -> str:
 def is_unsaturated(numbers: Array) -> Array:
     """Mark the numbers that lie between the extremes, and so cannot have been clipped."""
     return np.asarray((numbers > numbers.min()) & (numbers < numbers.max()))
+
+
+def is_much_saturated(numbers: Array) -> bool:
+    """Tell whether many numbers lie at the ends of a byte, as a badly chosen scale leaves them."""
+    if not are_whole(numbers):
+        return False
+    limits = np.iinfo(smallest_type(numbers))
+    share_at_the_ends = np.isin(numbers, (limits.min, limits.max)).mean()
+    return bool(MOST_SATURATED_SHARE < share_at_the_ends < _NEARLY_ALL)
 
 
 def find_rounding(

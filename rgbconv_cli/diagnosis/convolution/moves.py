@@ -194,6 +194,12 @@ class Moves:
     def other_loadings(self, candidate: Candidate) -> Iterator[Candidate]:
         return self.other_pixel_faults(candidate, pixel_kinds(Turn.FIRST, Turn.SECOND))
 
+    def other_buffers(self, candidate: Candidate) -> Iterator[Candidate]:
+        """Vary a fault in a buffer. Beside a second fault, the wrong one may have fitted best."""
+        faults = self._scorer.pixel_faults.by_kind(candidate.pixel_faults)
+        kinds = [kind for kind in pixel_kinds(Turn.THIRD) if faults[kind] is not AS_GIVEN]
+        return self.other_pixel_faults(candidate, kinds)
+
     def other_pixel_faults(self, candidate: Candidate, kinds: list[str]) -> Iterator[Candidate]:
         scorer = self._scorer
         for faults in scorer.pixel_faults.neighbours(candidate.pixel_faults, kinds):

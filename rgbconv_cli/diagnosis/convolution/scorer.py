@@ -8,6 +8,7 @@ import numpy as np
 
 from rgbconv_cli.diagnosis.baseline import Baseline
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate
+from rgbconv_cli.diagnosis.convolution.integer_fitting import is_much_saturated
 from rgbconv_cli.diagnosis.convolution.kernel_variants import (
     KernelVariant,
     kernel_variants,
@@ -261,7 +262,8 @@ class Scorer:
         )
 
     def _recover_sums(self, sampled: SampledOutputs, ending: Ending) -> RecoveredSums:
-        return undo_ending(sampled.values, ending, may_be_clipped=self.may_be_clipped)
+        may_be_clipped = self.may_be_clipped or is_much_saturated(sampled.values)
+        return undo_ending(sampled.values, ending, may_be_clipped=may_be_clipped)
 
 
 def _filter_columns(kernel: KernelVariant, sampled: SampledOutputs) -> Array:

@@ -212,9 +212,10 @@ class ValueFitter:
         return min(self.least_known_error, self._errors_of_lines(0).min() / self._deviation)
 
     @property
-    def prefers_other_order(self) -> bool:
-        _, order, _ = _index_of_least(self._errors)
-        return self._suspects.orders[order] is not AS_GIVEN
+    def prefers_other_values(self) -> bool:
+        """True if another channel order or another scaling fits better than the baseline's."""
+        _, order, scaling = _index_of_least(self._errors)
+        return self._suspects.orders[order] is not AS_GIVEN or scaling != 0
 
     @property
     def has_enough_values(self) -> bool:

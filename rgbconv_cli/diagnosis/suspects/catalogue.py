@@ -50,6 +50,7 @@ KINDS = [
     FaultKind("orientation", Stage.PIXELS, image.orientation_suspects),
     FaultKind("noise", Stage.PIXELS, noise.noise_suspects, Turn.LAST),
     FaultKind("colour", Stage.PIXELS, colours.colour_suspects, Turn.LAST),
+    FaultKind("later noise", Stage.PIXELS, noise.later_noise_suspects, Turn.LAST),
     FaultKind("photo's buffer", Stage.PIXELS, buffers.photo_buffer_suspects, Turn.THIRD),
     FaultKind("square", Stage.PIXELS, image.square_suspects, Turn.LAST),
     FaultKind("resized buffer", Stage.PIXELS, buffers.resized_buffer_suspects, Turn.THIRD),

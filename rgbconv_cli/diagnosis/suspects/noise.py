@@ -5,6 +5,7 @@ and so that it is not mistaken for one: RGB565, for example, also darkens the ph
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from io import BytesIO
 from math import prod
@@ -25,6 +26,7 @@ _MOST_COMPRESSED_PIXELS = 2_100_000
 _RGB565_MASKS = np.array([0b11111000, 0b11111100, 0b11111000], np.uint8)
 _RGB565_BITS = np.array([5, 6, 5], np.uint8)
 _NOISE_COST = 0.5
+_RGB565 = "RGB565"
 _YUV420 = "a round trip through YUV 4:2:0"
 
 
@@ -32,7 +34,7 @@ def noise_suspects(baseline: Baseline) -> list[Suspect]:
     channels, *size = baseline.picture.shape
     if not baseline.has_plain_bytes or channels != 3:
         return []
-    suspects = [_noise("RGB565", _drop_low_bits), _noise("RGB565", _repeat_high_bits)]
+    suspects = [_noise(_RGB565, _drop_low_bits), _noise(_RGB565, _repeat_high_bits)]
     for factor in _DECODER_REDUCTIONS:
         if min(size) >= factor * _SMALLEST_REDUCED_SIDE:
             source = f"decoding at 1/{factor} of the size"
@@ -42,6 +44,15 @@ def noise_suspects(baseline: Baseline) -> list[Suspect]:
         suspects.append(_noise(_YUV420, _with_averaged_chroma))
         suspects += [_JPEG_NOISES[quality] for quality in _USUAL_JPEG_QUALITIES]
     return [*suspects, _noise(_YUV420, _through_yuv420, is_after_resize=True)]
+
+
+def later_noise_suspects(baseline: Baseline) -> list[Suspect]:
+    """List RGB565 again, for a camera that packs its pixels after it converts their colours."""
+    return [
+        replace(suspect, changes={"later noise": suspect.changes["noise"]})
+        for suspect in noise_suspects(baseline)
+        if suspect.noise_source == _RGB565
+    ]
 
 
 def nearby_noises(noise: Suspect) -> list[Suspect]:
@@ -62,12 +73,17 @@ def _noise(
 
 
 def _drop_low_bits(pixels: Array) -> Array:
-    return np.asarray(pixels & _RGB565_MASKS)
+    return np.asarray(_as_bytes(pixels) & _RGB565_MASKS)
 
 
 def _repeat_high_bits(pixels: Array) -> Array:
     """Fill the lost bits with the highest ones, so that white stays white."""
-    return np.asarray(_drop_low_bits(pixels) | pixels >> _RGB565_BITS)
+    return np.asarray(_drop_low_bits(pixels) | _as_bytes(pixels) >> _RGB565_BITS)
+
+
+def _as_bytes(pixels: Array) -> Array:
+    """Round the pixels, if an earlier step has resized them or mixed their colours in floats."""
+    return pixels if pixels.dtype == np.uint8 else np.rint(pixels).clip(0, 255).astype(np.uint8)
 
 
 def _reduce(factor: int, pixels: Array) -> Array:
@@ -82,9 +98,7 @@ def _through_yuv420(pixels: Array) -> Array:
     height, width, channels = pixels.shape
     if channels != 3:  # It has been made grey.
         return pixels
-    if pixels.dtype != np.uint8:  # It has been resized in floats.
-        pixels = np.rint(pixels).clip(0, 255).astype(np.uint8)
-    with_even_sides = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
+    with_even_sides = np.pad(_as_bytes(pixels), [(0, height % 2), (0, width % 2), (0, 0)], "edge")
     planes = cv2.cvtColor(with_even_sides, cv2.COLOR_RGB2YUV_I420)
     return np.ascontiguousarray(cv2.cvtColor(planes, cv2.COLOR_YUV2RGB_I420)[:height, :width])
 

@@ -43,6 +43,8 @@ _COMMON = [
     _KnownScaling(Scaling("unit"), "it takes plain values in 0..1", 0.8),
     _KnownScaling(Scaling("byte"), "it takes values in 0..255", 0.8),
     _KnownScaling(Scaling("unit", (0.5,), (0.5,)), "it scales values to -1..1", 1),
+    _KnownScaling(Scaling("byte", (127.5,), (128,)), "it takes (pixel - 127.5) / 128", 1.1),
+    _KnownScaling(Scaling("byte", (128,), (128,)), "it takes (pixel - 128) / 128", 1.1),
     _KnownScaling(Scaling("unit", std=(255,)), "it divides by 255 twice", 1.1),
     _KnownScaling(Scaling("byte", _CAFFE_MEAN), "it takes 0..255 less Caffe's mean", 1),
     _KnownScaling(
