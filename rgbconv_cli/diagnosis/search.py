@@ -13,6 +13,8 @@ _WORK_WITH_A_LEAD = 15 * WORK_WITHOUT_A_LEAD
 # A finding is clear if the error would be this many times as large without it.
 CLEAR_FACTOR = 1.5
 _SMALLEST_ERROR = 1e-30  # An error of 0 has no logarithm.
+# Further digits depend on the processor. Without them, the first of two equal candidates wins.
+_RANK_DECIMALS = 4
 
 Item = TypeVar("Item", bound=Hashable)
 # A move lists the candidates that differ from the given one in one respect.
@@ -79,7 +81,7 @@ class Search(Generic[Item]):
 
     def rank(self, candidate: Item) -> float:
         """Return the number that candidates are sorted by. Lower is better."""
-        return penalized(self.error(candidate), self._cost(candidate))
+        return round(penalized(self.error(candidate), self._cost(candidate)), _RANK_DECIMALS)
 
     def first_exact(self, candidates: Iterable[Item]) -> Item | None:
         """Try the candidates in turn, and return the first exact one."""

@@ -288,9 +288,19 @@ class GeometrySearch:
         for other in similar:
             yield other
             yield other._replace(framing=Framing())
+            yield from self._with_earlier_crop(other)
             for rounded in self._moves.other_roundings(other):
                 if rounded.framing.resized == other.framing.resized:
                     yield rounded
+
+    def _with_earlier_crop(self, candidate: Candidate) -> Iterator[Candidate]:
+        """If only the longer side is cropped, do that before the resize and not after it."""
+        resized = candidate.framing.resized
+        if resized and min(resized) == min(candidate.framed_size):
+            shorter_side = min(self._scorer.photo_size(candidate))
+            for other in self._moves.other_pixel_faults(candidate, ["square"]):
+                if max(self._scorer.photo_size(other)) == shorter_side:
+                    yield other
 
     def _with_other_kernels(self, candidate: Candidate, limit: float) -> Iterator[Candidate]:
         for other in self._moves.other_kernels(candidate):
