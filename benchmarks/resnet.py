@@ -30,6 +30,8 @@ def resnet(bench):
             "--json",
             "--resize",
             "224x224",
+            "--resample",
+            "bicubic",
         ),
         "PyTorch": peer("resnet_pytorch.py", photo, weights),
     }
