@@ -185,3 +185,9 @@ def test_aligned_corners_on_a_smooth_photo():
     diagnosis = rgbconv_cli.diagnose("smooth.png", None, enlarged, values="byte", **RESIZE)
     assert diagnosis.match
     assert_findings(diagnosis, "corners")
+
+
+def test_bytes_that_are_read_as_signed_before_the_resize():
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, tensor(np.float32(RGB.astype(np.int8))), **INTENT)
+    assert diagnosis.match
+    assert_findings(diagnosis, "as signed")

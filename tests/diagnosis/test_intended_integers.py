@@ -49,3 +49,20 @@ def test_only_what_differs_from_them_is_found(rgbconv, intended, actual, dtype):
 def test_they_need_a_kernel_and_a_type(options, message):
     with pytest.raises(rgbconv_cli.UsageError, match=message):
         rgbconv_cli.diagnose(PHOTO, observed=ROUNDED["floor"], round="floor", **options)
+
+
+def test_a_division_by_9_says_nothing_about_halves():
+    sums = ndimage.correlate(np.int32(read_pixels(PHOTO)), np.ones((3, 3, 1)))[1:-1, 1:-1]
+    flags = {"dtype": "uint8", "round": "floor", "per_channel": True}
+    observed = np.uint8((sums + 4) // 9)
+    diagnosis = rgbconv_cli.diagnose(PHOTO, "[1 1 1; 1 1 1; 1 1 1]/9", observed, **flags)
+    assert_findings(diagnosis, "rounds to the nearest whole number$")
+
+
+def test_saturating_only_at_0_is_not_taken_for_relu():
+    sobel = np.array([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]])
+    sums = ndimage.correlate(np.int32(read_pixels(PHOTO)), sobel[..., None])[1:-1, 1:-1]
+    flags = {"dtype": "uint8", "round": "floor", "overflow": "wrap", "per_channel": True}
+    observed = np.uint8((sums >> 2).clip(0, 255))
+    diagnosis = rgbconv_cli.diagnose(PHOTO, "[-1 0 1; -2 0 2; -1 0 1]/4", observed, **flags)
+    assert_findings(diagnosis, "saturates the result to uint8")

@@ -151,7 +151,9 @@ class FullCheck:
         rounding = find_rounding(values, theirs, ending, tolerance, are_fitted=are_fitted)
         if ending.dtype and rounding == ending.rounding:
             return None
-        return rounding_suspect(rounding, ending, dtype, is_stated="dtype" in baseline.stated)
+        is_stated = "dtype" in baseline.stated
+        has_halves = bool((np.abs(values % 1 - 0.5) <= tolerance).any())
+        return rounding_suspect(rounding, ending, dtype, is_stated=is_stated, has_halves=has_halves)
 
     def _suspects(self, fill: Fill, result: Suspect) -> tuple[Suspect, ...]:
         """List all suspects in the order of their steps."""

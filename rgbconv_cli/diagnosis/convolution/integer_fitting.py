@@ -15,8 +15,9 @@ from rgbconv_cli.engine.rounding import BYTE_ROUNDINGS, move_onto_halves, round_
 from rgbconv_cli.planning.layers import Activation
 
 _INTEGER_TYPES = ("uint8", "int8", "int16", "int32", "int64")
+_NEAREST = "it rounds to the nearest whole number"
 _ROUNDING_FINDINGS = {
-    "even": "it rounds to the nearest whole number, and halves to the even one",
+    "even": f"{_NEAREST}, and halves to the even one",
     "floor": "it rounds down, as >> does",
     "half-up": "it rounds halves up, as (sum + half) >> bits does",
     "trunc": "it rounds towards zero, as a cast and C's / do",
@@ -89,10 +90,13 @@ def find_rounding(
     return best if is_sure else ending.rounding
 
 
-def rounding_suspect(rounding: str, ending: Ending, dtype: str, *, is_stated: bool) -> Suspect:
+def rounding_suspect(
+    rounding: str, ending: Ending, dtype: str, *, is_stated: bool, has_halves: bool
+) -> Suspect:
     """Make the suspect that rounds so. It is a finding only if the ending rounds otherwise.
 
     `is_stated` is true if the user has given the flags for integers, which this must overrule.
+    A division by 9 gives no halves, and so it does not show how the port would round them.
     """
     changes: dict[str, Any] = {"dtype": dtype, "round": rounding}
     if not is_stated and ending == Ending(None, "uint8", rounding=ending.rounding):
@@ -106,7 +110,7 @@ def rounding_suspect(rounding: str, ending: Ending, dtype: str, *, is_stated: bo
         return Suspect(changes=changes, cost=0, is_harmless=True)
     return Suspect(
         changes=changes,
-        finding=_ROUNDING_FINDINGS[rounding],
+        finding=_NEAREST if rounding == "even" and not has_halves else _ROUNDING_FINDINGS[rounding],
         fix=f"Done as intended, {_ROUNDING_FINDINGS[ending.rounding].split(', as ')[0]}.",
         # Nearest is nearest, whichever way the halves go, unless a rounding was asked for.
         is_harmless=rounding.startswith("half") and not ending.dtype,

@@ -65,7 +65,9 @@ def sign_suspects(baseline: Baseline) -> list[Suspect]:
         finding="it reads the bytes as signed, so that 128..255 become -128..-1",
         fix="Read them as uint8_t; in Java and Kotlin, take each byte & 0xFF.",
     )
-    return [signed]
+    # An interpolation between 127 and -128 gives other values than one between 127 and 128.
+    early = replace(signed, changes={"sign": Edit(_read_as_signed)}, cost=_BUFFER_FAULT_COST)
+    return [signed, early]
 
 
 def _buffer_suspects(

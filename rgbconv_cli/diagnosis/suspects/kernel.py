@@ -171,7 +171,8 @@ def activation_suspects(baseline: Baseline) -> list[Suspect]:
         if dtype == "uint8" and given.activation != ABSOLUTE:
             endings.append(Ending(ABSOLUTE, dtype, wraps, given.rounding))
     overflows = [_overflow_suspect(other, given, intended) for other in endings if other != given]
-    return [*suspects, *overflows]
+    # Saturating can look like ReLU. If the port should wrap, saturating is the likelier fault.
+    return [*overflows, *suspects] if given.wraps else [*suspects, *overflows]
 
 
 def _overflow_suspect(ending: Ending, given: Ending, intended: Activation | None) -> Suspect:
