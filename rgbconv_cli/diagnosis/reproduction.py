@@ -94,12 +94,12 @@ class Reproduction(NamedTuple):
         )
         return self._replace(suspects=suspects)
 
-    def unsure_of(self, resampler: Suspect) -> "Reproduction":
-        """Keep this resampler in the flags, but do not report it as a finding."""
+    def unsure_of(self, resampler: Suspect, finding: str = "") -> "Reproduction":
+        """Keep this resampler in the flags, but report only this finding for it, or none."""
         if not resampler.finding:
             return self
         suspects = tuple(
-            replace(suspect, finding="") if suspect is resampler else suspect
+            replace(suspect, finding=finding) if suspect is resampler else suspect
             for suspect in self.suspects
         )
         doubt = "Several ways of resampling fit alike; the flags have one of them."

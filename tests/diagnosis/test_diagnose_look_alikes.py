@@ -191,3 +191,18 @@ def test_bytes_that_are_read_as_signed_before_the_resize():
     diagnosis = rgbconv_cli.diagnose(PHOTO, None, tensor(np.float32(RGB.astype(np.int8))), **INTENT)
     assert diagnosis.match
     assert_findings(diagnosis, "as signed")
+
+
+def test_a_layers_scale_near_2_is_not_taken_for_a_shift():
+    noisy = resized(devices.through_yuv(RGB)).transpose(2, 0, 1)
+    observed = np.int8(np.rint(onnx_conv(noisy, BANK / 2) / 1.99).clip(-128, 127))
+    diagnosis = rgbconv_cli.diagnose(PHOTO, BANK / 2, observed, values="byte", **RESIZE)
+    assert diagnosis.agrees
+    assert_findings(diagnosis, "is quantised")
+
+
+def test_a_filter_that_two_libraries_share_is_still_another_filter():
+    enlarged = np.rint(cv2.resize(np.float32(RGB), (500, 333))) / 255
+    intent = {"resize": (333, 500), "resample": "nearest"}
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, np.float32(enlarged), **intent)
+    assert_findings(diagnosis, "resizes with another filter")

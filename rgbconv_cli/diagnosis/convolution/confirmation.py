@@ -20,6 +20,7 @@ from rgbconv_cli.diagnosis.suspects.stride_and_padding import SHIFTED_WINDOW_COS
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
 
 ORDER_DOUBT = "RGB and BGR fit alike: this image or these weights do not tell red from blue."
+_ANOTHER_RESAMPLER = "it resizes with another filter"
 HOPELESS_ERROR = 0.3  # No choice of values could bring this down to noise.
 # These two bound the time, and the length of the report.
 _MOST_FURTHER_CHECKS = 6
@@ -214,9 +215,12 @@ class Confirmation:
         if not (hypothesis.is_solved and reproduction.mismatch.is_smooth):
             reproduction = reproduction.with_noise_left_in(check.measure)
         is_hidden = is_noisy and self._scorer.resizes(candidate)
-        if is_hidden or not self._search.is_sure_of_resampler(candidate):
+        if is_hidden:
             return reproduction.unsure_of(candidate.resampler)
-        return reproduction
+        if self._search.is_sure_of_resampler(candidate):
+            return reproduction
+        is_another = self._search.rules_out_given_resampler(candidate)
+        return reproduction.unsure_of(candidate.resampler, _ANOTHER_RESAMPLER if is_another else "")
 
     def _doubts(self, hypothesis: Hypothesis) -> Iterator[str]:
         """Yield what this image and these weights cannot tell."""

@@ -282,7 +282,7 @@ class FullCheck:
         theirs = self._candidate.observed.values[:, ::step].astype(np.float64)
         numbers = self._ending.unfolded(theirs, on_sample.apply(values))
         used = is_unsaturated(theirs) & np.isfinite(values)
-        quantising = fit_quantising(values[used], numbers[used]) or on_sample
+        quantising = fit_quantising(values[used], numbers[used], len(sums)) or on_sample
         maps = np.ones(len(sums))
         changes = self._rescaling_changes(maps / quantising.scale, maps * quantising.zero_point)
         moved = quantising.moved(self._ending)

@@ -105,9 +105,10 @@ class GeometrySearch:
         """List the candidate, and the next best variants of its fault in a buffer or a fill.
 
         They may differ only in the values, such as RGBA and BGRA, or fills of 127 and 128.
+        Noise can also hide whether the bytes became signed before the resize or after it.
         """
         faults = self._scorer.pixel_faults.by_kind(candidate.pixel_faults)
-        kinds = [*pixel_kinds(Turn.THIRD), "square"]
+        kinds = [*pixel_kinds(Turn.THIRD), "square", "sign"]
         kinds = [kind for kind in kinds if faults[kind] is not AS_GIVEN]
         similar = sorted(self._moves.other_pixel_faults(candidate, kinds), key=self.error)
         return [candidate, *similar[:_MOST_SIMILAR_FAULTS]]
@@ -131,6 +132,11 @@ class GeometrySearch:
             for other in self._moves.usual_resamplers(candidate)
             if self._method(other) != method
         )
+
+    def rules_out_given_resampler(self, candidate: Candidate) -> bool:
+        """Tell whether the baseline's resampling filter is far worse than the candidate's."""
+        as_given = self._moves.with_given_resampler(candidate)
+        return self.error(as_given) > _RIVAL_MARGIN * self.error(candidate)
 
     def with_twin_resampler(self, candidate: Candidate) -> list[Candidate]:
         """Swap Pillow's resampler and torch's on bytes. They differ too rarely for a sample."""

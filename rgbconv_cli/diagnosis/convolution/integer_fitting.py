@@ -32,6 +32,7 @@ QUANTISING_SLACK = 2e-4  # Of one step: how far float32 may move a value before 
 MOST_SATURATED_SHARE = 0.1  # A calibrated scale cuts off only outliers.
 _NEARLY_ALL = 0.85  # With more numbers at the ends, the others are too few to go by.
 _WHOLE_RATIO_TOLERANCE = 0.01  # With noise, a scale this near to a whole ratio is taken for it.
+_MOST_MAPS_OF_A_PLAIN_FILTER = 3  # More are a model's layer, whose scale may be any number.
 _LARGEST_WHOLE_RATIO = 2000  # A larger one is whole by chance, unless it is a power of 2.
 _USUAL_OFFSETS = (0, 128, -128)  # With another, the scale is near a whole ratio only by chance.
 _SCALE_DIGITS = range(3, 10)
@@ -184,7 +185,7 @@ class Quantising(NamedTuple):
         )
 
 
-def fit_quantising(values: Array, numbers: Array) -> Quantising | None:
+def fit_quantising(values: Array, numbers: Array, maps: int) -> Quantising | None:
     """Find the plainest scale and zero point that turn the values into these whole numbers."""
     if not values.size or not np.ptp(values):
         return None
@@ -204,7 +205,8 @@ def fit_quantising(values: Array, numbers: Array) -> Quantising | None:
     whole_ratio = next(_plain_scales(1 / gain))
     added = round(intercept + 0.25)  # Between the two roundings.
     is_near = abs(whole_ratio * gain - 1) < _WHOLE_RATIO_TOLERANCE
-    if is_near and whole_ratio >= 1 and added in _USUAL_OFFSETS:
+    is_likely = whole_ratio == 1 or (whole_ratio > 1 and maps <= _MOST_MAPS_OF_A_PLAIN_FILTER)
+    if is_near and is_likely and added in _USUAL_OFFSETS:
         return Quantising(whole_ratio, added)
     return Quantising(float(f"{1 / gain:.{_NOISY_SCALE_DIGITS}g}"), round(intercept))
 

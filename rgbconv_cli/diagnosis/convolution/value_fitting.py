@@ -304,7 +304,7 @@ class ValueFitter:
         is_input = not self._suspects.may_rescale_maps
         is_near_best = errors <= _QUANTISED_FIT_MARGIN * errors.min() + _NEARLY_A_HALF
         fitted = {
-            (order, scaling): fit_quantising(values[order, scaling], numbers)
+            (order, scaling): fit_quantising(values[order, scaling], numbers, len(self._observed))
             for order, scaling in np.argwhere(is_near_best).tolist()
             if not (is_input and self._is_hidden_by_quantising(scaling))
         }
