@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import product
 from math import inf, prod
 from typing import NamedTuple
 
@@ -36,6 +38,8 @@ _MOST_CANDIDATES = 2  # The best may have fitted its sample by chance.
 _MOST_RIVALS = 12
 _SMALLEST_GUESSED_SIDE = 24  # Of the images of a batch. MNIST's have 28 pixels.
 _MOST_COLOUR_RIVALS = 2
+_MOST_PAIRS_FOR_COLOUR_RIVALS = 12  # Of an activation and a border.
+_MOST_TASKS = 200
 
 
 def explain_convolution(
@@ -92,7 +96,7 @@ def _make_hypotheses(
     tasks = [
         task
         for rival in search.rivals(best)[:_MOST_RIVALS]
-        for task in _fitting_tasks(scorer, moves, rival)
+        for task in _fitting_tasks(scorer, rival, _activations_and_borders(scorer, moves, rival))
     ]
     good_error = max(rounding_error, KNOWN_VALUES_MARGIN * search.error(best))
     has_colour_fault = scorer.pixel_faults.by_kind(best.pixel_faults)["colour"] is not AS_GIVEN
@@ -101,22 +105,18 @@ def _make_hypotheses(
         task.fitter.prefers_other_values for task in tasks[:1]
     )
     if has_colour_fault or may_be_imitated or _least_known_error(tasks) > good_error:
+        ranked = sorted(tasks, key=partial(_rank, scorer))
+        best_pairs = dict.fromkeys((task.candidate.activation, task.border) for task in ranked)
+        pairs = list(best_pairs)[:_MOST_PAIRS_FOR_COLOUR_RIVALS]
         for rival in _with_other_colours(scorer, moves, search, best):
-            tasks += _fitting_tasks(scorer, moves, rival)
+            tasks += _fitting_tasks(scorer, rival, pairs)
     # A matrix that was solved for would make the baseline's values seem right.
     with_named_faults = [task for task in tasks if not task.candidate.has_solved_pixels]
     least_known_error = _least_known_error(with_named_faults)
     hypotheses = []
     has_exact_fit = False
-    for candidate, border, fitter in tasks:
-        suspects = (
-            *scorer.picture_suspects(candidate),
-            candidate.axes,
-            *candidate.kernel.arrangement,
-            *candidate.geometry.suspects,
-            candidate.activation,
-            border,
-        )
+    for candidate, border, fitter in _likeliest(scorer, tasks):
+        suspects = _suspects_of(scorer, candidate, border)
         fits = list(fitter.known_fits(rounding_error))
         if least_known_error > rounding_error and moves.is_worth_solving(candidate):
             quantised = list(fitter.quantised_fits())
@@ -135,6 +135,30 @@ def _make_hypotheses(
                 rank = penalized(max(values.error, rounding_error), cost)
                 hypotheses.append(Hypothesis(candidate, values, border, rank))
     return sorted(hypotheses, key=lambda hypothesis: hypothesis.rank)
+
+
+def _suspects_of(scorer: Scorer, candidate: Candidate, border: Suspect) -> tuple[Suspect, ...]:
+    return (
+        *scorer.picture_suspects(candidate),
+        candidate.axes,
+        *candidate.kernel.arrangement,
+        *candidate.geometry.suspects,
+        candidate.activation,
+        border,
+    )
+
+
+def _rank(scorer: Scorer, task: _FittingTask) -> float:
+    cost = cost_of(_suspects_of(scorer, task.candidate, task.border))
+    return penalized(task.fitter.least_error_with_quantising, cost)
+
+
+def _likeliest(scorer: Scorer, tasks: list[_FittingTask]) -> list[_FittingTask]:
+    """Keep the best tasks, in their order. A noisy dump of bytes may have thousands."""
+    if len(tasks) <= _MOST_TASKS:
+        return tasks
+    best = set(sorted(tasks, key=partial(_rank, scorer))[:_MOST_TASKS])
+    return [task for task in tasks if task in best]
 
 
 def _least_known_error(tasks: list[_FittingTask]) -> float:
@@ -173,19 +197,27 @@ def _with_other_colours(
         named.sort(key=error_with_known_values)
         for other in [*named[:_MOST_COLOUR_RIVALS], *moves.with_fitted_colours(noisy)]:
             others += [other, *moves.with_colours_after_resize(other)]
-        others.append(noisy)
+        others += search.with_similar_faults(noisy)
     return list(dict.fromkeys(others))
 
 
-def _fitting_tasks(scorer: Scorer, moves: Moves, rival: Candidate) -> Iterator[_FittingTask]:
-    """Combine a candidate with each plausible activation and, if it pads, with each border."""
-    is_padded = rival.geometry.is_padded
-    for activation in moves.plausible_activations(rival.observed):
+def _activations_and_borders(
+    scorer: Scorer, moves: Moves, rival: Candidate
+) -> list[tuple[Suspect, Suspect]]:
+    """Pair each plausible activation with each border. Without padding, there is only one."""
+    borders = [AS_GIVEN]
+    if rival.geometry.is_padded:
+        borders = [*scorer.other_faults["border"], UNKNOWN_BORDER]
+    return list(product(moves.plausible_activations(rival.observed), borders))
+
+
+def _fitting_tasks(
+    scorer: Scorer, rival: Candidate, activations_and_borders: list[tuple[Suspect, Suspect]]
+) -> Iterator[_FittingTask]:
+    for activation, border in activations_and_borders:
         candidate = rival._replace(activation=activation)
-        for border in scorer.other_faults["border"] if is_padded else [AS_GIVEN]:
+        if border is not UNKNOWN_BORDER:
             fitter = scorer.fitter(candidate, border.changes.get("border", scorer.conv.border))
             yield _FittingTask(candidate, border, fitter)
-        if is_padded:
-            without_edges = scorer.fitter(candidate, None)
-            if without_edges.has_enough_values:
-                yield _FittingTask(candidate, UNKNOWN_BORDER, without_edges)
+        elif (without_edges := scorer.fitter(candidate, None)).has_enough_values:
+            yield _FittingTask(candidate, border, without_edges)
