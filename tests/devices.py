@@ -124,6 +124,10 @@ def _nv21_for_nv12(rgb):
     return cv2.cvtColor(cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420), cv2.COLOR_YUV2RGB_YV12)[:h, :w]
 
 
+def through_bt709(rgb):
+    return _decode_709(*_encode(rgb, 0.2126, 0.0722))
+
+
 def limited_as_full(rgb):
     return _decode_601(*_encode(rgb, is_limited=True))
 

@@ -206,3 +206,12 @@ def test_a_filter_that_two_libraries_share_is_still_another_filter():
     intent = {"resize": (333, 500), "resample": "nearest"}
     diagnosis = rgbconv_cli.diagnose(PHOTO, None, np.float32(enlarged), **intent)
     assert_findings(diagnosis, "resizes with another filter")
+
+
+@pytest.mark.parametrize(("added_to_blue", "agrees"), [(0, True), (3, False)])
+def test_the_rounding_of_yuv_in_flat_areas_is_noise(added_to_blue, agrees):
+    colours = np.random.default_rng(0).integers(40, 216, (6, 6, 3), np.uint8)
+    chart = colours.repeat(30, axis=0).repeat(30, axis=1)
+    cv2.imwrite("chart.png", chart[..., ::-1])
+    observed = tensor(devices.through_bt709(chart) + np.uint8([0, 0, added_to_blue]))
+    assert rgbconv_cli.diagnose("chart.png", None, observed, **INTENT).agrees == agrees

@@ -40,7 +40,7 @@ def noise_suspects(baseline: Baseline) -> list[Suspect]:
             source = f"decoding at 1/{factor} of the size"
             suspects.append(_noise(source, partial(_reduce, factor)))
     if prod(size) <= _MOST_COMPRESSED_PIXELS:
-        suspects.append(_noise(_YUV420, _through_yuv420))
+        suspects.append(yuv_noise())
         suspects.append(_noise(_YUV420, _with_averaged_chroma))
         suspects += [_JPEG_NOISES[quality] for quality in _USUAL_JPEG_QUALITIES]
     return [*suspects, _noise(_YUV420, _through_yuv420, is_after_resize=True)]
@@ -53,6 +53,10 @@ def later_noise_suspects(baseline: Baseline) -> list[Suspect]:
         for suspect in noise_suspects(baseline)
         if suspect.noise_source == _RGB565
     ]
+
+
+def yuv_noise() -> Suspect:
+    return _noise(_YUV420, _through_yuv420)
 
 
 def nearby_noises(noise: Suspect) -> list[Suspect]:
