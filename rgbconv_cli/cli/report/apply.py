@@ -107,7 +107,6 @@ class ApplyReport(OutcomeReport[Result]):
                 print(printable(f"Wrote {'stdout' if path == STDOUT else path}"), file=self.stream)
 
     def _print_in_full(self, recipe: Recipe, result: Result) -> None:
-
         console = Console(self.stream)
         if self.statuses.total() > 1:
             console.print()

@@ -21,9 +21,7 @@ from rgbconv_cli.diagnosis.convolution.full_check import Hypothesis
 from rgbconv_cli.diagnosis.convolution.geometry_search import GeometrySearch
 from rgbconv_cli.diagnosis.convolution.moves import Moves
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
-from rgbconv_cli.diagnosis.convolution.value_fitting import (
-    ValueFitter,
-)
+from rgbconv_cli.diagnosis.convolution.value_fitting import ValueFitter
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps, possible_layouts
 from rgbconv_cli.diagnosis.reproduction import Verdict
 from rgbconv_cli.diagnosis.search import Budget, penalized
