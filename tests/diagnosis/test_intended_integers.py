@@ -66,3 +66,36 @@ def test_saturating_only_at_0_is_not_taken_for_relu():
     observed = np.uint8((sums >> 2).clip(0, 255))
     diagnosis = rgbconv_cli.diagnose(PHOTO, "[-1 0 1; -2 0 2; -1 0 1]/4", observed, **flags)
     assert_findings(diagnosis, "saturates the result to uint8")
+
+
+@pytest.mark.parametrize("divisor", [128, 100])
+@pytest.mark.parametrize("side", [24, 200])
+def test_rare_halves_of_large_sums_show_the_rounding(divisor, side):
+    weights = np.random.default_rng(1).integers(-127, 128, (4, 3, 3, 3))
+    rgb = read_pixels(PHOTO)[:side, :side]
+    windows = np.lib.stride_tricks.sliding_window_view(np.int64(rgb), (3, 3), (0, 1))
+    sums = np.einsum("hwcij,mcij->mhw", windows, weights)
+    half_up, even = np.int16((sums + divisor // 2) // divisor), np.int16(np.rint(sums / divisor))
+    assert (half_up != even).any()
+    flags = {"scale": f"1/{divisor}", "dtype": "int16", "round": "even", "input_layout": "hwc"}
+    assert rgbconv_cli.diagnose(rgb, weights, even, **flags).agrees
+    diagnosis = rgbconv_cli.diagnose(rgb, weights, half_up, **flags)
+    assert_findings(diagnosis, "rounds halves (up|away)")
+    assert diagnosis.match and not diagnosis.agrees
+
+
+@pytest.mark.parametrize("overflow", ["saturate", "wrap"])
+@pytest.mark.parametrize(("bits", "words"), [(1, "1 bit too few"), (4, "2 bits too many")])
+def test_another_shift(overflow, bits, words):
+    values = SUMS >> bits
+    observed = (values if overflow == "wrap" else values.clip(0, 255)).astype(np.uint8)
+    flags = {"dtype": "uint8", "round": "floor", "overflow": overflow, "per_channel": True}
+    diagnosis = rgbconv_cli.diagnose(PHOTO, KERNEL, observed, **flags)
+    assert_findings(diagnosis, f"{4 / 2**bits:g} times as large")
+    assert diagnosis.match and words in diagnosis.fixes[0]
+
+
+def test_a_scale_of_its_own_is_a_fault():
+    flags = {"dtype": "int16", "round": "even", "per_channel": True}
+    diagnosis = rgbconv_cli.diagnose(PHOTO, KERNEL, np.int16(np.rint(SUMS / 5.37)), **flags)
+    assert diagnosis.kinds == ("fault",) and not diagnosis.agrees

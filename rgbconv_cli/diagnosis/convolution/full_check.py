@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate
+from rgbconv_cli.diagnosis.convolution.exact_sums import exact_sums
 from rgbconv_cli.diagnosis.convolution.integer_fitting import (
     MOST_SATURATED_SHARE,
     QUANTISING_SLACK,
@@ -191,9 +192,20 @@ class FullCheck:
         quantising = Quantising(scale, round(levels_in_one * intended.mean[0] - found.mean[0]))
         return quantising.suspect(dict(scaling.changes), is_input=True)
 
+    @property
+    def _should_be_exact(self) -> bool:
+        """True if the user has stated the integer arithmetic, and no scale is only estimated."""
+        quantising = self._values.quantising
+        is_estimated = self._values.rescales_maps or (quantising and not quantising.is_whole_ratio)
+        return "dtype" in self._scorer.baseline.stated and not is_estimated
+
     def _compute(self, suspects: tuple[Suspect, ...]) -> tuple[Floats, Array]:
         """Return the sums before the activation, and how far rounding may move each map's."""
         run = self._scorer.baseline.run(changes_of(suspects) | {"activation": None})
+        shape = self._candidate.observed.values.shape  # The port may have repeated a grey image.
+        if self._should_be_exact and (exact := exact_sums(run)) is not None:
+            return np.broadcast_to(exact, shape), np.zeros(shape[0])
+
         maps = run.result()
         sums = maps.compute(run.threads)
         rounding = maps.noise()
@@ -211,7 +223,6 @@ class FullCheck:
             largest = np.abs(sums).max(where=np.isfinite(sums), initial=0)
             tolerances = tolerances + share_of_largest * largest
 
-        shape = self._candidate.observed.values.shape  # The port may have repeated a grey image.
         return np.broadcast_to(sums, shape), np.broadcast_to(tolerances, shape[0])
 
     def _solve_the_rest(self) -> tuple[Suspect, ...]:

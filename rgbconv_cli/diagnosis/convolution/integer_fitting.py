@@ -85,7 +85,9 @@ def find_rounding(
         corrects_enough = errors[best] - errors[rounding] >= _FEWEST_CORRECTED_VALUES
         if corrects_enough and _LEAST_GAIN[rounding] * errors[rounding] <= errors[best]:
             best = rounding
-    if best != ending.rounding and not are_fitted:  # Two may differ in only a few values.
+    # Two roundings may differ in only a few values. With exact sums, one value is evidence enough.
+    is_exact = not tolerance.any()
+    if errors[best] and not are_fitted and (is_exact or best != ending.rounding):
         best = next((rounding for rounding in ROUNDINGS if not errors[rounding]), best)
     is_sure = not are_fitted or errors[best] <= _MOST_WRONG_SHARE * values.size
     return best if is_sure else ending.rounding
@@ -180,7 +182,7 @@ class Quantising(NamedTuple):
         return Suspect(
             changes=changes,
             finding=", and ".join(steps),
-            fix="Compare the kernel's factor and its bias.",
+            fix="That comes on top of the kernel's own factor and bias, so compare those.",
             cost=_WHOLE_RATIO_COST,
         )
 

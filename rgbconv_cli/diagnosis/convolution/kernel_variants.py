@@ -20,7 +20,7 @@ from rgbconv_cli.planning.layers import Conv
 class KernelVariant:
     """The kernel as a port may have read it."""
 
-    arrangement: tuple[Suspect, ...]  # Its window, layout, flip and transposition.
+    arrangement: tuple[Suspect, ...]  # Its window, layout, flip, transposition and shift.
     grey: Suspect  # Whether the image is made grey for it.
     conv: Conv
     channels: int  # Of the tensor that it reads.

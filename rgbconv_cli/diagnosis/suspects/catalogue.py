@@ -63,6 +63,7 @@ KINDS = [
     FaultKind("layout", Stage.WEIGHTS, kernel.layout_suspects),
     FaultKind("flip", Stage.WEIGHTS, kernel.flip_suspects),
     FaultKind("transposition", Stage.WEIGHTS, kernel.transposition_suspects),
+    FaultKind("shift", Stage.WEIGHTS, kernel.shift_suspects),
     FaultKind("border", Stage.SUMS, kernel.border_suspects),
     FaultKind("bias", Stage.SUMS, kernel.bias_suspects),
     FaultKind("activation", Stage.SUMS, kernel.activation_suspects),

@@ -15,6 +15,7 @@ from rgbconv_cli.kernels.generators import is_generated
 from rgbconv_cli.options.kernel import LAYOUTS, ConvSpec, KernelSpec
 from rgbconv_cli.planning.geometry import Border
 from rgbconv_cli.planning.layers import Activation
+from rgbconv_cli.words import counted
 
 RELU = Activation("relu")
 RELU6 = Activation("clip", (0, 6))
@@ -33,6 +34,7 @@ ACTIVATION_FAULTS: dict[Activation | None, tuple[str, float]] = {
 _NARROW_TYPES = ("uint8", "int8", "int16")
 _OTHER_MEMORY_ORDERS = ("ohwi", "hwio")  # TensorFlow Lite's and Keras's. PyTorch's is oihw.
 _MEMORY_ORDER_COST = 1.2
+_WRONG_BITS = (1, 2)
 _WINDOW_SIDES = (3, 5, 7, 9, 11, 13, 15)  # Libraries let a Gaussian have any odd window.
 _BORDER_FINDINGS = {
     "zeros": "it pads with zeros",
@@ -74,6 +76,25 @@ def window_suspects(baseline: Baseline) -> list[Suspect]:
         for side in _WINDOW_SIDES
         if (side, side) != (height, width)
     ]
+
+
+def shift_suspects(baseline: Baseline) -> list[Suspect]:
+    """Suspect another shift than the stated one. It cannot be solved for if the sums wrap."""
+    if "dtype" not in baseline.stated:
+        return []
+    given_scales = np.array(baseline.request({}).kernels.scale)
+    suspects = []
+    for bits, direction in product(_WRONG_BITS, (1, -1)):
+        factor = 2.0 ** (bits * direction)
+        amount = "few" if factor > 1 else "many"
+        suspects.append(
+            Suspect(
+                changes={"scale": tuple((factor * given_scales).tolist())},
+                finding=f"its result is {factor:g} times as large",
+                fix=f"It shifts the sums right by {counted(bits, 'bit')} too {amount}.",
+            )
+        )
+    return suspects
 
 
 def flip_suspects(baseline: Baseline) -> list[Suspect]:
