@@ -128,6 +128,15 @@ def through_bt709(rgb):
     return _decode_709(*_encode(rgb, 0.2126, 0.0722))
 
 
+def bt601_as_bt709_in_420(rgb):
+    y, *chroma = _encode(rgb, is_limited=True)
+    h, w = y.shape
+    padded = np.pad(chroma, [(0, 0), (0, h % 2), (0, w % 2)], "edge")
+    means = np.rint(padded.reshape(2, -1, 2, (w + 1) // 2, 2).mean((2, 4)))
+    u, v = means.repeat(2, 1).repeat(2, 2)[:, :h, :w]
+    return _decode_709((y - 16) * 255 / 219, *(128 + (c - 128) * 255 / 224 for c in (u, v)))
+
+
 def limited_as_full(rgb):
     return _decode_601(*_encode(rgb, is_limited=True))
 

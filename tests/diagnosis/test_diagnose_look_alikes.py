@@ -215,3 +215,20 @@ def test_the_rounding_of_yuv_in_flat_areas_is_noise(added_to_blue, agrees):
     cv2.imwrite("chart.png", chart[..., ::-1])
     observed = tensor(devices.through_bt709(chart) + np.uint8([0, 0, added_to_blue]))
     assert rgbconv_cli.diagnose("chart.png", None, observed, **INTENT).agrees == agrees
+
+
+@pytest.mark.parametrize("quarter_turns", [1, 3])
+def test_a_turn_is_not_reported_as_two_faults(quarter_turns):
+    corner = RGB[:101, :61]
+    sums = ndimage.correlate(np.int32(np.rot90(corner, quarter_turns)), BLUR[..., None])
+    flags = {"values": "byte", "per_channel": True, "input_layout": "hwc"}
+    diagnosis = rgbconv_cli.diagnose(corner, BLUR, np.float32(sums[1:-1, 1:-1]), **flags)
+    assert_findings(diagnosis, f"rotated by {360 - 90 * quarter_turns}")
+
+
+def test_a_wrong_standard_in_a_pale_photo_from_a_camera():
+    pale = np.uint8(RGB[180:, 300:] // 2 + 80)
+    observed = np.float32(devices.bt601_as_bt709_in_420(pale) / 255)
+    diagnosis = rgbconv_cli.diagnose(pale, None, observed, values="unit", input_layout="hwc")
+    assert_findings(diagnosis, "BT.601 colours as BT.709")
+    assert not diagnosis.agrees

@@ -29,6 +29,7 @@ _MOST_MATCHES = 4
 # this factor of it are believed, and nothing is solved for.
 KNOWN_VALUES_MARGIN = 1.2
 _MOST_GAIN_OVER_NAMED_COLOURS = 2  # If a fitted matrix gains more, the name is wrong.
+_MOST_ERROR_OF_UNCHECKED_COLOURS = 0.05
 _NEARLY_EXACT = 0.02  # Two libraries that convert the colours alike may differ by this much.
 _MOST_EXTRA_COST = 0.45  # An alternative may have rarer faults than the best match, but not more.
 # Much noise is believed only if it averages out: its drift must be below both of these.
@@ -147,10 +148,13 @@ class Confirmation:
 
     def _has_wrong_colours(self, hypothesis: Hypothesis) -> bool:
         """Tell whether a colour fault that has a name only resembles the port's own matrix."""
-        colour = self._scorer.pixel_faults.by_kind(hypothesis.candidate.pixel_faults)["colour"]
+        faults = self._scorer.pixel_faults.by_kind(hypothesis.candidate.pixel_faults)
+        colour = faults["colour"]
         is_nearly_exact = hypothesis.values.error <= _NEARLY_EXACT
         if colour is AS_GIVEN or colour.is_solved or is_nearly_exact:
             return False
+        if self._scorer.ending(hypothesis.candidate.activation).folds:  # No matrix is solved for.
+            return hypothesis.values.error > _MOST_ERROR_OF_UNCHECKED_COLOURS
         return any(
             _MOST_GAIN_OVER_NAMED_COLOURS * other.values.error < hypothesis.values.error
             for other in self._hypotheses

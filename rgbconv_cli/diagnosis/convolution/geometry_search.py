@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from math import inf
 
-from rgbconv_cli.diagnosis.convolution.candidate import DRAFT_RESAMPLER, Candidate
+from rgbconv_cli.diagnosis.convolution.candidate import DRAFT_RESAMPLER, Candidate, swaps_sides
 from rgbconv_cli.diagnosis.convolution.moves import Moves
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, Move, Search
@@ -88,6 +88,7 @@ class GeometrySearch:
         for candidate in dict.fromkeys([best, self.simplified(best)]):
             similar += self._with_other_edges(candidate)
             similar += self._with_other_kernels(candidate, limit)
+            similar += self._with_one_turn(candidate)
             if not self._search.is_exact(candidate):
                 similar += self.with_similar_faults(candidate)
         distinct: dict[object, Candidate] = {}
@@ -307,6 +308,14 @@ class GeometrySearch:
             for other in self._moves.other_pixel_faults(candidate, ["square"]):
                 if max(self._scorer.photo_size(other)) == shorter_side:
                     yield other
+
+    def _with_one_turn(self, candidate: Candidate) -> Iterator[Candidate]:
+        """To mirror an image and then swap its height and width is to turn it by a right angle."""
+        orientation = self._scorer.pixel_faults.by_kind(candidate.pixel_faults)["orientation"]
+        if swaps_sides(candidate.axes) and orientation is not AS_GIVEN:
+            for turn in self._scorer.pixel_faults["orientation"]:
+                other = self._scorer.with_pixel_fault(candidate, "orientation", turn)
+                yield other._replace(axes=AS_GIVEN)
 
     def _with_other_kernels(self, candidate: Candidate, limit: float) -> Iterator[Candidate]:
         for other in self._moves.other_kernels(candidate):

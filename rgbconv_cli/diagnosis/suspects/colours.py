@@ -19,7 +19,7 @@ from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.options.flags import numbers_text
 
 # The shares of red and of blue in the luma.
-_STANDARDS = {"BT.601": (0.299, 0.114), "BT.709": (0.2126, 0.0722)}
+YUV_STANDARDS = {"BT.601": (0.299, 0.114), "BT.709": (0.2126, 0.0722)}
 # OpenCV's COLOR_RGB2YUV scales U and V as analogue television does.
 _ANALOGUE_SCALES = (0.492, 0.877)
 _SWAP_U_AND_V = np.eye(4)[[0, 2, 1, 3]]
@@ -109,8 +109,8 @@ def _other_orders(intended_order: str) -> Iterator[_KnownMatrix]:
 
 
 def _swapped_chroma() -> Iterator[_KnownMatrix]:
-    analogue = _to_yuv("BT.601", chroma_scales=_ANALOGUE_SCALES)
-    for to_yuv in (_to_yuv("BT.601"), analogue, _to_yuv("BT.709")):
+    analogue = rgb_to_yuv("BT.601", chroma_scales=_ANALOGUE_SCALES)
+    for to_yuv in (rgb_to_yuv("BT.601"), analogue, rgb_to_yuv("BT.709")):
         matrix = np.linalg.inv(to_yuv) @ _SWAP_U_AND_V @ to_yuv
         yield _KnownMatrix(matrix, "it swaps U and V, as when NV21 is read as NV12", _YUV_FIX)
 
@@ -126,24 +126,24 @@ def _wrong_conversions() -> Iterator[_KnownMatrix]:
         if read_range != yuv_range:
             mistakes.append(f"{yuv_range}-range YUV as {read_range} range")
         if mistakes:
-            to_rgb = np.linalg.inv(_to_yuv(read_standard, read_range))
-            matrix = to_rgb @ _to_yuv(standard, yuv_range)
+            to_rgb = np.linalg.inv(rgb_to_yuv(read_standard, read_range))
+            matrix = to_rgb @ rgb_to_yuv(standard, yuv_range)
             yield _KnownMatrix(
                 matrix, f"it reads {', and '.join(mistakes)}", _YUV_FIX, len(mistakes)
             )
 
 
 def _unconverted() -> Iterator[_KnownMatrix]:
-    usual, analogue = _to_yuv("BT.601"), _to_yuv("BT.601", chroma_scales=_ANALOGUE_SCALES)
-    for to_yuv in (usual, analogue, _SWAP_U_AND_V @ usual, _to_yuv("BT.601", "limited")):
+    usual, analogue = rgb_to_yuv("BT.601"), rgb_to_yuv("BT.601", chroma_scales=_ANALOGUE_SCALES)
+    for to_yuv in (usual, analogue, _SWAP_U_AND_V @ usual, rgb_to_yuv("BT.601", "limited")):
         yield _KnownMatrix(to_yuv, "it takes YUV, and does not convert it to RGB", _YUV_FIX)
 
 
-def _to_yuv(
+def rgb_to_yuv(
     standard: str, yuv_range: str = "full", chroma_scales: tuple[float, float] | None = None
 ) -> Array:
     """Build the matrix from RGB to YUV. Limited range has Y in 16..235, and U and V in 16..240."""
-    red, blue = _STANDARDS[standard]
+    red, blue = YUV_STANDARDS[standard]
     u_scale, v_scale = chroma_scales or (0.5 / (1 - blue), 0.5 / (1 - red))
     luma = np.array([red, 1 - red - blue, blue])
     matrix = np.eye(4)

@@ -4,15 +4,17 @@ They are no faults, and are never findings. They are imitated so that their nois
 and so that it is not mistaken for one: RGB565, for example, also darkens the photo.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from io import BytesIO
+from itertools import product
 from math import prod
 
 import numpy as np
 
 from rgbconv_cli.diagnosis.baseline import Baseline
+from rgbconv_cli.diagnosis.suspects.colours import YUV_STANDARDS, rgb_to_yuv
 from rgbconv_cli.diagnosis.suspects.suspect import Edit, Suspect
 from rgbconv_cli.engine.maps import Array
 
@@ -27,7 +29,8 @@ _RGB565_MASKS = np.array([0b11111000, 0b11111100, 0b11111000], np.uint8)
 _RGB565_BITS = np.array([5, 6, 5], np.uint8)
 _NOISE_COST = 0.5
 _RGB565 = "RGB565"
-_YUV420 = "a round trip through YUV 4:2:0"
+_YUV = "a round trip through YUV"
+_YUV420 = f"{_YUV} 4:2:0"
 
 
 def noise_suspects(baseline: Baseline) -> list[Suspect]:
@@ -41,7 +44,7 @@ def noise_suspects(baseline: Baseline) -> list[Suspect]:
             suspects.append(_noise(source, partial(_reduce, factor)))
     if prod(size) <= _MOST_COMPRESSED_PIXELS:
         suspects.append(yuv_noise())
-        suspects.append(_noise(_YUV420, _with_averaged_chroma))
+        suspects += _camera_noises()
         suspects += [_JPEG_NOISES[quality] for quality in _USUAL_JPEG_QUALITIES]
     return [*suspects, _noise(_YUV420, _through_yuv420, is_after_resize=True)]
 
@@ -67,6 +70,13 @@ def nearby_noises(noise: Suspect) -> list[Suspect]:
         for quality, suspect in _JPEG_NOISES.items()
         if qualities and abs(quality - qualities[0]) <= _NEARBY_QUALITIES
     ]
+
+
+def _camera_noises() -> Iterator[Suspect]:
+    """Each standard and each range rounds the colours in its own way."""
+    for source, standard, yuv_range in product((_YUV420, _YUV), YUV_STANDARDS, ("full", "limited")):
+        to_yuv = rgb_to_yuv(standard, yuv_range)
+        yield _noise(source, partial(_through_camera, to_yuv, is_subsampled=source == _YUV420))
 
 
 def _noise(
@@ -107,16 +117,17 @@ def _through_yuv420(pixels: Array) -> Array:
     return np.ascontiguousarray(cv2.cvtColor(planes, cv2.COLOR_YUV2RGB_I420)[:height, :width])
 
 
-def _with_averaged_chroma(pixels: Array) -> Array:
-    """Give each 2×2 block its mean colour, as many cameras and simple JPEG decoders do."""
+def _through_camera(to_yuv: Array, pixels: Array, *, is_subsampled: bool) -> Array:
+    """Round to the bytes of YUV, and convert back. In 4:2:0, a 2×2 block gets its mean U and V."""
     import cv2
 
     height, width, _ = pixels.shape
     with_even_sides = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
-    luma_and_chroma = cv2.cvtColor(with_even_sides, cv2.COLOR_RGB2YCrCb)
-    means = cv2.resize(luma_and_chroma, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    luma_and_chroma[..., 1:] = means[..., 1:].repeat(2, axis=0).repeat(2, axis=1)
-    return np.ascontiguousarray(cv2.cvtColor(luma_and_chroma, cv2.COLOR_YCrCb2RGB)[:height, :width])
+    yuv = np.rint(cv2.transform(with_even_sides.astype(np.float32), to_yuv[:3]))
+    if is_subsampled:
+        means = np.rint(cv2.resize(yuv, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+        yuv[..., 1:] = means[..., 1:].repeat(2, axis=0).repeat(2, axis=1)
+    return _as_bytes(cv2.transform(yuv, np.linalg.inv(to_yuv)[:3])[:height, :width])
 
 
 def _through_jpeg(quality: int, pixels: Array) -> Array:
