@@ -8,7 +8,7 @@ from scipy import ndimage
 
 import rgbconv_cli
 
-from devices import assert_findings
+from devices import assert_findings, through_jpeg
 from support import PHOTO, read_pixels
 
 KERNEL = "[-1 0 3; -4 1 4; -1 0 2]/4"
@@ -99,3 +99,12 @@ def test_a_scale_of_its_own_is_a_fault():
     flags = {"dtype": "int16", "round": "even", "per_channel": True}
     diagnosis = rgbconv_cli.diagnose(PHOTO, KERNEL, np.int16(np.rint(SUMS / 5.37)), **flags)
     assert diagnosis.kinds == ("fault",) and not diagnosis.agrees
+
+
+@pytest.mark.parametrize(("bits", "agrees"), [(2, True), (5, False)])
+def test_jpeg_noise_in_a_nearly_black_result(bits, agrees):
+    spots = np.array([[-1, -1, -1], [-1, 6, -1], [-1, -1, -1]])
+    sums = ndimage.correlate(np.int32(through_jpeg(read_pixels(PHOTO))), spots[..., None])
+    observed = np.uint8((sums[1:-1, 1:-1] >> bits).clip(0, 255))
+    flags = {"scale": "1/4", "dtype": "uint8", "round": "floor", "per_channel": True}
+    assert rgbconv_cli.diagnose(PHOTO, spots, observed, **flags).agrees == agrees

@@ -378,7 +378,7 @@ class Moves:
 
     def _list_activations_to_start_with(self, observed: ObservedMaps) -> list[Suspect]:
         """Leave out those that only cut values off, since the scorer allows for that."""
-        if _is_mostly_cut_off(observed):  # Then the scorer has too few other values.
+        if is_mostly_cut_off(observed):  # Then the scorer has too few other values.
             return self.plausible_activations(observed)
         may_be_absolute = _looks_absolute(observed)
         by_effect: dict[object, Suspect] = {}
@@ -466,7 +466,8 @@ class Moves:
         return list(distinct.values())
 
 
-def _is_mostly_cut_off(observed: ObservedMaps) -> bool:
+def is_mostly_cut_off(observed: ObservedMaps) -> bool:
+    """Tell whether nearly all values are the smallest or the largest one."""
     values = observed.typical_values
     is_extreme = (values == values.min()) | (values == values.max())
     return bool(np.ptp(values) and is_extreme.mean() > _MOSTLY_CUT_OFF)
