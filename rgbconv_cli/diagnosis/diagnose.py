@@ -155,9 +155,9 @@ def _is_settled(investigation: Investigation) -> bool:
 
 
 def _may_be_misread(investigation: Investigation) -> bool:
-    """Bytes that are read with the wrong sign look like a port that wraps or reads them so."""
+    """Bytes with the wrong sign look like a port that wraps, reads them so, or has an odd mean."""
     return any(
-        "sign" in reproduction.changes or "overflow" in reproduction.changes
+        reproduction.is_solved or not {"sign", "overflow"}.isdisjoint(reproduction.changes)
         for reproduction in investigation.trace.verdict
     )
 
@@ -169,11 +169,11 @@ def _wraps_in_either_type(investigation: Investigation, readings: list[Dump]) ->
 
 
 def _remaining_doubt(investigation: Investigation) -> tuple[float, ...]:
-    """Rank the readings of a dump: the exact ones first, and then those with fewer findings."""
+    """Rank the readings of a dump: the exact ones first, and then those with plainer findings."""
     if not investigation.trace.verdict:
         return (inf,)
     best = investigation.trace.verdict[0]
-    return not best.is_exact, len(best.findings)
+    return not best.is_exact, best.is_solved, len(best.findings)
 
 
 def _doubt_about_reading(readings: list[Dump]) -> str:

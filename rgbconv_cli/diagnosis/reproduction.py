@@ -57,6 +57,11 @@ class Reproduction(NamedTuple):
         return not self.mismatch.wrong_share
 
     @property
+    def is_solved(self) -> bool:
+        """True if it has a matrix, mean or std that was solved for, and is not well known."""
+        return any(suspect.is_solved for suspect in self.suspects)
+
+    @property
     def is_close(self) -> bool:
         """True if what is left is small enough to be noise."""
         if self.is_exact or self.noise_source:

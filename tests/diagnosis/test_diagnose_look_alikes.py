@@ -232,3 +232,13 @@ def test_a_wrong_standard_in_a_pale_photo_from_a_camera():
     diagnosis = rgbconv_cli.diagnose(pale, None, observed, values="unit", input_layout="hwc")
     assert_findings(diagnosis, "BT.601 colours as BT.709")
     assert not diagnosis.agrees
+
+
+def test_signed_bytes_without_a_type_are_not_given_an_odd_mean(tmp_path):
+    red = np.uint8(RGB // 8 + [190, 50, 30])
+    as_int8(tensor(devices.through_jpeg(red, 95))).tofile(tmp_path / "input.bin")
+    diagnosis = rgbconv_cli.diagnose(
+        red, None, tmp_path / "input.bin", input_layout="hwc", **INTENT
+    )
+    assert_findings(diagnosis, "quantised")
+    assert diagnosis.agrees

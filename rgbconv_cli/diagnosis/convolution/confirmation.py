@@ -174,6 +174,8 @@ class Confirmation:
         is_shifted = candidate.geometry.padding_suspect.cost >= SHIFTED_WINDOW_COST
         if is_shifted or candidate.framing.anchor != "centre":
             return False
+        if self._search.has_needless_grey(candidate):
+            return False
         if not nearest.findings and self._scorer.resizes(candidate):  # As the user has stated.
             return mismatch.noise <= MOST_NOISE_AFTER_RESIZE
         if self._scorer.baseline.expected_shape() != nearest.observed.values.shape:

@@ -19,13 +19,17 @@ from rgbconv_cli.diagnosis.convolution.confirmation import (
 )
 from rgbconv_cli.diagnosis.convolution.full_check import Hypothesis
 from rgbconv_cli.diagnosis.convolution.geometry_search import GeometrySearch
-from rgbconv_cli.diagnosis.convolution.moves import Moves, is_mostly_cut_off
+from rgbconv_cli.diagnosis.convolution.moves import Moves
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
+from rgbconv_cli.diagnosis.convolution.sparse_noise import (
+    explain_by_noise_alone,
+    is_too_sparse_to_sample,
+)
 from rgbconv_cli.diagnosis.convolution.value_fitting import ValueFitter
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps, possible_layouts
-from rgbconv_cli.diagnosis.reproduction import Reproduction, Verdict, compare_with_dump
+from rgbconv_cli.diagnosis.reproduction import Verdict
 from rgbconv_cli.diagnosis.search import Budget, penalized
-from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, changes_of, cost_of
+from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, cost_of
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.parallel.threads import one_blas_thread
@@ -38,7 +42,6 @@ _SMALLEST_GUESSED_SIDE = 24  # Of the images of a batch. MNIST's have 28 pixels.
 _MOST_COLOUR_RIVALS = 2
 _MOST_PAIRS_FOR_COLOUR_RIVALS = 12  # Of an activation and a border.
 _MOST_TASKS = 200
-_MOST_VALUES_FOR_WHOLE_RUNS = 1_000_000
 
 
 def explain_convolution(
@@ -54,35 +57,24 @@ def explain_convolution(
     map_counts = {len(kernel.filters) for kernel in scorer.kernel_variants}
     expected_shape = baseline.expected_shape()
     moves = Moves(scorer, _likely_layouts(dump, map_counts, expected_shape))
-    search = GeometrySearch(scorer, moves)
     with np.errstate(all="ignore"), one_blas_thread():
-        found = search.best_candidates()[:_MOST_CANDIDATES]
-        for best in [plain for candidate in found for plain in moves.with_plain_layout(candidate)]:
-            if search.error(best) > max(HOPELESS_ERROR, scorer.rounding_error(best.observed)):
-                continue
-            hypotheses = _make_hypotheses(scorer, moves, search, best)
-            with suppress(RgbconvError):  # What fits a sample may be impossible as a whole.
-                if hypotheses and (verdict := Confirmation(scorer, search, hypotheses).verdict()):
-                    return verdict
+        verdict = _search(scorer, moves)
     layouts = [layout for layout in moves.layouts if layout.values.shape == expected_shape]
-    is_small = max(dump.size, baseline.picture.pixels.size) <= _MOST_VALUES_FOR_WHOLE_RUNS
-    if is_small and layouts and is_mostly_cut_off(layouts[0]):
-        return _explain_by_noise_alone(scorer, dump)
-    return []
+    if layouts and is_too_sparse_to_sample(verdict, layouts[0]):
+        return explain_by_noise_alone(scorer, dump) or verdict
+    return verdict
 
 
-def _explain_by_noise_alone(scorer: Scorer, dump: Array) -> Verdict:
-    """Run each known noise on the whole image. A sample of a nearly blank dump cannot tell them."""
-
-    def measure(suspects: tuple[Suspect, ...]) -> Reproduction | None:
-        with suppress(RgbconvError):  # A reduced photo may be too small for the kernel.
-            return compare_with_dump(scorer.baseline.compute(changes_of(suspects)), dump, suspects)
-        return None
-
-    for noise in scorer.pixel_faults["noise"]:
-        reproduction = measure((noise,))
-        if reproduction and reproduction.mismatch.largest == 0:
-            return [reproduction.with_noise_left_in(measure)]
+def _search(scorer: Scorer, moves: Moves) -> Verdict:
+    search = GeometrySearch(scorer, moves)
+    found = search.best_candidates()[:_MOST_CANDIDATES]
+    for best in [plain for candidate in found for plain in moves.with_plain_layout(candidate)]:
+        if search.error(best) > max(HOPELESS_ERROR, scorer.rounding_error(best.observed)):
+            continue
+        hypotheses = _make_hypotheses(scorer, moves, search, best)
+        with suppress(RgbconvError):  # What fits a sample may be impossible as a whole.
+            if hypotheses and (verdict := Confirmation(scorer, search, hypotheses).verdict()):
+                return verdict
     return []
 
 

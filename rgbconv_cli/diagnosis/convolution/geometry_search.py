@@ -139,6 +139,14 @@ class GeometrySearch:
         as_given = self._moves.with_given_resampler(candidate)
         return self.error(as_given) > _RIVAL_MARGIN * self.error(candidate)
 
+    def has_needless_grey(self, candidate: Candidate) -> bool:
+        """In a photo with little colour, a colour fault can look like a conversion to grey."""
+        return candidate.kernel.grey is not AS_GIVEN and any(
+            self.error(other) < CLEAR_FACTOR * self.error(candidate)
+            for other in self._moves.other_colours(candidate)
+            if other.kernel.grey is AS_GIVEN and not other.has_solved_pixels
+        )
+
     def with_twin_resampler(self, candidate: Candidate) -> list[Candidate]:
         """Swap Pillow's resampler and torch's on bytes. They differ too rarely for a sample."""
         if not self._scorer.resizes(candidate):

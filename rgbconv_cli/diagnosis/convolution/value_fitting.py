@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from math import inf
 from typing import NamedTuple
@@ -376,9 +377,10 @@ class ValueFitter:
         doubt = ""
         if not is_shared and not has_one_solution(known_features):
             doubt = "These weights do not tell all of the mean and std: others would fit as well."
+        suspect = scaling_suspect(scaling, self._suspects.given, describe_scaling(scaling), cost)
         yield FittedValues(
             self._suspects.orders[order],
-            scaling_suspect(scaling, self._suspects.given, describe_scaling(scaling), cost),
+            replace(suspect, is_solved=True),
             self._suspects.biases[bias],
             error,
             doubt,
