@@ -242,3 +242,9 @@ def test_signed_bytes_without_a_type_are_not_given_an_odd_mean(tmp_path):
     )
     assert_findings(diagnosis, "quantised")
     assert diagnosis.agrees
+
+
+def test_a_quantised_input_is_not_said_to_lack_a_division():
+    theirs = as_int8((resized(RGB) / 255 - [0.2, 0.5, 0.7]) / [0.3, 0.2, 0.4])
+    diagnosis = rgbconv_cli.diagnose(PHOTO, None, theirs, **INTENT)
+    assert_findings(diagnosis, "a mean and std of its own$")

@@ -71,6 +71,7 @@ _MOST_TYPED_STD = 600
 _MOST_ERROR_OF_ROUNDING = 1.5
 _NEARLY_A_HALF = 1e-3
 _MOST_HALVES = 0.6  # A shift by one bit gives halves half of the time.
+_OWN_SCALING = "it normalises the channels with a mean and std of its own"
 _HIDDEN_SCALING_DOUBT = "A scale and a zero point hide a mean and a std that all channels share."
 
 
@@ -170,6 +171,7 @@ class ValueFitter:
         self._bias = bias[:, None]
         self._ending = ending
         self._is_rounded = is_rounded or ending.dtype is not None
+        self._is_quantised_input = self._is_rounded and not suspects.may_rescale_maps
         self._suspects = suspects
         self._used = np.isfinite(observed) & terms.is_photo & terms.is_finite
         if not with_edges:
@@ -239,15 +241,14 @@ class ValueFitter:
         if self._is_known.sum() < FEWEST_VALUES:
             return
         if self._suspects.is_colour:
-            is_quantised_input = self._is_rounded and not self._suspects.may_rescale_maps
             has_several_channels = self._suspects.coefficients.shape[1] > 2
             most_error_per_channel = self.least_error_with_quantising / LEAST_GAIN_OF_SOLVING
             for order, bias in product(range(len(self._features)), range(len(self._biases))):
-                if not is_quantised_input:  # There, a scale and a zero point say the same.
+                if not self._is_quantised_input:  # There, a scale and a zero point say the same.
                     yield from self._any_scaling(order, bias, rounding_error, is_shared=True)
                 if has_several_channels:
                     for fit in self._any_scaling(order, bias, rounding_error, is_shared=False):
-                        if not is_quantised_input or fit.error < most_error_per_channel:
+                        if not self._is_quantised_input or fit.error < most_error_per_channel:
                             yield fit
         if self._suspects.may_rescale_maps and self._is_known.sum(axis=1).max() >= FEWEST_VALUES:
             yield from self._rescaled_fits(rounding_error)
@@ -377,7 +378,9 @@ class ValueFitter:
         doubt = ""
         if not is_shared and not has_one_solution(known_features):
             doubt = "These weights do not tell all of the mean and std: others would fit as well."
-        suspect = scaling_suspect(scaling, self._suspects.given, describe_scaling(scaling), cost)
+        # In a quantised input, the numbers include a scale and a zero point, and would mislead.
+        finding = _OWN_SCALING if self._is_quantised_input else describe_scaling(scaling)
+        suspect = scaling_suspect(scaling, self._suspects.given, finding, cost)
         yield FittedValues(
             self._suspects.orders[order],
             replace(suspect, is_solved=True),
@@ -432,10 +435,9 @@ class ValueFitter:
         scaling = _plausible_scaling(coefficients.reshape(2, -1))
         if not scaling:
             return
-        finding = "it normalises the channels with a mean and std of its own"
         yield FittedValues(
             self._suspects.orders[order],
-            scaling_suspect(scaling, self._suspects.given, finding, _CHANNEL_SCALING_COST),
+            scaling_suspect(scaling, self._suspects.given, _OWN_SCALING, _CHANNEL_SCALING_COST),
             EACH_MAP_RESCALED,
             float(self._error(self._rescaled(np.tensordot(coefficients, features, 1)))),
             "The maps' scales hide the size of the mean and std; the flags show one choice.",
