@@ -94,6 +94,11 @@ class Baseline:
         return isinstance(self.subject, KernelSpec) and self.subject.conv is IDENTITY_CONV
 
     @property
+    def states_integers(self) -> bool:
+        """True if the user has said how the port should turn its sums into integers."""
+        return "dtype" in self.stated
+
+    @property
     def has_plain_bytes(self) -> bool:
         """True for a grey or RGB picture of 8 bits, which is what cameras and devices handle."""
         picture = self.picture

@@ -155,9 +155,14 @@ def _is_settled(investigation: Investigation) -> bool:
 
 
 def _may_be_misread(investigation: Investigation) -> bool:
-    """Bytes with the wrong sign look like a port that wraps, reads them so, or has an odd mean."""
+    """Tell whether the findings could come from reading int8 as uint8, or uint8 as int8.
+
+    That mistake looks like a port with signed pixels, with an overflow, or with an unusual mean.
+    """
     return any(
-        reproduction.is_solved or not {"sign", "overflow"}.isdisjoint(reproduction.changes)
+        reproduction.is_solved
+        or "sign" in reproduction.changes
+        or "overflow" in reproduction.changes
         for reproduction in investigation.trace.verdict
     )
 

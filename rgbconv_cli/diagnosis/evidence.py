@@ -23,7 +23,7 @@ _LEAST_GAP_ABOVE_NOISE = 2
 _MEDIAN_SAMPLE = 100_000
 _ROUGHNESS_SIDE = 200  # A corner of this size shows whether a layout is right.
 # Noise touches many values, all over the result, and has no value far above its usual size.
-_LEAST_SHARE_FOR_NOISE = 0.02
+LEAST_SHARE_FOR_NOISE = 0.02
 _LEAST_PLACE_FOR_NOISE = 0.5
 _MOST_PEAK_OF_NOISE = 40
 
@@ -203,7 +203,7 @@ def _range_of(values: Array) -> tuple[float, float] | None:
 def _looks_like_noise(
     distances: Array, value_count: int, places: list[Place], large_places: list[Place]
 ) -> bool:
-    if len(distances) < max(_LEAST_SHARE_FOR_NOISE * value_count, 1):
+    if len(distances) < max(LEAST_SHARE_FOR_NOISE * value_count, 1):
         return False
     if any(place.is_border for place in [*places, *large_places]):
         return False

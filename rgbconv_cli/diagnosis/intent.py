@@ -18,8 +18,8 @@ _PICTURE_OPTIONS = frozenset(["values", "activation", "dtype", "round", "overflo
 
 def kind_of(suspect: Suspect, baseline: Baseline, *, is_picture: bool) -> FindingKind:
     """Say what a finding means for the user. `is_picture` is true if the dump is a picture."""
-    if suspect.is_harmless and "dtype" in baseline.stated:
-        return "fault"  # The user has said how the sums become integers.
+    if suspect.is_harmless and baseline.states_integers:
+        return "fault"  # The user has left no choice in how the sums are quantised.
     if suspect.is_harmless or (is_picture and _only_makes_a_picture(suspect, baseline)):
         return "quantisation"
     if not suspect.stated_by or _stated_options(baseline) & set(suspect.stated_by):

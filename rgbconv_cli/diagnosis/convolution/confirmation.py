@@ -148,12 +148,12 @@ class Confirmation:
 
     def _has_wrong_colours(self, hypothesis: Hypothesis) -> bool:
         """Tell whether a colour fault that has a name only resembles the port's own matrix."""
-        faults = self._scorer.pixel_faults.by_kind(hypothesis.candidate.pixel_faults)
-        colour = faults["colour"]
+        colour = self._scorer.pixel_faults.by_kind(hypothesis.candidate.pixel_faults)["colour"]
         is_nearly_exact = hypothesis.values.error <= _NEARLY_EXACT
         if colour is AS_GIVEN or colour.is_solved or is_nearly_exact:
             return False
-        if self._scorer.ending(hypothesis.candidate.activation).folds:  # No matrix is solved for.
+        if self._scorer.ending(hypothesis.candidate.activation).folds:
+            # After `abs` or wrapping, there is no fitted matrix to compare with.
             return hypothesis.values.error > _MOST_ERROR_OF_UNCHECKED_COLOURS
         return any(
             _MOST_GAIN_OVER_NAMED_COLOURS * other.values.error < hypothesis.values.error

@@ -152,7 +152,7 @@ class FullCheck:
         rounding = find_rounding(values, theirs, ending, tolerance, are_fitted=are_fitted)
         if ending.dtype and rounding == ending.rounding:
             return None
-        is_stated = "dtype" in baseline.stated
+        is_stated = baseline.states_integers
         has_halves = bool((np.abs(values % 1 - 0.5) <= tolerance).any())
         return rounding_suspect(rounding, ending, dtype, is_stated=is_stated, has_halves=has_halves)
 
@@ -194,10 +194,10 @@ class FullCheck:
 
     @property
     def _should_be_exact(self) -> bool:
-        """True if the user has stated the integer arithmetic, and no scale is only estimated."""
+        """True if the user has stated the integer arithmetic, and no scale has been estimated."""
         quantising = self._values.quantising
         is_estimated = self._values.rescales_maps or (quantising and not quantising.is_whole_ratio)
-        return "dtype" in self._scorer.baseline.stated and not is_estimated
+        return self._scorer.baseline.states_integers and not is_estimated
 
     def _compute(self, suspects: tuple[Suspect, ...]) -> tuple[Floats, Array]:
         """Return the sums before the activation, and how far rounding may move each map's."""

@@ -140,7 +140,10 @@ class GeometrySearch:
         return self.error(as_given) > _RIVAL_MARGIN * self.error(candidate)
 
     def has_needless_grey(self, candidate: Candidate) -> bool:
-        """In a photo with little colour, a colour fault can look like a conversion to grey."""
+        """Tell whether a colour fault fits as well as the candidate's conversion to grey.
+
+        In a photo with little colour, the two look alike.
+        """
         return candidate.kernel.grey is not AS_GIVEN and any(
             self.error(other) < CLEAR_FACTOR * self.error(candidate)
             for other in self._moves.other_colours(candidate)
@@ -318,7 +321,7 @@ class GeometrySearch:
                     yield other
 
     def _with_one_turn(self, candidate: Candidate) -> Iterator[Candidate]:
-        """To mirror an image and then swap its height and width is to turn it by a right angle."""
+        """Try one rotation in place of two faults: mirroring, and swapped height and width."""
         orientation = self._scorer.pixel_faults.by_kind(candidate.pixel_faults)["orientation"]
         if swaps_sides(candidate.axes) and orientation is not AS_GIVEN:
             for turn in self._scorer.pixel_faults["orientation"]:

@@ -4,13 +4,13 @@ from contextlib import suppress
 
 from rgbconv_cli.diagnosis.convolution.moves import is_mostly_cut_off
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
+from rgbconv_cli.diagnosis.evidence import LEAST_SHARE_FOR_NOISE
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
 from rgbconv_cli.diagnosis.reproduction import Reproduction, Verdict, compare_with_dump
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, changes_of
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError
 
-_MOST_SPARSE_SHARE = 0.02
 _MOST_VALUES = 1_000_000  # With more, running every noise would take seconds.
 
 
@@ -20,7 +20,7 @@ def is_too_sparse_to_sample(verdict: Verdict, observed: ObservedMaps) -> bool:
         return is_mostly_cut_off(observed)
     best = verdict[0]
     has_cause = bool(best.findings or best.noise_source)
-    return not has_cause and 0 < best.mismatch.wrong_share < _MOST_SPARSE_SHARE
+    return not has_cause and 0 < best.mismatch.wrong_share < LEAST_SHARE_FOR_NOISE
 
 
 def explain_by_noise_alone(scorer: Scorer, dump: Array) -> Verdict:
@@ -35,7 +35,9 @@ def explain_by_noise_alone(scorer: Scorer, dump: Array) -> Verdict:
         return None
 
     for noise in scorer.pixel_faults["noise"]:
-        reproduction = measure((noise,)) if noise is not AS_GIVEN else None
+        if noise is AS_GIVEN:
+            continue
+        reproduction = measure((noise,))
         if reproduction and _gives_every_value(reproduction):
             return [reproduction.with_noise_left_in(measure)]
     return []

@@ -34,7 +34,7 @@ ACTIVATION_FAULTS: dict[Activation | None, tuple[str, float]] = {
 _NARROW_TYPES = ("uint8", "int8", "int16")
 _OTHER_MEMORY_ORDERS = ("ohwi", "hwio")  # TensorFlow Lite's and Keras's. PyTorch's is oihw.
 _MEMORY_ORDER_COST = 1.2
-_WRONG_BITS = (1, 2)
+_SHIFT_ERRORS = (1, 2)  # A port may shift by so many bits too few or too many.
 _WINDOW_SIDES = (3, 5, 7, 9, 11, 13, 15)  # Libraries let a Gaussian have any odd window.
 _BORDER_FINDINGS = {
     "zeros": "it pads with zeros",
@@ -79,12 +79,15 @@ def window_suspects(baseline: Baseline) -> list[Suspect]:
 
 
 def shift_suspects(baseline: Baseline) -> list[Suspect]:
-    """Suspect another shift than the stated one. It cannot be solved for if the sums wrap."""
-    if "dtype" not in baseline.stated:
+    """Suspect that the port shifts its sums by the wrong number of bits.
+
+    Other factors are found by least squares, but that does not work if the sums wrap around.
+    """
+    if not baseline.states_integers:
         return []
     given_scales = np.array(baseline.request({}).kernels.scale)
     suspects = []
-    for bits, direction in product(_WRONG_BITS, (1, -1)):
+    for bits, direction in product(_SHIFT_ERRORS, (1, -1)):
         factor = 2.0 ** (bits * direction)
         amount = "few" if factor > 1 else "many"
         suspects.append(
@@ -171,7 +174,7 @@ def activation_suspects(baseline: Baseline) -> list[Suspect]:
         fix = f"Apply {intended} instead."
     else:
         fix = "Keep the sums as floats, and save them before that."
-    states_integers = "dtype" in baseline.stated
+    states_integers = baseline.states_integers
     suspects = [
         Suspect(
             changes={"activation": activation},

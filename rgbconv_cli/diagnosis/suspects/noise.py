@@ -112,8 +112,7 @@ def _through_yuv420(pixels: Array) -> Array:
     height, width, channels = pixels.shape
     if channels != 3:  # It has been made grey.
         return pixels
-    with_even_sides = np.pad(_as_bytes(pixels), [(0, height % 2), (0, width % 2), (0, 0)], "edge")
-    planes = cv2.cvtColor(with_even_sides, cv2.COLOR_RGB2YUV_I420)
+    planes = cv2.cvtColor(_with_even_sides(_as_bytes(pixels)), cv2.COLOR_RGB2YUV_I420)
     return np.ascontiguousarray(cv2.cvtColor(planes, cv2.COLOR_YUV2RGB_I420)[:height, :width])
 
 
@@ -122,12 +121,17 @@ def _through_camera(to_yuv: Array, pixels: Array, *, is_subsampled: bool) -> Arr
     import cv2
 
     height, width, _ = pixels.shape
-    with_even_sides = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
-    yuv = np.rint(cv2.transform(with_even_sides.astype(np.float32), to_yuv[:3]))
+    yuv = np.rint(cv2.transform(_with_even_sides(pixels).astype(np.float32), to_yuv[:3]))
     if is_subsampled:
         means = np.rint(cv2.resize(yuv, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
         yuv[..., 1:] = means[..., 1:].repeat(2, axis=0).repeat(2, axis=1)
     return _as_bytes(cv2.transform(yuv, np.linalg.inv(to_yuv)[:3])[:height, :width])
+
+
+def _with_even_sides(pixels: Array) -> Array:
+    """Repeat the last row or column if that is needed to fill the 2×2 blocks."""
+    height, width, _ = pixels.shape
+    return np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
 
 
 def _through_jpeg(quality: int, pixels: Array) -> Array:
