@@ -23,9 +23,9 @@ from rgbconv_cli.diagnosis.reproduction import (
     compare_with_dump,
 )
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR
-from rgbconv_cli.diagnosis.suspects.noise import yuv_noise
 from rgbconv_cli.diagnosis.suspects.scaling import Scaling
 from rgbconv_cli.diagnosis.suspects.suspect import Changes, changes_of
+from rgbconv_cli.diagnosis.suspects.yuv import yuv_noise
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.images.read.sources import Source

@@ -10,7 +10,13 @@ from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps, layouts_with_shape
 from rgbconv_cli.diagnosis.observed.mismatch import Mismatch, may_be_rounded, measure_mismatch
 from rgbconv_cli.diagnosis.observed.precision import are_whole
-from rgbconv_cli.diagnosis.suspects.suspect import Changes, Suspect, changes_of, is_option_value
+from rgbconv_cli.diagnosis.suspects.suspect import (
+    AS_GIVEN,
+    Changes,
+    Suspect,
+    changes_of,
+    is_option_value,
+)
 from rgbconv_cli.engine.maps import Array, Floats
 from rgbconv_cli.engine.pointwise import softmax
 
@@ -81,11 +87,11 @@ class Reproduction(NamedTuple):
     def with_noise_left_in(
         self, measure: Callable[[tuple[Suspect, ...]], "Reproduction | None"]
     ) -> "Reproduction":
-        """Measure again without the suspects that only imitate noise, and name its source."""
+        """Measure again without imitating any noise, and name its source."""
         sources = [suspect.noise_source for suspect in self.suspects if suspect.noise_source]
         if not sources:
             return self
-        noisy = measure(tuple(suspect for suspect in self.suspects if not suspect.noise_source))
+        noisy = measure(tuple(map(_without_noise, self.suspects)))
         if not noisy:
             return self
         doubt = f"The noise is like that of {sources[0]}."
@@ -109,6 +115,10 @@ class Reproduction(NamedTuple):
         )
         doubt = "Several ways of resampling fit alike; the flags have one of them."
         return self._replace(suspects=suspects, doubts=(*self.doubts, doubt))
+
+
+def _without_noise(suspect: Suspect) -> Suspect:
+    return (suspect.without_noise or AS_GIVEN) if suspect.noise_source else suspect
 
 
 # The exact reproductions, simplest first. Without any, it is one that is close, or it is empty.

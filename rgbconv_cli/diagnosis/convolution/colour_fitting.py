@@ -67,8 +67,9 @@ def with_fitted_colours(scorer: Scorer, candidate: Candidate) -> list[Candidate]
                 if np.abs(correction[:, :3]).max() < _NEGLIGIBLE_CORRECTION:
                     break
             yield with_matrix(matrix)
-        for pair in similar_pairs(matrix, scorer.given.channel_order):
-            yield scorer.with_pixel_fault(candidate, "colour", pair)
+        for conversion, order in similar_pairs(matrix, scorer.baseline):
+            converted = scorer.with_pixel_fault(candidate, "yuv", conversion)
+            yield scorer.with_pixel_fault(converted, "colour", order)
 
     numbers = their_sums[used]
     fitted = list(fit(numbers, effects))

@@ -148,11 +148,11 @@ class Confirmation:
 
     def _has_wrong_colours(self, hypothesis: Hypothesis) -> bool:
         """Tell whether a colour fault that has a name only resembles the port's own matrix."""
-        colour = self._scorer.pixel_faults.by_kind(hypothesis.candidate.pixel_faults)["colour"]
-        is_nearly_exact = hypothesis.values.error <= _NEARLY_EXACT
-        if colour is AS_GIVEN or colour.is_solved or is_nearly_exact:
+        candidate = hypothesis.candidate
+        has_names = self._scorer.has_colour_fault(candidate) and not candidate.has_solved_pixels
+        if not has_names or hypothesis.values.error <= _NEARLY_EXACT:
             return False
-        if self._scorer.ending(hypothesis.candidate.activation).folds:
+        if self._scorer.ending(candidate.activation).folds:
             # After `abs` or wrapping, there is no fitted matrix to compare with.
             return hypothesis.values.error > _MOST_ERROR_OF_UNCHECKED_COLOURS
         return any(

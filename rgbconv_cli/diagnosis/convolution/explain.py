@@ -26,6 +26,7 @@ from rgbconv_cli.diagnosis.convolution.sparse_noise import (
     is_too_sparse_to_sample,
 )
 from rgbconv_cli.diagnosis.convolution.value_fitting import ValueFitter
+from rgbconv_cli.diagnosis.convolution.value_search import ValueSearch
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps, possible_layouts
 from rgbconv_cli.diagnosis.reproduction import Verdict
 from rgbconv_cli.diagnosis.search import Budget, penalized
@@ -39,7 +40,6 @@ from rgbconv_cli.planning.geometry import Shape
 _MOST_CANDIDATES = 2  # The best may have fitted its sample by chance.
 _MOST_RIVALS = 12
 _SMALLEST_GUESSED_SIDE = 24  # Of the images of a batch. MNIST's have 28 pixels.
-_MOST_COLOUR_RIVALS = 2
 _MOST_PAIRS_FOR_COLOUR_RIVALS = 12  # Of an activation and a border.
 _MOST_TASKS = 200
 
@@ -110,7 +110,7 @@ def _make_hypotheses(
         for task in _fitting_tasks(scorer, rival, _activations_and_borders(scorer, moves, rival))
     ]
     good_error = max(rounding_error, KNOWN_VALUES_MARGIN * search.error(best))
-    has_colour_fault = scorer.pixel_faults.by_kind(best.pixel_faults)["colour"] is not AS_GIVEN
+    has_colour_fault = scorer.has_colour_fault(best)
     # Under noise, swapped U and V look much like BGR, and a limited range like CLIP's std.
     may_be_imitated = search.error(best) > rounding_error and any(
         task.fitter.prefers_other_values for task in tasks[:1]
@@ -119,7 +119,14 @@ def _make_hypotheses(
         ranked = sorted(tasks, key=partial(_rank, scorer))
         best_pairs = dict.fromkeys((task.candidate.activation, task.border) for task in ranked)
         pairs = list(best_pairs)[:_MOST_PAIRS_FOR_COLOUR_RIVALS]
-        for rival in _with_other_colours(scorer, moves, search, best):
+        activations = list(dict.fromkeys(activation for activation, _ in pairs))[:3]
+        starts = [*(task.candidate for task in ranked[:1]), best, search.simplified(best)]
+        starts = [
+            moves.without_colour_faults(start) if start.has_solved_pixels else start
+            for start in starts
+        ]
+        starts = [start._replace(activation=best.activation) for start in starts]
+        for rival in ValueSearch(scorer, moves, activations).best_candidates(starts):
             tasks += _fitting_tasks(scorer, rival, pairs)
     # A matrix that was solved for would make the baseline's values seem right.
     with_named_faults = [task for task in tasks if not task.candidate.has_solved_pixels]
@@ -175,41 +182,6 @@ def _likeliest(scorer: Scorer, tasks: list[_FittingTask]) -> list[_FittingTask]:
 def _least_known_error(tasks: list[_FittingTask]) -> float:
     errors = (task.fitter.least_known_error for task in tasks if task.border is not UNKNOWN_BORDER)
     return min(errors, default=inf)
-
-
-def _with_other_colours(
-    scorer: Scorer, moves: Moves, search: GeometrySearch, best: Candidate
-) -> list[Candidate]:
-    """List the likeliest colour faults. They show in the values, which a candidate leaves open.
-
-    So does the noise of RGB565, which may darken the photo or not.
-    """
-    activations = moves.plausible_activations(best.observed)
-
-    def error_with_known_values(candidate: Candidate) -> float:
-        return min(
-            scorer.fitter(other, None).least_error_with_quantising
-            for other in (candidate._replace(activation=activation) for activation in activations)
-        )
-
-    simplest = search.simplified(best)
-    noise = scorer.pixel_faults.by_kind(best.pixel_faults)["noise"]
-    plain = scorer.with_pixel_fault(simplest, "colour", AS_GIVEN)
-    others = [plain]
-    noises = moves.with_twin_noises(scorer.with_pixel_fault(plain, "noise", noise))
-    # The noise may only have stood in for a colour fault.
-    quiet = scorer.with_pixel_fault(plain, "noise", AS_GIVEN)
-    for noisy in dict.fromkeys([*noises, quiet, *moves.other_pixel_faults(quiet, ["later noise"])]):
-        named = [
-            other
-            for similar in search.with_similar_faults(noisy)
-            for other in moves.other_pixel_faults(similar, ["colour"])
-        ]
-        named.sort(key=error_with_known_values)
-        for other in [*named[:_MOST_COLOUR_RIVALS], *moves.with_fitted_colours(noisy)]:
-            others += [other, *moves.with_colours_after_resize(other)]
-        others += search.with_similar_faults(noisy)
-    return list(dict.fromkeys(others))
 
 
 def _activations_and_borders(

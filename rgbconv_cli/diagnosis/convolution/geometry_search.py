@@ -8,7 +8,7 @@ from rgbconv_cli.diagnosis.convolution.candidate import DRAFT_RESAMPLER, Candida
 from rgbconv_cli.diagnosis.convolution.moves import Moves
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, Move, Search
-from rgbconv_cli.diagnosis.suspects.catalogue import Turn, pixel_kinds
+from rgbconv_cli.diagnosis.suspects.catalogue import COLOUR_KINDS, Turn, pixel_kinds
 from rgbconv_cli.diagnosis.suspects.framing import FrameGeometry, Framing
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN
 from rgbconv_cli.images.resampling import ON_A_GRID
@@ -103,15 +103,8 @@ class GeometrySearch:
         return sorted(distinct.values(), key=self._search.rank)
 
     def with_similar_faults(self, candidate: Candidate) -> list[Candidate]:
-        """List the candidate, and the next best variants of its fault in a buffer or a fill.
-
-        They may differ only in the values, such as RGBA and BGRA, or fills of 127 and 128.
-        Noise can also hide whether the bytes became signed before the resize or after it.
-        """
-        faults = self._scorer.pixel_faults.by_kind(candidate.pixel_faults)
-        kinds = [*pixel_kinds(Turn.THIRD), "square", "sign"]
-        kinds = [kind for kind in kinds if faults[kind] is not AS_GIVEN]
-        similar = sorted(self._moves.other_pixel_faults(candidate, kinds), key=self.error)
+        """List the candidate, and the next best variants of its fault in a buffer or a fill."""
+        similar = sorted(self._moves.similar_pixel_faults(candidate), key=self.error)
         return [candidate, *similar[:_MOST_SIMILAR_FAULTS]]
 
     def is_sure_of_resampler(self, candidate: Candidate) -> bool:
@@ -146,8 +139,8 @@ class GeometrySearch:
         """
         return candidate.kernel.grey is not AS_GIVEN and any(
             self.error(other) < CLEAR_FACTOR * self.error(candidate)
-            for other in self._moves.other_colours(candidate)
-            if other.kernel.grey is AS_GIVEN and not other.has_solved_pixels
+            for other in self._moves.other_colour_faults(self._moves.in_colour(candidate))
+            if other.kernel.grey is AS_GIVEN
         )
 
     def with_twin_resampler(self, candidate: Candidate) -> list[Candidate]:
@@ -206,19 +199,19 @@ class GeometrySearch:
     def _with_clear_fault(self, candidate: Candidate, kind: str) -> Candidate:
         """Take the best suspect of one kind, if it clearly helps."""
         search, moves = self._search, self._moves
+        start = moves.in_colour(candidate) if kind in COLOUR_KINDS else candidate
+        others = list(moves.other_pixel_faults(start, [kind]))
         if kind == "colour":
-            others = list(moves.other_colours(candidate))
-        else:
-            others = list(moves.other_pixel_faults(candidate, [kind]))
+            others += moves.with_fitted_colours(start)
         best = search.best_of([candidate, *others])
         if best == candidate:
             return candidate
         # Without it, the search may have settled on the wrong resampler or place.
         best = search.climb(
-            best, [moves.nearby_noises, self._real_resamplers, moves.other_roundings]
+            best, [moves.nearby_pixel_faults, self._real_resamplers, moves.other_roundings]
         )
-        is_noise = self._scorer.pixel_faults.by_kind(best.pixel_faults)[kind].noise_source
-        least_gain = _LEAST_GAIN_OF_NOISE if is_noise else _LEAST_GAIN_OF_FAULT
+        is_fault = self._scorer.pixel_faults.by_kind(best.pixel_faults)[kind].finding
+        least_gain = _LEAST_GAIN_OF_FAULT if is_fault else _LEAST_GAIN_OF_NOISE
         return best if least_gain * self.error(best) <= self.error(candidate) else candidate
 
     def _real_resamplers(self, candidate: Candidate) -> list[Candidate]:

@@ -14,8 +14,7 @@ from rgbconv_cli.diagnosis.convolution.kernel_variants import KernelVariant
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.ending import ABSOLUTE, Ending
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
-from rgbconv_cli.diagnosis.suspects.catalogue import Combination, Turn, pixel_kinds
-from rgbconv_cli.diagnosis.suspects.colours import after_resize
+from rgbconv_cli.diagnosis.suspects.catalogue import COLOUR_KINDS, Combination, Turn, pixel_kinds
 from rgbconv_cli.diagnosis.suspects.framing import (
     Framing,
     commonest_framings,
@@ -25,7 +24,6 @@ from rgbconv_cli.diagnosis.suspects.framing import (
     zoomed_framings,
 )
 from rgbconv_cli.diagnosis.suspects.image import is_refinement
-from rgbconv_cli.diagnosis.suspects.noise import nearby_noises
 from rgbconv_cli.diagnosis.suspects.stride_and_padding import (
     SHIFTED_WINDOW_COST,
     ConvGeometry,
@@ -53,6 +51,7 @@ _MOSTLY_CUT_OFF = 0.85  # As a share of the values.
 _ROWS_SEARCHED_FOR_JUMPS = 64
 # These scramble the pixels alike, and differ only in which mean and std each value gets.
 _SIMILAR_RESHAPES = ("reshaped", "reshaped-first")
+_NOISE_KINDS = ["noise", "later noise"]
 
 
 class _Start(NamedTuple):
@@ -108,14 +107,14 @@ class Moves:
         yield self._starts_resized()
         yield self._starts_with_pixel_fault([*pixel_kinds(Turn.SECOND, Turn.THIRD), "square"])
         # Filters that compare the channels give other maps altogether for other colours.
-        yield self._starts_with_pixel_fault(["colour"])
+        yield self._starts_with_pixel_fault(COLOUR_KINDS)
         yield [start for start in as_framed if self._is_unlikely(start)]
         yield self._starts_with_two_pixel_faults([*pixel_kinds(Turn.SECOND), "square"])
         yield self._starts_resized_with_pixel_fault(Turn.SECOND)
         yield self._starts_with_rare_faults()
         yield self._starts_zoomed()
         yield self._starts_resized_with_pixel_fault(Turn.THIRD)
-        for kind in ["colour", *pixel_kinds(Turn.THIRD)]:
+        for kind in [*COLOUR_KINDS, *pixel_kinds(Turn.THIRD)]:
             yield self._starts_with_two_pixel_faults([kind])
 
     def _starts_as_framed(self, axes: Suspect = AS_GIVEN) -> list[Candidate]:
@@ -213,48 +212,61 @@ class Moves:
                         yield framed
                         yield self.with_given_resampler(framed)
 
-    def other_colours(self, candidate: Candidate) -> Iterator[Candidate]:
-        """Yield the named colour faults and a fitted one. Grey may have stood in for them."""
-        in_colour = (
+    def nearby_pixel_faults(self, candidate: Candidate) -> Iterator[Candidate]:
+        for kind, suspect in self._scorer.pixel_faults.by_kind(candidate.pixel_faults).items():
+            for nearby in suspect.list_nearby():
+                yield self._scorer.with_pixel_fault(candidate, kind, nearby)
+
+    def similar_pixel_faults(self, candidate: Candidate) -> Iterator[Candidate]:
+        """Vary the candidate's fault in a buffer or a fill.
+
+        The variants may differ only in the values, such as RGBA and BGRA, or fills of 127 and 128.
+        Noise can also hide whether the bytes became signed before the resize or after it.
+        """
+        faults = self._scorer.pixel_faults.by_kind(candidate.pixel_faults)
+        kinds = [*pixel_kinds(Turn.THIRD), "square", "sign"]
+        return self.other_pixel_faults(candidate, [kind for kind in kinds if faults[kind].finding])
+
+    def other_signs(self, candidate: Candidate) -> Iterator[Candidate]:
+        return self.other_pixel_faults(candidate, ["sign"])
+
+    def other_noises(self, candidate: Candidate) -> Iterator[Candidate]:
+        """Yield each noise in place of the candidate's own, wherever in the port that lies."""
+        quiet = candidate
+        for kind in _NOISE_KINDS:
+            quiet = self._scorer.with_pixel_fault(quiet, kind, AS_GIVEN)
+        yield quiet
+        yield from self.other_pixel_faults(quiet, _NOISE_KINDS)
+
+    def other_colour_faults(self, candidate: Candidate) -> Iterator[Candidate]:
+        return self.other_pixel_faults(candidate, COLOUR_KINDS)
+
+    def in_colour(self, candidate: Candidate) -> Candidate:
+        """Undo a conversion to grey, which may have stood in for a colour fault."""
+        others = (
             other
             for other in self.other_kernels(candidate)
             if other.kernel.grey is AS_GIVEN
             and other.kernel.arrangement == candidate.kernel.arrangement
         )
-        candidate = next(in_colour, candidate)
-        yield from self.other_pixel_faults(candidate, ["colour"])
-        yield from self.with_fitted_colours(candidate)
+        return next(others, candidate)
+
+    def without_colour_faults(self, candidate: Candidate) -> Candidate:
+        faults = self._scorer.pixel_faults.by_kind(candidate.pixel_faults)
+        for kind in COLOUR_KINDS:
+            if faults[kind].finding:
+                candidate = self._scorer.with_pixel_fault(candidate, kind, AS_GIVEN)
+        return candidate
 
     def with_fitted_colours(self, candidate: Candidate) -> list[Candidate]:
-        without = self._scorer.with_pixel_fault(candidate, "colour", AS_GIVEN)
-        return self._with_fitted_colours(without)
+        return self._with_fitted_colours(self.without_colour_faults(candidate))
 
-    def with_colours_after_resize(self, candidate: Candidate) -> list[Candidate]:
+    def nearby_matrices(self, candidate: Candidate) -> list[Candidate]:
         """Mix the colours after the resize. That differs where they clip, and in a fill."""
         if not self._scorer.resizes(candidate) or candidate.kernel.grey is not AS_GIVEN:
             return []
         colour = self._scorer.pixel_faults.by_kind(candidate.pixel_faults)["colour"]
-        return [self._scorer.with_pixel_fault(candidate, "colour", after_resize(colour))]
-
-    def nearby_noises(self, candidate: Candidate) -> list[Candidate]:
-        noise = self._scorer.pixel_faults.by_kind(candidate.pixel_faults)["noise"]
-        return [
-            self._scorer.with_pixel_fault(candidate, "noise", other)
-            for other in nearby_noises(noise)
-        ]
-
-    def with_twin_noises(self, candidate: Candidate) -> list[Candidate]:
-        """List the candidate with each way to imitate its source of noise."""
-        table = self._scorer.pixel_faults
-        own = table.by_kind(candidate.pixel_faults)["noise"]
-        twins = [
-            own,
-            *(noise for noise in table["noise"] if noise.noise_source == own.noise_source),
-        ]
-        return [
-            self._scorer.with_pixel_fault(candidate, "noise", noise)
-            for noise in dict.fromkeys(twins)
-        ]
+        return [self._scorer.with_pixel_fault(candidate, "colour", n) for n in colour.list_nearby()]
 
     def other_reshapes(self, candidate: Candidate) -> list[Candidate]:
         similar = [axes for axes in self._axes if axes.changes.get("axes") in _SIMILAR_RESHAPES]
@@ -397,7 +409,12 @@ class Moves:
         as_given = self._scorer.pixel_faults.as_given
         starts = self._starts(with_every_arrangement=False)
         plain = [start for start in starts if start.pixel_faults == as_given]
-        return [start._replace(pixel_faults=faults) for faults in combinations for start in plain]
+        return [
+            start._replace(pixel_faults=faults)
+            for faults in combinations
+            if not any(suspect.noise_source for suspect in faults)  # Noise hides no photo.
+            for start in plain
+        ]
 
     def _simplest_as_framed(self, start: _Start, axes: Suspect = AS_GIVEN) -> list[Candidate]:
         """Leave out unequal strides. With those, a fault in the pixels fits any size of result."""

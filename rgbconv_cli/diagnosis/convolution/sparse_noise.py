@@ -1,13 +1,14 @@
 """Recognising noise that changes so few values that a sample does not show it."""
 
 from contextlib import suppress
+from itertools import chain
 
 from rgbconv_cli.diagnosis.convolution.moves import is_mostly_cut_off
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.evidence import LEAST_SHARE_FOR_NOISE
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
 from rgbconv_cli.diagnosis.reproduction import Reproduction, Verdict, compare_with_dump
-from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, changes_of
+from rgbconv_cli.diagnosis.suspects.suspect import Suspect, changes_of
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError
 
@@ -34,8 +35,8 @@ def explain_by_noise_alone(scorer: Scorer, dump: Array) -> Verdict:
             return compare_with_dump(baseline.compute(changes_of(suspects)), dump, suspects)
         return None
 
-    for noise in scorer.pixel_faults["noise"]:
-        if noise is AS_GIVEN:
+    for noise in chain.from_iterable(scorer.pixel_faults.values()):
+        if noise.finding or not noise.noise_source:
             continue
         reproduction = measure((noise,))
         if reproduction and _gives_every_value(reproduction):

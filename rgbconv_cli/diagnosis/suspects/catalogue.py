@@ -10,7 +10,16 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from rgbconv_cli.diagnosis.baseline import Baseline
-from rgbconv_cli.diagnosis.suspects import buffers, colours, image, kernel, layers, noise, scaling
+from rgbconv_cli.diagnosis.suspects import (
+    buffers,
+    colours,
+    image,
+    kernel,
+    layers,
+    noise,
+    scaling,
+    yuv,
+)
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
 
 
@@ -49,6 +58,7 @@ KINDS = [
     FaultKind("background", Stage.PIXELS, image.background_suspects, Turn.FIRST),
     FaultKind("orientation", Stage.PIXELS, image.orientation_suspects),
     FaultKind("noise", Stage.PIXELS, noise.noise_suspects, Turn.LAST),
+    FaultKind("yuv", Stage.PIXELS, yuv.yuv_suspects, Turn.LAST),
     FaultKind("colour", Stage.PIXELS, colours.colour_suspects, Turn.LAST),
     FaultKind("later noise", Stage.PIXELS, noise.later_noise_suspects, Turn.LAST),
     FaultKind("photo's buffer", Stage.PIXELS, buffers.photo_buffer_suspects, Turn.THIRD),
@@ -70,6 +80,8 @@ KINDS = [
     FaultKind("same padding", Stage.NETWORK, layers.same_padding_suspects),
     FaultKind("eps", Stage.NETWORK, layers.eps_suspects),
 ]
+
+COLOUR_KINDS = ["yuv", "colour"]  # One matrix that is solved for can stand for both.
 
 Combination = tuple[Suspect, ...]  # One suspect for each kind of a table, in its order.
 

@@ -44,8 +44,11 @@ class Suspect:
     # The options with which a user says what is intended here. Without any, it is always a fault.
     stated_by: tuple[str, ...] = ()
     is_harmless: bool = False  # True if it only rounds or quantises what is intended.
-    noise_source: str = ""  # If it only imitates noise: what makes that noise.
+    noise_source: str = ""  # If it imitates noise: what makes that noise.
+    without_noise: "Suspect | None" = None  # If it imitates a fault as well: that fault alone.
     is_solved: bool = False  # True if its numbers were solved for, and are not well known.
+    # Variants that differ in a detail. They are tried only if this suspect fits well.
+    list_nearby: "Callable[[], Iterable[Suspect]]" = tuple
 
 
 # The port does what the baseline does. Each list of suspects starts with this.

@@ -1,0 +1,71 @@
+"""Finding the faults that show in the values, and hardly in the geometry.
+
+The geometry is rated with any mean and std. That hides a limited range, or bytes that are all read
+as signed. So the best candidate is varied once more, and is now rated with well-known values.
+"""
+
+from collections.abc import Sequence
+from math import inf
+
+from rgbconv_cli.diagnosis.convolution.candidate import Candidate
+from rgbconv_cli.diagnosis.convolution.moves import Moves
+from rgbconv_cli.diagnosis.convolution.scorer import Scorer
+from rgbconv_cli.diagnosis.search import Move, Search
+from rgbconv_cli.diagnosis.suspects.suspect import Suspect
+
+_MOST_RESULTS = 6
+
+
+class ValueSearch:
+    """Says which faults in the pixels the `Search` tries once the geometry is known."""
+
+    def __init__(self, scorer: Scorer, moves: Moves, activations: Sequence[Suspect]) -> None:
+        """`activations` are the likeliest ones. A candidate is rated with the best of them."""
+        self._scorer = scorer
+        self._moves = moves
+        self._activations = activations
+        self._search: Search[Candidate] = Search(
+            self._error,
+            is_exact=lambda candidate, error: error <= scorer.rounding_error(candidate.observed),
+            cost=lambda candidate: candidate.cost,
+            budget=scorer.budget,
+        )
+
+    def best_candidates(self, starts: Sequence[Candidate]) -> list[Candidate]:
+        """List the best explanations, each with the noise that suits it best.
+
+        The best one without a colour fault is always among them, and so is a fitted matrix.
+        """
+        search, moves = self._search, self._moves
+        steps: list[Move[Candidate]] = [
+            moves.other_colour_faults,
+            moves.nearby_pixel_faults,
+            moves.similar_pixel_faults,
+            moves.other_signs,
+            moves.other_noises,
+        ]
+        for start in search.ranked(starts):
+            if search.is_exact(search.climb(start, steps)):
+                break
+        plain = search.best_of(map(moves.without_colour_faults, self._best_named()))
+        fitted = moves.with_fitted_colours(plain)
+        if named_pairs := [other for other in fitted if not other.has_solved_pixels]:
+            search.climb(search.best_of(named_pairs), steps)
+
+        solved = [other for other in fitted if other.has_solved_pixels]
+        solved += [nearby for other in solved for nearby in moves.nearby_matrices(other)]
+        return list(dict.fromkeys([plain, *self._best_named(), *solved]))
+
+    def _best_named(self) -> list[Candidate]:
+        by_findings: dict[tuple[str, ...], Candidate] = {}
+        for candidate in sorted(self._search.errors, key=self._search.rank):
+            findings = tuple(suspect.finding for suspect in candidate.pixel_faults)
+            if self._search.error(candidate) < inf:
+                by_findings.setdefault(findings, candidate)
+        return list(by_findings.values())[:_MOST_RESULTS]
+
+    def _error(self, candidate: Candidate) -> float:
+        if not self._scorer.framing_settings(candidate):
+            return inf
+        others = (candidate._replace(activation=activation) for activation in self._activations)
+        return min(self._scorer.fitter(other, None).least_error_with_quantising for other in others)
