@@ -136,13 +136,18 @@ class Baseline:
         """Return the picture as the port would have it, just before it resizes."""
         picture = self.picture
         stated_turn = self.request({}).reading.orient if "orient" in self.stated else None
-        if "ignore_orientation" in changes or "orient" in changes:
-            pixels = turn_back(picture.pixels, ORIENT_CODES[stated_turn])
-            if "ignore_orientation" in changes:
-                pixels = as_stored(picture).pixels
-            code = ORIENT_CODES[changes.get("orient", stated_turn)]
-            picture = picture._replace(pixels=turn(pixels, code))
-        return edited(picture, changes, is_after_resize=False)
+        if "ignore_orientation" in changes:
+            picture = as_stored(picture)
+            if "orient" not in changes:
+                picture = _turned(picture, stated_turn)
+        elif "orient" in changes:
+            picture = picture._replace(pixels=turn_back(picture.pixels, ORIENT_CODES[stated_turn]))
+        for name, value in changes.items():  # An edit may come before the turn or after it.
+            if name == "orient":
+                picture = _turned(picture, value)
+            elif isinstance(value, Edit) and not value.is_after_resize:
+                picture = picture._replace(pixels=value.apply(picture.pixels))
+        return picture
 
     def prepared(self, changes: Changes) -> tuple[Picture, Preparation]:
         """Return a picture, and the steps that are left to make the port's input tensor of it."""
@@ -228,6 +233,10 @@ class Baseline:
 def _states_integers(request: Request) -> bool:
     """Tell whether the port should compute integers. A type alone only says how to read a dump."""
     return not request.output.given.isdisjoint(["round", "overflow"])
+
+
+def _turned(picture: Picture, orient: str | None) -> Picture:
+    return picture._replace(pixels=turn(picture.pixels, ORIENT_CODES[orient]))
 
 
 def edited(picture: Picture, changes: Changes, *, is_after_resize: bool) -> Picture:

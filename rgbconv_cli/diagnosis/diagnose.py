@@ -178,7 +178,7 @@ def _remaining_doubt(investigation: Investigation) -> tuple[float, ...]:
     if not investigation.trace.verdict:
         return (inf,)
     best = investigation.trace.verdict[0]
-    return not best.is_exact, best.is_solved, len(best.findings)
+    return not best.is_proven, best.is_solved, len(best.findings)
 
 
 def _doubt_about_reading(readings: list[Dump]) -> str:

@@ -40,6 +40,7 @@ class Reproduction(NamedTuple):
     doubts: tuple[str, ...] = ()  # What the dump cannot tell.
     has_flags: bool = True  # False if no flags of `apply` can express all of the suspects.
     noise_source: str = ""  # What is known to make the noise that is left.
+    is_exact_with_noise: bool = False  # Whether all values agree if that noise is imitated.
 
     @classmethod
     def of(
@@ -61,6 +62,11 @@ class Reproduction(NamedTuple):
     def is_exact(self) -> bool:
         """True if all values agree, apart from rounding."""
         return not self.mismatch.wrong_share
+
+    @property
+    def is_proven(self) -> bool:
+        """True if the suspects give every value, perhaps together with a known noise."""
+        return self.is_exact or self.is_exact_with_noise
 
     @property
     def is_solved(self) -> bool:
@@ -95,7 +101,9 @@ class Reproduction(NamedTuple):
         if not noisy:
             return self
         doubt = f"The noise is like that of {sources[0]}."
-        return noisy._replace(doubts=(*self.doubts, doubt), noise_source=sources[0])
+        return noisy._replace(
+            doubts=(*self.doubts, doubt), noise_source=sources[0], is_exact_with_noise=self.is_exact
+        )
 
     def without_details(self) -> "Reproduction":
         """Leave out of the findings what much noise could have falsified."""

@@ -62,7 +62,7 @@ class Confirmation:
         for twin in self._search.with_twin_resampler(best.candidate):
             if nearest.mismatch.noise < _MOST_NOISE_OF_A_TWIN:
                 reproduction = self._check(best._replace(candidate=twin))
-                if reproduction.is_exact:
+                if reproduction.is_proven:
                     return [reproduction]
 
         # The maps that differ may not be among those that were sampled.
@@ -93,7 +93,9 @@ class Confirmation:
                 break
             if not self._has_wrong_colours(hypothesis):
                 if nearest.is_close:
-                    return [nearest]
+                    # Another matrix would make up for another order of four bytes.
+                    is_vague = hypothesis.candidate.has_solved_pixels
+                    return [nearest.without_details() if is_vague else nearest]
                 if self._stands_out_of_noise(hypothesis, nearest):
                     nearest = nearest.with_noise_left_in(
                         FullCheck(self._scorer, hypothesis).measure
@@ -200,13 +202,13 @@ class Confirmation:
         rounding_error = self._scorer.rounding_error(best.candidate.observed)
         exact_on_sample = [other for other in others if other.values.error <= rounding_error]
         worst_equal_rank = best.rank + penalized(1, _MOST_EXTRA_COST)
-        matches = [of_best] if of_best.is_exact else []
+        matches = [of_best] if of_best.is_proven else []
         for hypothesis in exact_on_sample[:_MOST_FURTHER_CHECKS]:
             if len(matches) == _MOST_MATCHES or (matches and hypothesis.rank > worst_equal_rank):
                 break
             reproduction = self._check(hypothesis)
             is_new = all(reproduction.changes != match.changes for match in matches)
-            if reproduction.is_exact and is_new:
+            if reproduction.is_proven and is_new:
                 matches.append(reproduction)
         return matches
 

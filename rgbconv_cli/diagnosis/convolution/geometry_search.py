@@ -207,9 +207,13 @@ class GeometrySearch:
         if best == candidate:
             return candidate
         # Without it, the search may have settled on the wrong resampler or place.
-        best = search.climb(
-            best, [moves.nearby_pixel_faults, self._real_resamplers, moves.other_roundings]
-        )
+        steps: list[Move[Candidate]] = [
+            moves.nearby_pixel_faults,
+            moves.similar_pixel_faults,
+            self._real_resamplers,
+            moves.other_roundings,
+        ]
+        best = search.climb(best, steps)
         is_fault = self._scorer.pixel_faults.by_kind(best.pixel_faults)[kind].finding
         least_gain = _LEAST_GAIN_OF_FAULT if is_fault else _LEAST_GAIN_OF_NOISE
         return best if least_gain * self.error(best) <= self.error(candidate) else candidate

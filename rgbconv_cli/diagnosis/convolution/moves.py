@@ -113,6 +113,7 @@ class Moves:
         yield self._starts_resized_with_pixel_fault(Turn.SECOND)
         yield self._starts_with_rare_faults()
         yield self._starts_zoomed()
+        yield self._starts_with_two_pixel_faults(["photo's buffer"])
         yield self._starts_resized_with_pixel_fault(Turn.THIRD)
         for kind in [*COLOUR_KINDS, *pixel_kinds(Turn.THIRD)]:
             yield self._starts_with_two_pixel_faults([kind])
@@ -226,9 +227,6 @@ class Moves:
         faults = self._scorer.pixel_faults.by_kind(candidate.pixel_faults)
         kinds = [*pixel_kinds(Turn.THIRD), "square", "sign"]
         return self.other_pixel_faults(candidate, [kind for kind in kinds if faults[kind].finding])
-
-    def other_signs(self, candidate: Candidate) -> Iterator[Candidate]:
-        return self.other_pixel_faults(candidate, ["sign"])
 
     def other_noises(self, candidate: Candidate) -> Iterator[Candidate]:
         """Yield each noise in place of the candidate's own, wherever in the port that lies."""

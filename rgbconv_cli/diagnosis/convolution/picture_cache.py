@@ -62,7 +62,7 @@ class PictureCache:
         steps = _before_resize(pixel_faults)
         without_edits = tuple(step for step in steps if not edits_of(step.changes))
         size = self._size_as_loaded(without_edits)
-        for step in steps:
+        for step in steps:  # A turn has come first here, which gives the same size.
             # Most edits keep the size, and a small picture shows that quickly.
             if self._size_after(step, _TRIAL_SIZE) != _TRIAL_SIZE:
                 size = self._size_after(step, size)

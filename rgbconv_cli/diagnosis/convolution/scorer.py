@@ -114,7 +114,7 @@ class Scorer:
             return inf
         sampled = self._sampled(candidate)
         on_photo = sampled.values[:, terms.is_photo & terms.is_inside]
-        is_blank = on_photo.size and not np.ptp(on_photo) and np.ptp(sampled.values)
+        is_blank = on_photo.size and not _varies(on_photo) and _varies(sampled.values)
         if is_blank and candidate.framing.kind == "letterbox":
             return inf  # It shows the photo only where the dump is blank, and so explains nothing.
         recovered = self._recovered_sums(sampled, ending)
@@ -268,6 +268,10 @@ class Scorer:
     def _recover_sums(self, sampled: SampledOutputs, ending: Ending) -> RecoveredSums:
         may_be_clipped = self.may_be_clipped or is_much_saturated(sampled.values)
         return undo_ending(sampled.values, ending, may_be_clipped=may_be_clipped)
+
+
+def _varies(maps: Array) -> bool:
+    return bool(np.ptp(maps, axis=1).any())
 
 
 def _filter_columns(kernel: KernelVariant, sampled: SampledOutputs) -> Array:

@@ -199,10 +199,14 @@ class ValueFitter:
             observed, ending, may_be_clipped=suspects.may_be_clipped
         )
         self._is_known = is_known & self._used
+        # A quantising may round in its own way, so for it nothing makes up for rounding down.
+        unrounded = ending._replace(rounding="even")
+        self._numbers, _ = undo_ending(observed, unrounded, may_be_clipped=False)
         if ending.folds:  # The best known values give the signs and the high bits back.
             best_bias, order, scaling = _index_of_least(self._errors)
             similar_sums = self._sums[order, scaling] + self._biases[best_bias]
             self._target = ending.unfolded(self._target, similar_sums)
+            self._numbers = ending.unfolded(self._numbers, similar_sums)
 
     @property
     def least_known_error(self) -> float:
@@ -283,7 +287,7 @@ class ValueFitter:
         used = self._is_known & is_unsaturated(self._observed)
         if used.sum() < FEWEST_VALUES or not are_whole(self._observed):
             return np.full(self._sums.shape[:2], inf)
-        values, numbers = (self._sums + self._biases[bias])[..., used], self._target[used]
+        values, numbers = (self._sums + self._biases[bias])[..., used], self._numbers[used]
         everywhere = np.ones((1, numbers.size), bool)
         gain, intercept = fit_lines(values[..., None, :], numbers[None], everywhere)
         errors = (gain[..., 0] * values + intercept[..., 0] - numbers).std(-1)
@@ -302,7 +306,7 @@ class ValueFitter:
             return
         used = self._is_known & is_unsaturated(self._observed)
         sums = self._sums + self._biases[bias]
-        values, numbers = sums[..., used], self._target[used]
+        values, numbers = sums[..., used], self._numbers[used]
         is_input = not self._suspects.may_rescale_maps
         is_near_best = errors <= _QUANTISED_FIT_MARGIN * errors.min() + _NEARLY_A_HALF
         fitted = {

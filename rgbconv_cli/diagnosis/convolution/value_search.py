@@ -5,14 +5,18 @@ as signed. So the best candidate is varied once more, and is now rated with well
 """
 
 from collections.abc import Sequence
+from functools import partial
 from math import inf
 
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate
 from rgbconv_cli.diagnosis.convolution.moves import Moves
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.search import Move, Search
-from rgbconv_cli.diagnosis.suspects.suspect import Suspect
+from rgbconv_cli.diagnosis.suspects.catalogue import COLOUR_KINDS
+from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
 
+# These bound the time.
+_MOST_ACTIVATIONS = 3
 _MOST_RESULTS = 6
 
 
@@ -20,10 +24,10 @@ class ValueSearch:
     """Says which faults in the pixels the `Search` tries once the geometry is known."""
 
     def __init__(self, scorer: Scorer, moves: Moves, activations: Sequence[Suspect]) -> None:
-        """`activations` are the likeliest ones. A candidate is rated with the best of them."""
+        """`activations` has the likeliest first. A candidate is rated with the best of them."""
         self._scorer = scorer
         self._moves = moves
-        self._activations = activations
+        self._activations = list(dict.fromkeys(activations))[:_MOST_ACTIVATIONS]
         self._search: Search[Candidate] = Search(
             self._error,
             is_exact=lambda candidate, error: error <= scorer.rounding_error(candidate.observed),
@@ -38,23 +42,28 @@ class ValueSearch:
         """
         search, moves = self._search, self._moves
         steps: list[Move[Candidate]] = [
-            moves.other_colour_faults,
+            partial(moves.other_pixel_faults, kinds=["sign", *COLOUR_KINDS]),
             moves.nearby_pixel_faults,
             moves.similar_pixel_faults,
-            moves.other_signs,
             moves.other_noises,
         ]
-        for start in search.ranked(starts):
+        for start in search.ranked(map(self._as_start, starts)):
             if search.is_exact(search.climb(start, steps)):
                 break
         plain = search.best_of(map(moves.without_colour_faults, self._best_named()))
-        fitted = moves.with_fitted_colours(plain)
+        fitted = moves.with_fitted_colours(plain._replace(activation=self._activations[0]))
         if named_pairs := [other for other in fitted if not other.has_solved_pixels]:
-            search.climb(search.best_of(named_pairs), steps)
+            search.climb(search.best_of(map(self._as_start, named_pairs)), steps)
 
         solved = [other for other in fitted if other.has_solved_pixels]
         solved += [nearby for other in solved for nearby in moves.nearby_matrices(other)]
         return list(dict.fromkeys([plain, *self._best_named(), *solved]))
+
+    def _as_start(self, candidate: Candidate) -> Candidate:
+        """Keep only faults with names. The error does not depend on the candidate's activation."""
+        if candidate.has_solved_pixels:
+            candidate = self._moves.without_colour_faults(candidate)
+        return candidate._replace(activation=AS_GIVEN)
 
     def _best_named(self) -> list[Candidate]:
         by_findings: dict[tuple[str, ...], Candidate] = {}

@@ -49,12 +49,18 @@ _ROW_PADDINGS = [
 def photo_buffer_suspects(baseline: Baseline) -> list[Suspect]:
     """Suspect the buffer that holds the whole photo."""
     _, _, width = baseline.picture.shape
-    return list(_buffer_suspects(baseline, width, is_resized=False))
+    return list(_buffer_suspects(baseline, "photo's buffer", [width]))
+
+
+def turned_buffer_suspects(baseline: Baseline) -> list[Suspect]:
+    """Suspect the buffer that holds the whole photo after it has been turned or mirrored."""
+    _, height, width = baseline.picture.shape
+    return list(_buffer_suspects(baseline, "turned buffer", [width, height]))
 
 
 def resized_buffer_suspects(baseline: Baseline) -> list[Suspect]:
     """Suspect the buffer that holds the resized picture."""
-    return list(_buffer_suspects(baseline, None, is_resized=True))
+    return list(_buffer_suspects(baseline, "resized buffer", []))
 
 
 def sign_suspects(baseline: Baseline) -> list[Suspect]:
@@ -70,17 +76,17 @@ def sign_suspects(baseline: Baseline) -> list[Suspect]:
     return [signed, early]
 
 
-def _buffer_suspects(
-    baseline: Baseline, width: int | None, *, is_resized: bool
-) -> Iterator[Suspect]:
-    """Yield four-byte pixels, and then wrong strides. With a width, each stride comes once."""
+def _buffer_suspects(baseline: Baseline, kind: str, widths: list[int]) -> Iterator[Suspect]:
+    """Yield four-byte pixels, and then wrong strides.
+
+    `widths` are those that the picture may have. After the resize they are not known.
+    """
     if not baseline.has_plain_bytes:
         return
     channels = baseline.picture.shape[0]
 
     def suspect(misread: partial[Array], finding: str, fix: str) -> Suspect:
-        name = "resized buffer" if is_resized else "photo's buffer"
-        changes = {name: Edit(misread, is_after_resize=is_resized)}
+        changes = {kind: Edit(misread, is_after_resize=not widths)}
         return Suspect(changes=changes, finding=finding, fix=fix, cost=_BUFFER_FAULT_COST)
 
     for order in _FOUR_BYTE_ORDERS if channels == 3 else ():
@@ -92,11 +98,7 @@ def _buffer_suspects(
             )
             yield replace(misread, rough_finding=misread.finding.replace(f" ({order})", ""))
 
-    paddings = _ROW_PADDINGS
-    if width:
-        by_stride = {padding.stride(width, channels): padding for padding in reversed(paddings)}
-        by_stride.pop(width * channels, None)
-        paddings = [padding for padding in paddings if padding in by_stride.values()]
+    paddings = _distinct_paddings(widths, channels) if widths else _ROW_PADDINGS
     fix = "Start each row at row × the stride that the buffer reports."
     for padding in paddings:
         finding = f"it has a wrong row stride: it ignores that the rows are {padding}"
@@ -104,6 +106,14 @@ def _buffer_suspects(
     for padding in paddings:
         finding = f"it has a wrong row stride: it reads the rows as if they were {padding}"
         yield suspect(partial(_read_with_stride, _UNPADDED, padding), finding, fix)
+
+
+def _distinct_paddings(widths: list[int], channels: int) -> list[_RowPadding]:
+    """Keep the first padding that gives each stride."""
+    by_strides: dict[tuple[int, ...], _RowPadding] = {}
+    for padding in [_UNPADDED, *_ROW_PADDINGS]:
+        by_strides.setdefault(tuple(padding.stride(width, channels) for width in widths), padding)
+    return [padding for padding in by_strides.values() if padding is not _UNPADDED]
 
 
 def _read_with_stride(written: _RowPadding, assumed: _RowPadding, pixels: Array) -> Array:

@@ -49,6 +49,7 @@ class FaultKind(NamedTuple):
     stage: Stage
     list_suspects: Callable[[Baseline], list[Suspect]]  # Likeliest first.
     turn: Turn = Turn.SECOND
+    needs: str = ""  # A kind without which this one only repeats another.
 
 
 # In the order in which a port takes the steps. Only the framing, the stride and the padding are
@@ -56,12 +57,15 @@ class FaultKind(NamedTuple):
 KINDS = [
     FaultKind("exif", Stage.PIXELS, image.exif_suspects, Turn.FIRST),
     FaultKind("background", Stage.PIXELS, image.background_suspects, Turn.FIRST),
-    FaultKind("orientation", Stage.PIXELS, image.orientation_suspects),
     FaultKind("noise", Stage.PIXELS, noise.noise_suspects, Turn.LAST),
     FaultKind("yuv", Stage.PIXELS, yuv.yuv_suspects, Turn.LAST),
     FaultKind("colour", Stage.PIXELS, colours.colour_suspects, Turn.LAST),
     FaultKind("later noise", Stage.PIXELS, noise.later_noise_suspects, Turn.LAST),
     FaultKind("photo's buffer", Stage.PIXELS, buffers.photo_buffer_suspects, Turn.THIRD),
+    FaultKind("orientation", Stage.PIXELS, image.orientation_suspects),
+    FaultKind(
+        "turned buffer", Stage.PIXELS, buffers.turned_buffer_suspects, Turn.THIRD, "orientation"
+    ),
     FaultKind("square", Stage.PIXELS, image.square_suspects, Turn.LAST),
     FaultKind("resized buffer", Stage.PIXELS, buffers.resized_buffer_suspects, Turn.THIRD),
     FaultKind("sign", Stage.PIXELS, buffers.sign_suspects),
@@ -117,7 +121,9 @@ class SuspectTable(dict[str, list[Suspect]]):
 
     def neighbours(self, combination: Combination, kinds: Iterable[str]) -> Iterator[Combination]:
         """Yield each single change in these kinds. The likeliest of every kind come first."""
-        by_kind = [self.alternatives(combination, kind) for kind in kinds]
+        faults = self.by_kind(combination)
+        lacking = {kind.name for kind in KINDS if faults.get(kind.needs) is AS_GIVEN}
+        by_kind = [self.alternatives(combination, kind) for kind in kinds if kind not in lacking]
         for place in range(max(map(len, by_kind), default=0)):
             for others in by_kind:
                 if place < len(others) and others[place] != combination:

@@ -4,7 +4,7 @@ A matrix here multiplies (red, green, blue, 1) on the scale 0..255.
 """
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -24,19 +24,13 @@ _MOST_SIMILAR_PAIRS = 2
 def colour_suspects(baseline: Baseline) -> list[Suspect]:
     if not baseline.has_plain_bytes or baseline.picture.shape[0] != 3:
         return []
-    # If a port then misreads its buffer, it matters that red and blue are swapped before that.
-    swap = {"colour": Edit(partial(_mix, np.eye(4)[[2, 1, 0]]))}
-    swapped_first = [
-        replace(suspect, changes=swap, cost=_EARLY_SWAP_COST)
-        for suspect in order_suspects(baseline)
-    ]
-    return [*_other_orders(baseline.preparation({}).channel_order), *swapped_first]
+    return list(_orders(baseline))
 
 
 def similar_pairs(matrix: Array, baseline: Baseline) -> list[tuple[Suspect, Suspect]]:
     """List the faults in the YUV and in the order that together come nearest to a 3×4 matrix."""
     conversions = yuv_matrices(baseline)
-    orders = {AS_GIVEN: np.eye(4), **_other_orders(baseline.preparation({}).channel_order)}
+    orders = {AS_GIVEN: np.eye(4), **_orders(baseline)}
 
     def distance(pair: tuple[Suspect, Suspect]) -> float:
         conversion, order = pair
@@ -63,7 +57,17 @@ def fitted_colour_suspect(matrix: Array, *, clips: bool) -> Suspect:
     return replace(suspect, list_nearby=lambda: [later])
 
 
-@cache
+def _orders(baseline: Baseline) -> dict[Suspect, Array]:
+    """Return the suspects for the other orders of the channels, with their matrices."""
+    matrices = _other_orders(baseline.preparation({}).channel_order)
+    # If a port then misreads its buffer, it matters that red and blue are swapped before that.
+    swap = np.eye(4)[[2, 1, 0, 3]]
+    for suspect in order_suspects(baseline):
+        changes = {"colour": Edit(partial(_mix, swap[:3]))}
+        matrices[replace(suspect, changes=changes, cost=_EARLY_SWAP_COST)] = swap
+    return matrices
+
+
 def _other_orders(intended_order: str) -> dict[Suspect, Array]:
     """Return the orders of the channels that are neither RGB nor BGR, with their matrices."""
     matrices = {}

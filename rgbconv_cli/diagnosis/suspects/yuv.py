@@ -61,6 +61,7 @@ class _Sampling(NamedTuple):
     name: str
     block: Pair
     takes_mean: bool = True  # Otherwise, the block gets the U and V of its first pixel.
+    rounds_first: bool = False  # Whether the mean is one of bytes.
     interpolates: bool = False  # Whether the reader blends neighbouring blocks.
 
 
@@ -71,6 +72,7 @@ _SAMPLINGS = [
     _EVERY_PIXEL,
     _MEAN_OF_FOUR,
     _FIRST_OF_FOUR,
+    _MEAN_OF_FOUR._replace(rounds_first=True),
     _MEAN_OF_FOUR._replace(interpolates=True),
     _Sampling("4:2:2", (1, 2)),
 ]
@@ -125,8 +127,8 @@ _USUAL_FAULTS = [
     *(camera for camera in _CAMERAS if not camera.read),
 ]
 _USUAL_NOISES = [
-    _Camera(_FULL_601, _FULL_601, sampling=_MEAN_OF_FOUR),
-    *(_Camera(rule, rule, sampling=_EVERY_PIXEL) for rule in _FORMATS),
+    _Camera(rule, rule, sampling=sampling)
+    for sampling, rule in product((_MEAN_OF_FOUR, _EVERY_PIXEL), _FORMATS)
 ]
 _OPENCV_CAMERA = _Camera(_LIMITED_601, _LIMITED_601, sampling=_FIRST_OF_FOUR)
 
@@ -201,10 +203,9 @@ def _through_camera(camera: _Camera, pixels: Array) -> Array:
     if not camera.sampling:
         return cv2.transform(np.ascontiguousarray(pixels), camera.matrix[:3])
     yuv = cv2.transform(np.ascontiguousarray(pixels, np.float32), camera.written.matrix[:3])
-    yuv = np.rint(yuv).clip(0, 255)
     if camera.sampling != _EVERY_PIXEL:
         yuv[..., 1:] = _subsampled(yuv[..., 1:], camera.sampling)
-    return as_bytes(cv2.transform(yuv, camera.reading_matrix[:3]))
+    return as_bytes(cv2.transform(np.rint(yuv).clip(0, 255), camera.reading_matrix[:3]))
 
 
 def _subsampled(chroma: Array, sampling: _Sampling) -> Array:
@@ -215,10 +216,10 @@ def _subsampled(chroma: Array, sampling: _Sampling) -> Array:
     rows, columns = sampling.block
     shrinking = cv2.INTER_AREA if sampling.takes_mean else cv2.INTER_NEAREST
     enlarging = cv2.INTER_LINEAR if sampling.interpolates else cv2.INTER_NEAREST
-    whole_blocks = _with_even_sides(chroma)
+    whole_blocks = _with_even_sides(np.rint(chroma) if sampling.rounds_first else chroma)
     stored = cv2.resize(whole_blocks, None, fx=1 / columns, fy=1 / rows, interpolation=shrinking)
     spread = cv2.resize(np.rint(stored), None, fx=columns, fy=rows, interpolation=enlarging)
-    return np.asarray(np.rint(spread[:height, :width]))
+    return np.asarray(spread[:height, :width])
 
 
 def _through_opencv(pixels: Array) -> Array:
