@@ -107,11 +107,7 @@ class Reproduction(NamedTuple):
 
     def without_details(self) -> "Reproduction":
         """Leave out of the findings what much noise could have falsified."""
-        suspects = tuple(
-            replace(suspect, finding=suspect.rough_finding) if suspect.rough_finding else suspect
-            for suspect in self.suspects
-        )
-        return self._replace(suspects=suspects)
+        return self._replace(suspects=tuple(map(Suspect.without_details, self.suspects)))
 
     def unsure_of(self, resampler: Suspect, finding: str = "") -> "Reproduction":
         """Keep this resampler in the flags, but report only this finding for it, or none."""

@@ -134,7 +134,7 @@ class Confirmation:
 
     def _is_solution_convincing(self, solved: Hypothesis, nearest: Reproduction) -> bool:
         """Numbers that were solved for can imitate a part of anything: a gamma, or some noise."""
-        if nearest.mismatch.is_smooth and not nearest.noise_source:
+        if not nearest.is_close or (nearest.mismatch.is_smooth and not nearest.noise_source):
             return False
         least_possible = self._search.error(solved.candidate)
         if solved.values.error > LEAST_GAIN_OF_SOLVING * least_possible:

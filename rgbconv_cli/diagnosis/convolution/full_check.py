@@ -336,8 +336,13 @@ class FullCheck:
         shifts_below_zero = -(scale * sums).max(axis=1).clip(min=0)
         shifts = np.where(used.any(axis=1), mean_gaps, shifts_below_zero)
         shifts[np.abs(shifts) < _NEGLIGIBLE_SHIFT * np.abs(target).max()] = 0
+        changes = self._rescaling_changes(np.full(len(sums), scale), shifts)
+        is_bytes = self._candidate.observed.values.itemsize == 1
+        if is_bytes and self._values.scaling.is_solved:
+            finding = "it is quantised, with a scale that the mean and std hide"
+            return Suspect(changes=changes, finding=finding, is_harmless=True)
         return Suspect(
-            changes=self._rescaling_changes(np.full(len(sums), scale), shifts),
+            changes=changes,
             finding=_describe_rescaling(scale, shifts, accuracy * float(target[used].std())),
             fix="Compare the weights' size and the bias; then how the input is scaled.",
         )

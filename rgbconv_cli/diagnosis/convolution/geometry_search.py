@@ -1,7 +1,7 @@
 """Finding the best candidate: likely ones first, and from the best of them one change at a time."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from math import inf
 
 from rgbconv_cli.diagnosis.convolution.candidate import DRAFT_RESAMPLER, Candidate, swaps_sides
@@ -187,14 +187,17 @@ class GeometrySearch:
         ]
 
     def _finished(self, candidate: Candidate) -> Candidate:
-        """Add faults and noise that leave the photo recognisable, while they clearly help."""
-        while True:
-            before = candidate
-            for kind in pixel_kinds(Turn.LAST):
-                if not self._search.is_exact(candidate) and self.error(candidate) > _ONLY_ROUNDING:
-                    candidate = self._with_clear_fault(candidate, kind)
-            if candidate == before:
-                return candidate
+        """Add faults and noise that leave the photo recognisable, while they clearly help.
+
+        The best one is added first, since JPEG resembles YUV 4:2:0 and would take its place.
+        """
+        while not self._search.is_exact(candidate) and self.error(candidate) > _ONLY_ROUNDING:
+            others = (self._with_clear_fault(candidate, kind) for kind in pixel_kinds(Turn.LAST))
+            best = self._search.best_of(chain([candidate], others))
+            if best == candidate:
+                break
+            candidate = best
+        return candidate
 
     def _with_clear_fault(self, candidate: Candidate, kind: str) -> Candidate:
         """Take the best suspect of one kind, if it clearly helps."""

@@ -214,9 +214,9 @@ class Moves:
                         yield self.with_given_resampler(framed)
 
     def nearby_pixel_faults(self, candidate: Candidate) -> Iterator[Candidate]:
-        for kind, suspect in self._scorer.pixel_faults.by_kind(candidate.pixel_faults).items():
-            for nearby in suspect.list_nearby():
-                yield self._scorer.with_pixel_fault(candidate, kind, nearby)
+        table = self._scorer.pixel_faults
+        for faults in table.nearby(candidate.pixel_faults, table):
+            yield candidate._replace(pixel_faults=faults)
 
     def similar_pixel_faults(self, candidate: Candidate) -> Iterator[Candidate]:
         """Vary the candidate's fault in a buffer or a fill.
@@ -263,8 +263,8 @@ class Moves:
         """Mix the colours after the resize. That differs where they clip, and in a fill."""
         if not self._scorer.resizes(candidate) or candidate.kernel.grey is not AS_GIVEN:
             return []
-        colour = self._scorer.pixel_faults.by_kind(candidate.pixel_faults)["colour"]
-        return [self._scorer.with_pixel_fault(candidate, "colour", n) for n in colour.list_nearby()]
+        nearby = self._scorer.pixel_faults.nearby(candidate.pixel_faults, ["colour"])
+        return [candidate._replace(pixel_faults=faults) for faults in nearby]
 
     def other_reshapes(self, candidate: Candidate) -> list[Candidate]:
         similar = [axes for axes in self._axes if axes.changes.get("axes") in _SIMILAR_RESHAPES]

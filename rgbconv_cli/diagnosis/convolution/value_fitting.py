@@ -330,9 +330,12 @@ class ValueFitter:
             ours = ours.clip(self._observed.min(), self._observed.max())
             # Noise may shift the values by a part of a step, which a zero point cannot follow.
             error = min(self._error_when_rounded(ours), errors[order, scaling] / self._deviation)
+            named_scaling = self._suspects.scalings[scaling]
+            # The scale and the zero point can make up for the difference between two scalings.
+            has_twin = np.count_nonzero(is_near_best[order]) > 1
             yield FittedValues(
                 self._suspects.orders[order],
-                self._suspects.scalings[scaling],
+                named_scaling.without_details() if has_twin else named_scaling,
                 quantising.suspect({}, is_input=is_input),
                 float(error),
                 _HIDDEN_SCALING_DOUBT if is_input else "",
@@ -439,9 +442,12 @@ class ValueFitter:
         scaling = _plausible_scaling(coefficients.reshape(2, -1))
         if not scaling:
             return
+        suspect = scaling_suspect(
+            scaling, self._suspects.given, _OWN_SCALING, _CHANNEL_SCALING_COST
+        )
         yield FittedValues(
             self._suspects.orders[order],
-            scaling_suspect(scaling, self._suspects.given, _OWN_SCALING, _CHANNEL_SCALING_COST),
+            replace(suspect, is_solved=True),
             EACH_MAP_RESCALED,
             float(self._error(self._rescaled(np.tensordot(coefficients, features, 1)))),
             "The maps' scales hide the size of the mean and std; the flags show one choice.",

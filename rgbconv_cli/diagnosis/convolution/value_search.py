@@ -11,13 +11,15 @@ from math import inf
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate
 from rgbconv_cli.diagnosis.convolution.moves import Moves
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
-from rgbconv_cli.diagnosis.search import Move, Search
+from rgbconv_cli.diagnosis.search import Move, Search, penalized
 from rgbconv_cli.diagnosis.suspects.catalogue import COLOUR_KINDS
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
 
 # These bound the time.
 _MOST_ACTIVATIONS = 3
 _MOST_RESULTS = 6
+# One of two faults may help only a little, so simplicity counts in full only at the end.
+_COST_DIVISOR = 4
 
 
 class ValueSearch:
@@ -31,7 +33,7 @@ class ValueSearch:
         self._search: Search[Candidate] = Search(
             self._error,
             is_exact=lambda candidate, error: error <= scorer.rounding_error(candidate.observed),
-            cost=lambda candidate: candidate.cost,
+            cost=lambda candidate: candidate.cost / _COST_DIVISOR,
             budget=scorer.budget,
         )
 
@@ -55,9 +57,15 @@ class ValueSearch:
         if named_pairs := [other for other in fitted if not other.has_solved_pixels]:
             search.climb(search.best_of(map(self._as_start, named_pairs)), steps)
 
+        for best in self._best_named()[:1]:
+            # BGR in a buffer of BGRA gives the same bytes as a buffer of RGBA alone.
+            in_order = self._scorer.with_pixel_fault(best, "colour", AS_GIVEN)
+            search.ranked(moves.similar_pixel_faults(in_order))
+
         solved = [other for other in fitted if other.has_solved_pixels]
         solved += [nearby for other in solved for nearby in moves.nearby_matrices(other)]
-        return list(dict.fromkeys([plain, *self._best_named(), *solved]))
+        named = [other for other in [plain, *self._best_named()] if search.error(other) < inf]
+        return list(dict.fromkeys([*named, *solved]))
 
     def _as_start(self, candidate: Candidate) -> Candidate:
         """Keep only faults with names. The error does not depend on the candidate's activation."""
@@ -66,15 +74,21 @@ class ValueSearch:
         return candidate._replace(activation=AS_GIVEN)
 
     def _best_named(self) -> list[Candidate]:
+        """List the best candidates so far. Of those with the same findings, only one is kept."""
+        ranks = {
+            candidate: penalized(error, candidate.cost)
+            for candidate, error in self._search.errors.items()
+        }
         by_findings: dict[tuple[str, ...], Candidate] = {}
-        for candidate in sorted(self._search.errors, key=self._search.rank):
+        for candidate in sorted(ranks, key=ranks.__getitem__):
             findings = tuple(suspect.finding for suspect in candidate.pixel_faults)
-            if self._search.error(candidate) < inf:
-                by_findings.setdefault(findings, candidate)
+            by_findings.setdefault(findings, candidate)
         return list(by_findings.values())[:_MOST_RESULTS]
 
     def _error(self, candidate: Candidate) -> float:
         if not self._scorer.framing_settings(candidate):
             return inf
         others = (candidate._replace(activation=activation) for activation in self._activations)
-        return min(self._scorer.fitter(other, None).least_error_with_quantising for other in others)
+        fitters = [self._scorer.fitter(other, None) for other in others]
+        error = min(fitter.least_error_with_quantising for fitter in fitters)
+        return max(error, self._scorer.rounding_error(candidate.observed))

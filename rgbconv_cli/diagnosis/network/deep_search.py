@@ -22,7 +22,7 @@ from rgbconv_cli.diagnosis.suspects.catalogue import (
     pixel_kinds,
 )
 from rgbconv_cli.diagnosis.suspects.framing import framing_suspect, usual_framings
-from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, changes_of
+from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, changes_of, cost_of
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.planning.geometry import Pair
@@ -96,7 +96,11 @@ class DeepSearch:
             return best
         # The best so far may hold faults that only imitate a rare one.
         rare = search.best_of([best, *table.neighbours(table.as_given, rare_kinds)])
-        return search.explore(rare, partial(table.neighbours, kinds=table), _PATIENCE)
+        return search.explore(rare, self._all_neighbours, _PATIENCE)
+
+    def _all_neighbours(self, combination: Combination) -> Iterator[Combination]:
+        yield from self._table.nearby(combination, self._table)
+        yield from self._table.neighbours(combination, self._table)
 
     def _opening_combinations(self) -> Iterator[Combination]:
         for counts in _OPENING_ROUNDS:
@@ -113,9 +117,13 @@ class DeepSearch:
                     best = min(self._table.alternatives(best, kind), key=search.error)
         limit = _NEEDLESS_FACTOR * search.error(best)
         for kind in self._table:
-            simpler = self._table.alternatives(best, kind)[0]
-            if search.error(simpler) <= limit and search.is_exact(simpler) == is_exact:
-                best = simpler
+            variants = [self._table.alternatives(best, kind)[0], *self._table.nearby(best, [kind])]
+            for simpler in sorted(variants, key=cost_of):
+                is_simpler = simpler == variants[0] or cost_of(simpler) < cost_of(best)
+                fits = is_simpler and search.error(simpler) <= limit
+                if fits and search.is_exact(simpler) == is_exact:
+                    best = simpler
+                    break
         return best
 
     def _keep_clear_findings(self, best: Combination, reproduction: Reproduction) -> Verdict:
@@ -125,14 +133,15 @@ class DeepSearch:
             has_rival = any(
                 errors.get(other, inf) < CLEAR_FACTOR * errors[best]
                 for other in self._table.alternatives(best, kind)
-                if other != best
+                if self._table.by_kind(other)[kind].finding != suspect.finding
             )
             if suspect.finding and has_rival:
                 if kind == "resampler":
                     reproduction = reproduction.unsure_of(suspect)
                 elif not reproduction.is_exact:
                     return []
-        return [reproduction]
+        # Only well-known values have been tried, so the port's own may be a little different.
+        return [reproduction if reproduction.is_exact else reproduction.without_details()]
 
     def _error(self, combination: Combination) -> float:
         tried = len(self._search.errors) + 1

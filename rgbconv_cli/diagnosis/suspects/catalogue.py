@@ -119,6 +119,13 @@ class SuspectTable(dict[str, list[Suspect]]):
         """List the combination with each suspect of one kind. The baseline's comes first."""
         return [self.replaced(combination, kind, suspect) for suspect in self[kind]]
 
+    def nearby(self, combination: Combination, kinds: Iterable[str]) -> Iterator[Combination]:
+        """Yield the combination with each close variant of its suspects of these kinds."""
+        suspects = self.by_kind(combination)
+        for kind in kinds:
+            for variant in suspects[kind].list_nearby():
+                yield self.replaced(combination, kind, variant)
+
     def neighbours(self, combination: Combination, kinds: Iterable[str]) -> Iterator[Combination]:
         """Yield each single change in these kinds. The likeliest of every kind come first."""
         faults = self.by_kind(combination)

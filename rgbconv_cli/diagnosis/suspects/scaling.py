@@ -1,6 +1,7 @@
 """The ways in which a port may scale its values: the well-known ones, and any other in words."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from rgbconv_cli.diagnosis.baseline import Baseline
@@ -73,7 +74,9 @@ def scaling_suspects(baseline: Baseline) -> list[Suspect]:
     suspects = {intended: AS_GIVEN}
     for scaling, finding, cost in known:
         if scaling not in suspects:
-            suspects[scaling] = scaling_suspect(scaling, given, finding, cost)
+            suspect = scaling_suspect(scaling, given, finding, cost)
+            rough_finding = f"{finding}; or it scales the values in a similar way"
+            suspects[scaling] = replace(suspect, rough_finding=rough_finding)
     return list(suspects.values())
 
 

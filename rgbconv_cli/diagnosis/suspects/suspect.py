@@ -1,7 +1,7 @@
 """One way in which a port may differ."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from rgbconv_cli.engine.maps import Array
@@ -36,7 +36,7 @@ class Suspect:
 
     changes: Changes = field(default_factory=dict)
     finding: str = ""  # Without these words, the suspect is not reported.
-    rough_finding: str = ""  # What is said instead if much of the error stays unexplained.
+    rough_finding: str = ""  # What is said instead if the dump cannot confirm the details.
     fix: str = ""
     # How unlikely it is: see `search.penalized`. A usual fault costs 1, and a rarer one a little
     # more, so that the usual one is named if both fit.
@@ -49,6 +49,9 @@ class Suspect:
     is_solved: bool = False  # True if its numbers were solved for, and are not well known.
     # Variants that differ in a detail. They are tried only if this suspect fits well.
     list_nearby: "Callable[[], Iterable[Suspect]]" = tuple
+
+    def without_details(self) -> "Suspect":
+        return replace(self, finding=self.rough_finding) if self.rough_finding else self
 
 
 # The port does what the baseline does. Each list of suspects starts with this.
