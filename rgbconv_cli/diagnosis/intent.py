@@ -48,7 +48,7 @@ def _only_makes_a_picture(suspect: Suspect, baseline: Baseline) -> bool:
         return False
     if not baseline.layer and baseline.ending({}).dtype:
         return False  # The kernel says how it is to be rounded.
-    if "values" in changes and baseline.subject.preparation.states_values:
+    if "values" in changes and baseline.preparation({}).states_values:
         return False
     activation = changes.get("activation")
     is_rounded = activation is None or activation.name in _PICTURE_ACTIVATIONS

@@ -57,7 +57,7 @@ def test_two_colour_faults_are_both_named():
     luma_and_chroma = cv2.cvtColor(RGB, cv2.COLOR_RGB2YCrCb)
     swapped = cv2.cvtColor(luma_and_chroma[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB)
     diagnosis = rgbconv_cli.diagnose(PHOTO, None, tensor(swapped[..., [1, 2, 0]]), **INTENT)
-    assert_findings(diagnosis, "swaps U and V.*; and it takes the channels in the order GBR")
+    assert_findings(diagnosis, "swaps U and V", "takes the channels in the order GBR")
 
 
 def test_chroma_that_is_averaged_is_only_noise():

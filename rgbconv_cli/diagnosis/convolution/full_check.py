@@ -150,11 +150,9 @@ class FullCheck:
         has_fitted_scale = bool(quantising and not quantising.is_whole_ratio)
         are_fitted = has_fitted_scale or self._candidate.has_solved_pixels
         rounding = find_rounding(values, theirs, ending, tolerance, are_fitted=are_fitted)
-        if ending.dtype and rounding == ending.rounding:
+        if ending.dtype and rounding.name == ending.rounding:
             return None
-        is_stated = baseline.states_integers
-        has_halves = bool((np.abs(values % 1 - 0.5) <= tolerance).any())
-        return rounding_suspect(rounding, ending, dtype, is_stated=is_stated, has_halves=has_halves)
+        return rounding_suspect(rounding, ending, dtype, is_stated=baseline.states_integers)
 
     def _suspects(self, fill: Fill, result: Suspect) -> tuple[Suspect, ...]:
         """List all suspects in the order of their steps."""
@@ -300,6 +298,8 @@ class FullCheck:
         if moved != self._ending:
             changes["activation"] = moved.activation
         suspect = quantising.suspect(changes, is_input=self._scorer.baseline.is_input_only)
+        if suspect.is_harmless and self._scorer.baseline.states_integers:
+            return quantising.as_arithmetic(changes)
         limits = np.iinfo(smallest_type(theirs))
         ours = moved.before_rounding(quantising.apply(values))
         steps_beyond = np.abs(ours - ours.clip(limits.min, limits.max))

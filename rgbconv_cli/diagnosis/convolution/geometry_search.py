@@ -75,7 +75,7 @@ class GeometrySearch:
                 best_error = min(map(self.error, improved), default=inf)
                 if candidate := self._improved(start, best_error):
                     if search.is_exact(candidate):
-                        return [candidate]
+                        return [candidate, *improved]
                     improved = sorted(dict.fromkeys([*improved, candidate]), key=search.rank)
                 if improved and self.error(improved[0]) <= _GOOD_ENOUGH:
                     return improved

@@ -64,9 +64,14 @@ def is_much_saturated(numbers: Array) -> bool:
     return bool(MOST_SATURATED_SHARE < share_at_the_ends < _NEARLY_ALL)
 
 
+class FoundRounding(NamedTuple):
+    name: str
+    shows_halves: bool  # Whether the values tell what happens to halves.
+
+
 def find_rounding(
     values: Array, theirs: Array, ending: Ending, tolerance: Array, *, are_fitted: bool
-) -> str:
+) -> FoundRounding:
     """Find the rounding that turns our values into theirs. In doubt, it is the ending's own.
 
     Values that `are_fitted` are only near halves, which tells no rule. They may also be half a
@@ -90,17 +95,20 @@ def find_rounding(
     if errors[best] and not are_fitted and (is_exact or best != ending.rounding):
         best = next((rounding for rounding in ROUNDINGS if not errors[rounding]), best)
     is_sure = not are_fitted or errors[best] <= _MOST_WRONG_SHARE * values.size
-    return best if is_sure else ending.rounding
+    error_of_other_halves = min(errors["half-up"], errors["half-away"])
+    shows_halves = _LEAST_GAIN["even"] * errors["even"] < error_of_other_halves
+    return FoundRounding(best if is_sure else ending.rounding, bool(shows_halves))
 
 
 def rounding_suspect(
-    rounding: str, ending: Ending, dtype: str, *, is_stated: bool, has_halves: bool
+    found: FoundRounding, ending: Ending, dtype: str, *, is_stated: bool
 ) -> Suspect:
     """Make the suspect that rounds so. It is a finding only if the ending rounds otherwise.
 
     `is_stated` is true if the user has given the flags for integers, which this must overrule.
     A division by 9 gives no halves, and so it does not show how the port would round them.
     """
+    rounding, shows_halves = found
     changes: dict[str, Any] = {"dtype": dtype, "round": rounding}
     if not is_stated and ending == Ending(None, "uint8", rounding=ending.rounding):
         changes["activation"] = None  # It would round in its own way first.
@@ -111,9 +119,10 @@ def rounding_suspect(
         changes.pop("round", None)
     if rounding == ending.rounding:
         return Suspect(changes=changes, cost=0, is_harmless=True)
+    is_vague = rounding == "even" and not shows_halves
     return Suspect(
         changes=changes,
-        finding=_NEAREST if rounding == "even" and not has_halves else _ROUNDING_FINDINGS[rounding],
+        finding=_NEAREST if is_vague else _ROUNDING_FINDINGS[rounding],
         fix=f"Done as intended, {_ROUNDING_FINDINGS[ending.rounding].split(', as ')[0]}.",
         # Nearest is nearest, whichever way the halves go, unless a rounding was asked for.
         is_harmless=rounding.startswith("half") and not ending.dtype,
@@ -170,9 +179,14 @@ class Quantising(NamedTuple):
                 cost=_QUANTISING_COST,
                 is_harmless=True,
             )
+        return self.as_arithmetic(changes)
+
+    def as_arithmetic(self, changes: dict[str, Any]) -> Suspect:
+        """Describe it as a factor and an addition that were not intended."""
         steps = []
-        if self.scale < 1:
-            steps.append(f"its result is {1 / self.scale:g} times as large")
+        digits = 6 if self.is_whole_ratio else _NOISY_SCALE_DIGITS
+        if self.scale < 1 or not self.is_whole_ratio:
+            steps.append(f"its result is {1 / self.scale:.{digits}g} times as large")
         elif self.scale > 1:
             bits = log2(self.scale)
             shift = f", as >> {bits:g} does" if bits.is_integer() else ""

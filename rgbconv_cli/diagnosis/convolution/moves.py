@@ -236,6 +236,13 @@ class Moves:
         yield quiet
         yield from self.other_pixel_faults(quiet, _NOISE_KINDS)
 
+    def other_yuv_noises(self, candidate: Candidate) -> Iterator[Candidate]:
+        table = self._scorer.pixel_faults
+        faults = candidate.pixel_faults
+        for other in [*table.neighbours(faults, ["yuv"]), *table.nearby(faults, ["yuv"])]:
+            if not table.by_kind(other)["yuv"].finding:
+                yield candidate._replace(pixel_faults=other)
+
     def other_colour_faults(self, candidate: Candidate) -> Iterator[Candidate]:
         return self.other_pixel_faults(candidate, COLOUR_KINDS)
 

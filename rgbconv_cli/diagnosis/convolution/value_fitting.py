@@ -26,6 +26,7 @@ from rgbconv_cli.diagnosis.convolution.least_squares import (
 from rgbconv_cli.diagnosis.convolution.sampling import LinearTerms
 from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.precision import are_whole
+from rgbconv_cli.diagnosis.search import CLEAR_FACTOR
 from rgbconv_cli.diagnosis.suspects.catalogue import SuspectTable
 from rgbconv_cli.diagnosis.suspects.kernel import NO_BIAS
 from rgbconv_cli.diagnosis.suspects.scaling import (
@@ -70,6 +71,7 @@ _MOST_TYPED_STD = 600
 # In steps between whole numbers: the error that a rounding may explain, and that of float32.
 _MOST_ERROR_OF_ROUNDING = 1.5
 _NEARLY_A_HALF = 1e-3
+_MOST_STEPS_OF_A_BYTE = 255
 _MOST_HALVES = 0.6  # A shift by one bit gives halves half of the time.
 _OWN_SCALING = "it normalises the channels with a mean and std of its own"
 _HIDDEN_SCALING_DOUBT = "A scale and a zero point hide a mean and a std that all channels share."
@@ -172,6 +174,7 @@ class ValueFitter:
         self._ending = ending
         self._is_rounded = is_rounded or ending.dtype is not None
         self._is_quantised_input = self._is_rounded and not suspects.may_rescale_maps
+        self._has_bytes = self._is_rounded and np.ptp(observed) <= _MOST_STEPS_OF_A_BYTE
         self._suspects = suspects
         self._used = np.isfinite(observed) & terms.is_photo & terms.is_finite
         if not with_edges:
@@ -217,6 +220,15 @@ class ValueFitter:
     def least_error_with_quantising(self) -> float:
         """The same, but whole numbers may have a scale and a zero point on top."""
         return min(self.least_known_error, self._errors_of_lines(0).min() / self._deviation)
+
+    def least_penalized_error(self, rounding_error: float) -> float:
+        """The same again, but another order or scaling multiplies the error by what it costs."""
+        errors = np.minimum(self._errors.min(axis=0), self._errors_of_lines(0) / self._deviation)
+        costs = [
+            [order.cost + scaling.cost for scaling in self._suspects.scalings]
+            for order in self._suspects.orders
+        ]
+        return float((errors.clip(min=rounding_error) * CLEAR_FACTOR ** np.array(costs)).min())
 
     @property
     def prefers_other_values(self) -> bool:
@@ -385,8 +397,9 @@ class ValueFitter:
         doubt = ""
         if not is_shared and not has_one_solution(known_features):
             doubt = "These weights do not tell all of the mean and std: others would fit as well."
-        # In a quantised input, the numbers include a scale and a zero point, and would mislead.
-        finding = _OWN_SCALING if self._is_quantised_input else describe_scaling(scaling)
+        # In a quantised dump, the numbers include a scale and a zero point, and would mislead.
+        is_quantised = self._is_quantised_input or (self._has_bytes and set(scaling.std) != {1})
+        finding = _OWN_SCALING if is_quantised else describe_scaling(scaling)
         suspect = scaling_suspect(scaling, self._suspects.given, finding, cost)
         yield FittedValues(
             self._suspects.orders[order],

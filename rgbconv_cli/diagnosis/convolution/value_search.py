@@ -17,7 +17,7 @@ from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
 
 # These bound the time.
 _MOST_ACTIVATIONS = 3
-_MOST_RESULTS = 6
+_MOST_RESULTS = 8
 # One of two faults may help only a little, so simplicity counts in full only at the end.
 _COST_DIVISOR = 4
 
@@ -49,10 +49,12 @@ class ValueSearch:
             moves.similar_pixel_faults,
             moves.other_noises,
         ]
-        for start in search.ranked(map(self._as_start, starts)):
+        starts = list(map(self._as_start, starts))
+        for start in search.ranked(starts):
             if search.is_exact(search.climb(start, steps)):
                 break
-        plain = search.best_of(map(moves.without_colour_faults, self._best_named()))
+        plain = search.best_of(map(moves.without_colour_faults, [*starts, *self._best_named()]))
+        plain = search.climb(plain, [moves.other_noises, moves.other_yuv_noises])
         fitted = moves.with_fitted_colours(plain._replace(activation=self._activations[0]))
         if named_pairs := [other for other in fitted if not other.has_solved_pixels]:
             search.climb(search.best_of(map(self._as_start, named_pairs)), steps)
@@ -79,16 +81,16 @@ class ValueSearch:
             candidate: penalized(error, candidate.cost)
             for candidate, error in self._search.errors.items()
         }
-        by_findings: dict[tuple[str, ...], Candidate] = {}
+        by_findings: dict[object, Candidate] = {}
         for candidate in sorted(ranks, key=ranks.__getitem__):
             findings = tuple(suspect.finding for suspect in candidate.pixel_faults)
-            by_findings.setdefault(findings, candidate)
+            by_findings.setdefault((findings, candidate.resampler, candidate.kernel), candidate)
         return list(by_findings.values())[:_MOST_RESULTS]
 
     def _error(self, candidate: Candidate) -> float:
         if not self._scorer.framing_settings(candidate):
             return inf
         others = (candidate._replace(activation=activation) for activation in self._activations)
-        fitters = [self._scorer.fitter(other, None) for other in others]
-        error = min(fitter.least_error_with_quantising for fitter in fitters)
-        return max(error, self._scorer.rounding_error(candidate.observed))
+        rounding_error = self._scorer.rounding_error(candidate.observed)
+        fitters = (self._scorer.fitter(other, None) for other in others)
+        return min(fitter.least_penalized_error(rounding_error) for fitter in fitters)
