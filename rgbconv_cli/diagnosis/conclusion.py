@@ -13,8 +13,7 @@ from rgbconv_cli.diagnosis.evidence import Evidence, Slack, gather_evidence
 from rgbconv_cli.diagnosis.intent import kind_of
 from rgbconv_cli.diagnosis.network.tracing import LayerTrace, baseline_of_conv
 from rgbconv_cli.diagnosis.observed.dump import DECIMAL_TEXT, Dump
-from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps, could_have_shape
-from rgbconv_cli.diagnosis.observed.mismatch import measure_mismatch
+from rgbconv_cli.diagnosis.observed.layouts import could_have_shape
 from rgbconv_cli.diagnosis.reproduction import (
     DEEP_LAYER_TOLERANCE,
     FLOAT_RESIZE_TOLERANCE,
@@ -22,10 +21,9 @@ from rgbconv_cli.diagnosis.reproduction import (
     Verdict,
     compare_with_dump,
 )
-from rgbconv_cli.diagnosis.search import CLEAR_FACTOR
 from rgbconv_cli.diagnosis.suspects.scaling import Scaling
 from rgbconv_cli.diagnosis.suspects.suspect import Changes, changes_of
-from rgbconv_cli.diagnosis.suspects.yuv import yuv_noise
+from rgbconv_cli.diagnosis.usual_noise import limits_of_usual_noise
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.images.read.sources import Source
@@ -183,21 +181,11 @@ def _leaves_only_noise(baseline: Baseline, best: Reproduction, evidence: Evidenc
         return False
     if not (evidence and evidence.looks_like_noise):
         return False
-    mismatch = best.mismatch
-    return not mismatch.is_smooth or mismatch.drift <= CLEAR_FACTOR * _drift_of_yuv(baseline, best)
-
-
-def _drift_of_yuv(baseline: Baseline, best: Reproduction) -> float:
-    """A flat area's U and V are all rounded the same way, so that noise does not average out."""
-    if not baseline.has_plain_bytes or baseline.picture.shape[0] != 3:
-        return 0
+    if not best.mismatch.is_smooth:
+        return True
     if baseline.layer == INPUT:
         baseline = baseline_of_conv(baseline, INPUT, IDENTITY_CONV).at_layer("")
-    with suppress(RgbconvError):
-        plain = ObservedMaps(baseline.compute(best.changes))
-        noisy = baseline.compute({**best.changes, **yuv_noise().changes})
-        return measure_mismatch(noisy, plain, np.zeros(len(noisy))).drift
-    return 0
+    return best.mismatch.drift <= limits_of_usual_noise(baseline, best.changes).drift
 
 
 def _baseline_within_tolerance(baseline: Baseline, dump: Array) -> Verdict:

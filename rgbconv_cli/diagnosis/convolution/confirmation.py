@@ -18,6 +18,7 @@ from rgbconv_cli.diagnosis.reproduction import MOST_NOISE_AFTER_RESIZE, Reproduc
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, penalized
 from rgbconv_cli.diagnosis.suspects.stride_and_padding import SHIFTED_WINDOW_COST
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
+from rgbconv_cli.diagnosis.usual_noise import limits_of_usual_noise
 
 ORDER_DOUBT = "RGB and BGR fit alike: this image or these weights do not tell red from blue."
 _ANOTHER_RESAMPLER = "it resizes with another filter"
@@ -92,7 +93,7 @@ class Confirmation:
             ):
                 break
             if not self._has_wrong_colours(hypothesis):
-                if nearest.is_close:
+                if nearest.is_close or self._is_usual_noise(nearest):
                     # Another matrix would make up for another order of four bytes.
                     is_vague = hypothesis.candidate.has_solved_pixels
                     return [nearest.without_details() if is_vague else nearest]
@@ -107,6 +108,15 @@ class Confirmation:
                 break
             error_to_beat = hypothesis.values.error / CLEAR_FACTOR
         return []
+
+    def _is_usual_noise(self, nearest: Reproduction) -> bool:
+        """Tell whether there is no fault, and no more error than any camera would cause here."""
+        mismatch = nearest.mismatch
+        has_fault = not all(suspect.is_harmless for suspect in nearest.findings)
+        if has_fault or mismatch.noise > HOPELESS_ERROR or not self._scorer.reads_image:
+            return False
+        limits = limits_of_usual_noise(self._scorer.baseline, nearest.changes)
+        return mismatch.noise <= limits.noise and mismatch.drift <= limits.drift
 
     def _has_unlikely_size(self, candidate: Candidate) -> bool:
         """With a stride, crops of 95 and 96 give maps of one size, and noise can favour either."""

@@ -165,6 +165,10 @@ class GeometrySearch:
             return None
         resampled = self._resampled(varied)
         rivals = [*self._with_stated_framing(resampled), *self._with_another_shape(resampled)]
+        if self._moves.has_buffer_fault(start) and not self._search.is_exact(resampled):
+            # A draft gets the stripes of a misread buffer wrong, so varying it may have misled.
+            steps = [self._moves.other_arrangements, self._moves.other_buffers]
+            rivals.append(self._search.climb(start, steps))
         return self._search.best_of(map(self._finished, [*rivals, resampled]))
 
     def _with_stated_framing(self, candidate: Candidate) -> list[Candidate]:
@@ -213,6 +217,7 @@ class GeometrySearch:
         steps: list[Move[Candidate]] = [
             moves.nearby_pixel_faults,
             moves.similar_pixel_faults,
+            moves.other_arrangements,
             self._real_resamplers,
             moves.other_roundings,
         ]

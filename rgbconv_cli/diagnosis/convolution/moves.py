@@ -200,6 +200,9 @@ class Moves:
         kinds = [kind for kind in pixel_kinds(Turn.THIRD) if faults[kind] is not AS_GIVEN]
         return self.other_pixel_faults(candidate, kinds)
 
+    def has_buffer_fault(self, candidate: Candidate) -> bool:
+        return any(self.other_buffers(candidate))
+
     def other_pixel_faults(self, candidate: Candidate, kinds: list[str]) -> Iterator[Candidate]:
         scorer = self._scorer
         for faults in scorer.pixel_faults.neighbours(candidate.pixel_faults, kinds):
@@ -292,6 +295,11 @@ class Moves:
         for kernel in self._scorer.kernel_variants:
             if kernel.filters.shape == candidate.kernel.filters.shape:
                 yield candidate._replace(kernel=kernel)
+
+    def other_arrangements(self, candidate: Candidate) -> Iterator[Candidate]:
+        for other in self.other_kernels(candidate):
+            if other.kernel.grey is candidate.kernel.grey:
+                yield other
 
     def other_paddings(self, candidate: Candidate) -> Iterator[Candidate]:
         current = candidate.geometry

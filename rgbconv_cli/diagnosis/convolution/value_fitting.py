@@ -199,7 +199,7 @@ class ValueFitter:
         # Biases × orders × scalings.
         self._errors = np.array([self._error(self._sums + added) for added in self._biases])
         self._target, is_known = undo_ending(
-            observed, ending, may_be_clipped=suspects.may_be_clipped
+            observed, ending, may_be_clipped=suspects.may_be_clipped or self._is_quantised_input
         )
         self._is_known = is_known & self._used
         # A quantising may round in its own way, so for it nothing makes up for rounding down.
@@ -381,7 +381,10 @@ class ValueFitter:
 
         def error_of(scaling: Scaling) -> float:
             coefficients = np.broadcast_to(_gains_and_offsets(scaling), start.shape).ravel()
-            return float(self._error(np.tensordot(coefficients, features, 1) + self._biases[bias]))
+            sums = np.tensordot(coefficients, features, 1) + self._biases[bias]
+            if self._is_quantised_input:  # Its extremes may have been cut off.
+                sums = sums.clip(self._observed.min(), self._observed.max())
+            return float(self._error(sums))
 
         # Solving for a change of the baseline's scaling leaves as given what the data cannot tell.
         residual = self._target - self._biases[bias] - np.tensordot(start.ravel(), features, 1)

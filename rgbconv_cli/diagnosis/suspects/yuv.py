@@ -68,13 +68,14 @@ class _Sampling(NamedTuple):
 _EVERY_PIXEL = _Sampling("4:4:4", (1, 1))
 _MEAN_OF_FOUR = _Sampling("4:2:0", (2, 2))
 _FIRST_OF_FOUR = _MEAN_OF_FOUR._replace(takes_mean=False)
+_MEAN_OF_TWO = _Sampling("4:2:2", (1, 2))
+_USUAL_SAMPLINGS = [_MEAN_OF_FOUR, _MEAN_OF_TWO, _EVERY_PIXEL]
 _SAMPLINGS = [
-    _EVERY_PIXEL,
-    _MEAN_OF_FOUR,
+    *_USUAL_SAMPLINGS,
     _FIRST_OF_FOUR,
+    _MEAN_OF_TWO._replace(takes_mean=False),
     _MEAN_OF_FOUR._replace(rounds_first=True),
     _MEAN_OF_FOUR._replace(interpolates=True),
-    _Sampling("4:2:2", (1, 2)),
 ]
 
 
@@ -127,8 +128,7 @@ _USUAL_FAULTS = [
     *(camera for camera in _CAMERAS if not camera.read),
 ]
 _USUAL_NOISES = [
-    _Camera(rule, rule, sampling=sampling)
-    for sampling, rule in product((_MEAN_OF_FOUR, _EVERY_PIXEL), _FORMATS)
+    _Camera(rule, rule, sampling=sampling) for sampling, rule in product(_USUAL_SAMPLINGS, _FORMATS)
 ]
 _OPENCV_CAMERA = _Camera(_LIMITED_601, _LIMITED_601, sampling=_FIRST_OF_FOUR)
 
