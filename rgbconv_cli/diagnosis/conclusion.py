@@ -21,9 +21,11 @@ from rgbconv_cli.diagnosis.reproduction import (
     Verdict,
     compare_with_dump,
 )
+from rgbconv_cli.diagnosis.search import CLEAR_FACTOR
 from rgbconv_cli.diagnosis.suspects.scaling import Scaling
 from rgbconv_cli.diagnosis.suspects.suspect import Changes, changes_of
-from rgbconv_cli.diagnosis.usual_noise import limits_of_usual_noise
+from rgbconv_cli.diagnosis.suspects.yuv import yuv_noise
+from rgbconv_cli.diagnosis.usual_noise import effect_of_noise
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import RgbconvError
 from rgbconv_cli.images.read.sources import Source
@@ -185,7 +187,8 @@ def _leaves_only_noise(baseline: Baseline, best: Reproduction, evidence: Evidenc
         return True
     if baseline.layer == INPUT:
         baseline = baseline_of_conv(baseline, INPUT, IDENTITY_CONV).at_layer("")
-    return best.mismatch.drift <= limits_of_usual_noise(baseline, best.changes).drift
+    of_yuv = effect_of_noise(baseline, best.changes, yuv_noise())
+    return bool(of_yuv and best.mismatch.drift <= CLEAR_FACTOR * of_yuv.drift)
 
 
 def _baseline_within_tolerance(baseline: Baseline, dump: Array) -> Verdict:

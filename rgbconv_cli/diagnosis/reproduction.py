@@ -11,7 +11,6 @@ from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps, layouts_with_sh
 from rgbconv_cli.diagnosis.observed.mismatch import Mismatch, may_be_rounded, measure_mismatch
 from rgbconv_cli.diagnosis.observed.precision import are_whole
 from rgbconv_cli.diagnosis.suspects.suspect import (
-    AS_GIVEN,
     Changes,
     Suspect,
     changes_of,
@@ -97,7 +96,7 @@ class Reproduction(NamedTuple):
         sources = [suspect.noise_source for suspect in self.suspects if suspect.noise_source]
         if not sources:
             return self
-        noisy = measure(tuple(map(_without_noise, self.suspects)))
+        noisy = measure(tuple(map(Suspect.without_noise, self.suspects)))
         if not noisy:
             return self
         doubt = f"The noise is like that of {sources[0]}."
@@ -109,6 +108,18 @@ class Reproduction(NamedTuple):
         """Leave out of the findings what much noise could have falsified."""
         return self._replace(suspects=tuple(map(Suspect.without_details, self.suspects)))
 
+    def with_either(self, own: Sequence[str], others: Sequence[str]) -> "Reproduction":
+        """Join some of the findings into one, which says that others may be true in their place."""
+        either = f"{', and '.join(own)}; or {', and '.join(others)}"
+        words = dict.fromkeys(own, "") | {own[0]: either}
+        suspects = tuple(
+            replace(suspect, finding=words[suspect.finding])
+            if suspect.finding in words
+            else suspect
+            for suspect in self.suspects
+        )
+        return self._replace(suspects=suspects)
+
     def unsure_of(self, resampler: Suspect, finding: str = "") -> "Reproduction":
         """Keep this resampler in the flags, but report only this finding for it, or none."""
         if not resampler.finding:
@@ -119,10 +130,6 @@ class Reproduction(NamedTuple):
         )
         doubt = "Several ways of resampling fit alike; the flags have one of them."
         return self._replace(suspects=suspects, doubts=(*self.doubts, doubt))
-
-
-def _without_noise(suspect: Suspect) -> Suspect:
-    return (suspect.without_noise or AS_GIVEN) if suspect.noise_source else suspect
 
 
 # The exact reproductions, simplest first. Without any, it is one that is close, or it is empty.

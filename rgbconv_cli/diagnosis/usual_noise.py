@@ -4,34 +4,41 @@ In a flat photo, the same noise is a far larger share of the values' deviation. 
 U and V are all rounded the same way, so that this noise does not average out there.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 
 from rgbconv_cli.diagnosis.baseline import Baseline
+from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
-from rgbconv_cli.diagnosis.observed.mismatch import measure_mismatch
+from rgbconv_cli.diagnosis.observed.mismatch import Mismatch, measure_mismatch
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR
-from rgbconv_cli.diagnosis.suspects.suspect import Changes
-from rgbconv_cli.diagnosis.suspects.yuv import yuv_noise
+from rgbconv_cli.diagnosis.suspects.suspect import Changes, Suspect
 from rgbconv_cli.errors import RgbconvError
 
 
-class NoiseLimits(NamedTuple):
-    """The largest `noise` and `drift` of a `Mismatch` that a camera may have caused."""
-
-    noise: float = 0
-    drift: float = 0
-
-
-def limits_of_usual_noise(baseline: Baseline, changes: Changes) -> NoiseLimits:
-    """Measure what a round trip through YUV does to the result of these changes."""
+def effect_of_noise(baseline: Baseline, changes: Changes, noise: Suspect) -> Mismatch | None:
+    """Measure what this noise does to the result of these changes. None if it cannot occur."""
     if not baseline.has_plain_bytes or baseline.picture.shape[0] != 3:
-        return NoiseLimits()
+        return None
     with suppress(RgbconvError):
         plain = ObservedMaps(baseline.compute(changes))
-        noisy = baseline.compute({**changes, **yuv_noise().changes})
-        mismatch = measure_mismatch(noisy, plain, np.zeros(len(noisy)))
-        return NoiseLimits(CLEAR_FACTOR * mismatch.noise, CLEAR_FACTOR * mismatch.drift)
-    return NoiseLimits()
+        noisy = baseline.compute({**noise.changes, **changes})
+        # Of two values that wrap around, the largest and the smallest are neighbours.
+        ending = Ending.of({**baseline.stated, **changes, "activation": None}, None)
+        return measure_mismatch(noisy, plain, np.zeros(len(noisy)), ending)
+    return None
+
+
+def could_be_noise(
+    mismatch: Mismatch, baseline: Baseline, changes: Changes, noises: Iterable[Suspect]
+) -> bool:
+    """Tell whether one of these noises would leave about as large a mismatch."""
+    effects = (effect_of_noise(baseline, changes, noise) for noise in noises)
+    return any(
+        mismatch.noise <= CLEAR_FACTOR * effect.noise
+        and mismatch.drift <= CLEAR_FACTOR * effect.drift
+        for effect in effects
+        if effect
+    )

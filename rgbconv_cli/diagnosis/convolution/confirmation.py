@@ -16,13 +16,16 @@ from rgbconv_cli.diagnosis.convolution.value_fitting import (
 from rgbconv_cli.diagnosis.observed.mismatch import measure_mismatch
 from rgbconv_cli.diagnosis.reproduction import MOST_NOISE_AFTER_RESIZE, Reproduction, Verdict
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, penalized
+from rgbconv_cli.diagnosis.suspects.noise import strong_noises
 from rgbconv_cli.diagnosis.suspects.stride_and_padding import SHIFTED_WINDOW_COST
-from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
-from rgbconv_cli.diagnosis.usual_noise import limits_of_usual_noise
+from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, changes_of
+from rgbconv_cli.diagnosis.suspects.yuv import yuv_noise
+from rgbconv_cli.diagnosis.usual_noise import could_be_noise
 
 ORDER_DOUBT = "RGB and BGR fit alike: this image or these weights do not tell red from blue."
 _ANOTHER_RESAMPLER = "it resizes with another filter"
-HOPELESS_ERROR = 0.3  # No choice of values could bring this down to noise.
+HOPELESS_ERROR = 0.45  # No choice of values could bring this down to noise.
+_MOST_NOISE = 0.3  # More is believed only if a usual noise would be as large, and beside a fault.
 # These two bound the time, and the length of the report.
 _MOST_FURTHER_CHECKS = 6
 _MOST_MATCHES = 4
@@ -80,7 +83,7 @@ class Confirmation:
         """Take the first hypothesis that leaves only noise. A later one must fit clearly better."""
         error_to_beat = too_much_freedom = inf
         for hypothesis in self._hypotheses:
-            if hypothesis.values.error >= error_to_beat or hypothesis.freedom >= too_much_freedom:
+            if hypothesis.cautious_error >= error_to_beat or hypothesis.freedom >= too_much_freedom:
                 continue
             if self._has_unlikely_size(hypothesis.candidate):
                 continue
@@ -94,29 +97,59 @@ class Confirmation:
                 break
             if not self._has_wrong_colours(hypothesis):
                 if nearest.is_close or self._is_usual_noise(nearest):
-                    # Another matrix would make up for another order of four bytes.
-                    is_vague = hypothesis.candidate.has_solved_pixels
-                    return [nearest.without_details() if is_vague else nearest]
+                    return [self._without_doubtful_words(hypothesis, nearest)]
                 if self._stands_out_of_noise(hypothesis, nearest):
                     nearest = nearest.with_noise_left_in(
                         FullCheck(self._scorer, hypothesis).measure
                     )
                     if self._scorer.resizes(hypothesis.candidate):
                         nearest = nearest.unsure_of(hypothesis.candidate.resampler)
-                    return [nearest.without_details()]
+                    return [self._without_doubtful_words(hypothesis, nearest)]
             if hypothesis.values.error <= _NEARLY_EXACT:  # It has fitted its sample by chance.
                 break
-            error_to_beat = hypothesis.values.error / CLEAR_FACTOR
+            error_to_beat = hypothesis.cautious_error / CLEAR_FACTOR
         return []
+
+    def _without_doubtful_words(self, best: Hypothesis, nearest: Reproduction) -> Reproduction:
+        """Say no more than the noise allows. If another fault fits about as well, name both."""
+        if nearest.is_proven:
+            return nearest
+        own = _findings_about_image(best)
+        rivals = [other for other in self._hypotheses if not other.is_solved]
+        worst_near_rank = best.rank + penalized(CLEAR_FACTOR, 0)
+        has_near_rival = any(
+            other.rank <= worst_near_rank and not set(own) <= set(_findings_about_image(other))
+            for other in rivals
+        )
+        # Another matrix would make up for another order of four bytes.
+        if not (has_near_rival or best.candidate.has_solved_pixels):
+            return nearest
+        nearest = nearest.without_details()
+
+        own = _findings_about_image(best, has_details=False)
+        worst_equal_rank = best.rank + penalized(1, _MOST_EXTRA_COST)
+        for other in rivals:
+            theirs = _findings_about_image(other, has_details=False)
+            only_own = [finding for finding in own if finding not in theirs]
+            only_theirs = [finding for finding in theirs if finding not in own]
+            have_other_scalings = AS_GIVEN not in (best.values.scaling, other.values.scaling)
+            is_only_scaling = have_other_scalings and len(only_own) == len(only_theirs) == 1
+            is_equal = best.rank <= other.rank <= worst_equal_rank
+            if is_equal and only_own and only_theirs and not is_only_scaling:
+                return nearest.with_either(only_own, only_theirs)
+        return nearest
 
     def _is_usual_noise(self, nearest: Reproduction) -> bool:
         """Tell whether there is no fault, and no more error than any camera would cause here."""
-        mismatch = nearest.mismatch
         has_fault = not all(suspect.is_harmless for suspect in nearest.findings)
-        if has_fault or mismatch.noise > HOPELESS_ERROR or not self._scorer.reads_image:
+        is_small = nearest.mismatch.noise <= _MOST_NOISE
+        return not has_fault and is_small and self._could_be(nearest, [yuv_noise()])
+
+    def _could_be(self, nearest: Reproduction, noises: list[Suspect]) -> bool:
+        if nearest.mismatch.noise > HOPELESS_ERROR or not self._scorer.reads_image:
             return False
-        limits = limits_of_usual_noise(self._scorer.baseline, nearest.changes)
-        return mismatch.noise <= limits.noise and mismatch.drift <= limits.drift
+        changes = changes_of(map(Suspect.without_noise, nearest.suspects))
+        return could_be_noise(nearest.mismatch, self._scorer.baseline, changes, noises)
 
     def _has_unlikely_size(self, candidate: Candidate) -> bool:
         """With a stride, crops of 95 and 96 give maps of one size, and noise can favour either."""
@@ -149,11 +182,11 @@ class Confirmation:
         least_possible = self._search.error(solved.candidate)
         if solved.values.error > LEAST_GAIN_OF_SOLVING * least_possible:
             return False  # What is left follows the photo's colours, so it is no noise.
-        least_error = LEAST_GAIN_OF_SOLVING * solved.values.error
+        least_error = LEAST_GAIN_OF_SOLVING * solved.cautious_error
         if nearest.noise_source:  # They must do more than improve the imitation of that noise.
             least_error = max(least_error, nearest.mismatch.drift)
         return all(
-            other.values.error > least_error
+            other.cautious_error > least_error
             for other in self._hypotheses
             if other.freedom < solved.freedom and other.border is not UNKNOWN_BORDER
         )
@@ -176,10 +209,7 @@ class Confirmation:
     def _stands_out_of_noise(self, best: Hypothesis, nearest: Reproduction) -> bool:
         """Tell whether the faults remove most of the error, and leave only noise."""
         mismatch = nearest.mismatch
-        if mismatch.drift > _MOST_DRIFT or mismatch.noise > HOPELESS_ERROR:
-            return False
-        is_fine_noise = mismatch.drift <= _MOST_DRIFT_SHARE * mismatch.noise
-        if not (is_fine_noise or self._is_as_good_as_solved(best, nearest)):
+        if not self._leaves_noise(best, nearest):
             return False
         # A crop or a window that is a pixel off may be following the noise.
         candidate = best.candidate
@@ -196,6 +226,15 @@ class Confirmation:
         as_given = baseline.compute({})
         without_faults = measure_mismatch(as_given, nearest.observed, np.zeros(len(as_given)))
         return without_faults.noise > CLEAR_FACTOR * mismatch.noise
+
+    def _leaves_noise(self, hypothesis: Hypothesis, nearest: Reproduction) -> bool:
+        mismatch = nearest.mismatch
+        if mismatch.drift <= _MOST_DRIFT and mismatch.noise <= _MOST_NOISE:
+            is_fine_noise = mismatch.drift <= _MOST_DRIFT_SHARE * mismatch.noise
+            if is_fine_noise or self._is_as_good_as_solved(hypothesis, nearest):
+                return True
+        has_stated_framing = hypothesis.candidate.framing.kind == "given"
+        return has_stated_framing and self._could_be(nearest, strong_noises())
 
     def _is_as_good_as_solved(self, hypothesis: Hypothesis, nearest: Reproduction) -> bool:
         """Faults with names are confirmed if no matrix, mean or std does better than they do."""
@@ -259,6 +298,14 @@ class Confirmation:
         add_up_to_zero = largest_sum <= _ZERO_SUM_SHARE * np.abs(filters).max()
         if add_up_to_zero and self._scorer.reads_image and not candidate.geometry.is_padded:
             yield "These weights add up to 0, so they say nothing about a mean."
+
+
+def _findings_about_image(hypothesis: Hypothesis, *, has_details: bool = True) -> list[str]:
+    candidate, values = hypothesis.candidate, hypothesis.values
+    suspects = [*candidate.pixel_faults, candidate.kernel.grey, values.order, values.scaling]
+    if not has_details:
+        suspects = [suspect.without_details() for suspect in suspects]
+    return [suspect.finding for suspect in suspects if suspect.finding]
 
 
 def _is_far_fetched(candidate: Candidate, reproduction: Reproduction) -> bool:

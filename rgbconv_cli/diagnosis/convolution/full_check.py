@@ -13,13 +13,13 @@ import numpy as np
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate
 from rgbconv_cli.diagnosis.convolution.exact_sums import exact_sums
 from rgbconv_cli.diagnosis.convolution.integer_fitting import (
-    MOST_SATURATED_SHARE,
     QUANTISING_SLACK,
     Quantising,
     find_rounding,
     fit_quantising,
     is_unsaturated,
     rounding_suspect,
+    share_cut_off,
     smallest_type,
 )
 from rgbconv_cli.diagnosis.convolution.least_squares import (
@@ -54,7 +54,6 @@ EACH_MAP_RESCALED_FINDING = (
 _OTHER_LIBRARY_FACTOR = 4  # Another library's float32 may stray a few times as far as ours.
 _POSITIONS_FOR_SOLVING = 20_000  # Of each map. More would take longer and change no digit.
 _VALUES_FOR_QUANTISING = 2_000_000
-_HARMLESS_STEPS = 4  # White may land a little beyond the type, as 128 does for a scale of 1/128.
 # Below these shares of the largest, an effect of the fill or a shift is only rounding, and a map
 # is too flat to tell its scale.
 _NEGLIGIBLE_FILL_EFFECT = 1e-7
@@ -77,6 +76,7 @@ class Hypothesis(NamedTuple):
     candidate: Candidate
     values: FittedValues
     border: Suspect
+    cautious_error: float  # The error of its values, with an allowance for unknown noise.
     rank: float  # Lower is better.
 
     @property
@@ -300,12 +300,8 @@ class FullCheck:
         suspect = quantising.suspect(changes, is_input=self._scorer.baseline.is_input_only)
         if suspect.is_harmless and self._scorer.baseline.states_integers:
             return quantising.as_arithmetic(changes)
-        limits = np.iinfo(smallest_type(theirs))
-        ours = moved.before_rounding(quantising.apply(values))
-        steps_beyond = np.abs(ours - ours.clip(limits.min, limits.max))
-        loses_much = np.mean(steps_beyond > _HARMLESS_STEPS) > MOST_SATURATED_SHARE
-        if suspect.is_harmless and not moved.dtype and loses_much:
-            cut_off = np.mean(steps_beyond > 0.5)
+        cut_off = share_cut_off(moved.before_rounding(quantising.apply(values)), theirs)
+        if suspect.is_harmless and not moved.dtype and cut_off:
             return replace(
                 suspect,
                 finding=f"{suspect.finding}, which cuts off {cut_off:.0%} of the values",

@@ -15,6 +15,7 @@ from rgbconv_cli.images.resampling import ON_A_GRID
 
 # A candidate that has nothing to do with the dump has an error of about 1. One is worth a further
 # step if its error is below the step's limit, and below so many times the best error so far.
+_WORTH_DENOISING = 0.95
 _WORTH_VARYING = 0.85
 _WORTH_VARYING_BESIDE_BEST = 5
 _WORTH_RESAMPLING = 0.7
@@ -155,6 +156,7 @@ class GeometrySearch:
 
     def _improved(self, start: Candidate, best_error: float) -> Candidate | None:
         """Vary a start and then find its resampler. None if it is not worth the time."""
+        start = self._with_strong_noise(start)
         if self.error(start) >= min(_WORTH_VARYING, _WORTH_VARYING_BESIDE_BEST * best_error):
             return None
         varied = self._varied(start)
@@ -170,6 +172,16 @@ class GeometrySearch:
             steps = [self._moves.other_arrangements, self._moves.other_buffers]
             rivals.append(self._search.climb(start, steps))
         return self._search.best_of(map(self._finished, [*rivals, resampled]))
+
+    def _with_strong_noise(self, start: Candidate) -> Candidate:
+        """In a flat photo, noise alone can make a correct port's result hard to recognise."""
+        is_faint = _WORTH_RESAMPLING <= self.error(start) < _WORTH_DENOISING
+        if start.cost or not is_faint:
+            return start
+        noisy = self._search.best_of(
+            self._with_clear_fault(start, kind) for kind in ("noise", "yuv")
+        )
+        return noisy if CLEAR_FACTOR * self.error(noisy) < self.error(start) else start
 
     def _with_stated_framing(self, candidate: Candidate) -> list[Candidate]:
         """On a draft, a slightly larger zoom can imitate a resampler that shifts the pixels."""

@@ -1,9 +1,9 @@
 """Turning the best candidate and its rivals into hypotheses, by fitting their values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
-from math import inf
+from math import hypot, inf
 from typing import NamedTuple
 
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate
@@ -21,6 +21,10 @@ from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, cost_of
 _MOST_RIVALS = 12
 _MOST_PAIRS_FOR_FURTHER_RIVALS = 12  # Of an activation and a border.
 _MOST_TASKS = 200
+# The bias of noise is at most so many of the 255 levels, and at most so many times the noise.
+_MOST_LEVELS_OF_BIAS = 2
+_MOST_BIAS_OVER_NOISE = 3
+_SHARE_OF_NOISE_COST = 0.5
 
 
 class _FittingTask(NamedTuple):
@@ -77,6 +81,9 @@ def _fitted(
     # A matrix that was solved for would make the baseline's values seem right.
     with_named_faults = [task for task in tasks if not task.candidate.has_solved_pixels]
     least_known_error = _least_known_error(with_named_faults)
+    # One allowance holds for all, or it would favour some of them.
+    best_named = min(with_named_faults, key=partial(_rank, scorer), default=None)
+    error_of_one_level = best_named.fitter.error_of_one_level if best_named else 0
     has_exact_fit = False
     for candidate, border, fitter in _likeliest(scorer, tasks):
         suspects = _suspects_of(scorer, candidate, border)
@@ -92,11 +99,34 @@ def _fitted(
         must_be_exact = scorer.may_undo_layout(candidate)
         for values in fits:
             if values.error < (rounding_error if must_be_exact else inf):
-                cost = cost_of(
-                    (*suspects, values.order, values.scaling, values.bias, values.result)
-                )
-                rank = penalized(max(values.error, rounding_error), cost)
-                yield Hypothesis(candidate, values, border, rank)
+                of_values = (values.order, values.scaling, values.bias, values.result)
+                cost = _cost_beside_cautious_error((*suspects, *of_values))
+                error = cautious_error(values.error, rounding_error, error_of_one_level)
+                yield Hypothesis(candidate, values, border, error, penalized(error, cost))
+
+
+def cautious_error(error: float, rounding_error: float, error_of_one_level: float) -> float:
+    """Add to an error what noise could have hidden, so that a small gain counts for little.
+
+    Noise that is not imitated may darken or tint the photo by a level or two, and a wrong finding
+    may make up for that. If the error is tiny, there is no such noise.
+
+    >>> round(cautious_error(0.04, 0, 0.02) / cautious_error(0.02, 0, 0.02), 2)
+    1.26
+    >>> round(cautious_error(0.4, 0, 0.02) / cautious_error(0.2, 0, 0.02), 2)
+    1.97
+    """
+    if error <= rounding_error:
+        return rounding_error
+    return hypot(
+        error, min(_MOST_LEVELS_OF_BIAS * error_of_one_level, _MOST_BIAS_OVER_NOISE * error)
+    )
+
+
+def _cost_beside_cautious_error(suspects: Sequence[Suspect]) -> float:
+    """The caution is against wrong findings. Noise is none, so less of its cost counts."""
+    of_faults = cost_of(map(Suspect.without_noise, suspects))
+    return of_faults + _SHARE_OF_NOISE_COST * (cost_of(suspects) - of_faults)
 
 
 def _suspects_of(scorer: Scorer, candidate: Candidate, border: Suspect) -> tuple[Suspect, ...]:

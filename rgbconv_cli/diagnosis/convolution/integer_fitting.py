@@ -29,7 +29,8 @@ _FEWEST_CORRECTED_VALUES = 16
 _LEAST_GAIN = {"even": 2, "floor": 2, "trunc": 2, "half-up": 20, "half-away": 20}
 _MOST_WRONG_SHARE = 0.02
 QUANTISING_SLACK = 2e-4  # Of one step: how far float32 may move a value before it is rounded.
-MOST_SATURATED_SHARE = 0.1  # A calibrated scale cuts off only outliers.
+_MOST_SATURATED_SHARE = 0.1  # A calibrated scale cuts off only outliers.
+_HARMLESS_STEPS = 4  # White may land a little beyond the type, as 128 does for a scale of 1/128.
 _NEARLY_ALL = 0.85  # With more numbers at the ends, the others are too few to go by.
 _WHOLE_RATIO_TOLERANCE = 0.01  # With noise, a scale this near to a whole ratio is taken for it.
 _MOST_MAPS_OF_A_PLAIN_FILTER = 3  # More are a model's layer, whose scale may be any number.
@@ -61,7 +62,15 @@ def is_much_saturated(numbers: Array) -> bool:
         return False
     limits = np.iinfo(smallest_type(numbers))
     share_at_the_ends = np.isin(numbers, (limits.min, limits.max)).mean()
-    return bool(MOST_SATURATED_SHARE < share_at_the_ends < _NEARLY_ALL)
+    return bool(_MOST_SATURATED_SHARE < share_at_the_ends < _NEARLY_ALL)
+
+
+def share_cut_off(ours: Array, theirs: Array) -> float:
+    """Return the share of our values that their type cannot hold, or 0 if that does no harm."""
+    limits = np.iinfo(smallest_type(theirs))
+    steps_beyond = np.abs(ours - ours.clip(limits.min, limits.max))
+    loses_much = np.mean(steps_beyond > _HARMLESS_STEPS) > _MOST_SATURATED_SHARE
+    return float(np.mean(steps_beyond > 0.5)) if loses_much else 0
 
 
 class FoundRounding(NamedTuple):

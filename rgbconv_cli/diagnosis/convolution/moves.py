@@ -1,6 +1,6 @@
 """Which candidates there are: those to start from, and those that lie next to another."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import product
 from math import prod
@@ -137,7 +137,7 @@ class Moves:
                 for start in self._starts(with_every_arrangement=False):
                     yield from self._simplest_as_framed(start, axes)
 
-    def _starts_with_pixel_fault(self, kinds: list[str]) -> Iterator[Candidate]:
+    def _starts_with_pixel_fault(self, kinds: Sequence[str]) -> Iterator[Candidate]:
         """Yield each fault of these kinds, with the baseline's framing."""
         table = self._scorer.pixel_faults
         for start in self._starts_with(table.neighbours(table.as_given, kinds)):
@@ -203,7 +203,7 @@ class Moves:
     def has_buffer_fault(self, candidate: Candidate) -> bool:
         return any(self.other_buffers(candidate))
 
-    def other_pixel_faults(self, candidate: Candidate, kinds: list[str]) -> Iterator[Candidate]:
+    def other_pixel_faults(self, candidate: Candidate, kinds: Sequence[str]) -> Iterator[Candidate]:
         scorer = self._scorer
         for faults in scorer.pixel_faults.neighbours(candidate.pixel_faults, kinds):
             other = candidate._replace(pixel_faults=faults)

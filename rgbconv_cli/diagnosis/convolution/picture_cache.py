@@ -23,7 +23,7 @@ _FRAMED_PICTURES_KEPT = 8
 _RESIZED_PICTURES_KEPT = 32
 _PHOTOS_KEPT = 16  # Their halved copies count among these.
 # Copying a value takes one unit of work.
-_WORK_PER_EDITED_VALUE = 2
+_WORK_PER_TURNED_VALUE = 2
 _WORK_PER_RESIZED_VALUE = 3
 _SKIPPING_RESAMPLERS = ("opencv-linear", "opencv-nearest")  # They read only the pixels they need.
 _TRIAL_SIZE = (37, 53)  # Not square, and no multiple of anything.
@@ -99,8 +99,8 @@ class PictureCache:
         )
         picture = resize_and_crop(self._resized(loading, size, resampler), crop_or_pad)
         picture = edited(picture, changes, is_after_resize=True)
-        is_edited = any(edit.is_after_resize for edit in edits_of(changes))
-        self._budget.spend(picture.pixels.size * (_WORK_PER_EDITED_VALUE if is_edited else 1))
+        work = sum(edit.work for edit in edits_of(changes) if edit.is_after_resize)
+        self._budget.spend(picture.pixels.size * max(work, 1))
         if is_colour:
             tensor = to_tensor(picture, colour_settings, channels)
             planes = tensor.stored
@@ -144,13 +144,17 @@ class PictureCache:
     def _load(self, loading: LoadingSuspects) -> Picture:
         """An edit starts from the photo as the steps before it leave it, which many edits share."""
         steps = loading.steps
-        if steps and edits_of(steps[-1].changes):
+        if not steps:
+            return self._baseline.photo({})
+        if edits := edits_of(steps[-1].changes):
             picture = self._halved(loading._replace(steps=steps[:-1]), 0)
             picture = edited(picture, steps[-1].changes, is_after_resize=False)
+            work = sum(edit.work for edit in edits)
         else:
-            picture = self._baseline.photo(changes_of(steps))
-        if steps:
-            self._budget.spend(_WORK_PER_EDITED_VALUE * picture.pixels.size)
+            changes = changes_of(steps)
+            picture = self._baseline.photo(changes)
+            work = _WORK_PER_TURNED_VALUE + sum(edit.work for edit in edits_of(changes))
+        self._budget.spend(work * picture.pixels.size)
         return picture
 
     def _find_colour_settings(self, loading: LoadingSuspects) -> Preparation:

@@ -14,6 +14,7 @@ from rgbconv_cli.diagnosis.convolution.integer_fitting import (
     Quantising,
     fit_quantising,
     is_unsaturated,
+    share_cut_off,
 )
 from rgbconv_cli.diagnosis.convolution.least_squares import (
     FEWEST_VALUES,
@@ -44,6 +45,7 @@ from rgbconv_cli.options.image import Preparation
 # The more numbers are solved for, the more they can imitate, and so the more they cost.
 _SHARED_SCALING_COST = 2.5
 _CHANNEL_SCALING_COST = 2.8
+_CUTTING_OFF_COST = 1.4  # A wrong range of YUV also cuts values off, and it is likelier.
 # These two stand for a scale and a shift of the result, which the full check works out.
 EACH_MAP_RESCALED = Suspect(cost=3.2)
 ALL_MAPS_RESCALED = Suspect(cost=2.3)
@@ -231,6 +233,17 @@ class ValueFitter:
         return float((errors.clip(min=rounding_error) * CLEAR_FACTOR ** np.array(costs)).min())
 
     @property
+    def error_of_one_level(self) -> float:
+        """The error that it would make if each channel of the photo were one level of 255 off."""
+        if not self._suspects.is_colour:
+            return 0
+        gains, _ = self._suspects.coefficients[0].reshape(2, -1)
+        of_ones = self._features[0][len(gains) :]
+        effects = np.square(gains[:, None, None] * of_ones / 255).sum(axis=0)
+        sums_deviation = deviation(self._sums[0, 0], self._used)
+        return float(np.sqrt(effects.mean()) / sums_deviation) if sums_deviation else 0
+
+    @property
     def prefers_other_values(self) -> bool:
         """True if another channel order or another scaling fits better than the baseline's."""
         _, order, scaling = _index_of_least(self._errors)
@@ -333,12 +346,21 @@ class ValueFitter:
                 continue
             if not self._is_rounded and self._keeps_pixel_steps(quantising, scaling):
                 continue  # These floats are whole only because the pixels are.
-            ours = quantising.moved(self._ending).before_rounding(
-                quantising.apply(sums[order, scaling])
-            )
+            scaled = quantising.apply(sums[order, scaling])
+            ours = quantising.moved(self._ending).before_rounding(scaled)
             are_halves = np.abs(ours % 1 - 0.5) < _NEARLY_A_HALF
             if scaling and are_halves.mean() > _MOST_HALVES:
                 continue  # Halves may go either way, so they are no evidence for another scaling.
+            result = quantising.suspect({}, is_input=is_input)
+            unsaturated = quantising.moved(self._ending._replace(dtype=None)).before_rounding(
+                scaled
+            )
+            if (
+                result.is_harmless
+                and not self._ending.wraps
+                and share_cut_off(unsaturated, self._observed)
+            ):
+                result = replace(result, cost=result.cost + _CUTTING_OFF_COST)
             ours = ours.clip(self._observed.min(), self._observed.max())
             # Noise may shift the values by a part of a step, which a zero point cannot follow.
             error = min(self._error_when_rounded(ours), errors[order, scaling] / self._deviation)
@@ -348,7 +370,7 @@ class ValueFitter:
             yield FittedValues(
                 self._suspects.orders[order],
                 named_scaling.without_details() if has_twin else named_scaling,
-                quantising.suspect({}, is_input=is_input),
+                result,
                 float(error),
                 _HIDDEN_SCALING_DOUBT if is_input else "",
                 is_solved=bool(scaling),  # With a scale of its own, it can imitate as much.

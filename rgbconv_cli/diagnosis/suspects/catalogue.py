@@ -49,8 +49,10 @@ class FaultKind(NamedTuple):
     stage: Stage
     list_suspects: Callable[[Baseline], list[Suspect]]  # Likeliest first.
     turn: Turn = Turn.SECOND
-    needs: str = ""  # A kind without which this one only repeats another.
+    needs: tuple[str, ...] = ()  # Without one of these kinds, this one only repeats another.
 
+
+COLOUR_KINDS = ("yuv", "colour")  # One matrix that is solved for can stand for both.
 
 # In the order in which a port takes the steps. Only the framing, the stride and the padding are
 # not here, because their suspects follow from the size of the dump.
@@ -60,11 +62,11 @@ KINDS = [
     FaultKind("noise", Stage.PIXELS, noise.noise_suspects, Turn.LAST),
     FaultKind("yuv", Stage.PIXELS, yuv.yuv_suspects, Turn.LAST),
     FaultKind("colour", Stage.PIXELS, colours.colour_suspects, Turn.LAST),
-    FaultKind("later noise", Stage.PIXELS, noise.later_noise_suspects, Turn.LAST),
+    FaultKind("later noise", Stage.PIXELS, noise.later_noise_suspects, Turn.LAST, COLOUR_KINDS),
     FaultKind("photo's buffer", Stage.PIXELS, buffers.photo_buffer_suspects, Turn.THIRD),
     FaultKind("orientation", Stage.PIXELS, image.orientation_suspects),
     FaultKind(
-        "turned buffer", Stage.PIXELS, buffers.turned_buffer_suspects, Turn.THIRD, "orientation"
+        "turned buffer", Stage.PIXELS, buffers.turned_buffer_suspects, Turn.THIRD, ("orientation",)
     ),
     FaultKind("square", Stage.PIXELS, image.square_suspects, Turn.LAST),
     FaultKind("resized buffer", Stage.PIXELS, buffers.resized_buffer_suspects, Turn.THIRD),
@@ -84,8 +86,6 @@ KINDS = [
     FaultKind("same padding", Stage.NETWORK, layers.same_padding_suspects),
     FaultKind("eps", Stage.NETWORK, layers.eps_suspects),
 ]
-
-COLOUR_KINDS = ["yuv", "colour"]  # One matrix that is solved for can stand for both.
 
 Combination = tuple[Suspect, ...]  # One suspect for each kind of a table, in its order.
 
@@ -128,9 +128,9 @@ class SuspectTable(dict[str, list[Suspect]]):
 
     def neighbours(self, combination: Combination, kinds: Iterable[str]) -> Iterator[Combination]:
         """Yield each single change in these kinds. The likeliest of every kind come first."""
-        faults = self.by_kind(combination)
-        lacking = {kind.name for kind in KINDS if faults.get(kind.needs) is AS_GIVEN}
-        by_kind = [self.alternatives(combination, kind) for kind in kinds if kind not in lacking]
+        present = {kind for kind, suspect in self.by_kind(combination).items() if suspect.finding}
+        useless = {kind.name for kind in KINDS if kind.needs and present.isdisjoint(kind.needs)}
+        by_kind = [self.alternatives(combination, kind) for kind in kinds if kind not in useless]
         for place in range(max(map(len, by_kind), default=0)):
             for others in by_kind:
                 if place < len(others) and others[place] != combination:

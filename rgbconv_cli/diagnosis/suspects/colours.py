@@ -18,7 +18,7 @@ from rgbconv_cli.options.flags import numbers_text
 
 _EARLY_SWAP_COST = 2  # Where it makes no difference, the plain channel order is named.
 _FITTED_MATRIX_COST = 4  # Its twelve numbers can imitate much.
-_MOST_SIMILAR_PAIRS = 2
+_MOST_SIMILAR_PAIRS = 4
 
 
 def colour_suspects(baseline: Baseline) -> list[Suspect]:
@@ -75,13 +75,15 @@ def _other_orders(intended_order: str) -> dict[Suspect, Array]:
         # For BGR, the channels are reversed once more after this matrix.
         rows = order[::-1] if intended_order == "bgr" else order
         matrix = np.eye(4)[[*map("RGB".index, rows), 3]]
-        suspect = Suspect(
-            changes={"colour": Edit(partial(_mix, matrix[:3]))},
-            finding=f"it takes the channels in the order {order}",
-            fix="Check which byte of a pixel is red, green and blue.",
-            cost=COLOUR_FAULT_COST,
-        )
-        matrices[suspect] = matrix
+        # It matters whether this comes before a buffer is misread, or after that.
+        for is_after_resize in (False, True):
+            suspect = Suspect(
+                changes={"colour": Edit(partial(_mix, matrix[:3]), is_after_resize)},
+                finding=f"it takes the channels in the order {order}",
+                fix="Check which byte of a pixel is red, green and blue.",
+                cost=COLOUR_FAULT_COST,
+            )
+            matrices[suspect] = matrix
     return matrices
 
 

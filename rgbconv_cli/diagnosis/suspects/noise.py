@@ -4,7 +4,7 @@ They are no faults, and are never findings. They are imitated so that their nois
 and so that it is not mistaken for one: RGB565, for example, also darkens the photo.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from io import BytesIO
@@ -17,38 +17,46 @@ from rgbconv_cli.diagnosis.suspects.suspect import Edit, Suspect
 from rgbconv_cli.engine.maps import Array
 
 NOISE_COST = 0.5
-# Pillow's and OpenCV's come first.
-_USUAL_JPEG_QUALITIES = (75, 95, 90, 85, 80, 70, 65, 60, 50, 40, 30)
+WORK_OF_NOISE = 7  # See `Edit.work`.
+# The defaults of Pillow and OpenCV come first.
+_USUAL_JPEGS = [
+    *((quality, "4:2:0") for quality in (75, 95, 90, 85, 80, 70, 65, 60, 50, 40, 30)),
+    *((quality, "4:4:4") for quality in (95, 90)),
+]
+_JPEG_SAMPLINGS = ("4:2:0", "4:2:2", "4:4:4")
 _NEARBY_QUALITIES = 3
 _DECODER_REDUCTIONS = (2, 4, 8)  # A JPEG decoder can skip to these fractions of the size.
 _SMALLEST_REDUCED_SIDE = 16
 _MOST_DEGRADED_PIXELS = 2_100_000
-_RGB565_MASKS = np.array([0b11111000, 0b11111100, 0b11111000], np.uint8)
-_RGB565_BITS = np.array([5, 6, 5], np.uint8)
 _RGB565 = "RGB565"
+_RGB565_BITS = np.array([5, 6, 5])
+_RGB565_STEPS = 255 / (2**_RGB565_BITS - 1)
+# What each level of red, green and blue becomes in RGB565, when it is widened to a byte again.
+_LEVELS = np.arange(256)[:, None]
+_LOW_BITS_DROPPED = _LEVELS >> (8 - _RGB565_BITS) << (8 - _RGB565_BITS)
+_HIGH_BITS_REPEATED = _LOW_BITS_DROPPED | _LEVELS >> _RGB565_BITS  # Then white stays white.
+_ROUNDED = np.rint(np.rint(_LEVELS / _RGB565_STEPS) * _RGB565_STEPS)
 
 
 def noise_suspects(baseline: Baseline) -> list[Suspect]:
-    channels, *size = baseline.picture.shape
-    if not baseline.has_plain_bytes or channels != 3:
-        return []
-    suspects = [_noise(_RGB565, _drop_low_bits), _noise(_RGB565, _repeat_high_bits)]
+    size = baseline.picture.shape[1:]
+    suspects = _compressions(baseline, "noise")
     for factor in _DECODER_REDUCTIONS:
-        if min(size) >= factor * _SMALLEST_REDUCED_SIDE:
+        if suspects and min(size) >= factor * _SMALLEST_REDUCED_SIDE:
             source = f"decoding at 1/{factor} of the size"
-            suspects.append(_noise(source, partial(_reduce, factor)))
-    if is_worth_degrading(baseline):
-        suspects += map(_jpeg_noise, _USUAL_JPEG_QUALITIES)
+            suspects.append(_noise("noise", source, partial(_reduce, factor)))
     return suspects
 
 
 def later_noise_suspects(baseline: Baseline) -> list[Suspect]:
-    """List RGB565 again, for a camera that packs its pixels after it converts their colours."""
-    return [
-        replace(suspect, changes={"later noise": suspect.changes["noise"]})
-        for suspect in noise_suspects(baseline)
-        if suspect.noise_source == _RGB565
-    ]
+    """Suspect a camera that compresses its pixels after it has converted their colours."""
+    return _compressions(baseline, "later noise")
+
+
+def strong_noises() -> list[Suspect]:
+    """List the strongest noises that are still usual."""
+    rgb565 = _noise("noise", _RGB565, partial(_through_table, _HIGH_BITS_REPEATED))
+    return [rgb565, _jpeg_noise("noise", *_USUAL_JPEGS[0])]
 
 
 def is_worth_degrading(baseline: Baseline) -> bool:
@@ -61,25 +69,38 @@ def as_bytes(pixels: Array) -> Array:
     return pixels if pixels.dtype == np.uint8 else np.rint(pixels).clip(0, 255).astype(np.uint8)
 
 
-def _noise(source: str, degrade: Callable[[Array], Array]) -> Suspect:
-    return Suspect(changes={"noise": Edit(degrade)}, noise_source=source, cost=NOISE_COST)
+def _compressions(baseline: Baseline, kind: str) -> list[Suspect]:
+    if not baseline.has_plain_bytes or baseline.picture.shape[0] != 3:
+        return []
+    tables = (_LOW_BITS_DROPPED, _HIGH_BITS_REPEATED, _ROUNDED)
+    suspects = [_noise(kind, _RGB565, partial(_through_table, table)) for table in tables]
+    if is_worth_degrading(baseline):
+        suspects += [_jpeg_noise(kind, quality, sampling) for quality, sampling in _USUAL_JPEGS]
+    return suspects
+
+
+def _noise(kind: str, source: str, degrade: Callable[[Array], Array]) -> Suspect:
+    edit = Edit(degrade, work=WORK_OF_NOISE)
+    return Suspect(changes={kind: edit}, noise_source=source, cost=NOISE_COST)
 
 
 @cache
-def _jpeg_noise(quality: int) -> Suspect:
-    """Only the port's own quality imitates its noise exactly, so the nearby ones are tried too."""
-    nearby = range(max(quality - _NEARBY_QUALITIES, 1), min(quality + _NEARBY_QUALITIES, 100) + 1)
-    suspect = _noise(f"JPEG at quality {quality}", partial(_through_jpeg, quality))
-    return replace(suspect, list_nearby=lambda: map(_jpeg_noise, nearby))
+def _jpeg_noise(kind: str, quality: int, sampling: str) -> Suspect:
+    """Only the port's own settings imitate its noise exactly, so the nearby ones are tried too."""
+    lowest, highest = max(quality - _NEARBY_QUALITIES, 1), min(quality + _NEARBY_QUALITIES, 100)
+
+    def list_nearby() -> Iterator[Suspect]:
+        yield from (_jpeg_noise(kind, quality, other) for other in _JPEG_SAMPLINGS)
+        yield from (_jpeg_noise(kind, other, sampling) for other in range(lowest, highest + 1))
+
+    compress = partial(_through_jpeg, quality, sampling)
+    return replace(_noise(kind, f"JPEG at quality {quality}", compress), list_nearby=list_nearby)
 
 
-def _drop_low_bits(pixels: Array) -> Array:
-    return np.asarray(as_bytes(pixels) & _RGB565_MASKS)
+def _through_table(table: Array, pixels: Array) -> Array:
+    import cv2
 
-
-def _repeat_high_bits(pixels: Array) -> Array:
-    """Fill the lost bits with the highest ones, so that white stays white."""
-    return np.asarray(_drop_low_bits(pixels) | as_bytes(pixels) >> _RGB565_BITS)
+    return cv2.LUT(as_bytes(pixels), table[:, None].astype(np.uint8))
 
 
 def _reduce(factor: int, pixels: Array) -> Array:
@@ -88,9 +109,9 @@ def _reduce(factor: int, pixels: Array) -> Array:
     return np.array(Image.fromarray(pixels).reduce(factor))
 
 
-def _through_jpeg(quality: int, pixels: Array) -> Array:
+def _through_jpeg(quality: int, sampling: str, pixels: Array) -> Array:
     from PIL import Image
 
     file = BytesIO()
-    Image.fromarray(pixels).save(file, "JPEG", quality=quality)
+    Image.fromarray(as_bytes(pixels)).save(file, "JPEG", quality=quality, subsampling=sampling)
     return np.array(Image.open(file))

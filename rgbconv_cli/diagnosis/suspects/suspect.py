@@ -22,6 +22,7 @@ class Edit(NamedTuple):
 
     apply: Callable[[Array], Array]
     is_after_resize: bool = False  # Then it also comes after the crop or the letterbox.
+    work: float = 2  # For each value, where copying it takes 1.
 
 
 class WeightEdit(NamedTuple):
@@ -45,10 +46,13 @@ class Suspect:
     stated_by: tuple[str, ...] = ()
     is_harmless: bool = False  # True if it only rounds or quantises what is intended.
     noise_source: str = ""  # If it imitates noise: what makes that noise.
-    without_noise: "Suspect | None" = None  # If it imitates a fault as well: that fault alone.
+    fault_alone: "Suspect | None" = None  # If it imitates a fault as well: that fault alone.
     is_solved: bool = False  # True if its numbers were solved for, and are not well known.
     # Variants that differ in a detail. They are tried only if this suspect fits well.
     list_nearby: "Callable[[], Iterable[Suspect]]" = tuple
+
+    def without_noise(self) -> "Suspect":
+        return (self.fault_alone or AS_GIVEN) if self.noise_source else self
 
     def without_details(self) -> "Suspect":
         return replace(self, finding=self.rough_finding) if self.rough_finding else self

@@ -16,7 +16,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbconv_cli.diagnosis.baseline import Baseline
-from rgbconv_cli.diagnosis.suspects.noise import NOISE_COST, as_bytes, is_worth_degrading
+from rgbconv_cli.diagnosis.suspects.noise import (
+    NOISE_COST,
+    WORK_OF_NOISE,
+    as_bytes,
+    is_worth_degrading,
+)
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Edit, Suspect
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.planning.geometry import Pair
@@ -25,6 +30,7 @@ COLOUR_FAULT_COST = 1.2
 # The shares of red and of blue in the luma.
 _STANDARDS = {"BT.601": (0.299, 0.114), "BT.709": (0.2126, 0.0722)}
 _SWAP_U_AND_V = np.eye(4)[[0, 2, 1, 3]]
+_FLOAT32_SLACK = 1e-4  # A whole number may come out this much too low.
 _FIX = "Convert YUV to RGB with the standard, the range and the plane order of its source."
 
 
@@ -87,6 +93,9 @@ class _Camera(NamedTuple):
     swaps_chroma: bool = False
     sampling: _Sampling | None = None  # None if the YUV is not stored, so that it has no noise.
     is_after_resize: bool = False
+    # A cast or a shift rounds down, which darkens the photo by a level or two.
+    floors_yuv: bool = False
+    floors_rgb: bool = False
 
     @property
     def reading_matrix(self) -> Array:
@@ -131,6 +140,10 @@ _USUAL_NOISES = [
     _Camera(rule, rule, sampling=sampling) for sampling, rule in product(_USUAL_SAMPLINGS, _FORMATS)
 ]
 _OPENCV_CAMERA = _Camera(_LIMITED_601, _LIMITED_601, sampling=_FIRST_OF_FOUR)
+_PILLOW_CAMERA = _Camera(
+    _FULL_601, _FULL_601, sampling=_EVERY_PIXEL, floors_yuv=True, floors_rgb=True
+)
+_FLOORING_CAMERAS = [_PILLOW_CAMERA, _OPENCV_CAMERA._replace(floors_yuv=True, floors_rgb=True)]
 
 
 def yuv_suspects(baseline: Baseline) -> list[Suspect]:
@@ -139,7 +152,7 @@ def yuv_suspects(baseline: Baseline) -> list[Suspect]:
     is_small = is_worth_degrading(baseline)
     cameras = [*_USUAL_FAULTS, _OPENCV_CAMERA._replace(is_after_resize=True)]
     if is_small:
-        cameras += [_OPENCV_CAMERA, *_USUAL_NOISES]
+        cameras += [_OPENCV_CAMERA, *_USUAL_NOISES, *_FLOORING_CAMERAS]
     return [_suspect(camera, is_small) for camera in cameras]
 
 
@@ -159,10 +172,9 @@ def _suspect(camera: _Camera, is_small: bool) -> Suspect:
     """`is_small` is true if the photo is small enough to imitate noise before the resize."""
     if not (camera.mistakes or camera.sampling):
         return AS_GIVEN
-    is_opencv = camera._replace(is_after_resize=False) == _OPENCV_CAMERA
-    convert = _through_opencv if is_opencv else partial(_through_camera, camera)
+    edit = Edit(partial(_through_camera, camera), camera.is_after_resize)
     suspect = Suspect(
-        changes={"yuv": Edit(convert, camera.is_after_resize)},
+        changes={"yuv": edit},
         finding=", and ".join(f"it {mistake}" for mistake in camera.mistakes),
         fix=_FIX,
         cost=COLOUR_FAULT_COST * len(camera.mistakes),
@@ -176,9 +188,10 @@ def _suspect(camera: _Camera, is_small: bool) -> Suspect:
         return suspect
     return replace(
         suspect,
+        changes={"yuv": edit._replace(work=WORK_OF_NOISE)},
         cost=suspect.cost + NOISE_COST,
         noise_source=f"a round trip through YUV {camera.sampling.name}",
-        without_noise=_suspect(camera._replace(sampling=None), is_small),
+        fault_alone=_suspect(camera._replace(sampling=None), is_small),
     )
 
 
@@ -187,12 +200,15 @@ def _nearby(camera: _Camera) -> Iterator[_Camera]:
     yield camera._replace(is_after_resize=not camera.is_after_resize)
     for sampling in [None, *_SAMPLINGS]:
         yield camera._replace(sampling=sampling)
-    for other in _CAMERAS:
-        other = other._replace(sampling=camera.sampling, is_after_resize=camera.is_after_resize)
+    stored = camera._replace(sampling=camera.sampling or _EVERY_PIXEL)
+    for floors_yuv, floors_rgb in product((False, True), repeat=2):
+        yield stored._replace(floors_yuv=floors_yuv, floors_rgb=floors_rgb)
+    for written, read, swaps_chroma, *_ in _CAMERAS:
+        other = camera._replace(written=written, read=read, swaps_chroma=swaps_chroma)
         if sum(ours != theirs for ours, theirs in zip(camera, other, strict=True)) == 1:
             yield other
         if other.mistakes == camera.mistakes:  # Each format rounds the colours in its own way.
-            yield other._replace(sampling=camera.sampling or _EVERY_PIXEL)
+            yield other._replace(sampling=stored.sampling)
 
 
 def _through_camera(camera: _Camera, pixels: Array) -> Array:
@@ -202,17 +218,30 @@ def _through_camera(camera: _Camera, pixels: Array) -> Array:
         return pixels
     if not camera.sampling:
         return cv2.transform(np.ascontiguousarray(pixels), camera.matrix[:3])
+    # These two libraries are so common that their small errors are worth imitating.
+    if camera._replace(is_after_resize=False) == _OPENCV_CAMERA:
+        return _through_opencv(as_bytes(pixels))
+    if camera._replace(is_after_resize=False) == _PILLOW_CAMERA:
+        return _through_pillow(as_bytes(pixels))
     yuv = cv2.transform(np.ascontiguousarray(pixels, np.float32), camera.written.matrix[:3])
     if camera.sampling != _EVERY_PIXEL:
-        yuv[..., 1:] = _subsampled(yuv[..., 1:], camera.sampling)
-    return as_bytes(cv2.transform(np.rint(yuv).clip(0, 255), camera.reading_matrix[:3]))
+        luma, *chroma = cv2.split(yuv)
+        yuv = cv2.merge([luma, *(_subsampled(plane, camera.sampling) for plane in chroma)])
+    yuv = _to_levels(yuv, floors=camera.floors_yuv)
+    rgb = cv2.transform(yuv, camera.reading_matrix[:3])
+    return _to_levels(rgb, floors=camera.floors_rgb).astype(np.uint8)
+
+
+def _to_levels(values: Array, *, floors: bool) -> Array:
+    whole: Array = np.floor(values + _FLOAT32_SLACK) if floors else np.rint(values)
+    return whole.clip(0, 255, out=whole)
 
 
 def _subsampled(chroma: Array, sampling: _Sampling) -> Array:
-    """Keep one U and one V for each block, and spread them over its pixels again."""
+    """Keep one value of U or V for each block, and spread it over the block again."""
     import cv2
 
-    height, width, _ = chroma.shape
+    height, width = chroma.shape
     rows, columns = sampling.block
     shrinking = cv2.INTER_AREA if sampling.takes_mean else cv2.INTER_NEAREST
     enlarging = cv2.INTER_LINEAR if sampling.interpolates else cv2.INTER_NEAREST
@@ -223,17 +252,22 @@ def _subsampled(chroma: Array, sampling: _Sampling) -> Array:
 
 
 def _through_opencv(pixels: Array) -> Array:
-    """OpenCV's own conversion has slightly other factors, and it is the commonest one."""
     import cv2
 
-    height, width, channels = pixels.shape
-    if channels != 3:  # It has been made grey.
-        return pixels
-    planes = cv2.cvtColor(_with_even_sides(as_bytes(pixels)), cv2.COLOR_RGB2YUV_I420)
+    height, width, _ = pixels.shape
+    planes = cv2.cvtColor(_with_even_sides(pixels), cv2.COLOR_RGB2YUV_I420)
     return np.ascontiguousarray(cv2.cvtColor(planes, cv2.COLOR_YUV2RGB_I420)[:height, :width])
+
+
+def _through_pillow(pixels: Array) -> Array:
+    from PIL import Image
+
+    return np.array(Image.fromarray(pixels).convert("YCbCr").convert("RGB"))
 
 
 def _with_even_sides(pixels: Array) -> Array:
     """Repeat the last row or column if that is needed to fill the 2×2 blocks."""
-    height, width, _ = pixels.shape
-    return np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
+    import cv2
+
+    height, width = pixels.shape[:2]
+    return cv2.copyMakeBorder(pixels, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
