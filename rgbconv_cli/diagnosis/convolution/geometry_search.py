@@ -10,7 +10,7 @@ from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, Move, Search
 from rgbconv_cli.diagnosis.suspects.catalogue import COLOUR_KINDS, Turn, pixel_kinds
 from rgbconv_cli.diagnosis.suspects.framing import FrameGeometry, Framing
-from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN
+from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, imitates_noise
 from rgbconv_cli.images.resampling import ON_A_GRID
 
 # A candidate that has nothing to do with the dump has an error of about 1. One is worth a further
@@ -78,7 +78,7 @@ class GeometrySearch:
                     if search.is_exact(candidate):
                         return [candidate, *improved]
                     improved = sorted(dict.fromkeys([*improved, candidate]), key=search.rank)
-                if improved and self.error(improved[0]) <= _GOOD_ENOUGH:
+                if improved and self._is_good_enough(improved[0]):
                     return improved
         return improved
 
@@ -154,6 +154,10 @@ class GeometrySearch:
             return []
         return self._moves.with_resamplers(candidate, [twin])
 
+    def _is_good_enough(self, candidate: Candidate) -> bool:
+        error = self.error(candidate)
+        return error <= _GOOD_ENOUGH or self._scorer.leaves_only_quantising(candidate, error)
+
     def _improved(self, start: Candidate, best_error: float) -> Candidate | None:
         """Vary a start and then find its resampler. None if it is not worth the time."""
         start = self._with_strong_noise(start)
@@ -220,6 +224,9 @@ class GeometrySearch:
         search, moves = self._search, self._moves
         start = moves.in_colour(candidate) if kind in COLOUR_KINDS else candidate
         others = list(moves.other_pixel_faults(start, [kind]))
+        if candidate.framing.kind != "given" and not self._scorer.budget.has_lead:
+            # The framing is probably wrong, and imitating noise takes long.
+            others = [other for other in others if not imitates_noise(other.pixel_faults)]
         if kind == "colour":
             others += moves.with_fitted_colours(start)
         best = search.best_of([candidate, *others])

@@ -30,7 +30,7 @@ from rgbconv_cli.diagnosis.suspects.stride_and_padding import (
     geometries_for_any_size,
     geometries_for_size,
 )
-from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
+from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, imitates_noise
 from rgbconv_cli.planning.geometry import Pair, Window
 from rgbconv_cli.planning.layers import Activation
 
@@ -425,7 +425,7 @@ class Moves:
         return [
             start._replace(pixel_faults=faults)
             for faults in combinations
-            if not any(suspect.noise_source for suspect in faults)  # Noise hides no photo.
+            if not imitates_noise(faults)  # Noise hides no photo.
             for start in plain
         ]
 

@@ -63,6 +63,8 @@ _MOST_ERROR_WITH_BORROWED_SIGNS = 0.15
 _USUAL_SHARE_OF_ROUNDING = 0.7
 _ARITHMETIC_ERROR = 2e-6
 _FITTING_ERROR = 3e-5
+_STEPS_LEFT_BY_ROUNDING = 0.33  # Evenly spread errors of up to half a step have a size of 0.29.
+_MOST_ERROR_OF_QUANTISING = 0.15
 # What the steps take from the budget. One unit is the work of copying a pixel value.
 _WORK_OF_A_CANDIDATE = 300_000
 _WORK_PER_MAP = 25_000
@@ -151,6 +153,15 @@ class Scorer:
             with_edges=border is not None,
             is_rounded=self.is_rounded(candidate.observed),
         )
+
+    def leaves_only_quantising(self, candidate: Candidate, error: float) -> bool:
+        """Tell whether the dump holds whole numbers, and rounding to them explains this error."""
+        if not self.is_rounded(candidate.observed) or self.ending(candidate.activation).folds:
+            return False
+        terms = self.terms(candidate, "zeros")
+        (sums, is_known), _ = self.sums_and_bias(candidate)
+        steps = error * deviation(sums, is_known & terms.is_inside & terms.is_photo)
+        return error < _MOST_ERROR_OF_QUANTISING and 0 < steps <= _STEPS_LEFT_BY_ROUNDING
 
     def sums_and_bias(self, candidate: Candidate) -> tuple[RecoveredSums, Array]:
         """Work back from the sampled values to their sums. The bias is that of their maps."""

@@ -79,6 +79,10 @@ def cost_of(suspects: Iterable[Suspect]) -> float:
     return sum(suspect.cost for suspect in suspects)
 
 
+def imitates_noise(suspects: Iterable[Suspect]) -> bool:
+    return any(suspect.noise_source for suspect in suspects)
+
+
 def tidy_numbers(numbers: Iterable[float]) -> tuple[float, ...]:
     """Shorten numbers to be a setting that a user can read. If all are equal, one is enough.
 
