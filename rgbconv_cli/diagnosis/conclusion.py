@@ -181,6 +181,8 @@ def _leaves_only_noise(baseline: Baseline, best: Reproduction, evidence: Evidenc
         return True
     if baseline.picture.is_matrix:  # No decoder has touched typed numbers.
         return False
+    if best.findings and best.is_within_one_step and evidence and not evidence.where:
+        return True  # The scale is an estimate, so a few values may be rounded the other way.
     if not (evidence and evidence.looks_like_noise):
         return False
     if not best.mismatch.is_smooth:

@@ -151,7 +151,8 @@ def _is_settled(investigation: Investigation) -> bool:
     verdict = investigation.trace.verdict
     if not verdict:
         return are_random_bits(investigation.values)
-    if verdict[0].is_proven and not _may_be_misread(investigation):
+    best = verdict[0]
+    if (best.is_proven or best.is_within_one_step) and not _may_be_misread(investigation):
         return True
     return any(not reproduction.findings for reproduction in verdict)
 

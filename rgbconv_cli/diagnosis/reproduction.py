@@ -68,6 +68,16 @@ class Reproduction(NamedTuple):
         return self.is_exact or self.is_exact_with_noise
 
     @property
+    def is_within_one_step(self) -> bool:
+        """True for whole numbers that are at most 1 off, as the least noise can leave them."""
+        return may_be_rounded(self.observed) and self.mismatch.largest <= 1
+
+    @property
+    def has_fault(self) -> bool:
+        """True if a finding does more than round or quantise."""
+        return not all(suspect.is_harmless for suspect in self.findings)
+
+    @property
     def is_solved(self) -> bool:
         """True if it has a matrix, mean or std that was solved for, and is not well known."""
         return any(suspect.is_solved for suspect in self.suspects)

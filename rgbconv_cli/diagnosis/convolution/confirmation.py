@@ -141,9 +141,8 @@ class Confirmation:
 
     def _is_usual_noise(self, nearest: Reproduction) -> bool:
         """Tell whether there is no fault, and no more error than any camera would cause here."""
-        has_fault = not all(suspect.is_harmless for suspect in nearest.findings)
         is_small = nearest.mismatch.noise <= _MOST_NOISE
-        return not has_fault and is_small and self._could_be(nearest, [yuv_noise()])
+        return not nearest.has_fault and is_small and self._could_be(nearest, [yuv_noise()])
 
     def _could_be(self, nearest: Reproduction, noises: list[Suspect]) -> bool:
         if nearest.mismatch.noise > HOPELESS_ERROR or not self._scorer.reads_image:
@@ -177,11 +176,11 @@ class Confirmation:
 
     def _is_solution_convincing(self, solved: Hypothesis, nearest: Reproduction) -> bool:
         """Numbers that were solved for can imitate a part of anything: a gamma, or some noise."""
-        if not nearest.is_close or (nearest.mismatch.is_smooth and not nearest.noise_source):
+        is_noise = nearest.noise_source or nearest.is_within_one_step
+        if not nearest.is_close or (nearest.mismatch.is_smooth and not is_noise):
             return False
-        least_possible = self._search.error(solved.candidate)
-        if solved.values.error > LEAST_GAIN_OF_SOLVING * least_possible:
-            return False  # What is left follows the photo's colours, so it is no noise.
+        if self._follows_colours(solved):
+            return False
         least_error = LEAST_GAIN_OF_SOLVING * solved.cautious_error
         if nearest.noise_source:  # They must do more than improve the imitation of that noise.
             least_error = max(least_error, nearest.mismatch.drift)
@@ -190,6 +189,11 @@ class Confirmation:
             for other in self._hypotheses
             if other.freedom < solved.freedom and other.border is not UNKNOWN_BORDER
         )
+
+    def _follows_colours(self, hypothesis: Hypothesis) -> bool:
+        """Tell whether other gains and offsets would remove most of the error. That is no noise."""
+        least_possible = self._search.error(hypothesis.candidate)
+        return hypothesis.values.error > LEAST_GAIN_OF_SOLVING * least_possible
 
     def _has_wrong_colours(self, hypothesis: Hypothesis) -> bool:
         """Tell whether a colour fault that has a name only resembles the port's own matrix."""
@@ -233,8 +237,9 @@ class Confirmation:
             is_fine_noise = mismatch.drift <= _MOST_DRIFT_SHARE * mismatch.noise
             if is_fine_noise or self._is_as_good_as_solved(hypothesis, nearest):
                 return True
-        has_stated_framing = hypothesis.candidate.framing.kind == "given"
-        return has_stated_framing and self._could_be(nearest, strong_noises())
+        if hypothesis.candidate.framing.kind != "given" or self._follows_colours(hypothesis):
+            return False
+        return self._could_be(nearest, strong_noises())
 
     def _is_as_good_as_solved(self, hypothesis: Hypothesis, nearest: Reproduction) -> bool:
         """Faults with names are confirmed if no matrix, mean or std does better than they do."""

@@ -158,13 +158,13 @@ class Quantising(NamedTuple):
         is_believable = ratio <= _LARGEST_WHOLE_RATIO or log2(round(ratio)).is_integer()
         return is_believable and bool(np.isclose(ratio, round(ratio), rtol=1e-9))
 
-    def could_give(self, numbers: Array) -> bool:
+    def could_give(self, numbers: Array, *, is_input: bool) -> bool:
         """A zero point has the type of its numbers. After a shift, anything may be added."""
         bytes_alone, with_zero_point = (
             np.dtype(smallest_type(values)).itemsize
             for values in (numbers, np.append(numbers, self.zero_point))
         )
-        return self.is_whole_ratio or bytes_alone == with_zero_point
+        return bytes_alone == with_zero_point or (self.is_whole_ratio and not is_input)
 
     def moved(self, ending: Ending) -> Ending:
         """Return the ending for the numbers. A ReLU cuts them off at the zero point, not at 0."""

@@ -337,12 +337,18 @@ class ValueFitter:
         fitted = {
             (order, scaling): fit_quantising(values[order, scaling], numbers, len(self._observed))
             for order, scaling in np.argwhere(is_near_best).tolist()
-            if not (is_input and self._is_hidden_by_quantising(scaling))
         }
-        if Quantising(1, 0) in fitted.values():  # The numbers are the values themselves.
-            return
-        for (order, scaling), quantising in fitted.items():
-            if not quantising or not quantising.could_give(self._observed):
+        for (_, scaling), quantising in fitted.items():
+            is_hidden = is_input and self._is_hidden_by_quantising(scaling)
+            if quantising == Quantising(1, 0) and not is_hidden:
+                return  # The numbers are the values themselves.
+        possible = {
+            choice: quantising
+            for choice, quantising in fitted.items()
+            if quantising and quantising.could_give(self._observed, is_input=is_input)
+        }
+        for (order, scaling), quantising in possible.items():
+            if is_input and (order, 0) in possible and self._is_hidden_by_quantising(scaling):
                 continue
             if not self._is_rounded and self._keeps_pixel_steps(quantising, scaling):
                 continue  # These floats are whole only because the pixels are.

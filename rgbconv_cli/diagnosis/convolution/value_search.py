@@ -49,7 +49,7 @@ class ValueSearch:
             moves.similar_pixel_faults,
             moves.other_noises,
         ]
-        starts = list(map(self._as_start, starts))
+        starts = list(map(self._as_start, [*starts, *map(moves.without_colour_faults, starts)]))
         for start in search.ranked(starts):
             if search.is_exact(search.climb(start, steps)):
                 break
