@@ -105,6 +105,10 @@ class Baseline:
         is_bytes = picture.pixels.dtype == np.uint8 and picture.white == 255
         return is_bytes and picture.shape[0] in (1, 3) and not picture.has_alpha
 
+    @property
+    def has_rgb_bytes(self) -> bool:
+        return self.has_plain_bytes and self.picture.shape[0] == 3
+
     def at_layer(self, layer: str) -> "Baseline":
         return replace(self, layer=layer)
 

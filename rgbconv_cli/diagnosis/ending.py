@@ -54,7 +54,10 @@ class Ending(NamedTuple):
         """Return the differences. In a type that wraps, 0 and 255 are neighbours."""
         differences: Array = ours - theirs
         if period := self.period:
-            differences -= period * np.rint(differences / period)
+            whole_periods = differences / period  # In place, since this is most of a search.
+            np.rint(whole_periods, out=whole_periods)
+            whole_periods *= period
+            differences -= whole_periods
         return differences
 
     def differences(self, sums: Array, theirs: Array) -> Array:

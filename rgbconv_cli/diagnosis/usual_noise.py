@@ -20,7 +20,7 @@ from rgbconv_cli.errors import RgbconvError
 
 def effect_of_noise(baseline: Baseline, changes: Changes, noise: Suspect) -> Mismatch | None:
     """Measure what this noise does to the result of these changes. None if it cannot occur."""
-    if not baseline.has_plain_bytes or baseline.picture.shape[0] != 3:
+    if not baseline.has_rgb_bytes:
         return None
     with suppress(RgbconvError):
         plain = ObservedMaps(baseline.compute(changes))

@@ -8,7 +8,7 @@ from rgbconv_cli.diagnosis.convolution.candidate import DRAFT_RESAMPLER, Candida
 from rgbconv_cli.diagnosis.convolution.moves import Moves
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR, Move, Search
-from rgbconv_cli.diagnosis.suspects.catalogue import COLOUR_KINDS, Turn, pixel_kinds
+from rgbconv_cli.diagnosis.suspects.catalogue import COLOUR_KINDS, ORDER_KINDS, Turn, pixel_kinds
 from rgbconv_cli.diagnosis.suspects.framing import FrameGeometry, Framing
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, imitates_noise
 from rgbconv_cli.images.resampling import ON_A_GRID
@@ -90,6 +90,7 @@ class GeometrySearch:
             similar += self._with_other_edges(candidate)
             similar += self._with_other_kernels(candidate, limit)
             similar += self._with_one_turn(candidate)
+            similar += self._with_hidden_faults(candidate)
             if not self._search.is_exact(candidate):
                 similar += self.with_similar_faults(candidate)
         distinct: dict[object, Candidate] = {}
@@ -343,6 +344,14 @@ class GeometrySearch:
             for other in self._moves.other_pixel_faults(candidate, ["square"]):
                 if max(self._scorer.photo_size(other)) == shorter_side:
                     yield other
+
+    def _with_hidden_faults(self, candidate: Candidate) -> Iterator[Candidate]:
+        """Yield the variants that a sample, or an error for both RGB and BGR, may not show."""
+        if candidate.framing.kind != "given":
+            yield from self._moves.as_stated(candidate)
+        yield from self._moves.other_pixel_faults(candidate, ["sign"])
+        if self._scorer.mixes_channels(candidate):
+            yield from self._moves.other_pixel_faults(candidate, ORDER_KINDS)
 
     def _with_one_turn(self, candidate: Candidate) -> Iterator[Candidate]:
         """Try one rotation in place of two faults: mirroring, and swapped height and width."""

@@ -98,6 +98,8 @@ def _fitted(
                 fits += fitter.solved_fits(rounding_error)
         must_be_exact = scorer.may_undo_layout(candidate)
         for values in fits:
+            if values.order is not AS_GIVEN and scorer.mixes_channels(candidate):
+                continue  # Two changes of the order are one.
             if values.error < (rounding_error if must_be_exact else inf):
                 of_values = (values.order, values.scaling, values.bias, values.result)
                 cost = _cost_beside_cautious_error((*suspects, *of_values))

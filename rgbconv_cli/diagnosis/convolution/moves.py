@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import product
+from itertools import islice, product
 from math import prod
 from typing import NamedTuple
 
@@ -37,6 +37,7 @@ from rgbconv_cli.planning.layers import Activation
 _SMALLEST_RESIZED_RESULT = 6  # A result with a shorter side says too little about a resize.
 _MOST_RESIZED_PIXELS = 4_200_000  # No model's input is larger than about 2048×2048.
 _GEOMETRIES_WITH_PIXEL_FAULT = 2  # A third fault, in the padding, is too unlikely for more.
+_CONVERSIONS_WITH_ANOTHER_ORDER = 2  # These swap U and V. The others are small steps.
 _NEAREST_NEIGHBOURS = ["opencv-nearest", "nearest"]
 _USUAL_STRIDES = [(2, 2), (1, 1), (4, 4)]
 # More zeros than this share come from a ReLU, and not from an absolute value. Whole numbers are
@@ -113,7 +114,6 @@ class Moves:
         yield self._starts_resized_with_pixel_fault(Turn.SECOND)
         yield self._starts_with_rare_faults()
         yield self._starts_zoomed()
-        yield self._starts_with_two_pixel_faults(["photo's buffer"])
         yield self._starts_resized_with_pixel_fault(Turn.THIRD)
         for kind in [*COLOUR_KINDS, *pixel_kinds(Turn.THIRD)]:
             yield self._starts_with_two_pixel_faults([kind])
@@ -248,6 +248,13 @@ class Moves:
 
     def other_colour_faults(self, candidate: Candidate) -> Iterator[Candidate]:
         return self.other_pixel_faults(candidate, COLOUR_KINDS)
+
+    def two_colour_faults(self, candidate: Candidate) -> Iterator[Candidate]:
+        """Yield the likeliest faults in the YUV with each order. Together they resemble a third."""
+        conversions = self.other_pixel_faults(candidate, ["yuv"])
+        faulty = filter(self._scorer.has_colour_fault, conversions)
+        for converted in islice(faulty, _CONVERSIONS_WITH_ANOTHER_ORDER):
+            yield from self.other_pixel_faults(converted, ["colour"])
 
     def in_colour(self, candidate: Candidate) -> Candidate:
         """Undo a conversion to grey, which may have stood in for a colour fault."""

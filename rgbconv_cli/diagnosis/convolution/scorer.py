@@ -38,7 +38,7 @@ from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
 from rgbconv_cli.diagnosis.observed.mismatch import may_be_rounded
 from rgbconv_cli.diagnosis.search import Budget
-from rgbconv_cli.diagnosis.suspects.catalogue import COLOUR_KINDS, Stage, SuspectTable
+from rgbconv_cli.diagnosis.suspects.catalogue import COLOUR_KINDS, ORDER_KINDS, Stage, SuspectTable
 from rgbconv_cli.diagnosis.suspects.framing import Framing, framing_suspect
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
 from rgbconv_cli.engine.maps import Array
@@ -192,6 +192,10 @@ class Scorer:
     def has_colour_fault(self, candidate: Candidate) -> bool:
         faults = self.pixel_faults.by_kind(candidate.pixel_faults)
         return any(faults[kind].finding for kind in COLOUR_KINDS)
+
+    def mixes_channels(self, candidate: Candidate) -> bool:
+        faults = self.pixel_faults.by_kind(candidate.pixel_faults)
+        return any(faults[kind].finding for kind in ORDER_KINDS)
 
     def photo_size(self, candidate: Candidate) -> Pair:
         return self.size_of_photo(candidate.pixel_faults)

@@ -56,6 +56,7 @@ LEAST_GAIN_OF_SOLVING = 2.5
 _KNOWN_FIT_MARGIN = 4
 _RESCALED_FIT_MARGIN = 2
 _QUANTISED_FIT_MARGIN = 1.3
+_SAME_ERROR = 0.02  # Errors that differ by a smaller share are equal.
 _FEWEST_VALUES_FOR_A_LINE = 3  # Two values fit any line.
 _FEWEST_MAPS_FOR_BOTH = 4  # Fewer maps cannot tell a mean and std from their own rescaling.
 _GAUSS_NEWTON_STEPS = 4  # The problem is nearly linear, so a few steps settle it.
@@ -90,6 +91,7 @@ class ValueSuspects(NamedTuple):
     is_colour: bool  # Whether the input is an image, whose mean and std may be anything.
     may_rescale_maps: bool
     may_be_clipped: bool
+    may_quantise: bool = True  # False if the user has stated the arithmetic.
 
 
 def value_suspects(
@@ -132,6 +134,7 @@ def value_suspects(
         is_colour=True,
         may_rescale_maps=not baseline.is_input_only,
         may_be_clipped=may_be_clipped(baseline),
+        may_quantise=not baseline.states_integers,
     )
 
 
@@ -303,7 +306,7 @@ class ValueFitter:
 
     def _error_of_result(self, ours: Array) -> Array:
         differences = np.where(self._used, self._ending.subtract(ours, self._observed), 0)
-        mean_square = np.square(differences).sum(axis=(-2, -1)) / self._used.sum()
+        mean_square = np.square(differences, out=differences).sum(axis=(-2, -1)) / self._used.sum()
         errors = np.sqrt(mean_square) / self._deviation
         return np.asarray(np.nan_to_num(errors, nan=inf, posinf=inf))
 
@@ -348,41 +351,55 @@ class ValueFitter:
             if quantising and quantising.could_give(self._observed, is_input=is_input)
         }
         for (order, scaling), quantising in possible.items():
-            if is_input and (order, 0) in possible and self._is_hidden_by_quantising(scaling):
+            has_plain_rival = bool(scaling) and (order, 0) in possible
+            if is_input and has_plain_rival and self._is_hidden_by_quantising(scaling):
                 continue
-            if not self._is_rounded and self._keeps_pixel_steps(quantising, scaling):
-                continue  # These floats are whole only because the pixels are.
-            scaled = quantising.apply(sums[order, scaling])
-            ours = quantising.moved(self._ending).before_rounding(scaled)
-            are_halves = np.abs(ours % 1 - 0.5) < _NEARLY_A_HALF
-            if scaling and are_halves.mean() > _MOST_HALVES:
-                continue  # Halves may go either way, so they are no evidence for another scaling.
-            result = quantising.suspect({}, is_input=is_input)
-            unsaturated = quantising.moved(self._ending._replace(dtype=None)).before_rounding(
-                scaled
-            )
-            if (
-                result.is_harmless
-                and not self._ending.wraps
-                and share_cut_off(unsaturated, self._observed)
-            ):
-                result = replace(result, cost=result.cost + _CUTTING_OFF_COST)
-            ours = ours.clip(self._observed.min(), self._observed.max())
-            # Noise may shift the values by a part of a step, which a zero point cannot follow.
-            error = min(self._error_when_rounded(ours), errors[order, scaling] / self._deviation)
-            named_scaling = self._suspects.scalings[scaling]
+            fit = self._quantised_fit((bias, order, scaling), quantising, errors[order, scaling])
+            if not fit:
+                continue
+            # Such a scaling only moves the zero point by a part of a step, and so can noise.
+            is_needless = np.isclose(errors[order, scaling], errors[order, 0], rtol=_SAME_ERROR)
+            if has_plain_rival and is_needless and fit.error:
+                continue
             # The scale and the zero point can make up for the difference between two scalings.
             has_twin = np.count_nonzero(is_near_best[order]) > 1
-            yield FittedValues(
-                self._suspects.orders[order],
-                named_scaling.without_details() if has_twin else named_scaling,
-                result,
-                float(error),
-                _HIDDEN_SCALING_DOUBT if is_input else "",
-                is_solved=bool(scaling),  # With a scale of its own, it can imitate as much.
-                quantising=quantising,
-                bias=self._suspects.biases[bias],
-            )
+            yield fit._replace(scaling=fit.scaling.without_details()) if has_twin else fit
+
+    def _quantised_fit(
+        self, choice: tuple[int, int, int], quantising: Quantising, error_of_line: float
+    ) -> FittedValues | None:
+        """Measure a quantising. `choice` holds the indices of the bias, order and scaling."""
+        bias, order, scaling = choice
+        if not self._is_rounded and self._keeps_pixel_steps(quantising, scaling):
+            return None  # These floats are whole only because the pixels are.
+        scaled = quantising.apply(self._sums[order, scaling] + self._biases[bias])
+        ours = quantising.moved(self._ending).before_rounding(scaled)
+        are_halves = np.abs(ours % 1 - 0.5) < _NEARLY_A_HALF
+        if scaling and are_halves.mean() > _MOST_HALVES:
+            return None  # Halves may go either way, so they are no evidence for another scaling.
+
+        is_input = not self._suspects.may_rescale_maps
+        result = quantising.suspect({}, is_input=is_input)
+        unsaturated = quantising.moved(self._ending._replace(dtype=None)).before_rounding(scaled)
+        cuts_off = not self._ending.wraps and share_cut_off(unsaturated, self._observed) > 0
+        # A scale that is blamed for something can imitate a fault, as a mean and a std can.
+        is_blamed = result.is_harmless and (cuts_off or not self._suspects.may_quantise)
+        if result.is_harmless and cuts_off:
+            result = replace(result, cost=result.cost + _CUTTING_OFF_COST)
+
+        ours = ours.clip(self._observed.min(), self._observed.max())
+        # Noise may shift the values by a part of a step, which a zero point cannot follow.
+        error = min(float(self._error_when_rounded(ours)), float(error_of_line / self._deviation))
+        return FittedValues(
+            self._suspects.orders[order],
+            self._suspects.scalings[scaling],
+            result,
+            error,
+            _HIDDEN_SCALING_DOUBT if is_input else "",
+            is_solved=bool(scaling) or is_blamed,
+            quantising=quantising,
+            bias=self._suspects.biases[bias],
+        )
 
     def _is_hidden_by_quantising(self, scaling: int) -> bool:
         """Tell whether another scaling differs from the baseline's by one scale and one shift."""

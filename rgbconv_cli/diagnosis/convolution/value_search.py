@@ -56,8 +56,11 @@ class ValueSearch:
         plain = search.best_of(map(moves.without_colour_faults, [*starts, *self._best_named()]))
         plain = search.climb(plain, [moves.other_noises, moves.other_yuv_noises])
         fitted = moves.with_fitted_colours(plain._replace(activation=self._activations[0]))
-        if named_pairs := [other for other in fitted if not other.has_solved_pixels]:
-            search.climb(search.best_of(map(self._as_start, named_pairs)), steps)
+        pairs = [other for other in fitted if not other.has_solved_pixels]
+        if any(map(self._scorer.has_colour_fault, self._best_named()[:1])):
+            pairs += moves.two_colour_faults(plain)
+        for pair in search.ranked(map(self._as_start, pairs))[:1]:
+            search.climb(pair, steps)
 
         for best in self._best_named()[:1]:
             # BGR in a buffer of BGRA gives the same bytes as a buffer of RGBA alone.

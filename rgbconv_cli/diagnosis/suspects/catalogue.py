@@ -52,7 +52,9 @@ class FaultKind(NamedTuple):
     needs: tuple[str, ...] = ()  # Without one of these kinds, this one only repeats another.
 
 
-COLOUR_KINDS = ("yuv", "colour")  # One matrix that is solved for can stand for both.
+ORDER_KINDS = ("colour", "later order")  # These move values from one channel to another.
+COLOUR_KINDS = (*ORDER_KINDS, "yuv")  # One matrix that is solved for can stand for them all.
+_BUFFER_KINDS = ("photo's buffer", "turned buffer", "resized buffer")
 
 # In the order in which a port takes the steps. Only the framing, the stride and the padding are
 # not here, because their suspects follow from the size of the dump.
@@ -70,6 +72,7 @@ KINDS = [
     ),
     FaultKind("square", Stage.PIXELS, image.square_suspects, Turn.LAST),
     FaultKind("resized buffer", Stage.PIXELS, buffers.resized_buffer_suspects, Turn.THIRD),
+    FaultKind("later order", Stage.PIXELS, colours.later_order_suspects, Turn.LAST, _BUFFER_KINDS),
     FaultKind("sign", Stage.PIXELS, buffers.sign_suspects),
     FaultKind("resampler", Stage.TENSOR, image.resampler_suspects),
     FaultKind("order", Stage.TENSOR, image.order_suspects),

@@ -18,13 +18,24 @@ from rgbconv_cli.options.flags import numbers_text
 
 _EARLY_SWAP_COST = 2  # Where it makes no difference, the plain channel order is named.
 _FITTED_MATRIX_COST = 4  # Its twelve numbers can imitate much.
-_MOST_SIMILAR_PAIRS = 4
+_MOST_SIMILAR_PAIRS = 2
 
 
 def colour_suspects(baseline: Baseline) -> list[Suspect]:
-    if not baseline.has_plain_bytes or baseline.picture.shape[0] != 3:
+    if not baseline.has_rgb_bytes:
         return []
     return list(_orders(baseline))
+
+
+def later_order_suspects(baseline: Baseline) -> list[Suspect]:
+    """Suspect that the channels are put in another order after a buffer has been misread."""
+    if not baseline.has_rgb_bytes:
+        return []
+    suspects = []
+    for early in _other_orders(baseline.preparation({}).channel_order):
+        edit = early.changes["colour"]._replace(is_after_resize=True)
+        suspects.append(replace(early, changes={"later order": edit}))
+    return suspects
 
 
 def similar_pairs(matrix: Array, baseline: Baseline) -> list[tuple[Suspect, Suspect]]:
@@ -75,15 +86,13 @@ def _other_orders(intended_order: str) -> dict[Suspect, Array]:
         # For BGR, the channels are reversed once more after this matrix.
         rows = order[::-1] if intended_order == "bgr" else order
         matrix = np.eye(4)[[*map("RGB".index, rows), 3]]
-        # It matters whether this comes before a buffer is misread, or after that.
-        for is_after_resize in (False, True):
-            suspect = Suspect(
-                changes={"colour": Edit(partial(_mix, matrix[:3]), is_after_resize)},
-                finding=f"it takes the channels in the order {order}",
-                fix="Check which byte of a pixel is red, green and blue.",
-                cost=COLOUR_FAULT_COST,
-            )
-            matrices[suspect] = matrix
+        suspect = Suspect(
+            changes={"colour": Edit(partial(_mix, matrix[:3]))},
+            finding=f"it takes the channels in the order {order}",
+            fix="Check which byte of a pixel is red, green and blue.",
+            cost=COLOUR_FAULT_COST,
+        )
+        matrices[suspect] = matrix
     return matrices
 
 

@@ -70,7 +70,7 @@ def as_bytes(pixels: Array) -> Array:
 
 
 def _compressions(baseline: Baseline, kind: str) -> list[Suspect]:
-    if not baseline.has_plain_bytes or baseline.picture.shape[0] != 3:
+    if not baseline.has_rgb_bytes:
         return []
     tables = (_LOW_BITS_DROPPED, _HIGH_BITS_REPEATED, _ROUNDED)
     suspects = [_noise(kind, _RGB565, partial(_through_table, table)) for table in tables]

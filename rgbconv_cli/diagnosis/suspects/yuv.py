@@ -147,7 +147,7 @@ _FLOORING_CAMERAS = [_PILLOW_CAMERA, _OPENCV_CAMERA._replace(floors_yuv=True, fl
 
 
 def yuv_suspects(baseline: Baseline) -> list[Suspect]:
-    if not baseline.has_plain_bytes or baseline.picture.shape[0] != 3:
+    if not baseline.has_rgb_bytes:
         return []
     is_small = is_worth_degrading(baseline)
     cameras = [*_USUAL_FAULTS, _OPENCV_CAMERA._replace(is_after_resize=True)]
