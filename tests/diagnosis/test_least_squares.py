@@ -17,7 +17,7 @@ from rgbconv_cli.diagnosis.convolution.sampling import (
     sample_outputs,
     window_taps,
 )
-from rgbconv_cli.diagnosis.convolution.value_fitting import shorten_scaling
+from rgbconv_cli.diagnosis.convolution.typed_scaling import shorten_scaling
 from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
 from rgbconv_cli.diagnosis.suspects.scaling import Scaling

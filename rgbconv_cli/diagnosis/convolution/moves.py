@@ -6,13 +6,17 @@ from itertools import islice, product
 from math import prod
 from typing import NamedTuple
 
-import numpy as np
-
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate, swaps_sides
 from rgbconv_cli.diagnosis.convolution.colour_fitting import with_fitted_colours
 from rgbconv_cli.diagnosis.convolution.kernel_variants import KernelVariant
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
-from rgbconv_cli.diagnosis.ending import ABSOLUTE, Ending
+from rgbconv_cli.diagnosis.convolution.traces import (
+    could_give,
+    is_mostly_cut_off,
+    looks_absolute,
+    looks_wrapped,
+)
+from rgbconv_cli.diagnosis.ending import ABSOLUTE
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
 from rgbconv_cli.diagnosis.suspects.catalogue import COLOUR_KINDS, Combination, Turn, pixel_kinds
 from rgbconv_cli.diagnosis.suspects.framing import (
@@ -32,7 +36,6 @@ from rgbconv_cli.diagnosis.suspects.stride_and_padding import (
 )
 from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect, imitates_noise
 from rgbconv_cli.planning.geometry import Pair, Window
-from rgbconv_cli.planning.layers import Activation
 
 _SMALLEST_RESIZED_RESULT = 6  # A result with a shorter side says too little about a resize.
 _MOST_RESIZED_PIXELS = 4_200_000  # No model's input is larger than about 2048×2048.
@@ -40,16 +43,6 @@ _GEOMETRIES_WITH_PIXEL_FAULT = 2  # A third fault, in the padding, is too unlike
 _CONVERSIONS_WITH_ANOTHER_ORDER = 2  # These swap U and V. The others are small steps.
 _NEAREST_NEIGHBOURS = ["opencv-nearest", "nearest"]
 _USUAL_STRIDES = [(2, 2), (1, 1), (4, 4)]
-# More zeros than this share come from a ReLU, and not from an absolute value. Whole numbers are
-# zero more often by chance.
-_MOST_ZEROS_AFTER_ABS = 0.05
-_MOST_WHOLE_ZEROS_AFTER_ABS = 0.3
-# As shares of the range: a value that is near 0, and a jump that only wrapping makes.
-_SMALL_VALUE_SHARE = 0.05
-_WIDE_JUMP_SHARE = 0.75
-_FEWEST_TELLING_VALUES = 0.001  # A smaller share of such values hardly disturbs a plain start.
-_MOSTLY_CUT_OFF = 0.85  # As a share of the values.
-_ROWS_SEARCHED_FOR_JUMPS = 64
 # These scramble the pixels alike, and differ only in which mean and std each value gets.
 _SIMILAR_RESHAPES = ("reshaped", "reshaped-first")
 _NOISE_KINDS = ["noise", "later noise"]
@@ -382,7 +375,7 @@ class Moves:
             for suspect in self._scorer.other_faults["activation"]
             if suspect is AS_GIVEN
             or (
-                _could_give(ending_of(suspect), observed)
+                could_give(ending_of(suspect), observed)
                 and (not ending_of(suspect).dtype or ending_of(suspect).rounding == rounding)
             )
         ]
@@ -412,7 +405,7 @@ class Moves:
         """Leave out those that only cut values off, since the scorer allows for that."""
         if is_mostly_cut_off(observed):  # Then the scorer has too few other values.
             return self.plausible_activations(observed)
-        may_be_absolute = _looks_absolute(observed)
+        may_be_absolute = looks_absolute(observed)
         by_effect: dict[object, Suspect] = {}
         for suspect in self.plausible_activations(observed):
             ending = self._scorer.ending(suspect)
@@ -420,7 +413,7 @@ class Moves:
                 ending.activation == ABSOLUTE and may_be_absolute
             )
             if ending.wraps:
-                is_likely = is_likely and _looks_wrapped(observed)
+                is_likely = is_likely and looks_wrapped(observed)
             if is_likely or suspect is AS_GIVEN:
                 by_effect.setdefault((ending.activation, ending.wraps), suspect)
         return list(by_effect.values())
@@ -501,47 +494,3 @@ class Moves:
             if not self._baseline.is_input_only or geometry.suspects == (AS_GIVEN, AS_GIVEN):
                 distinct.setdefault(geometry.window_positions, geometry)
         return list(distinct.values())
-
-
-def is_mostly_cut_off(observed: ObservedMaps) -> bool:
-    """Tell whether nearly all values are the smallest or the largest one."""
-    values = observed.typical_values
-    is_extreme = (values == values.min()) | (values == values.max())
-    return bool(np.ptp(values) and is_extreme.mean() > _MOSTLY_CUT_OFF)
-
-
-def _looks_absolute(observed: ObservedMaps) -> bool:
-    """Sums that change their sign pass through small values, but they are rarely just 0."""
-    values = observed.typical_values
-    most_zeros = _MOST_WHOLE_ZEROS_AFTER_ABS if observed.is_whole else _MOST_ZEROS_AFTER_ABS
-    small_values = (values < _SMALL_VALUE_SHARE * values.max()).mean()
-    return bool((values == 0).mean() < most_zeros and small_values > _FEWEST_TELLING_VALUES)
-
-
-def _looks_wrapped(observed: ObservedMaps) -> bool:
-    """Where a sum wraps around, it jumps from one end of the range to the other."""
-    step = max(observed.size[0] // _ROWS_SEARCHED_FOR_JUMPS, 1)
-    jumps = np.abs(np.diff(observed.values[:, ::step].astype(np.float32)))
-    is_wide = jumps > _WIDE_JUMP_SHARE * np.ptp(observed.typical_values)
-    return bool(is_wide.sum() > _FEWEST_TELLING_VALUES * is_wide.size)
-
-
-def _could_give(ending: Ending, observed: ObservedMaps) -> bool:
-    low, high = observed.typical_values.min(), observed.typical_values.max()
-    if ending.dtype:
-        limits = np.iinfo(ending.dtype)
-        fits = observed.is_whole and limits.min <= low and high <= limits.max
-        if ending.wraps:  # What has wrapped around lies far from 0.
-            shows_the_type = max(-low, high) > limits.max / 2
-        else:
-            shows_the_type = low == limits.min or high == limits.max
-        if not (fits and shows_the_type):
-            return False
-    match ending.activation:
-        case Activation("relu"):
-            return bool(low == 0)
-        case Activation("abs"):
-            return bool(low >= 0)
-        case Activation("clip", (_, upper_bound)):
-            return bool(high == upper_bound)
-    return True

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from itertools import chain
 
-from rgbconv_cli.diagnosis.convolution.moves import is_mostly_cut_off
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
+from rgbconv_cli.diagnosis.convolution.traces import is_mostly_cut_off
 from rgbconv_cli.diagnosis.evidence import LEAST_SHARE_FOR_NOISE
 from rgbconv_cli.diagnosis.observed.layouts import ObservedMaps
 from rgbconv_cli.diagnosis.reproduction import Reproduction, Verdict, compare_with_dump

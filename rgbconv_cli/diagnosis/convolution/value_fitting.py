@@ -1,6 +1,6 @@
 """Finding the channel order, mean, std and bias that go with one candidate."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
@@ -25,6 +25,7 @@ from rgbconv_cli.diagnosis.convolution.least_squares import (
     undo_ending,
 )
 from rgbconv_cli.diagnosis.convolution.sampling import LinearTerms
+from rgbconv_cli.diagnosis.convolution.typed_scaling import shorten_scaling
 from rgbconv_cli.diagnosis.ending import Ending
 from rgbconv_cli.diagnosis.observed.precision import are_whole
 from rgbconv_cli.diagnosis.search import CLEAR_FACTOR
@@ -68,9 +69,6 @@ _LEAST_DEVIATION = 1e-30  # Errors are divided by the deviation.
 # stays below the second share of the rounding error.
 _SHORTENING_MARGIN = 1.1
 _NEGLIGIBLE_SHARE_OF_ROUNDING = 1 / 30
-_MOST_TYPED_DIGITS = 8
-_LEAST_TYPED_STD = 0.02  # People type a std near 0.25 or near 60, and nothing far from both.
-_MOST_TYPED_STD = 600
 # In steps between whole numbers: the error that a rounding may explain, and that of float32.
 _MOST_ERROR_OF_ROUNDING = 1.5
 _NEARLY_A_HALF = 1e-3
@@ -532,38 +530,3 @@ def _gains_and_offsets(scaling: Scaling) -> Array:
     white = 255 if scaling.values == "byte" else 1
     mean, std = np.broadcast_arrays(scaling.mean, scaling.std)
     return np.array([white / std, -mean / std])
-
-
-class _TypedForm(NamedTuple):
-    """A way in which somebody may have typed a mean and std."""
-
-    values: str
-    to_typed: float  # From the numbers for 0..1 to those that were typed.
-    to_setting: float  # From those to the numbers for `values`.
-
-
-_TYPED_FORMS = [
-    _TypedForm("unit", 1, 1),
-    _TypedForm("byte", 255, 1),
-    _TypedForm("unit", 1 / 255, 255),  # Typed for 0..1, but the image is divided by 255 twice.
-]
-
-
-def shorten_scaling(exact: Scaling, is_good_enough: Callable[[Scaling], bool]) -> Scaling:
-    """Round a mean and std for 0..1 to as few digits as will do, as somebody has typed them."""
-    mean, std = np.array(exact.mean), np.array(exact.std)
-    forms = [
-        form
-        for form in _TYPED_FORMS
-        if _LEAST_TYPED_STD < std.mean() * form.to_typed < _MOST_TYPED_STD
-    ]
-    for digits in range(1, _MOST_TYPED_DIGITS + 1):
-        for form in forms or _TYPED_FORMS[:1]:
-            exponent = int(np.floor(np.log10(std.max() * form.to_typed)))
-            decimals = digits - 1 - exponent
-            short_mean = (mean * form.to_typed).round(decimals) * form.to_setting
-            short_std = (std * form.to_typed).round(decimals) * form.to_setting
-            scaling = Scaling(form.values, tuple(short_mean.tolist()), tuple(short_std.tolist()))
-            if short_std.min() > 0 and is_good_enough(scaling):
-                return scaling
-    return exact
