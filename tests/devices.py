@@ -141,6 +141,10 @@ def limited_as_full(rgb):
     return _decode_601(*_encode(rgb, is_limited=True))
 
 
+def full_as_limited(rgb):
+    return _decode_601_limited(*_encode(rgb))
+
+
 def discoloured(rgb, random):
     mixing = 0.75 * np.eye(3) + random.uniform(0, 0.125, (3, 3))
     faults = {
@@ -149,7 +153,7 @@ def discoloured(rgb, random):
         "swaps U and V": lambda: _decode_601(*_encode(rgb)[[0, 2, 1]]),
         "U and V": lambda: _nv21_for_nv12(rgb),
         "reads limited-range YUV as full": lambda: limited_as_full(rgb),
-        "reads full-range YUV as limited": lambda: _decode_601_limited(*_encode(rgb)),
+        "reads full-range YUV as limited": lambda: full_as_limited(rgb),
         "reads BT.601 colours as BT.709$": lambda: _decode_709(*_encode(rgb)),
         "reads BT.709 colours as BT.601$": lambda: _decode_601(*_encode(rgb, 0.2126, 0.0722)),
         "mixes the colours": lambda: _to_bytes(rgb @ mixing.T),

@@ -12,6 +12,7 @@ options. A *suspect* is one way in which the port may differ, stated as a change
     convolution/    candidates for a result that is linear in the image, where values are solved for
     network/        candidates for deeper layers, where each one has to be run
     evidence.py     says how many values differ, by how much and where; picture.py draws that
+    usual_noise.py  measures how much error a camera's noise would leave
     intent.py       tells a fault from a fact
     conclusion.py   turns what was found into the records
     answer.py       the records that the user gets

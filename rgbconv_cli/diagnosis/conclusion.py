@@ -9,7 +9,7 @@ import numpy as np
 from rgbconv_cli.diagnosis.answer import Diagnosis, Fit, LayerError
 from rgbconv_cli.diagnosis.baseline import IDENTITY_CONV, Baseline, network_changes
 from rgbconv_cli.diagnosis.convolution.confirmation import ORDER_DOUBT
-from rgbconv_cli.diagnosis.evidence import Evidence, Slack, gather_evidence
+from rgbconv_cli.diagnosis.evidence import LEAST_SHARE_FOR_NOISE, Evidence, Slack, gather_evidence
 from rgbconv_cli.diagnosis.intent import kind_of
 from rgbconv_cli.diagnosis.network.tracing import LayerTrace, baseline_of_conv
 from rgbconv_cli.diagnosis.observed.dump import DECIMAL_TEXT, Dump
@@ -181,7 +181,8 @@ def _leaves_only_noise(baseline: Baseline, best: Reproduction, evidence: Evidenc
         return True
     if baseline.picture.is_matrix:  # No decoder has touched typed numbers.
         return False
-    if best.findings and best.is_within_one_step and evidence and not evidence.where:
+    is_sparse = best.is_within_one_step and best.mismatch.wrong_share < LEAST_SHARE_FOR_NOISE
+    if best.findings and is_sparse and evidence and not evidence.where:
         return True  # The scale is an estimate, so a few values may be rounded the other way.
     if not (evidence and evidence.looks_like_noise):
         return False

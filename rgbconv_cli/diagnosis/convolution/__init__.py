@@ -6,7 +6,8 @@ only the discrete choices are searched. `explain.py` takes these steps:
 1. `geometry_search.py` finds the best *candidate*: the choices that decide which pixels meet which
    weights. `moves.py` proposes candidates, and `scorer.py` rates each on a few hundred outputs.
 2. `value_fitting.py` finds the channel order, mean, std and bias. With them, a candidate becomes
-   a *hypothesis*. `colour_fitting.py` adds a colour matrix, and `integer_fitting.py` a quantising.
+   a *hypothesis* (`hypotheses.py`). `value_search.py` adds the faults that only the values show,
+   `colour_fitting.py` a colour matrix, and `integer_fitting.py` a quantising.
 3. `full_check.py` runs the best hypotheses on the whole image, as `apply` would, and
-   `confirmation.py` decides which of them is reported.
+   `confirmation.py` decides which of them is reported. `careful_words.py` says how surely.
 """

@@ -6,6 +6,7 @@ from math import inf
 import numpy as np
 
 from rgbconv_cli.diagnosis.convolution.candidate import Candidate
+from rgbconv_cli.diagnosis.convolution.careful_words import MOST_EXTRA_COST, in_careful_words
 from rgbconv_cli.diagnosis.convolution.full_check import FullCheck, Hypothesis
 from rgbconv_cli.diagnosis.convolution.geometry_search import GeometrySearch
 from rgbconv_cli.diagnosis.convolution.scorer import Scorer
@@ -35,7 +36,6 @@ KNOWN_VALUES_MARGIN = 1.2
 _MOST_GAIN_OVER_NAMED_COLOURS = 2  # If a fitted matrix gains more, the name is wrong.
 _MOST_ERROR_OF_UNCHECKED_COLOURS = 0.05
 _NEARLY_EXACT = 0.02  # Two libraries that convert the colours alike may differ by this much.
-_MOST_EXTRA_COST = 0.45  # An alternative may have rarer faults than the best match, but not more.
 # Much noise is believed only if it averages out: its drift must be below both of these.
 _MOST_DRIFT_SHARE = 0.4
 _MOST_DRIFT = 0.06
@@ -97,47 +97,18 @@ class Confirmation:
                 break
             if not self._has_wrong_colours(hypothesis):
                 if nearest.is_close or self._is_usual_noise(nearest):
-                    return [self._without_doubtful_words(hypothesis, nearest)]
+                    return [in_careful_words(nearest, hypothesis, self._hypotheses)]
                 if self._stands_out_of_noise(hypothesis, nearest):
                     nearest = nearest.with_noise_left_in(
                         FullCheck(self._scorer, hypothesis).measure
                     )
                     if self._scorer.resizes(hypothesis.candidate):
                         nearest = nearest.unsure_of(hypothesis.candidate.resampler)
-                    return [self._without_doubtful_words(hypothesis, nearest)]
+                    return [in_careful_words(nearest, hypothesis, self._hypotheses)]
             if hypothesis.values.error <= _NEARLY_EXACT:  # It has fitted its sample by chance.
                 break
             error_to_beat = hypothesis.cautious_error / CLEAR_FACTOR
         return []
-
-    def _without_doubtful_words(self, best: Hypothesis, nearest: Reproduction) -> Reproduction:
-        """Say no more than the noise allows. If another fault fits about as well, name both."""
-        if nearest.is_proven:
-            return nearest
-        own = _findings_about_image(best)
-        rivals = [other for other in self._hypotheses if not other.is_solved]
-        worst_near_rank = best.rank + penalized(CLEAR_FACTOR, 0)
-        has_near_rival = any(
-            other.rank <= worst_near_rank and not set(own) <= set(_findings_about_image(other))
-            for other in rivals
-        )
-        # Another matrix would make up for another order of four bytes.
-        if not (has_near_rival or best.candidate.has_solved_pixels):
-            return nearest
-        nearest = nearest.without_details()
-
-        own = _findings_about_image(best, has_details=False)
-        worst_equal_rank = best.rank + penalized(1, _MOST_EXTRA_COST)
-        for other in rivals:
-            theirs = _findings_about_image(other, has_details=False)
-            only_own = [finding for finding in own if finding not in theirs]
-            only_theirs = [finding for finding in theirs if finding not in own]
-            have_other_scalings = AS_GIVEN not in (best.values.scaling, other.values.scaling)
-            is_only_scaling = have_other_scalings and len(only_own) == len(only_theirs) == 1
-            is_equal = best.rank <= other.rank <= worst_equal_rank
-            if is_equal and only_own and only_theirs and not is_only_scaling:
-                return nearest.with_either(only_own, only_theirs)
-        return nearest
 
     def _is_usual_noise(self, nearest: Reproduction) -> bool:
         """Tell whether there is no fault, and no more error than any camera would cause here."""
@@ -255,7 +226,7 @@ class Confirmation:
         best, *others = self._hypotheses
         rounding_error = self._scorer.rounding_error(best.candidate.observed)
         exact_on_sample = [other for other in others if other.values.error <= rounding_error]
-        worst_equal_rank = best.rank + penalized(1, _MOST_EXTRA_COST)
+        worst_equal_rank = best.rank + penalized(1, MOST_EXTRA_COST)
         matches = [of_best] if of_best.is_proven else []
         for hypothesis in exact_on_sample[:_MOST_FURTHER_CHECKS]:
             if len(matches) == _MOST_MATCHES or (matches and hypothesis.rank > worst_equal_rank):
@@ -303,14 +274,6 @@ class Confirmation:
         add_up_to_zero = largest_sum <= _ZERO_SUM_SHARE * np.abs(filters).max()
         if add_up_to_zero and self._scorer.reads_image and not candidate.geometry.is_padded:
             yield "These weights add up to 0, so they say nothing about a mean."
-
-
-def _findings_about_image(hypothesis: Hypothesis, *, has_details: bool = True) -> list[str]:
-    candidate, values = hypothesis.candidate, hypothesis.values
-    suspects = [*candidate.pixel_faults, candidate.kernel.grey, values.order, values.scaling]
-    if not has_details:
-        suspects = [suspect.without_details() for suspect in suspects]
-    return [suspect.finding for suspect in suspects if suspect.finding]
 
 
 def _is_far_fetched(candidate: Candidate, reproduction: Reproduction) -> bool:

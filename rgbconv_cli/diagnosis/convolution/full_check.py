@@ -148,9 +148,8 @@ class FullCheck:
             return None
         quantising = self._values.quantising
         # An input tensor is not divided by a shift, so there a whole ratio is only chance.
-        is_estimate = quantising and (baseline.is_input_only or not quantising.is_whole_ratio)
-        has_fitted_scale = bool(is_estimate)
-        are_fitted = has_fitted_scale or self._candidate.has_solved_pixels
+        has_fitted_scale = quantising and (baseline.is_input_only or not quantising.is_whole_ratio)
+        are_fitted = bool(has_fitted_scale) or self._candidate.has_solved_pixels
         rounding = find_rounding(values, theirs, ending, tolerance, are_fitted=are_fitted)
         if ending.dtype and rounding.name == ending.rounding:
             return None

@@ -225,7 +225,7 @@ class ValueFitter:
         return min(self.least_known_error, self._errors_of_lines(0).min() / self._deviation)
 
     def least_penalized_error(self, rounding_error: float) -> float:
-        """The same again, but another order or scaling multiplies the error by what it costs."""
+        """Return the least error with quantising, where another order or scaling has its cost."""
         errors = np.minimum(self._errors.min(axis=0), self._errors_of_lines(0) / self._deviation)
         costs = [
             [order.cost + scaling.cost for scaling in self._suspects.scalings]
@@ -303,7 +303,9 @@ class ValueFitter:
         return np.asarray(self._error_of_result(rounded).min(axis=0))
 
     def _error_of_result(self, ours: Array) -> Array:
-        differences = np.where(self._used, self._ending.subtract(ours, self._observed), 0)
+        # Whole numbers lose nothing in our own type, which is quicker.
+        theirs = self._observed.astype(ours.dtype) if self._is_rounded else self._observed
+        differences = np.where(self._used, self._ending.subtract(ours, theirs), 0)
         mean_square = np.square(differences, out=differences).sum(axis=(-2, -1)) / self._used.sum()
         errors = np.sqrt(mean_square) / self._deviation
         return np.asarray(np.nan_to_num(errors, nan=inf, posinf=inf))

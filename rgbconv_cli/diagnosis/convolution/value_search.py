@@ -43,34 +43,39 @@ class ValueSearch:
         The best one without a colour fault is always among them, and so is a fitted matrix.
         """
         search, moves = self._search, self._moves
+        starts = list(map(self._as_start, [*starts, *map(moves.without_colour_faults, starts)]))
+        for start in search.ranked(starts):
+            if search.is_exact(self._climb(start)):
+                break
+        plain = search.best_of(map(moves.without_colour_faults, [*starts, *self._best_named()]))
+        plain = search.climb(plain, [moves.other_noises, moves.other_yuv_noises])
+
+        # Of two colour faults, neither may help alone. A fitted matrix points to such a pair.
+        fitted = moves.with_fitted_colours(plain._replace(activation=self._activations[0]))
+        pairs = [other for other in fitted if not other.has_solved_pixels]
+        if self._scorer.has_colour_fault(self._best_named()[0]):
+            pairs += moves.two_colour_faults(plain)
+        if pairs:
+            self._climb(search.best_of(map(self._as_start, pairs)))
+
+        # BGR in a buffer of BGRA gives the same bytes as a buffer of RGBA alone.
+        in_order = self._scorer.with_pixel_fault(self._best_named()[0], "colour", AS_GIVEN)
+        search.ranked(moves.similar_pixel_faults(in_order))
+
+        solved = [other for other in fitted if other.has_solved_pixels]
+        solved += [nearby for other in solved for nearby in moves.nearby_matrices(other)]
+        named = [other for other in [plain, *self._best_named()] if search.error(other) < inf]
+        return list(dict.fromkeys([*named, *solved]))
+
+    def _climb(self, start: Candidate) -> Candidate:
+        moves = self._moves
         steps: list[Move[Candidate]] = [
             partial(moves.other_pixel_faults, kinds=["sign", *COLOUR_KINDS]),
             moves.nearby_pixel_faults,
             moves.similar_pixel_faults,
             moves.other_noises,
         ]
-        starts = list(map(self._as_start, [*starts, *map(moves.without_colour_faults, starts)]))
-        for start in search.ranked(starts):
-            if search.is_exact(search.climb(start, steps)):
-                break
-        plain = search.best_of(map(moves.without_colour_faults, [*starts, *self._best_named()]))
-        plain = search.climb(plain, [moves.other_noises, moves.other_yuv_noises])
-        fitted = moves.with_fitted_colours(plain._replace(activation=self._activations[0]))
-        pairs = [other for other in fitted if not other.has_solved_pixels]
-        if any(map(self._scorer.has_colour_fault, self._best_named()[:1])):
-            pairs += moves.two_colour_faults(plain)
-        for pair in search.ranked(map(self._as_start, pairs))[:1]:
-            search.climb(pair, steps)
-
-        for best in self._best_named()[:1]:
-            # BGR in a buffer of BGRA gives the same bytes as a buffer of RGBA alone.
-            in_order = self._scorer.with_pixel_fault(best, "colour", AS_GIVEN)
-            search.ranked(moves.similar_pixel_faults(in_order))
-
-        solved = [other for other in fitted if other.has_solved_pixels]
-        solved += [nearby for other in solved for nearby in moves.nearby_matrices(other)]
-        named = [other for other in [plain, *self._best_named()] if search.error(other) < inf]
-        return list(dict.fromkeys([*named, *solved]))
+        return self._search.climb(start, steps)
 
     def _as_start(self, candidate: Candidate) -> Candidate:
         """Keep only faults with names. The error does not depend on the candidate's activation."""
