@@ -14,7 +14,7 @@ from rgbconv_cli.diagnosis.network.tracing import LayerTrace, LayerTracer
 from rgbconv_cli.diagnosis.observed.dump import Dump, Expectation
 from rgbconv_cli.diagnosis.observed.dumps import read_dump
 from rgbconv_cli.diagnosis.observed.raw_values import are_random_bits
-from rgbconv_cli.diagnosis.search import Budget
+from rgbconv_cli.diagnosis.search import Budget, penalized
 from rgbconv_cli.diagnosis.transposed import TransposedSearch
 from rgbconv_cli.engine.maps import Array
 from rgbconv_cli.errors import UsageError, located
@@ -33,6 +33,9 @@ Progress = Callable[[str], object]
 
 # Raw values may be read in several types. The less likely ones get this share of a search.
 _SHARE_OF_LATER_READINGS = 0.15
+# In a wrong reading, a mean that is solved for may fit as well as no fault does in the right one.
+_COST_OF_SOLVING = 3
+_NEGLIGIBLE_NOISE = 0.01
 
 
 def diagnose(
@@ -177,11 +180,14 @@ def _wraps_in_either_type(investigation: Investigation, readings: list[Dump]) ->
 
 
 def _remaining_doubt(investigation: Investigation) -> tuple[float, ...]:
-    """Rank the readings of a dump: the exact ones first, and then those with plainer findings."""
+    """Rank the readings of a dump: the exact ones first, and then by their error and findings."""
     if not investigation.trace.verdict:
         return (inf,)
     best = investigation.trace.verdict[0]
-    return not best.is_proven, best.is_solved, len(best.findings)
+    cost = len(best.findings) + _COST_OF_SOLVING * best.is_solved
+    if best.is_proven:
+        return 0, cost
+    return 1, penalized(max(best.mismatch.noise, _NEGLIGIBLE_NOISE), cost)
 
 
 def _doubt_about_reading(readings: list[Dump]) -> str:

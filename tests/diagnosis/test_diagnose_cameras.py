@@ -141,3 +141,11 @@ def test_two_faults_that_fit_alike_are_both_named():
     observed = np.float32(noisy[..., [0, 2, 1]] / 255)
     diagnosis = diagnose(photo, None, observed, values="unit")
     assert_findings(diagnosis, "order (RBG; or .* GBR|GBR; or .* RBG)")
+
+
+def test_bytes_without_a_type_are_read_in_the_way_that_leaves_the_least_error():
+    theirs = (RGB / 255 - [0.4914, 0.4822, 0.4465]) / [0.247, 0.243, 0.261]
+    np.int8(np.rint(theirs / 0.018658) - 14).tofile("input.bin")
+    diagnosis = diagnose(RGB, None, "input.bin", **INTENT)
+    assert diagnosis.read_as.endswith(" int8")
+    assert_findings(diagnosis, "a mean and std of its own")

@@ -210,6 +210,8 @@ class Confirmation:
                 return True
         if hypothesis.candidate.framing.kind != "given" or self._follows_colours(hypothesis):
             return False
+        if mismatch.noise > _MOST_NOISE and len(nearest.findings) > 1:
+            return False  # Together, several findings can follow so much noise.
         return self._could_be(nearest, strong_noises())
 
     def _is_as_good_as_solved(self, hypothesis: Hypothesis, nearest: Reproduction) -> bool:
