@@ -149,3 +149,11 @@ def test_bytes_without_a_type_are_read_in_the_way_that_leaves_the_least_error():
     diagnosis = diagnose(RGB, None, "input.bin", **INTENT)
     assert diagnosis.read_as.endswith(" int8")
     assert_findings(diagnosis, "a mean and std of its own")
+
+
+def test_a_scale_does_not_hide_a_limited_range_around_grey():
+    """For values in -1..1, a limited range does little but multiply them by 219 / 255."""
+    grey = np.uint8(RGB // 8 + RGB.mean(axis=2, keepdims=True) * 7 // 8)
+    x = np.float32(devices.limited_as_full(grey) / 127.5 - 1).transpose(2, 0, 1)
+    diagnosis = diagnose(grey, BANK, quantised(onnx_conv(x, BANK)), mean=0.5, std=0.5)
+    assert_findings(diagnosis, "limited-range", "is quantised")

@@ -18,6 +18,7 @@ from rgbconv_cli.diagnosis.suspects.suspect import AS_GIVEN, Suspect
 # These bound the time.
 _MOST_ACTIVATIONS = 3
 _MOST_RESULTS = 8
+_MOST_OF_LEAST_ERROR = 3
 # One of two faults may help only a little, so simplicity counts in full only at the end.
 _COST_DIVISOR = 4
 
@@ -64,7 +65,10 @@ class ValueSearch:
 
         solved = [other for other in fitted if other.has_solved_pixels]
         solved += [nearby for other in solved for nearby in moves.nearby_matrices(other)]
-        named = [other for other in [plain, *self._best_named()] if search.error(other) < inf]
+        # Quantising hides most of what the right noise gains. With it, all values may be exact.
+        least_wrong = sorted(search.errors, key=search.error)[:_MOST_OF_LEAST_ERROR]
+        named = [plain, *self._best_named(), *least_wrong]
+        named = [other for other in named if search.error(other) < inf]
         return list(dict.fromkeys([*named, *solved]))
 
     def _climb(self, start: Candidate) -> Candidate:
