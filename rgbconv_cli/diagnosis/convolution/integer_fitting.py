@@ -160,9 +160,10 @@ class Quantising(NamedTuple):
 
     def could_give(self, numbers: Array, *, is_input: bool) -> bool:
         """A zero point has the type of its numbers. After a shift, anything may be added."""
+        nearer_to_zero = self.zero_point - np.sign(self.zero_point)  # It may be one step off.
         bytes_alone, with_zero_point = (
             np.dtype(smallest_type(values)).itemsize
-            for values in (numbers, np.append(numbers, self.zero_point))
+            for values in (numbers, np.append(numbers, nearer_to_zero))
         )
         return bytes_alone == with_zero_point or (self.is_whole_ratio and not is_input)
 

@@ -345,28 +345,28 @@ class ValueFitter:
             is_hidden = is_input and self._is_hidden_by_quantising(scaling)
             if quantising == Quantising(1, 0) and not is_hidden:
                 return  # The numbers are the values themselves.
-        possible = {
-            choice: quantising
-            for choice, quantising in fitted.items()
+        fits = {
+            (order, scaling): fit
+            for (order, scaling), quantising in fitted.items()
             if quantising and quantising.could_give(self._observed, is_input=is_input)
+            if (fit := self._quantised_fit((bias, order, scaling), quantising, errors))
         }
-        for (order, scaling), quantising in possible.items():
-            has_plain_rival = bool(scaling) and (order, 0) in possible
-            if is_input and has_plain_rival and self._is_hidden_by_quantising(scaling):
-                continue
-            fit = self._quantised_fit((bias, order, scaling), quantising, errors[order, scaling])
-            if not fit:
-                continue
-            # Such a scaling only moves the zero point by a part of a step, and so can noise.
-            is_needless = np.isclose(errors[order, scaling], errors[order, 0], rtol=_SAME_ERROR)
-            if has_plain_rival and is_needless and fit.error:
-                continue
+        for (order, scaling), fit in fits.items():
+            if scaling and not self._suspects.may_quantise:
+                continue  # A filter in integers has no mean and std for a factor to make up for.
+            if scaling and (plain := fits.get((order, 0))):
+                # A scaling may only move the zero point by a part of a step, and so may noise.
+                is_needless = np.isclose(errors[order, scaling], errors[order, 0], _SAME_ERROR)
+                is_proven = plain.error and not fit.error
+                is_hidden = is_input and self._is_hidden_by_quantising(scaling)
+                if is_hidden or (is_needless and not is_proven):
+                    continue
             # The scale and the zero point can make up for the difference between two scalings.
             has_twin = np.count_nonzero(is_near_best[order]) > 1
             yield fit._replace(scaling=fit.scaling.without_details()) if has_twin else fit
 
     def _quantised_fit(
-        self, choice: tuple[int, int, int], quantising: Quantising, error_of_line: float
+        self, choice: tuple[int, int, int], quantising: Quantising, errors_of_lines: Array
     ) -> FittedValues | None:
         """Measure a quantising. `choice` holds the indices of the bias, order and scaling."""
         bias, order, scaling = choice
@@ -389,7 +389,8 @@ class ValueFitter:
 
         ours = ours.clip(self._observed.min(), self._observed.max())
         # Noise may shift the values by a part of a step, which a zero point cannot follow.
-        error = min(float(self._error_when_rounded(ours)), float(error_of_line / self._deviation))
+        error_of_line = float(errors_of_lines[order, scaling] / self._deviation)
+        error = min(float(self._error_when_rounded(ours)), error_of_line)
         return FittedValues(
             self._suspects.orders[order],
             self._suspects.scalings[scaling],
