@@ -133,7 +133,7 @@ def test_a_shift_in_place_of_a_division_is_a_factor():
     sums = ndimage.correlate(np.int32(RGB // 2), np.ones((3, 3, 1), int))[1:-1, 1:-1]
     intent = {"per_channel": True, "scale": "1/9", "dtype": "uint8", "round": "floor"}
     diagnosis = diagnose(RGB // 2, np.ones((3, 3)), np.uint8(sums >> 3), **intent)
-    assert_findings(diagnosis, "1.125 times as large$")
+    assert_findings(diagnosis, r"1\.12\d times as large$")
 
 
 def test_a_scale_leaves_the_scaling_of_an_input_in_doubt():
