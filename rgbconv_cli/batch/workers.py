@@ -37,10 +37,13 @@ def in_threads(job: Job[Outcome], tasks: Iterator[Task], count: int) -> Iterator
 
     pool = futures.ThreadPoolExecutor(count)
     try:
-        running = {pool.submit(job, task) for task in islice(tasks, 2 * count)}
+        running = [pool.submit(job, task) for task in islice(tasks, 2 * count)]
         while running:
-            done, running = futures.wait(running, return_when=futures.FIRST_COMPLETED)
-            running |= {pool.submit(job, task) for task in islice(tasks, len(done))}
+            finished, _ = futures.wait(running, return_when=futures.FIRST_COMPLETED)
+            # Those that have finished keep their order, so one thread always gives the same one.
+            done = [future for future in running if future in finished]
+            running = [future for future in running if future not in finished]
+            running += [pool.submit(job, task) for task in islice(tasks, len(done))]
             yield from (future.result() for future in done)
     finally:
         pool.shutdown(cancel_futures=True)
