@@ -40,7 +40,7 @@ def in_threads(job: Job[Outcome], tasks: Iterator[Task], count: int) -> Iterator
         running = [pool.submit(job, task) for task in islice(tasks, 2 * count)]
         while running:
             finished, _ = futures.wait(running, return_when=futures.FIRST_COMPLETED)
-            # Those that have finished keep their order, so one thread always gives the same one.
+            # A set has no order, so the finished tasks are taken in the order of their inputs.
             done = [future for future in running if future in finished]
             running = [future for future in running if future not in finished]
             running += [pool.submit(job, task) for task in islice(tasks, len(done))]

@@ -33,7 +33,7 @@ Progress = Callable[[str], object]
 
 # Raw values may be read in several types. The less likely ones get this share of a search.
 _SHARE_OF_LATER_READINGS = 0.15
-# In a wrong reading, a mean that is solved for may fit as well as no fault does in the right one.
+# A fitted mean can make up for reading the dump in the wrong type, so it counts as more findings.
 _COST_OF_SOLVING = 3
 _NEGLIGIBLE_NOISE = 0.01
 

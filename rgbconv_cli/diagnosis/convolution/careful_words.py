@@ -22,7 +22,7 @@ def in_careful_words(
         and other.rank <= best.rank + penalized(CLEAR_FACTOR, 0)
         and not set(_findings(best)) <= set(_findings(other))
     ]
-    # Another matrix would make up for another order of four bytes.
+    # A fitted matrix can turn RGBA into BGRA, so beside it the order of the bytes is unknown.
     if not (rivals or best.candidate.has_solved_pixels):
         return nearest
     nearest = nearest.without_details()

@@ -26,7 +26,7 @@ from rgbconv_cli.diagnosis.usual_noise import could_be_noise
 ORDER_DOUBT = "RGB and BGR fit alike: this image or these weights do not tell red from blue."
 _ANOTHER_RESAMPLER = "it resizes with another filter"
 HOPELESS_ERROR = 0.45  # No choice of values could bring this down to noise.
-_MOST_NOISE = 0.3  # More is believed only if a usual noise would be as large, and beside a fault.
+_MOST_NOISE = 0.3  # More is accepted only beside one finding, if JPEG or RGB565 causes as much.
 # These two bound the time, and the length of the report.
 _MOST_FURTHER_CHECKS = 6
 _MOST_MATCHES = 4

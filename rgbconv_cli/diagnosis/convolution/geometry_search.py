@@ -346,7 +346,10 @@ class GeometrySearch:
                     yield other
 
     def _with_hidden_faults(self, candidate: Candidate) -> Iterator[Candidate]:
-        """Yield the variants that a sample, or an error for both RGB and BGR, may not show."""
+        """Yield the variants that may have the same error as the candidate.
+
+        The sample may miss the few pixels that they change, and the error ignores RGB or BGR.
+        """
         if candidate.framing.kind != "given":
             yield from self._moves.as_stated(candidate)
         yield from self._moves.other_pixel_faults(candidate, ["sign"])

@@ -99,7 +99,7 @@ def _fitted(
         must_be_exact = scorer.may_undo_layout(candidate)
         for values in fits:
             if values.order is not AS_GIVEN and scorer.mixes_channels(candidate):
-                continue  # Two changes of the order are one.
+                continue  # Two changes of the channel order are reported as a single one.
             if values.error < (rounding_error if must_be_exact else inf):
                 of_values = (values.order, values.scaling, values.bias, values.result)
                 cost = _cost_beside_cautious_error((*suspects, *of_values))
@@ -126,7 +126,7 @@ def cautious_error(error: float, rounding_error: float, error_of_one_level: floa
 
 
 def _cost_beside_cautious_error(suspects: Sequence[Suspect]) -> float:
-    """The caution is against wrong findings. Noise is none, so less of its cost counts."""
+    """Add up the costs. Noise cannot be a wrong finding, so only a share of its cost counts."""
     of_faults = cost_of(map(Suspect.without_noise, suspects))
     return of_faults + _SHARE_OF_NOISE_COST * (cost_of(suspects) - of_faults)
 

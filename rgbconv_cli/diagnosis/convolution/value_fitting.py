@@ -353,13 +353,13 @@ class ValueFitter:
         }
         for (order, scaling), fit in fits.items():
             if scaling and not self._suspects.may_quantise:
-                continue  # A filter in integers has no mean and std for a factor to make up for.
+                continue  # With stated integers, a factor is not combined with another scaling.
             if scaling and (plain := fits.get((order, 0))):
                 # A scaling may only move the zero point by a part of a step, and so may noise.
                 is_needless = np.isclose(errors[order, scaling], errors[order, 0], _SAME_ERROR)
-                is_proven = plain.error and not fit.error
+                is_the_only_exact_fit = plain.error > 0 and fit.error == 0
                 is_hidden = is_input and self._is_hidden_by_quantising(scaling)
-                if is_hidden or (is_needless and not is_proven):
+                if is_hidden or (is_needless and not is_the_only_exact_fit):
                     continue
             # The scale and the zero point can make up for the difference between two scalings.
             has_twin = np.count_nonzero(is_near_best[order]) > 1
